@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.25)
+project(skiff VERSION 0.1.0 DESCRIPTION "Runs PaddlePaddle programs" LANGUAGES CXX)
+
+option(SKIFF_BUILD_CLI "Build the skiff command" ${PROJECT_IS_TOP_LEVEL})
+option(SKIFF_BUILD_TESTS "Build the tests, and the OpTest harness" ${PROJECT_IS_TOP_LEVEL})
+option(SKIFF_WERROR "Treat compiler warnings as errors" OFF)
+set(SKIFF_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
+
+include(cmake/settings.cmake)
+
+find_package(fmt 9 REQUIRED)
+find_package(hwy 1.0 REQUIRED)
+find_package(Protobuf REQUIRED)
+find_package(TBB REQUIRED)
+
+add_subdirectory(framework)
+add_subdirectory(proto)
+add_subdirectory(operators)
+add_subdirectory(executor)
+add_library(skiff::skiff ALIAS skiff_executor)
+
+if(SKIFF_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

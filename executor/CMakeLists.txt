@@ -1,0 +1,1 @@
+add_library(skiff_executor INTERFACE)

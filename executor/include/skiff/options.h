@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+
+#include "skiff/tensor.h"
+
+namespace skiff {
+
+class OpRegistry;
+
+// Inputs by variable name. A run reads them in place and never writes to them.
+using Feeds = std::map<std::string, LoDTensor, std::less<>>;
+
+// The compiler's passes. Switching one off changes speed, memory and rounding, and nothing else.
+struct Passes {
+  bool remove_identities = true;
+  bool fold_constants = true;
+  bool fold_affine = true;  // batch norm, bias and scaling into the weights before them
+  bool fuse = true;
+  bool channels_last = true;
+  bool pack_weights = true;
+  bool reuse_memory = true;
+
+  static constexpr Passes None() { return {false, false, false, false, false, false, false}; }
+};
+
+struct Options {
+  // Per run, counting the caller's. Zero is as many as the process may use.
+  int threads = 0;
+  Passes passes{};
+  bool tuned_kernels = true;
+  // For testing kernels: gives each buffer poisoned memory of its own between guard bytes, and
+  // throws `std::logic_error` if a run changes a guard or an input.
+  bool check_memory = false;
+  // Starts the sequence that random operators draw from.
+  uint64_t seed = 0;
+  // Null means `BuiltinOps()`. It must outlive what is made with these options.
+  const OpRegistry* ops = nullptr;
+
+  // No pass and no tuned kernel: slow, and the measure of everything else.
+  static constexpr Options Reference() {
+    return {.passes = Passes::None(), .tuned_kernels = false};
+  }
+};
+
+}  // namespace skiff

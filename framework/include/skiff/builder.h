@@ -1,0 +1,86 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "skiff/program.h"
+#include "skiff/tensor.h"
+
+namespace skiff {
+
+class Builder;
+class OpRegistry;
+
+const OpRegistry& BuiltinOps();  // NOLINT(readability-redundant-declaration): keeps this light
+
+// A variable of a program under construction. It is valid as long as its builder.
+class Variable {
+ public:
+  const std::string& name() const { return name_; }
+  // Null if even the rank is unknown until run time.
+  const std::optional<TensorMeta>& meta() const;
+  Builder& builder() const { return *builder_; }
+
+  // NOLINTNEXTLINE(google-explicit-constructor): a variable stands wherever its name does.
+  operator const std::string&() const { return name_; }
+
+ private:
+  friend class Builder;
+
+  Variable(Builder& builder, std::string name) : builder_(&builder), name_(std::move(name)) {}
+
+  Builder* builder_;
+  std::string name_;
+};
+
+struct DataOptions {
+  DType dtype = DType::kFloat32;
+  int lod_level = 0;
+};
+
+struct ParameterOptions {
+  DType dtype = DType::kFloat32;
+  float fill = 0;
+};
+
+// Appends operators to a program, checking each and inferring its outputs as it is added. A call
+// that throws leaves the programs as they were.
+//
+// The programs and the registry must outlive it, and the programs must not be edited meanwhile by
+// anything else. It is for one thread at a time.
+class Builder {
+ public:
+  // The programs may hold operators already.
+  Builder(Program& main, Program& startup, const OpRegistry& ops = BuiltinOps());
+  Builder(const Builder&) = delete;
+  Builder& operator=(const Builder&) = delete;
+
+  // Declares an input. An extent of -1 is unknown.
+  Variable Data(const std::string& name, const Dims& dims, DataOptions options = {});
+
+  // Declares a persistable variable, which the startup program fills.
+  Variable Parameter(const std::string& name, const Dims& dims, ParameterOptions options = {});
+
+  // A variable that is declared already.
+  Variable Var(const std::string& name);
+
+  // Appends any operator. Outputs are declared as needed, and each required output that `op` leaves
+  // out gets a new variable. Returns the outputs in the order of the operator's slots.
+  std::vector<Variable> Append(OpDesc op);
+
+ private:
+  friend class Variable;
+
+  Variable Declare(const VarDesc& var);
+  std::string NewName(const std::string& type);
+
+  Program& main_;
+  Program& startup_;
+  const OpRegistry& ops_;
+  std::unordered_map<std::string, std::optional<TensorMeta>> metas_;
+  std::unordered_map<std::string, int> name_counts_;
+};
+
+}  // namespace skiff

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <type_traits>
+
+#include "skiff/element.h"
+
+namespace skiff {
+
+// An element type, numbered as in Paddle's files. A `VarDesc` may hold one of Paddle's other
+// numbers; a tensor never does.
+enum class DType : uint8_t {
+  kBool = 0,
+  kInt32 = 2,
+  kInt64 = 3,
+  kFloat16 = 4,
+  kFloat32 = 5,
+  kFloat64 = 6,
+  kUint8 = 20,
+};
+
+// NumPy's name for the type, such as "float32".
+std::string ToString(DType dtype);
+
+// Bytes per element. Throws for a type that tensors cannot hold.
+int64_t SizeOf(DType dtype);
+
+template <typename T>
+consteval DType DTypeOf() {
+  if (std::is_same_v<T, bool>) return DType::kBool;
+  if (std::is_same_v<T, int32_t>) return DType::kInt32;
+  if (std::is_same_v<T, int64_t>) return DType::kInt64;
+  if (std::is_same_v<T, Float16>) return DType::kFloat16;
+  if (std::is_same_v<T, float>) return DType::kFloat32;
+  if (std::is_same_v<T, double>) return DType::kFloat64;
+  if (std::is_same_v<T, uint8_t>) return DType::kUint8;
+  throw "not an element type";  // NOLINT(hicpp-exception-baseclass): stops the compilation
+}
+
+// A set of element types, known at compile time.
+template <typename... Ts>
+struct Types {};
+
+inline constexpr Types<float, double> kFloats;
+inline constexpr Types<Float16, float, double> kFloatsAndHalf;
+inline constexpr Types<int32_t, int64_t> kIndices;
+inline constexpr Types<Float16, float, double, int32_t, int64_t> kNumbers;
+inline constexpr Types<Float16, float, double, int32_t, int64_t, uint8_t, bool> kAllTypes;
+
+// The same at run time.
+class DTypeSet {
+ public:
+  constexpr DTypeSet() = default;
+  template <typename... Ts>
+  constexpr DTypeSet(Types<Ts...> /*types*/)  // NOLINT(google-explicit-constructor)
+      : bits_((Bit(DTypeOf<Ts>()) | ...)) {}
+
+  constexpr bool empty() const { return bits_ == 0; }
+  constexpr bool contains(DType dtype) const { return (bits_ & Bit(dtype)) != 0; }
+
+ private:
+  static constexpr uint64_t Bit(DType dtype) {
+    const auto number = static_cast<unsigned>(dtype);
+    return number < 64 ? uint64_t{1} << number : 0;
+  }
+
+  uint64_t bits_ = 0;
+};
+
+// "float32 or float64".
+std::string ToString(DTypeSet types);
+
+[[noreturn]] void ThrowWrongType(DType found, DTypeSet expected);
+
+// Calls `function.operator()<T>()` for the T among `types` that `dtype` names.
+template <typename... Ts, typename Function>
+void Visit(Types<Ts...> types, DType dtype, Function&& function) {
+  const bool found = ((dtype == DTypeOf<Ts>() && (function.template operator()<Ts>(), true)) || ...);
+  if (!found) ThrowWrongType(dtype, types);
+}
+
+}  // namespace skiff

@@ -1,0 +1,108 @@
+// What an operator's shape rule sees.
+
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "skiff/tensor.h"
+
+namespace skiff {
+
+struct OpDef;
+
+// A position in one of a plan's buffers, whose addresses are known only when it runs.
+struct Address {
+  int buffer = -1;
+  int64_t offset = 0;  // in bytes
+};
+
+// An address whose elements are T, whatever the operator's own element type is.
+template <typename T>
+struct Typed {
+  Address address;
+};
+
+// A variable in a slot of an operator. It converts to false for an absent optional slot.
+struct Operand : TensorMeta {
+  std::string_view slot{};
+  std::string_view name{};
+  // The elements, if they are known already. In a kernel they always are for `Use::kValues`.
+  const LoDTensor* value = nullptr;
+  // For kernels: where the elements will be, and whether the operator's `Pack` has arranged them.
+  Address address{};
+  bool packed = false;
+  bool present = false;
+
+  explicit operator bool() const { return present; }
+
+  // An axis counts from the end when negative.
+  Dim dim(int axis) const { return shape.at(static_cast<size_t>(axis < 0 ? axis + rank() : axis)); }
+
+  // For kernels, where every extent is known.
+  int64_t size(int axis) const { return dim(axis).value(); }
+  Dims sizes() const { return ToDims(shape); }
+  int64_t numel() const { return Numel(shape).value(); }
+  // The product of the extents of axes [first, last).
+  int64_t numel(int first, int last) const;
+
+  template <typename T>
+  Typed<T> As() const {
+    return {address};
+  }
+};
+
+// `input X "conv2.out"`, for error messages.
+std::string ToString(const Operand& input);
+
+// An operator's operands, by the position of their slot in its `OpDef`.
+using Operands = std::vector<std::vector<Operand>>;
+
+// The inputs of one operator. Their count, ranks and types already agree with its schema.
+class OpContext {
+ public:
+  // `paddle_version` is that of the program.
+  OpContext(const OpDef& def, const Operands& inputs, int64_t paddle_version)
+      : def_(def), inputs_(inputs), paddle_version_(paddle_version) {}
+
+  const Operand& In(std::string_view slot) const;
+  std::span<const Operand> InList(std::string_view slot) const;
+
+  // The integers in all the tensors of a `Use::kValues` slot, each unknown until its tensor is
+  // known. Null while not even their number is.
+  std::optional<std::vector<Dim>> Ints(std::string_view slot) const;
+
+  // What is left when every axis is taken away: [] from Paddle 2.5 on, and [1] before.
+  Shape ScalarShape() const;
+
+ protected:
+  const OpDef& def() const { return def_; }
+
+ private:
+  const OpDef& def_;
+  const Operands& inputs_;
+  int64_t paddle_version_;
+};
+
+// A shape rule checks its inputs and describes its outputs through this. It cannot tell build time
+// from run time, except that at run time nothing is unknown. While the rank of the outputs depends
+// on something unknown, it returns without describing them.
+class InferContext : public OpContext {
+ public:
+  InferContext(const OpDef& def, const Operands& inputs, int64_t paddle_version);
+
+  // A LoD that does not cover the output's rows is dropped, so a rule can always pass its input's.
+  void Output(std::string_view slot, TensorMeta meta);
+
+  // By the position of their slot; null where the rule said nothing.
+  std::vector<std::optional<TensorMeta>> TakeOutputs() { return std::move(outputs_); }
+
+ private:
+  std::vector<std::optional<TensorMeta>> outputs_;
+};
+
+}  // namespace skiff

@@ -1,0 +1,83 @@
+// Everything about one operator: its schema, its shape rule and its kernels.
+
+#pragma once
+
+#include <any>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "skiff/attribute.h"
+#include "skiff/dtype.h"
+#include "skiff/tensor.h"
+
+namespace skiff {
+
+class Emitter;
+class InferContext;
+
+// What an operator takes from an input.
+enum class Use : uint8_t {
+  kData,    // Its steps read the elements.
+  kValues,  // Its rule reads the elements, so they are known before it is planned.
+  kShape,   // Nothing reads the elements.
+};
+
+inline constexpr int kAnyRank = -1;
+
+struct SlotOptions {
+  int rank = kAnyRank;
+  // Empty means the operator's element type, which all such slots share.
+  DTypeSet types{};
+  bool optional = false;
+  bool list = false;  // takes any number of variables
+  Use use = Use::kData;
+  // Filled by passes alone, and no part of the schema that programs see.
+  bool internal = false;
+};
+
+struct SlotDef : SlotOptions {
+  std::string name;
+};
+
+struct AttrDef {
+  std::string name;
+  std::string type;      // for people: "int", "floats"
+  std::string fallback;  // for people: the default, "required" or "optional"
+  std::string range;     // for people: "at least 1", or empty
+  bool required = false;
+  // Checks a value and stores it in the operator's attribute struct.
+  std::function<void(const Attribute&, std::any& attrs)> decode;
+};
+
+// The functions take the operator's attribute struct as a `std::any`; `OpDefiner` documents them
+// and fills them in with types.
+struct OpDef {
+  std::string type;
+  std::string summary;
+  DTypeSet types = kAllTypes;
+  std::vector<SlotDef> inputs;
+  std::vector<SlotDef> outputs;
+  std::vector<AttrDef> attrs;
+  std::vector<std::string> ignored_attrs;
+  std::any default_attrs;
+  bool random = false;
+
+  std::function<void(const std::any&, InferContext&)> infer;
+  std::function<void(const std::any&, Emitter&)> kernel;
+  std::function<bool(const std::any&, Emitter&)> fast;
+  std::string packed_slot;
+  std::function<std::optional<LoDTensor>(const std::any&, const LoDTensor&)> pack;
+  std::function<bool(const std::any&, std::string_view)> writes;
+  std::function<bool(std::any&)> channels_last;
+  std::function<Dim(const std::any&, const InferContext&, const TensorMeta&)> flops;
+
+  // The position of a slot. Throws if there is none of that name.
+  size_t InputIndex(std::string_view slot) const;
+  size_t OutputIndex(std::string_view slot) const;
+};
+
+}  // namespace skiff

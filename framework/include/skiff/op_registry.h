@@ -1,0 +1,230 @@
+// Declaring operators. docs/adding-an-operator.md walks through one.
+
+#pragma once
+
+#include <algorithm>
+#include <any>
+#include <functional>
+#include <initializer_list>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "skiff/emitter.h"
+#include "skiff/op_context.h"
+#include "skiff/op_def.h"
+
+namespace skiff {
+
+// The values that a numeric attribute, or each element of a list, may take.
+struct Range {
+  std::string text;
+  std::function<bool(double)> holds;
+};
+
+Range AtLeast(double least);
+Range Above(double bound);
+Range Between(double least, double most);
+
+// In place of a default, for an attribute that a program must give.
+inline constexpr struct Required {
+} kRequired;
+
+namespace internal {
+
+// These are defined for the types of `AttributeAs`.
+template <typename T>
+AttrDef DescribeAttr(std::string name, const T* fallback, const Range& range);
+template <typename T>
+T DecodeAttr(const Attribute& value, const Range& range);
+
+AttrDef DescribeChoice(std::string name, const std::vector<std::string>& choices);
+size_t DecodeChoice(const Attribute& value, const std::vector<std::string>& choices);
+
+}  // namespace internal
+
+// Fills in an `OpDef` whose attributes are decoded into the members of an `Attrs`.
+template <typename Attrs>
+class OpDefiner {
+ public:
+  explicit OpDefiner(OpDef& def) : def_(&def) {}
+
+  // The element types that it takes. The default is all.
+  OpDefiner& Types(DTypeSet types) {
+    def_->types = types;
+    return *this;
+  }
+
+  OpDefiner& In(std::string name, SlotOptions options = {}) {
+    def_->inputs.push_back({options, std::move(name)});
+    return *this;
+  }
+
+  OpDefiner& Out(std::string name, SlotOptions options = {}) {
+    def_->outputs.push_back({options, std::move(name)});
+    return *this;
+  }
+
+  // An attribute with a default.
+  template <typename T>
+  OpDefiner& Attr(std::string name, T Attrs::* member, std::type_identity_t<T> fallback,
+                  const Range& range = {}) {
+    AddAttr<T>(internal::DescribeAttr(std::move(name), &fallback, range), member, range);
+    Defaults().*member = std::move(fallback);
+    return *this;
+  }
+
+  // One that must be given.
+  template <typename T>
+  OpDefiner& Attr(std::string name, T Attrs::* member, Required /*tag*/, const Range& range = {}) {
+    AddAttr<T>(internal::DescribeAttr<T>(std::move(name), nullptr, range), member, range);
+    def_->attrs.back().required = true;
+    def_->attrs.back().fallback = "required";
+    return *this;
+  }
+
+  // One that may be left out.
+  template <typename T>
+  OpDefiner& Attr(std::string name, std::optional<T> Attrs::* member) {
+    AddAttr<T>(internal::DescribeAttr<T>(std::move(name), nullptr, {}), member, {});
+    return *this;
+  }
+
+  // A string that names one of `choices`, the first by default.
+  template <typename T>
+  OpDefiner& Choice(std::string name, T Attrs::* member,
+                    std::initializer_list<std::pair<const char*, std::type_identity_t<T>>> choices) {
+    std::vector<std::string> names;
+    std::vector<T> values;
+    for (const auto& [text, value] : choices) {
+      names.emplace_back(text);
+      values.push_back(value);
+    }
+    Defaults().*member = values.front();
+    AttrDef& attr = def_->attrs.emplace_back(internal::DescribeChoice(std::move(name), names));
+    attr.decode = [member, names, values](const Attribute& value, std::any& attrs) {
+      std::any_cast<Attrs&>(attrs).*member = values[internal::DecodeChoice(value, names)];
+    };
+    return *this;
+  }
+
+  // An attribute that Paddle gives this operator, and that has no bearing on its result.
+  OpDefiner& Ignore(std::string name) {
+    def_->ignored_attrs.push_back(std::move(name));
+    return *this;
+  }
+
+  // The shape rule.
+  OpDefiner& Infer(void (*rule)(const Attrs&, InferContext&)) {
+    def_->infer = Unwrap(rule);
+    return *this;
+  }
+
+  // The reference kernel, which handles everything that the rule accepts. It is not called when
+  // every output is empty.
+  OpDefiner& Kernel(void (*kernel)(const Attrs&, Emitter&)) {
+    def_->kernel = Unwrap(kernel);
+    return *this;
+  }
+
+  // A tuned CPU kernel. It returns false, having emitted nothing, to leave a case to the reference.
+  // It is not called when an input is empty.
+  OpDefiner& Fast(bool (*kernel)(const Attrs&, Emitter&)) {
+    def_->fast = Unwrap(kernel);
+    return *this;
+  }
+
+  // Rearranges a constant in `slot` once, at compile time, or returns null to leave it. The tuned
+  // kernel then finds `Operand::packed` set, and must not decline.
+  OpDefiner& Pack(std::string slot,
+                  std::optional<LoDTensor> (*pack)(const Attrs&, const LoDTensor&)) {
+    def_->packed_slot = std::move(slot);
+    def_->pack = Unwrap(pack);
+    return *this;
+  }
+
+  // For an operator that, depending on its attributes, leaves some of the outputs it names alone.
+  OpDefiner& Writes(bool (*writes)(const Attrs&, std::string_view slot)) {
+    def_->writes = Unwrap(writes);
+    return *this;
+  }
+
+  // Rewrites the attributes so that the first input slot and the first output, of rank 4, are NHWC
+  // where they were NCHW. It returns false if that cannot be done.
+  OpDefiner& ChannelsLast(bool (*rewrite)(Attrs&)) {
+    def_->channels_last = [rewrite](std::any& attrs) {
+      return rewrite(std::any_cast<Attrs&>(attrs));
+    };
+    return *this;
+  }
+
+  // Counts multiplications and additions, given the first output.
+  OpDefiner& Flops(Dim (*count)(const Attrs&, const InferContext&, const TensorMeta& output)) {
+    def_->flops = Unwrap(count);
+    return *this;
+  }
+
+  // Its result may differ between runs, so it is never computed ahead of one.
+  OpDefiner& Random() {
+    def_->random = true;
+    return *this;
+  }
+
+ private:
+  Attrs& Defaults() { return std::any_cast<Attrs&>(def_->default_attrs); }
+
+  template <typename T, typename Member>
+  void AddAttr(AttrDef attr, Member member, const Range& range) {
+    attr.decode = [member, range](const Attribute& value, std::any& attrs) {
+      std::any_cast<Attrs&>(attrs).*member = internal::DecodeAttr<T>(value, range);
+    };
+    def_->attrs.push_back(std::move(attr));
+  }
+
+  template <typename Result, typename... Args>
+  static auto Unwrap(Result (*function)(const Attrs&, Args...)) {
+    return [function](const std::any& attrs, Args... args) {
+      return function(std::any_cast<const Attrs&>(attrs), args...);
+    };
+  }
+
+  OpDef* def_;
+};
+
+// The attribute struct of an operator that has none.
+struct NoAttrs {};
+
+// Operators by type name. It is an ordinary value: copy `BuiltinOps()` and define more. Any number
+// of threads may read a registry that none changes.
+class OpRegistry {
+ public:
+  // Starts a declaration; members of `attrs` that no attribute sets keep their value. Throws if
+  // `type` is taken.
+  template <typename Attrs = NoAttrs>
+  OpDefiner<Attrs> Define(std::string type, std::string summary, Attrs attrs = {}) {
+    return OpDefiner<Attrs>(Add(std::move(type), std::move(summary), std::move(attrs)));
+  }
+
+  // Null if absent. A definition lives as long as any copy of the registry.
+  const OpDef* Find(std::string_view type) const;
+  // Throws `ErrorKind::kUnsupported` if absent.
+  const OpDef& Get(std::string_view type) const;
+
+  // In byte order.
+  std::vector<std::string> Types() const;
+
+ private:
+  OpDef& Add(std::string type, std::string summary, std::any attrs);
+
+  std::map<std::string, std::shared_ptr<const OpDef>, std::less<>> defs_;
+};
+
+// All of skiff's own operators.
+const OpRegistry& BuiltinOps();
+
+}  // namespace skiff

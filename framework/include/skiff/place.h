@@ -1,0 +1,20 @@
+#pragma once
+
+#include <variant>
+
+namespace skiff {
+
+struct CPUPlace {
+  friend bool operator==(CPUPlace, CPUPlace) = default;
+};
+
+struct CUDAPlace {
+  int device = 0;
+
+  friend bool operator==(CUDAPlace, CUDAPlace) = default;
+};
+
+// Where a program runs.
+using Place = std::variant<CPUPlace, CUDAPlace>;
+
+}  // namespace skiff

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "skiff/dtype.h"
+#include "skiff/lod.h"
+#include "skiff/shape.h"
+
+namespace skiff {
+
+// What can be said of a tensor without its data. Extents and LoD offsets may be unknown.
+struct TensorMeta {
+  DType dtype = DType::kFloat32;
+  Shape shape{};
+  LoD lod{};
+
+  int rank() const { return static_cast<int>(shape.size()); }
+
+  friend bool operator==(const TensorMeta&, const TensorMeta&) = default;
+};
+
+// "float32[?, 3]".
+std::string ToString(const TensorMeta& meta);
+
+// A dense row-major array in host memory, with an optional LoD over its first axis.
+//
+// Copies share their elements, as shared pointers do; `Clone` makes an independent one. Any number
+// of threads may read a tensor that none writes.
+class LoDTensor {
+ public:
+  // float32[0].
+  LoDTensor() = default;
+  // Allocates, and leaves the elements unset.
+  LoDTensor(DType dtype, Dims dims);
+
+  // Copies `values`, which must hold exactly the elements of `dims`.
+  template <typename T>
+  static LoDTensor From(Dims dims, const std::vector<T>& values) {
+    LoDTensor tensor(DTypeOf<T>(), std::move(dims));
+    tensor.RequireNumel(values.size());
+    std::copy(values.begin(), values.end(), tensor.data<T>().begin());
+    return tensor;
+  }
+
+  // Uses the caller's memory, which must be aligned for `dtype` and outlive the tensor's copies.
+  static LoDTensor Borrow(DType dtype, Dims dims, void* data);
+
+  DType dtype() const { return dtype_; }
+  const Dims& dims() const { return dims_; }
+  int rank() const { return static_cast<int>(dims_.size()); }
+  int64_t numel() const { return numel_; }
+  const LoD& lod() const { return lod_; }
+  TensorMeta meta() const { return {dtype_, ToShape(dims_), lod_}; }
+
+  // The elements. Throws unless T is the element type.
+  template <typename T>
+  std::span<T> data() {
+    RequireType(DTypeOf<T>());
+    return {static_cast<T*>(storage_.get()), static_cast<size_t>(numel_)};
+  }
+  template <typename T>
+  std::span<const T> data() const {
+    RequireType(DTypeOf<T>());
+    return {static_cast<const T*>(storage_.get()), static_cast<size_t>(numel_)};
+  }
+  std::span<std::byte> bytes();
+  std::span<const std::byte> bytes() const;
+
+  // These share the elements. A LoD must cover the rows exactly.
+  LoDTensor WithLoD(LoD lod) const;
+  LoDTensor WithLengths(const LoD::Level& rows_per_sequence) const;
+  LoDTensor Reshaped(Dims dims) const;  // drops the LoD
+
+  // These copy the elements, and keep the LoD. Conversion to an integer type saturates.
+  LoDTensor Clone() const;
+  LoDTensor Cast(DType dtype) const;
+
+ private:
+  void RequireType(DType dtype) const;
+  void RequireNumel(size_t count) const;
+
+  DType dtype_ = DType::kFloat32;
+  Dims dims_{0};
+  int64_t numel_ = 0;
+  LoD lod_;
+  std::shared_ptr<void> storage_;
+};
+
+}  // namespace skiff

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+
+namespace skiff {
+
+// The threads of one run. Only one caller may use it at a time.
+class Threads {
+ public:
+  // Zero, or more than the process may use, means all that it may use. One starts no worker.
+  explicit Threads(int count);
+  ~Threads();
+
+  // What `count` comes to on this machine.
+  static int Resolve(int count);
+
+  // Calls `function(begin, end, worker)` on ranges that cover [0, items) once. No two calls at the
+  // same time share a `worker`, which is below the thread count. `item_cost` is a rough count of
+  // cycles per item: work too small to pay for sharing stays on the calling thread.
+  template <typename Function>
+  void ParallelFor(int64_t items, int64_t item_cost, const Function& function) {
+    if (items <= 0) return;
+    if (pool_ == nullptr || !WorthSharing(items, item_cost)) {
+      function(int64_t{0}, items, 0);
+    } else {
+      Share(items, item_cost, std::cref(function));
+    }
+  }
+
+  // Calls `function`, keeping the workers at hand, so that each `ParallelFor` in it starts sooner.
+  void Enter(const std::function<void()>& function);
+
+ private:
+  struct Pool;
+
+  static bool WorthSharing(int64_t items, int64_t item_cost);
+  void Share(int64_t items, int64_t item_cost,
+             const std::function<void(int64_t, int64_t, int)>& function);
+
+  std::unique_ptr<Pool> pool_;
+};
+
+}  // namespace skiff

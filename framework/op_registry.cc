@@ -1,0 +1,144 @@
+#include "skiff/op_registry.h"
+
+#include <fmt/format.h>
+
+#include "framework/check.h"
+
+namespace skiff {
+namespace {
+
+size_t SlotIndex(const std::vector<SlotDef>& slots, std::string_view name) {
+  const auto found = std::ranges::find(slots, name, &SlotDef::name);
+  if (found == slots.end()) Fail(ErrorKind::kNotFound, "there is no slot {}", name);
+  return static_cast<size_t>(found - slots.begin());
+}
+
+template <typename T>
+constexpr bool kIsList = std::is_same_v<T, Dims> || std::is_same_v<T, std::vector<float>>;
+
+template <typename T>
+std::string TypeText() {
+  if constexpr (kIsList<T>) return TypeText<typename T::value_type>() + "s";
+  if (std::is_same_v<T, bool>) return "bool";
+  if (std::is_integral_v<T>) return "int";
+  return std::is_floating_point_v<T> ? "float" : "string";
+}
+
+template <typename T>
+std::string ValueText(const T& value) {
+  if constexpr (kIsList<T>) {
+    return fmt::format("[{}]", fmt::join(value, ", "));
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    return '"' + value + '"';
+  } else {
+    return fmt::format("{}", value);
+  }
+}
+
+std::string ChoicesText(const std::vector<std::string>& choices) {
+  std::vector<std::string> quoted(choices.size());
+  std::ranges::transform(choices, quoted.begin(), ValueText<std::string>);
+  return JoinAlternatives(quoted);
+}
+
+}  // namespace
+
+Range AtLeast(double least) {
+  return {Format("at least {}", least), [least](double value) { return value >= least; }};
+}
+
+Range Above(double bound) {
+  return {Format("above {}", bound), [bound](double value) { return value > bound; }};
+}
+
+Range Between(double least, double most) {
+  return {Format("from {} to {}", least, most),
+          [least, most](double value) { return value >= least && value <= most; }};
+}
+
+namespace internal {
+
+template <typename T>
+AttrDef DescribeAttr(std::string name, const T* fallback, const Range& range) {
+  AttrDef attr;
+  attr.name = std::move(name);
+  attr.type = TypeText<T>();
+  attr.fallback = fallback == nullptr ? "optional" : ValueText(*fallback);
+  attr.range = range.text;
+  return attr;
+}
+
+template <typename T>
+T DecodeAttr(const Attribute& value, const Range& range) {
+  T decoded = AttributeAs<T>(value);
+  if (!range.holds) return decoded;
+  if constexpr (kIsList<T>) {
+    for (const auto item : decoded) {
+      Require(range.holds(static_cast<double>(item)), "holds {}, expected {}", item, range.text);
+    }
+  } else if constexpr (std::is_arithmetic_v<T>) {
+    Require(range.holds(static_cast<double>(decoded)), "is {}, expected {}", decoded, range.text);
+  }
+  return decoded;
+}
+
+#define SKIFF_INSTANTIATE(T)                                          \
+  template AttrDef DescribeAttr(std::string, const T*, const Range&); \
+  template T DecodeAttr(const Attribute&, const Range&)
+SKIFF_INSTANTIATE(bool);
+SKIFF_INSTANTIATE(int64_t);
+SKIFF_INSTANTIATE(float);
+SKIFF_INSTANTIATE(double);
+SKIFF_INSTANTIATE(std::string);
+SKIFF_INSTANTIATE(std::vector<int64_t>);
+SKIFF_INSTANTIATE(std::vector<float>);
+#undef SKIFF_INSTANTIATE
+
+AttrDef DescribeChoice(std::string name, const std::vector<std::string>& choices) {
+  return DescribeAttr(std::move(name), &choices.front(), {ChoicesText(choices), {}});
+}
+
+size_t DecodeChoice(const Attribute& value, const std::vector<std::string>& choices) {
+  const auto text = AttributeAs<std::string>(value);
+  const auto found = std::ranges::find(choices, text);
+  if (found == choices.end()) {
+    Fail(ErrorKind::kValue, "is \"{}\", expected {}", text, ChoicesText(choices));
+  }
+  return static_cast<size_t>(found - choices.begin());
+}
+
+}  // namespace internal
+
+size_t OpDef::InputIndex(std::string_view slot) const { return SlotIndex(inputs, slot); }
+
+size_t OpDef::OutputIndex(std::string_view slot) const { return SlotIndex(outputs, slot); }
+
+const OpDef* OpRegistry::Find(std::string_view type) const {
+  const auto found = defs_.find(type);
+  return found == defs_.end() ? nullptr : found->second.get();
+}
+
+const OpDef& OpRegistry::Get(std::string_view type) const {
+  const OpDef* def = Find(type);
+  if (def == nullptr) Fail(ErrorKind::kUnsupported, "unsupported operator: {}", type);
+  return *def;
+}
+
+std::vector<std::string> OpRegistry::Types() const {
+  std::vector<std::string> types;
+  types.reserve(defs_.size());
+  for (const auto& entry : defs_) types.push_back(entry.first);
+  return types;
+}
+
+OpDef& OpRegistry::Add(std::string type, std::string summary, std::any attrs) {
+  Require(!defs_.contains(type), "the operator {} is defined already", type);
+  auto def = std::make_shared<OpDef>();
+  def->type = type;
+  def->summary = std::move(summary);
+  def->default_attrs = std::move(attrs);
+  defs_.emplace(std::move(type), def);
+  return *def;
+}
+
+}  // namespace skiff

@@ -1,0 +1,145 @@
+#include "skiff/program.h"
+
+#include <algorithm>
+#include <map>
+#include <unordered_set>
+#include <utility>
+
+#include "framework/check.h"
+#include "framework/stamp.h"
+
+namespace skiff {
+namespace {
+
+template <typename Desc>
+const Desc* FindByName(const std::vector<Desc>& descs, std::string_view name) {
+  const auto found = std::ranges::find(descs, name, &Desc::name);
+  return found == descs.end() ? nullptr : &*found;
+}
+
+std::span<const std::string> VarsOf(const SlotDesc* slot) {
+  if (slot == nullptr) return {};
+  return slot->vars;
+}
+
+// The variables that the feed or the fetch operators mark, ordered by their `col`.
+std::vector<std::string> Marked(const BlockDesc& block, std::string_view type) {
+  std::multimap<int64_t, std::string> by_position;
+  for (const OpDesc& op : block.ops) {
+    if (op.type != type) continue;
+    const auto vars = type == "feed" ? op.Output("Out") : op.Input("X");
+    Require(vars.size() == 1, "a {} operator names {} variables, expected 1", type, vars.size());
+    const Attribute* col = op.FindAttr("col");
+    try {
+      by_position.emplace(col == nullptr ? 0 : AttributeAs<int64_t>(*col), vars.front());
+    } catch (const Error& error) {
+      Fail(error.kind(), "{} of \"{}\": attribute col {}", type, vars.front(), error.what());
+    }
+  }
+  std::vector<std::string> names;
+  for (auto& entry : by_position) names.push_back(std::move(entry.second));
+  return names;
+}
+
+// The variables whose first mention by an operator is as an output.
+std::unordered_set<std::string_view> Computed(const ProgramDesc& program) {
+  std::unordered_set<std::string_view> read;
+  std::unordered_set<std::string_view> computed;
+  for (const BlockDesc& block : program.blocks) {
+    for (const OpDesc& op : block.ops) {
+      for (const SlotDesc& slot : op.inputs) read.insert(slot.vars.begin(), slot.vars.end());
+      for (const SlotDesc& slot : op.outputs) {
+        for (const std::string& var : slot.vars) {
+          if (!read.contains(var)) computed.insert(var);
+        }
+      }
+    }
+  }
+  return computed;
+}
+
+// Outputs that exist for a backward pass, which nobody means by "the result".
+bool IsBookkeeping(std::string_view slot) {
+  return slot == "XShape" || slot == "Mask" || slot == "SavedMean" || slot == "SavedVariance" ||
+         slot == "ReserveSpace" || slot == "MeanOut" || slot == "VarianceOut";
+}
+
+}  // namespace
+
+std::span<const std::string> OpDesc::Input(std::string_view slot) const {
+  return VarsOf(FindByName(inputs, slot));
+}
+
+std::span<const std::string> OpDesc::Output(std::string_view slot) const {
+  return VarsOf(FindByName(outputs, slot));
+}
+
+const Attribute* OpDesc::FindAttr(std::string_view name) const {
+  const AttrDesc* attr = FindByName(attrs, name);
+  return attr == nullptr ? nullptr : &attr->value;
+}
+
+const VarDesc* BlockDesc::FindVar(std::string_view name) const { return FindByName(vars, name); }
+
+Program::Program() : stamp_(NewStamp()) {}
+
+Program::Program(ProgramDesc desc) : desc_(std::move(desc)), stamp_(NewStamp()) {
+  Require(!desc_.blocks.empty(), "the program has no block");
+}
+
+void Program::Edit(const std::function<void(ProgramDesc&)>& edit) {
+  stamp_ = NewStamp();
+  edit(desc_);
+}
+
+std::vector<VarDesc> Program::Inputs() const {
+  const BlockDesc& block = global_block();
+  std::vector<VarDesc> inputs;
+  for (const std::string& name : Marked(block, "feed")) {
+    const VarDesc* var = block.FindVar(name);
+    if (var == nullptr) Fail(ErrorKind::kNotFound, "the fed variable \"{}\" is not declared", name);
+    inputs.push_back(*var);
+  }
+  if (!inputs.empty()) return inputs;
+
+  const std::unordered_set<std::string_view> computed = Computed(desc_);
+  std::ranges::copy_if(block.vars, std::back_inserter(inputs), [&](const VarDesc& var) {
+    return var.kind == VarKind::kLoDTensor && !var.persistable && !computed.contains(var.name);
+  });
+  return inputs;
+}
+
+std::vector<std::string> Program::Outputs() const {
+  const BlockDesc& block = global_block();
+  std::vector<std::string> outputs = Marked(block, "fetch");
+  if (!outputs.empty()) return outputs;
+
+  // Walking backwards, a name that was met already is read or overwritten later.
+  std::unordered_set<std::string_view> met;
+  for (auto op = block.ops.rbegin(); op != block.ops.rend(); ++op) {
+    if (op->IsFeedOrFetch()) continue;
+    for (auto slot = op->outputs.rbegin(); slot != op->outputs.rend(); ++slot) {
+      for (auto var = slot->vars.rbegin(); var != slot->vars.rend(); ++var) {
+        if (met.insert(*var).second && !IsBookkeeping(slot->name)) outputs.push_back(*var);
+      }
+    }
+    for (const SlotDesc& slot : op->inputs) met.insert(slot.vars.begin(), slot.vars.end());
+  }
+  std::ranges::reverse(outputs);
+  return outputs;
+}
+
+std::vector<VarDesc> Program::Weights() const {
+  std::map<std::string_view, const VarDesc*> by_name;
+  for (const BlockDesc& block : desc_.blocks) {
+    for (const VarDesc& var : block.vars) {
+      if (var.persistable && var.kind == VarKind::kLoDTensor) by_name.emplace(var.name, &var);
+    }
+  }
+  std::vector<VarDesc> weights;
+  weights.reserve(by_name.size());
+  for (const auto& entry : by_name) weights.push_back(*entry.second);
+  return weights;
+}
+
+}  // namespace skiff

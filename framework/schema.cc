@@ -1,0 +1,135 @@
+#include "framework/schema.h"
+
+#include <algorithm>
+#include <array>
+
+#include "framework/check.h"
+
+namespace skiff {
+namespace {
+
+// Attributes that steer Paddle's tools and back ends, and mean nothing to a result.
+bool IsHint(std::string_view name) {
+  static constexpr std::array kPrefixes = {"op_", "Scale_", "fuse_", "fused_"};
+  static constexpr std::array kNames = {
+      "exhaustive_search", "force_cpu",        "force_fp32_output", "is_test",
+      "mkldnn_data_type",  "onednn_data_type", "place_type",        "use_addto",
+      "use_cudnn",         "use_mkldnn",       "use_onednn",        "use_quantizer",
+      "with_quant_attr",   "workspace_size_MB"};
+  return std::ranges::find(kNames, name) != kNames.end() ||
+         std::ranges::any_of(kPrefixes, [&](const char* start) { return name.starts_with(start); });
+}
+
+template <typename Def>
+std::string NamesOf(const std::vector<Def>& defs) {
+  std::vector<std::string> names;
+  for (const Def& def : defs) {
+    if constexpr (std::is_same_v<Def, SlotDef>) {
+      if (def.internal) continue;
+    }
+    names.push_back(def.name);
+  }
+  return names.empty() ? "none" : Join(names);
+}
+
+void ReportUnknownAttr(const OpDef& def, const OpDesc& op, const std::string& name) {
+  if (IsHint(name) || std::ranges::count(def.ignored_attrs, name) > 0) return;
+  if (op.FindAttr("op_role") == nullptr) {
+    Fail(ErrorKind::kNotFound, "unknown attribute {}; it takes {}", name, NamesOf(def.attrs));
+  }
+  Log(Severity::kWarning, Format("{}: ignoring the unknown attribute {}", def.type, name));
+}
+
+void CheckSide(std::string_view side, const std::vector<SlotDef>& defs,
+               const std::vector<SlotDesc>& slots) {
+  for (const SlotDesc& slot : slots) {
+    Require(std::ranges::count(slots, slot.name, &SlotDesc::name) == 1, "{} {} is given twice", side,
+            slot.name);
+    if (slot.vars.empty()) continue;
+    const auto def = std::ranges::find(defs, slot.name, &SlotDef::name);
+    if (def == defs.end() || def->internal) {
+      Fail(ErrorKind::kNotFound, "unknown {} {}; it takes {}", side, slot.name, NamesOf(defs));
+    }
+    Require(def->list || slot.vars.size() == 1, "{} {} has {} variables, expected 1", side,
+            slot.name, slot.vars.size());
+  }
+  for (const SlotDef& def : defs) {
+    const auto slot = std::ranges::find(slots, def.name, &SlotDesc::name);
+    if (!def.optional && (slot == slots.end() || slot->vars.empty())) {
+      Fail(ErrorKind::kNotFound, "{} {} is missing", side, def.name);
+    }
+  }
+}
+
+void CheckInputs(const OpDef& def, const Operands& inputs) {
+  const Operand* leader = nullptr;  // the first input that has the operator's element type
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const SlotDef& slot = def.inputs[i];
+    for (const Operand& input : inputs[i]) {
+      const DTypeSet types = slot.types.empty() ? def.types : slot.types;
+      if (!types.contains(input.dtype)) {
+        Fail(ErrorKind::kType, "{} is {}, expected {}", input, input.dtype, types);
+      }
+      Require(slot.rank == kAnyRank || input.rank() == slot.rank,
+              "{} has the shape {}, expected rank {}", input, input.shape, slot.rank);
+      Require(input.rank() <= kMaxRank, "{} has rank {}, expected at most {}", input, input.rank(),
+              kMaxRank);
+      if (!slot.types.empty()) continue;
+      if (leader == nullptr) leader = &input;
+      if (input.dtype != leader->dtype) {
+        Fail(ErrorKind::kType, "{} is {}, but {} is {}", input, input.dtype, *leader, leader->dtype);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+std::string OpLabel(std::string_view type, size_t index) {
+  return Format("{} (op {})", type, index);
+}
+
+std::any DecodeAttrs(const OpDef& def, const OpDesc& op) {
+  std::any attrs = def.default_attrs;
+  for (const AttrDesc& attr : op.attrs) {
+    const auto known = std::ranges::find(def.attrs, attr.name, &AttrDef::name);
+    if (known == def.attrs.end()) {
+      ReportUnknownAttr(def, op, attr.name);
+      continue;
+    }
+    Require(op.FindAttr(attr.name) == &attr.value, "attribute {} is given twice", attr.name);
+    try {
+      known->decode(attr.value, attrs);
+    } catch (const Error& error) {
+      Fail(error.kind(), "attribute {} {}", attr.name, error.what());
+    }
+  }
+  for (const AttrDef& attr : def.attrs) {
+    if (attr.required && op.FindAttr(attr.name) == nullptr) {
+      Fail(ErrorKind::kNotFound, "attribute {} is missing", attr.name);
+    }
+  }
+  return attrs;
+}
+
+void CheckSlots(const OpDef& def, const OpDesc& op) {
+  Require(def.infer && def.kernel, "its definition lacks a shape rule or a kernel");
+  CheckSide("input", def.inputs, op.inputs);
+  CheckSide("output", def.outputs, op.outputs);
+}
+
+std::vector<std::optional<TensorMeta>> InferOutputs(const OpDef& def, const std::any& attrs,
+                                                    const Operands& inputs,
+                                                    int64_t paddle_version) {
+  CheckInputs(def, inputs);
+  InferContext context(def, inputs, paddle_version);
+  def.infer(attrs, context);
+  return context.TakeOutputs();
+}
+
+std::optional<TensorMeta> DeclaredMeta(const VarDesc& var) {
+  if (var.kind != VarKind::kLoDTensor || var.dims.empty()) return std::nullopt;
+  return TensorMeta{var.dtype, ToShape(var.dims), LoD::Unknown(var.lod_level)};
+}
+
+}  // namespace skiff

@@ -1,0 +1,40 @@
+// Holds an operator of a program to its definition. The builder and the compiler share this, so
+// they refuse the same things in the same words.
+
+#pragma once
+
+#include <any>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "skiff/op_context.h"
+#include "skiff/op_def.h"
+#include "skiff/program.h"
+
+namespace skiff {
+
+// `pixel_shuffle (op 12)`, which starts every error about an operator.
+std::string OpLabel(std::string_view type, size_t index);
+
+// The operator's attribute struct. An unknown attribute is an error, unless it is one of Paddle's
+// hints or the operator comes from an export, whose Paddle may be newer than skiff.
+std::any DecodeAttrs(const OpDef& def, const OpDesc& op);
+
+// Checks that required slots are filled, and that no slot is unknown, doubled or overfull.
+void CheckSlots(const OpDef& def, const OpDesc& op);
+
+// Whether an operator with these attributes writes the variable in an output slot.
+inline bool Writes(const OpDef& def, const std::any& attrs, std::string_view slot) {
+  return !def.writes || def.writes(attrs, slot);
+}
+
+// Checks the inputs' ranks and types, then applies the shape rule. The results are in slot order.
+std::vector<std::optional<TensorMeta>> InferOutputs(const OpDef& def, const std::any& attrs,
+                                                    const Operands& inputs, int64_t paddle_version);
+
+// What a declaration says of a variable; null if it gives no dims and so leaves the rank open.
+std::optional<TensorMeta> DeclaredMeta(const VarDesc& var);
+
+}  // namespace skiff

@@ -1,0 +1,111 @@
+#include "skiff/tensor.h"
+
+#include <new>
+#include <utility>
+
+#include "framework/check.h"
+
+namespace skiff {
+namespace {
+
+// A cache line, and the widest vector.
+constexpr std::align_val_t kAlignment{64};
+
+int64_t CheckedNumel(const Dims& dims) {
+  Require(std::ranges::all_of(dims, [](int64_t extent) { return extent >= 0; }),
+          "a tensor cannot have the shape {}", dims);
+  return Numel(dims);
+}
+
+template <typename To, typename From>
+To Convert(From value) {
+  if constexpr (std::is_same_v<To, int64_t> && std::is_integral_v<From>) {
+    return value;  // A double would not hold it.
+  } else {
+    return Saturate<To>(static_cast<double>(value));
+  }
+}
+
+}  // namespace
+
+std::string ToString(const TensorMeta& meta) { return Format("{}{}", meta.dtype, meta.shape); }
+
+LoDTensor::LoDTensor(DType dtype, Dims dims)
+    : dtype_(dtype), dims_(std::move(dims)), numel_(CheckedNumel(dims_)) {
+  const int64_t size = (Dim(numel_) * SizeOf(dtype)).value();
+  void* memory = ::operator new(static_cast<size_t>(size), kAlignment, std::nothrow);
+  if (memory == nullptr) Fail(ErrorKind::kMemory, "out of memory for {} bytes", size);
+  storage_.reset(memory, [](void* owned) { ::operator delete(owned, kAlignment); });
+}
+
+LoDTensor LoDTensor::Borrow(DType dtype, Dims dims, void* data) {
+  LoDTensor tensor;
+  tensor.dtype_ = dtype;
+  tensor.numel_ = CheckedNumel(dims);
+  tensor.dims_ = std::move(dims);
+  Require(data != nullptr || tensor.numel_ == 0, "the memory to borrow is null");
+  Require(reinterpret_cast<uintptr_t>(data) % static_cast<uintptr_t>(SizeOf(dtype)) == 0,
+          "the memory to borrow is not aligned for {}", dtype);
+  tensor.storage_ = std::shared_ptr<void>(std::shared_ptr<void>(), data);
+  return tensor;
+}
+
+std::span<std::byte> LoDTensor::bytes() {
+  return {static_cast<std::byte*>(storage_.get()), static_cast<size_t>(numel_ * SizeOf(dtype_))};
+}
+
+std::span<const std::byte> LoDTensor::bytes() const {
+  return const_cast<LoDTensor*>(this)->bytes();
+}
+
+LoDTensor LoDTensor::WithLoD(LoD lod) const {
+  if (!lod.empty()) {
+    Require(lod.known(), "a tensor's LoD needs offsets");
+    Require(rank() > 0, "a tensor of rank 0 has no rows for a LoD to cover");
+    Require(lod.rows() == dims_[0], "the LoD's lengths add up to {}, but the tensor has {} rows",
+            lod.rows(), dims_[0]);
+  }
+  LoDTensor result = *this;
+  result.lod_ = std::move(lod);
+  return result;
+}
+
+LoDTensor LoDTensor::WithLengths(const LoD::Level& rows_per_sequence) const {
+  return WithLoD(LoD::FromLengths({rows_per_sequence}));
+}
+
+LoDTensor LoDTensor::Reshaped(Dims dims) const {
+  Require(CheckedNumel(dims) == numel_, "{} cannot take the shape {}", meta(), dims);
+  LoDTensor result = WithLoD({});
+  result.dims_ = std::move(dims);
+  return result;
+}
+
+LoDTensor LoDTensor::Clone() const {
+  LoDTensor result(dtype_, dims_);
+  result.lod_ = lod_;
+  std::ranges::copy(bytes(), result.bytes().begin());
+  return result;
+}
+
+LoDTensor LoDTensor::Cast(DType dtype) const {
+  LoDTensor result(dtype, dims_);
+  result.lod_ = lod_;
+  Visit(kAllTypes, dtype_, [&]<typename From>() {
+    Visit(kAllTypes, dtype, [&]<typename To>() {
+      std::ranges::transform(data<From>(), result.data<To>().begin(), Convert<To, From>);
+    });
+  });
+  return result;
+}
+
+void LoDTensor::RequireType(DType dtype) const {
+  if (dtype != dtype_) Fail(ErrorKind::kType, "the tensor holds {}, not {}", dtype_, dtype);
+}
+
+void LoDTensor::RequireNumel(size_t count) const {
+  Require(std::cmp_equal(count, numel_), "the shape {} takes {} values, not {}", dims_, numel_,
+          count);
+}
+
+}  // namespace skiff

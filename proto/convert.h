@@ -1,0 +1,14 @@
+// Between the wire messages and the framework's plain structs.
+
+#pragma once
+
+#include "proto/framework.pb.h"
+#include "skiff/program.h"
+
+namespace skiff {
+
+// `ToWire(FromWire(message))` equals `message`.
+ProgramDesc FromWire(wire::ProgramDesc message);
+wire::ProgramDesc ToWire(const ProgramDesc& program);
+
+}  // namespace skiff

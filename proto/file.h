@@ -1,0 +1,25 @@
+#pragma once
+
+#include <filesystem>
+#include <fstream>
+#include <functional>
+#include <string>
+#include <string_view>
+
+namespace skiff {
+
+// These throw `ErrorKind::kIo`, naming the file and the system's reason.
+std::ifstream OpenFile(const std::filesystem::path& path);
+std::string ReadFile(const std::filesystem::path& path);
+
+// Lets `write` fill a temporary file beside `path`, then renames it. Makes folders as needed.
+void ReplaceFile(const std::filesystem::path& path, const std::function<void(std::ostream&)>& write);
+
+// In either case of letters. `extension` has its dot.
+bool HasExtension(const std::filesystem::path& path, const char* extension);
+
+// Throws `ErrorKind::kFormat` if a file's first bytes show it to be one of the things that get
+// mistaken for a program or for weights.
+void RefuseLookalike(std::string_view start);
+
+}  // namespace skiff

@@ -1,0 +1,108 @@
+#include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/text_format.h>
+
+#include <algorithm>
+#include <climits>
+#include <utility>
+
+#include "framework/check.h"
+#include "proto/convert.h"
+#include "proto/file.h"
+#include "skiff/io.h"
+
+namespace skiff {
+namespace {
+
+using google::protobuf::TextFormat;
+
+class FirstError final : public google::protobuf::io::ErrorCollector {
+ public:
+  void AddError(int line, int column, const std::string& message) override {
+    if (!text_.empty()) return;
+    text_ = line < 0 ? message : Format("line {}, column {}: {}", line + 1, column + 1, message);
+  }
+
+  const std::string& text() const { return text_; }
+
+ private:
+  std::string text_;
+};
+
+// A binary program cannot pass for text: its tags and small numbers are control characters.
+bool IsText(std::string_view bytes) {
+  return std::ranges::none_of(bytes, [](unsigned char c) { return c < '\t' || (c > '\r' && c < ' '); });
+}
+
+wire::ProgramDesc ParseText(std::string_view text) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  if (text.starts_with('{')) {
+    Fail(ErrorKind::kUnsupported,
+         "it is JSON, as Paddle 3 writes; export a .pdmodel with FLAGS_enable_pir_api=0");
+  }
+  FirstError error;
+  TextFormat::Parser parser;
+  parser.RecordErrorsTo(&error);
+  wire::ProgramDesc message;
+  if (!parser.ParseFromString(std::string(text), &message)) {
+    Fail(ErrorKind::kFormat, "{}", error.text());
+  }
+  return message;
+}
+
+wire::ProgramDesc ParseBinary(std::string_view bytes) {
+  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
+    Fail(ErrorKind::kFormat, "it is UTF-16 text; save it as UTF-8");
+  }
+  if (bytes.starts_with(std::string_view("\0\0\0\0", 4))) {
+    Fail(ErrorKind::kFormat, "it holds weights, not a program");
+  }
+  // Parsing "partially" keeps protobuf from printing what is missing.
+  wire::ProgramDesc message;
+  if (bytes.size() > INT_MAX ||
+      !message.ParsePartialFromArray(bytes.data(), static_cast<int>(bytes.size())) ||
+      !message.IsInitialized()) {
+    Fail(ErrorKind::kFormat, "it is not a Paddle program, or is cut short or damaged");
+  }
+  return message;
+}
+
+}  // namespace
+
+Program ParseProgram(std::string_view bytes) {
+  if (bytes.empty()) Fail(ErrorKind::kFormat, "it is empty");
+  RefuseLookalike(bytes);
+  wire::ProgramDesc message = IsText(bytes) ? ParseText(bytes) : ParseBinary(bytes);
+  if (message.blocks().empty()) Fail(ErrorKind::kFormat, "it has no block, so is not a program");
+  return Program(FromWire(std::move(message)));
+}
+
+Program LoadProgram(const std::filesystem::path& file) {
+  const std::string bytes = ReadFile(file);
+  try {
+    return ParseProgram(bytes);
+  } catch (const Error& error) {
+    throw error.In(file.string());
+  }
+}
+
+std::string SerializeProgram(const Program& program, ProgramFormat format) {
+  const wire::ProgramDesc message = ToWire(program.desc());
+  if (format == ProgramFormat::kBinary) return message.SerializePartialAsString();
+
+  TextFormat::Printer printer;
+  printer.SetHideUnknownFields(true);  // The parser could not read them back.
+  printer.SetUseUtf8StringEscaping(true);
+  std::string text;
+  printer.PrintToString(message, &text);
+  return text;
+}
+
+void SaveProgram(const Program& program, const std::filesystem::path& file) {
+  const bool text = HasExtension(file, ".pbtxt");
+  const std::string bytes =
+      SerializeProgram(program, text ? ProgramFormat::kText : ProgramFormat::kBinary);
+  ReplaceFile(file, [&](std::ostream& out) { out << bytes; });
+}
+
+}  // namespace skiff

@@ -48,14 +48,16 @@ std::optional<To> Convert(const From& value) {
 
 std::string_view TypeName(const Attribute& attribute) {
   static constexpr std::array<std::string_view, std::variant_size_v<Attribute>> kNames = {
-      "INT",  "FLOAT",  "STRING", "INTS",     "FLOATS", "STRINGS", "BOOLEAN", "BOOLEANS", "BLOCK",
-      "LONG", "BLOCKS", "LONGS",  "FLOAT64S", "VAR",    "VARS",    "FLOAT64", "SCALAR",   "SCALARS"};
+      "INT",      "FLOAT",    "STRING", "INTS",    "FLOATS", "STRINGS",
+      "BOOLEAN",  "BOOLEANS", "BLOCK",  "LONG",    "BLOCKS", "LONGS",
+      "FLOAT64S", "VAR",      "VARS",   "FLOAT64", "SCALAR", "SCALARS"};
   return kNames.at(attribute.index());
 }
 
 template <typename T>
 T AttributeAs(const Attribute& attribute) {
-  std::optional<T> result = std::visit([](const auto& held) { return Convert<T>(held); }, attribute);
+  std::optional<T> result =
+      std::visit([](const auto& held) { return Convert<T>(held); }, attribute);
   if (result) return *std::move(result);
 
   // Schemas say INT and FLOAT for both widths.

@@ -37,14 +37,6 @@ std::vector<std::optional<TensorMeta>> Infer(const OpDef& def, const std::any& a
   return InferOutputs(def, attrs, inputs, paddle_version);
 }
 
-VarDesc Describe(const std::string& name, const std::optional<TensorMeta>& meta) {
-  if (!meta) return {.name = name};
-  return {.name = name,
-          .dtype = meta->dtype,
-          .dims = ToDims(meta->shape),
-          .lod_level = meta->lod.levels()};
-}
-
 }  // namespace
 
 const std::optional<TensorMeta>& Variable::meta() const { return builder_->metas_.at(name_); }
@@ -106,7 +98,7 @@ std::vector<Variable> Builder::Append(OpDesc op) {
   std::vector<Variable> outputs;
   for (size_t i = 0; i < def.outputs.size(); ++i) {
     for (const std::string& name : op.Output(def.outputs[i].name)) {
-      if (!metas_.contains(name)) Declare(Describe(name, metas[i]));
+      if (!metas_.contains(name)) Declare(DeclarationOf(name, metas[i]));
       if (Writes(def, attrs, def.outputs[i].name)) metas_[name] = metas[i];
       outputs.push_back({*this, name});
     }

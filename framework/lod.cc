@@ -10,12 +10,13 @@ namespace skiff {
 LoD LoD::FromOffsets(std::vector<Level> offsets) {
   for (size_t i = 0; i < offsets.size(); ++i) {
     const Level& level = offsets[i];
-    Require(!level.empty() && level.front() == 0, "the offsets of LoD level {} do not start at 0", i);
+    Require(!level.empty() && level.front() == 0, "the offsets of LoD level {} do not start at 0",
+            i);
     Require(std::ranges::is_sorted(level), "the offsets of LoD level {} fall", i);
     if (i == 0) continue;
     Require(offsets[i - 1].back() == std::ssize(level) - 1,
-            "LoD level {} covers {} sequences, but level {} has {}", i - 1, offsets[i - 1].back(), i,
-            level.size() - 1);
+            "LoD level {} covers {} sequences, but level {} has {}", i - 1, offsets[i - 1].back(),
+            i, level.size() - 1);
   }
   LoD lod;
   lod.offsets_ = std::move(offsets);

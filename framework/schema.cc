@@ -43,8 +43,8 @@ void ReportUnknownAttr(const OpDef& def, const OpDesc& op, const std::string& na
 void CheckSide(std::string_view side, const std::vector<SlotDef>& defs,
                const std::vector<SlotDesc>& slots) {
   for (const SlotDesc& slot : slots) {
-    Require(std::ranges::count(slots, slot.name, &SlotDesc::name) == 1, "{} {} is given twice", side,
-            slot.name);
+    Require(std::ranges::count(slots, slot.name, &SlotDesc::name) == 1, "{} {} is given twice",
+            side, slot.name);
     if (slot.vars.empty()) continue;
     const auto def = std::ranges::find(defs, slot.name, &SlotDef::name);
     if (def == defs.end() || def->internal) {
@@ -77,7 +77,8 @@ void CheckInputs(const OpDef& def, const Operands& inputs) {
       if (!slot.types.empty()) continue;
       if (leader == nullptr) leader = &input;
       if (input.dtype != leader->dtype) {
-        Fail(ErrorKind::kType, "{} is {}, but {} is {}", input, input.dtype, *leader, leader->dtype);
+        Fail(ErrorKind::kType, "{} is {}, but {} is {}", input, input.dtype, *leader,
+             leader->dtype);
       }
     }
   }
@@ -130,6 +131,14 @@ std::vector<std::optional<TensorMeta>> InferOutputs(const OpDef& def, const std:
 std::optional<TensorMeta> DeclaredMeta(const VarDesc& var) {
   if (var.kind != VarKind::kLoDTensor || var.dims.empty()) return std::nullopt;
   return TensorMeta{var.dtype, ToShape(var.dims), LoD::Unknown(var.lod_level)};
+}
+
+VarDesc DeclarationOf(const std::string& name, const std::optional<TensorMeta>& meta) {
+  if (!meta) return {.name = name};
+  return {.name = name,
+          .dtype = meta->dtype,
+          .dims = ToDims(meta->shape),
+          .lod_level = meta->lod.levels()};
 }
 
 }  // namespace skiff

@@ -36,5 +36,7 @@ std::vector<std::optional<TensorMeta>> InferOutputs(const OpDef& def, const std:
 
 // What a declaration says of a variable; null if it gives no dims and so leaves the rank open.
 std::optional<TensorMeta> DeclaredMeta(const VarDesc& var);
+// The reverse.
+VarDesc DeclarationOf(const std::string& name, const std::optional<TensorMeta>& meta);
 
 }  // namespace skiff

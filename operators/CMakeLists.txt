@@ -1,0 +1,56 @@
+# The Highway kernels, each compiled once per instruction set.
+set(simd_sources
+  cpu/copy.cc
+  cpu/depthwise.cc
+  cpu/elementwise.cc
+  cpu/gemm.cc
+  cpu/normalize.cc
+  cpu/pool.cc
+  cpu/sample.cc
+  cpu/winograd.cc)
+
+skiff_add_layer(skiff_operators
+  ${simd_sources}
+  builtin_ops.cc
+  layers.cc
+  common/axes.cc
+  common/epilogue.cc
+  common/strided_copy.cc
+  common/walk.cc
+  conv/conv.cc
+  conv/depthwise_conv.cc
+  conv/fast_conv.cc
+  conv/gemm_conv.cc
+  conv/transposed_conv.cc
+  conv/winograd_conv.cc
+  elementwise/activation.cc
+  elementwise/binary.cc
+  elementwise/dropout.cc
+  grid/affine_grid.cc
+  grid/grid_sampler.cc
+  image/interpolate.cc
+  image/pool.cc
+  matmul/fast_matmul.cc
+  matmul/matmul.cc
+  norm/batch_norm.cc
+  norm/layer_norm.cc
+  norm/softmax.cc
+  rearrange/pixel_shuffle.cc
+  rearrange/reorg.cc
+  rearrange/repeat.cc
+  region/fast_separable.cc
+  region/region_pool.cc
+  tensor/concat.cc
+  tensor/fill.cc
+  tensor/reshape.cc
+  tensor/slice.cc
+  tensor/transpose.cc)
+target_link_libraries(skiff_operators PUBLIC skiff_framework PRIVATE skiff_highway)
+
+# The kernels keep arrays of vectors, which scalable vectors cannot form. The other targets left out
+# here would add nothing for floats, and each costs build time.
+set(disabled_targets HWY_SSSE3 HWY_AVX3_DL HWY_SVE HWY_SVE2 HWY_SVE_256 HWY_SVE2_128 HWY_RVV)
+list(JOIN disabled_targets "|" disabled_targets)
+add_library(skiff_highway INTERFACE)
+target_link_libraries(skiff_highway INTERFACE hwy::hwy)
+target_compile_definitions(skiff_highway INTERFACE "HWY_DISABLED_TARGETS=(${disabled_targets})")

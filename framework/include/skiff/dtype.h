@@ -76,7 +76,8 @@ std::string ToString(DTypeSet types);
 // Calls `function.operator()<T>()` for the T among `types` that `dtype` names.
 template <typename... Ts, typename Function>
 void Visit(Types<Ts...> types, DType dtype, Function&& function) {
-  const bool found = ((dtype == DTypeOf<Ts>() && (function.template operator()<Ts>(), true)) || ...);
+  const bool found =
+      ((dtype == DTypeOf<Ts>() && (function.template operator()<Ts>(), true)) || ...);
   if (!found) ThrowWrongType(dtype, types);
 }
 

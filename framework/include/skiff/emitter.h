@@ -40,7 +40,8 @@ using Step = std::function<void(const Frame&)>;
 // type for an `Operand`. An absent operand is a null pointer.
 class Emitter : public OpContext {
  public:
-  Emitter(const OpContext& inputs, const Operands& outputs) : OpContext(inputs), outputs_(outputs) {}
+  Emitter(const OpContext& inputs, const Operands& outputs)
+      : OpContext(inputs), outputs_(outputs) {}
   Emitter(const Emitter&) = delete;
   Emitter& operator=(const Emitter&) = delete;
   virtual ~Emitter() = default;
@@ -99,7 +100,7 @@ class Emitter : public OpContext {
   // One random integer, drawn anew in each run. The operator must be declared `Random`.
   virtual Typed<int64_t> RandomKey() = 0;
 
-  // Makes `output` the memory at `source`, within an input, in place of computing it.
+  // Makes `output` the memory at `source`, in an input or a constant, in place of computing it.
   virtual void View(const Operand& output, Address source) = 0;
 
   // Promises that the steps still work if `output` lies exactly on top of `input`.

@@ -73,6 +73,7 @@ struct OpDef {
   std::function<std::optional<LoDTensor>(const std::any&, const LoDTensor&)> pack;
   std::function<bool(const std::any&, std::string_view)> writes;
   std::function<bool(std::any&)> channels_last;
+  std::string channels_last_unless;
   std::function<Dim(const std::any&, const InferContext&, const TensorMeta&)> flops;
 
   // The position of a slot. Throws if there is none of that name.

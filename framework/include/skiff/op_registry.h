@@ -97,8 +97,9 @@ class OpDefiner {
 
   // A string that names one of `choices`, the first by default.
   template <typename T>
-  OpDefiner& Choice(std::string name, T Attrs::* member,
-                    std::initializer_list<std::pair<const char*, std::type_identity_t<T>>> choices) {
+  OpDefiner& Choice(
+      std::string name, T Attrs::* member,
+      std::initializer_list<std::pair<const char*, std::type_identity_t<T>>> choices) {
     std::vector<std::string> names;
     std::vector<T> values;
     for (const auto& [text, value] : choices) {
@@ -155,8 +156,10 @@ class OpDefiner {
   }
 
   // Rewrites the attributes so that the first input slot and the first output, of rank 4, are NHWC
-  // where they were NCHW. It returns false if that cannot be done.
-  OpDefiner& ChannelsLast(bool (*rewrite)(Attrs&)) {
+  // where they were NCHW. It returns false if that cannot be done, and is not asked while the input
+  // `unless` is present.
+  OpDefiner& ChannelsLast(bool (*rewrite)(Attrs&), std::string unless = {}) {
+    def_->channels_last_unless = std::move(unless);
     def_->channels_last = [rewrite](std::any& attrs) {
       return rewrite(std::any_cast<Attrs&>(attrs));
     };

@@ -1,0 +1,68 @@
+#include "operators/common/axes.h"
+
+#include "framework/check.h"
+
+namespace skiff::ops {
+
+int NormalizeAxis(std::string_view what, int64_t axis, int rank) {
+  Require(axis >= -rank && axis < rank, "{} is {}, which is out of range for rank {}", what, axis,
+          rank);
+  return static_cast<int>(axis < 0 ? axis + rank : axis);
+}
+
+std::optional<std::vector<Dim>> IntsFrom(const OpContext& ctx,
+                                         std::initializer_list<std::string_view> slots,
+                                         const Dims& attribute) {
+  for (const std::string_view slot : slots) {
+    if (ctx.In(slot)) return ctx.Ints(slot);
+  }
+  return std::vector<Dim>(attribute.begin(), attribute.end());
+}
+
+ImageShape ImageShape::Of(const TensorMeta& meta, Layout layout) {
+  const Shape& s = meta.shape;
+  if (layout == Layout::kNCHW) return {s[0], s[1], s[2], s[3]};
+  return {s[0], s[3], s[1], s[2]};
+}
+
+Shape ImageShape::In(Layout layout) const {
+  if (layout == Layout::kNCHW) return {batch, channels, height, width};
+  return {batch, height, width, channels};
+}
+
+Image ImageOf(const Operand& operand, Layout layout) {
+  const auto [batch, channels, height, width] = ImageShape::Of(operand, layout);
+  return {batch.value(), channels.value(), height.value(), width.value(), layout};
+}
+
+AroundAxis Around(const Operand& operand, int axis) {
+  return {operand.numel(0, axis), operand.size(axis), operand.numel(axis + 1, operand.rank())};
+}
+
+Padding ResolvePadding(PaddingAlgorithm algorithm, const Dims& paddings, int axis, Dim input,
+                       Dim window, int64_t stride) {
+  Require(paddings.size() == 2 || paddings.size() == 4, "paddings is {}, expected 2 or 4 values",
+          paddings);
+  if (algorithm == PaddingAlgorithm::kValid) return {0, 0};
+  if (algorithm == PaddingAlgorithm::kExplicit) {
+    const auto at = static_cast<size_t>(axis);
+    if (paddings.size() == 2) return {paddings[at], paddings[at]};
+    return {paddings[2 * at], paddings[2 * at + 1]};
+  }
+  // Just enough for ceil(input / stride) windows, the odd one at the end.
+  const Dim windows = (input + (stride - 1)) / stride;
+  Dim total = (windows - 1) * stride + window - input;
+  if (!total.MayBeAtLeast(0)) total = 0;
+  return {total / 2, total - total / 2};
+}
+
+void RequireNumel(const Operand& input, Dim count) {
+  Require(!input || Numel(input.shape).MayBe(count), "{} has {} elements, expected {}", input,
+          Numel(input.shape), count);
+}
+
+void RequirePair(std::string_view what, const Dims& values) {
+  Require(values.size() == 2, "{} is {}, expected 2 values", what, values);
+}
+
+}  // namespace skiff::ops

@@ -1,0 +1,61 @@
+// Pieces of shape rules that several families share.
+
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "operators/common/arithmetic.h"
+#include "operators/common/image.h"
+#include "skiff/op_context.h"
+
+namespace skiff::ops {
+
+// Turns an axis in [-rank, rank) into one in [0, rank). `what` names the attribute in the error.
+int NormalizeAxis(std::string_view what, int64_t axis, int rank);
+
+// The integers of the first of `slots` that is present, or else those of the attribute. Null while
+// their number is unknown.
+std::optional<std::vector<Dim>> IntsFrom(const OpContext& ctx,
+                                         std::initializer_list<std::string_view> slots,
+                                         const Dims& attribute);
+
+// A shape of rank 4 by the meaning of its axes.
+struct ImageShape {
+  Dim batch, channels, height, width;
+
+  static ImageShape Of(const TensorMeta& meta, Layout layout);
+  Shape In(Layout layout) const;
+};
+
+// For kernels.
+Image ImageOf(const Operand& operand, Layout layout);
+AroundAxis Around(const Operand& operand, int axis);
+
+// The `ChannelsLast` of an operator whose attributes have a `layout`.
+template <typename Attrs>
+bool SwitchLayout(Attrs& attrs) {
+  if (attrs.layout != Layout::kNCHW) return false;
+  attrs.layout = Layout::kNHWC;
+  return true;
+}
+
+enum class PaddingAlgorithm : uint8_t { kExplicit, kSame, kValid };
+
+struct Padding {
+  Dim before, after;
+};
+
+// The padding of the height (axis 0) or the width (axis 1). `paddings` is [height, width] or
+// [top, bottom, left, right].
+Padding ResolvePadding(PaddingAlgorithm algorithm, const Dims& paddings, int axis, Dim input,
+                       Dim window, int64_t stride);
+
+// Checks that an optional input, if present, has `count` elements.
+void RequireNumel(const Operand& input, Dim count);
+
+// Checks that an attribute has one value for the height and one for the width.
+void RequirePair(std::string_view what, const Dims& values);
+
+}  // namespace skiff::ops

@@ -1,0 +1,101 @@
+// What matrix products and convolutions share around cpu::Multiply: packing the right-hand matrix,
+// and cutting the work into blocks for threads.
+
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <span>
+#include <vector>
+
+#include "operators/common/arithmetic.h"
+#include "operators/cpu/gemm.h"
+#include "skiff/threads.h"
+
+namespace skiff::ops {
+
+// Rows per block. Every tile height divides it, and its rows stay in cache while the panels pass.
+inline constexpr int64_t kBlockRows = 48;
+
+// How a [depth, columns] matrix is packed for this CPU.
+class PanelLayout {
+ public:
+  PanelLayout(int64_t depth, int64_t columns)
+      : depth_(depth), panels_(cpu::SplitIntoPanels(depth, columns)) {}
+
+  int64_t depth() const { return depth_; }
+  std::span<const cpu::Panel> panels() const { return panels_; }
+  // In floats.
+  int64_t size() const { return panels_.back().offset + depth_ * panels_.back().width(); }
+
+  // Fills `packed` from `element(k, column)`.
+  template <typename Element>
+  void Pack(float* packed, const Element& element) const {
+    for (const cpu::Panel& panel : panels_) {
+      for (int64_t k = 0; k < depth_; ++k, packed += panel.width()) {
+        for (int64_t i = 0; i < panel.columns; ++i) packed[i] = element(k, panel.first + i);
+        std::fill(packed + panel.columns, packed + panel.width(), 0.0f);
+      }
+    }
+  }
+
+ private:
+  int64_t depth_;
+  std::vector<cpu::Panel> panels_;
+};
+
+// Where the rows of one block start.
+class RowTable {
+ public:
+  RowTable() = default;
+  // Evenly spaced rows.
+  RowTable(const float* first, int64_t stride, int64_t count) {
+    for (int64_t i = 0; i < count; ++i) Add(first + i * stride);
+  }
+
+  void Add(const float* row) { rows_[count_++] = row; }
+  std::span<const float* const> rows() const { return {rows_.data(), count_}; }
+
+ private:
+  std::array<const float*, kBlockRows> rows_;  // unset beyond count_
+  size_t count_ = 0;
+};
+
+// Some rows of one product, against some panels.
+struct Block {
+  int64_t product;
+  int64_t first_row;
+  int64_t rows;
+  std::span<const cpu::Panel> panels;
+  int worker;
+};
+
+// Covers `products` products of `rows` rows each. Threads split by panel as well as by row, so that
+// a product with few rows is shared too.
+template <typename Function>
+void ForEachBlock(Threads& threads, const PanelLayout& layout, int64_t products, int64_t rows,
+                  const Function& function) {
+  constexpr int64_t kMultiplyAddsPerCycle = 16;
+  const int64_t panels = std::ssize(layout.panels());
+  const int64_t blocks = DivideUp(rows, kBlockRows);
+  const int64_t cost = std::min(rows, kBlockRows) * layout.size() / panels / kMultiplyAddsPerCycle;
+  threads.ParallelFor(products * blocks * panels, cost, [&](int64_t i, int64_t end, int worker) {
+    while (i < end) {
+      const int64_t first_row = i / panels % blocks * kBlockRows;
+      const int64_t first_panel = i % panels;
+      const int64_t count = std::min(panels - first_panel, end - i);
+      function(Block{
+          i / panels / blocks, first_row, std::min(kBlockRows, rows - first_row),
+          layout.panels().subspan(static_cast<size_t>(first_panel), static_cast<size_t>(count)),
+          worker});
+      i += count;
+    }
+  });
+}
+
+// For operands that may be absent.
+inline const float* OffsetIfAny(const float* pointer, int64_t offset) {
+  return pointer == nullptr ? nullptr : pointer + offset;
+}
+
+}  // namespace skiff::ops

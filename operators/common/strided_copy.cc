@@ -1,0 +1,129 @@
+#include "operators/common/strided_copy.h"
+
+#include <algorithm>
+
+#include "operators/common/arithmetic.h"
+#include "operators/common/bodies.h"
+#include "operators/cpu/copy.h"
+
+namespace skiff::ops {
+namespace {
+
+using Axis = Walk::Axis;
+
+// Elements per tile: 32 kB of floats, so that a transposed tile stays in the L1 cache.
+constexpr int64_t kTileElements = 8192;
+
+// Emits `copy_tile(source, target, rows, columns)` for tiles of the plane `rows` × `columns`, at
+// each position of `outer`.
+template <typename T, typename CopyTile>
+void EmitTiles(Emitter& emit, Address source, Address target, const Walk& outer, Axis rows,
+               Axis columns, int64_t tile_rows, int64_t tile_columns, CopyTile copy_tile) {
+  const int64_t across = DivideUp(columns.size, tile_columns);
+  const int64_t tiles = DivideUp(rows.size, tile_rows) * across;
+  const int64_t cost = std::min(rows.size, tile_rows) * std::min(columns.size, tile_columns) / 2;
+  const auto copy_all = [=](Threads& threads, const T* from, T* to) {
+    threads.ParallelFor(outer.count() * tiles, cost, [&](int64_t begin, int64_t end, int) {
+      for (int64_t i = begin; i < end; ++i) {
+        const Walk::Offsets plane = outer.At(i / tiles);
+        const int64_t row = i % tiles / across * tile_rows;
+        const int64_t column = i % across * tile_columns;
+        copy_tile(from + plane.first + row * rows.first + column * columns.first,
+                  to + plane.second + row * rows.second + column * columns.second,
+                  std::min(tile_rows, rows.size - row),
+                  std::min(tile_columns, columns.size - column));
+      }
+    });
+  };
+  emit.Host<T>(copy_all, Typed<T>{source}, Typed<T>{target});
+}
+
+template <typename T>
+void CopyLine(const T* from, T* to, Axis along, int64_t count) {
+  if (along.first == 1 && along.second == 1) {
+    std::copy_n(from, count, to);
+    return;
+  }
+  for (int64_t i = 0; i < count; ++i) to[i * along.second] = from[i * along.first];
+}
+
+// T stands for every element type of its size.
+template <typename T>
+void EmitFastCopyOf(Emitter& emit, const StridedCopy& copy, Address target) {
+  Walk outer = copy.walk;
+  const Axis columns = outer.RemoveLast();
+
+  if constexpr (std::is_same_v<T, float>) {
+    // If the source runs along another axis than the target does, the two form a transposition.
+    const auto along = std::find_if(outer.axes.begin(), outer.axes.begin() + outer.rank,
+                                    [](const Axis& axis) { return axis.first == 1; });
+    if (columns.first != 1 && columns.second == 1 && along != outer.axes.begin() + outer.rank) {
+      const Axis rows = outer.Remove(static_cast<int>(along - outer.axes.begin()));
+      const int64_t tile_rows =
+          std::clamp<int64_t>(kTileElements / columns.size, 64, kTileElements);
+      const int64_t tile_columns = kTileElements / std::min(rows.size, tile_rows);
+      EmitTiles<T>(emit, copy.source, target, outer, rows, columns, tile_rows, tile_columns,
+                   [=](const T* from, T* to, int64_t height, int64_t width) {
+                     cpu::Transpose(from, columns.first, to, rows.second, height, width);
+                   });
+      return;
+    }
+  }
+
+  const Axis rows = outer.RemoveLast();
+  const int64_t tile_rows = DivideUp(kTileElements, columns.size);
+  EmitTiles<T>(emit, copy.source, target, outer, rows, columns, tile_rows, kTileElements,
+               [=](const T* from, T* to, int64_t height, int64_t width) {
+                 if constexpr (std::is_same_v<T, float>) {
+                   if (columns.first == 1 && columns.second == 1) {
+                     cpu::CopyRows(from, rows.first, to, rows.second, height, width);
+                     return;
+                   }
+                 }
+                 for (int64_t y = 0; y < height; ++y) {
+                   CopyLine(from + y * rows.first, to + y * rows.second, columns, width);
+                 }
+               });
+}
+
+}  // namespace
+
+StridedCopy Gather(Address source, const Dims& dims, const Dims& strides) {
+  const Dims dense = RowMajorStrides(dims);
+  std::vector<Axis> axes;
+  axes.reserve(dims.size());
+  for (size_t i = 0; i < dims.size(); ++i) axes.push_back({dims[i], strides[i], dense[i]});
+  return {source, Walk::Over(axes)};
+}
+
+StridedCopy Permute(Address source, const Dims& dims, const Dims& order) {
+  return Gather(source, Reorder(dims, order), Reorder(RowMajorStrides(dims), order));
+}
+
+Operand Advance(Operand operand, int64_t elements) {
+  operand.address.offset += elements * SizeOf(operand.dtype);
+  return operand;
+}
+
+void EmitCopy(Emitter& emit, const StridedCopy& copy, const Operand& target) {
+  Operand source = target;  // for its type
+  source.address = copy.source;
+  emit.Map(kAllTypes, copy.walk.count(), CopyBody{copy.walk}, target, source);
+}
+
+void EmitFastCopy(Emitter& emit, const StridedCopy& copy, const Operand& target) {
+  switch (SizeOf(target.dtype)) {
+    case 1: EmitFastCopyOf<uint8_t>(emit, copy, target.address); break;
+    case 2: EmitFastCopyOf<uint16_t>(emit, copy, target.address); break;
+    case 4: EmitFastCopyOf<float>(emit, copy, target.address); break;
+    default: EmitFastCopyOf<uint64_t>(emit, copy, target.address); break;
+  }
+}
+
+Operand EmitPermuted(Emitter& emit, const Operand& operand, const Dims& order) {
+  Operand permuted = emit.Scratch(operand.dtype, Reorder(operand.sizes(), order));
+  EmitFastCopy(emit, Permute(operand.address, operand.sizes(), order), permuted);
+  return permuted;
+}
+
+}  // namespace skiff::ops

@@ -1,0 +1,62 @@
+// Operators that only move elements (transpose2, slice, pixel_shuffle, reorg, ...) each describe a
+// strided copy, and share the two kernels here.
+
+#pragma once
+
+#include <vector>
+
+#include "operators/common/walk.h"
+#include "skiff/emitter.h"
+
+namespace skiff::ops {
+
+struct StridedCopy {
+  Address source;
+  Walk walk;  // over the source and the target, in the target's order
+};
+
+// Fills a dense target of `dims`, reading `source` with `strides`.
+StridedCopy Gather(Address source, const Dims& dims, const Dims& strides);
+
+// Reads `source` as an array of `dims`. The target's axis i is its axis order[i].
+StridedCopy Permute(Address source, const Dims& dims, const Dims& order);
+
+// Item i of the result is items[order[i]].
+template <typename T>
+std::vector<T> Reorder(const std::vector<T>& items, const Dims& order) {
+  std::vector<T> result;
+  result.reserve(order.size());
+  for (const int64_t from : order) result.push_back(items[static_cast<size_t>(from)]);
+  return result;
+}
+
+inline Dims ToChannelsLast() { return {0, 2, 3, 1}; }
+inline Dims ToChannelsFirst() { return {0, 3, 1, 2}; }
+
+// The same operand, starting `elements` further on.
+Operand Advance(Operand operand, int64_t elements);
+
+void EmitCopy(Emitter& emit, const StridedCopy& copy, const Operand& target);
+void EmitFastCopy(Emitter& emit, const StridedCopy& copy, const Operand& target);
+
+// A dense copy of an operand, with its axes in `order`, in scratch memory.
+Operand EmitPermuted(Emitter& emit, const Operand& operand, const Dims& order);
+
+// The `Kernel` and the `Fast` of an operator whose Out is the copy `kDescribe(attrs, emit)`.
+template <auto kDescribe, typename Attrs>
+void CopyKernel(const Attrs& attrs, Emitter& emit) {
+  EmitCopy(emit, kDescribe(attrs, emit), emit.Out("Out"));
+}
+
+template <auto kDescribe, typename Attrs>
+bool FastCopyKernel(const Attrs& attrs, Emitter& emit) {
+  const StridedCopy copy = kDescribe(attrs, emit);
+  if (copy.walk.rank == 0 || (copy.walk.rank == 1 && copy.walk.axes[0].first == 1)) {
+    emit.View(emit.Out("Out"), copy.source);
+  } else {
+    EmitFastCopy(emit, copy, emit.Out("Out"));
+  }
+  return true;
+}
+
+}  // namespace skiff::ops

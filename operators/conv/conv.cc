@@ -1,0 +1,170 @@
+// conv2d, depthwise_conv2d and conv2d_transpose.
+
+#include "operators/conv/conv.h"
+
+#include <utility>
+
+#include "operators/common/epilogue.h"
+#include "operators/conv/bodies.h"
+#include "operators/conv/fast_conv.h"
+#include "operators/families.h"
+
+namespace skiff::ops {
+namespace {
+
+// Axis 0 is the height and axis 1 the width.
+Padding PaddingOf(const Conv& attrs, const Operand& filter, int axis, Dim input) {
+  return ResolvePadding(attrs.padding_algorithm, attrs.paddings, axis, input, filter.dim(2 + axis),
+                        attrs.strides[static_cast<size_t>(axis)]);
+}
+
+// A transposed convolution's size is ambiguous by up to a stride, which its attributes settle.
+Dim SettleExtent(const Conv& attrs, size_t axis, Dim least) {
+  const int64_t stride = attrs.strides[axis];
+  if (!attrs.output_size.empty()) {
+    RequirePair("output_size", attrs.output_size);
+    const Dim extra = attrs.output_size[axis] - least;
+    Require(extra.MayBeAtLeast(0) && (stride - extra).MayBeAtLeast(1),
+            "output_size holds {}, expected {} to {}", attrs.output_size[axis], least,
+            least + (stride - 1));
+    return attrs.output_size[axis];
+  }
+  if (attrs.output_padding.empty()) return least;
+  RequirePair("output_padding", attrs.output_padding);
+  Require(attrs.output_padding[axis] < std::max(stride, attrs.dilations[axis]),
+          "output_padding is {}, expected less than the stride or the dilation",
+          attrs.output_padding);
+  return least + attrs.output_padding[axis];
+}
+
+Dim OutputExtent(const Conv& attrs, const OpContext& ctx, int axis, Dim input) {
+  const Operand& x = ctx.In("Input");
+  const Operand& filter = ctx.In("Filter");
+  const auto i = static_cast<size_t>(axis);
+  const Padding padding = PaddingOf(attrs, filter, axis, input);
+  const Dim pads = padding.before + padding.after;
+  const Dim reach = (filter.dim(2 + axis) - 1) * attrs.Dilation(axis) + 1;
+  const Dim output = attrs.transposed
+                         ? SettleExtent(attrs, i, (input - 1) * attrs.strides[i] + reach - pads)
+                         : (input + pads - reach) / attrs.strides[i] + 1;
+  Require(input.MayBeAtLeast(1) && output.MayBeAtLeast(1),
+          "{} has the shape {}, which is too small for {} of {}", x, x.shape, filter, filter.shape);
+  return output;
+}
+
+Shape ProductShape(const Conv& attrs, const OpContext& ctx) {
+  const Operand& x = ctx.In("Input");
+  const Operand& filter = ctx.In("Filter");
+  RequirePair("strides", attrs.strides);
+  RequirePair("dilations", attrs.dilations);
+  Require(!Numel(filter.shape).Is(0), "{} has the empty shape {}", filter, filter.shape);
+  Require(filter.dim(0).MayBeMultipleOf(attrs.groups),
+          "{} has the shape {}, whose first extent groups = {} does not divide", filter,
+          filter.shape, attrs.groups);
+
+  Dim inputs = filter.dim(1) * attrs.groups;
+  Dim outputs = filter.dim(0);
+  if (attrs.transposed) std::swap(inputs, outputs);
+  const auto [n, c, h, w] = ImageShape::Of(x, attrs.layout);
+  Require(c.MayBe(inputs), "{} has the shape {}, with {} channels, but {} takes {}", x, x.shape, c,
+          filter, inputs);
+  RequireNumel(ctx.In("Bias"), outputs);
+  return ImageShape{n, outputs, OutputExtent(attrs, ctx, 0, h), OutputExtent(attrs, ctx, 1, w)}.In(
+      attrs.layout);
+}
+
+void InferConv(const Conv& attrs, InferContext& ctx) {
+  const Operand& x = ctx.In("Input");
+  ctx.Output("Output", Epilogue::Infer(ctx, {x.dtype, ProductShape(attrs, ctx), x.lod}));
+}
+
+Dim CountConvFlops(const Conv& attrs, const InferContext& ctx, const TensorMeta& out) {
+  const Dim windows = Numel(attrs.transposed ? ctx.In("Input").shape : out.shape);
+  return windows * Numel(std::span(ctx.In("Filter").shape).subspan(1)) * 2;
+}
+
+Epilogue EpilogueOf(const Conv& attrs, Emitter& emit) {
+  return {emit, emit.Out("Output"), ToDims(ProductShape(attrs, emit)), attrs.activation};
+}
+
+ConvGeometry GeometryOf(const Conv& attrs, const Emitter& emit, const Operand& product) {
+  const Operand& filter = emit.In("Filter");
+  const Image in = ImageOf(emit.In("Input"), attrs.layout);
+  const auto window = [&](int axis, int64_t input) {
+    return Window{filter.size(2 + axis), attrs.strides[static_cast<size_t>(axis)],
+                  attrs.Dilation(axis), PaddingOf(attrs, filter, axis, input).before.value()};
+  };
+  return {in, ImageOf(product, attrs.layout), window(0, in.height), window(1, in.width),
+          attrs.groups};
+}
+
+template <typename Body>
+void EmitConv(const Conv& attrs, Emitter& emit) {
+  const Epilogue epilogue = EpilogueOf(attrs, emit);
+  const Operand& product = epilogue.product();
+  emit.Map(kFloats, product.numel(), Body{GeometryOf(attrs, emit, product)}, emit.In("Input"),
+           emit.In("Filter"), emit.In("Bias"), product);
+  epilogue.Finish();
+}
+
+bool TryFastConv(const Conv& attrs, Emitter& emit) {
+  const Operand& filter = emit.In("Filter");
+  const ConvMethod* method = ChooseConvMethod(attrs, filter.dtype, filter.sizes());
+  if (method == nullptr) return false;
+  Epilogue epilogue = EpilogueOf(attrs, emit);
+  EmitFastConv(emit, *method, GeometryOf(attrs, emit, epilogue.product()), epilogue);
+  epilogue.Finish();
+  return true;
+}
+
+std::optional<LoDTensor> TryPack(const Conv& attrs, const LoDTensor& filter) {
+  const ConvMethod* method = ChooseConvMethod(attrs, filter.dtype(), filter.dims());
+  if (method == nullptr) return std::nullopt;
+  const FilterShape shape(filter.dims(), attrs.groups);
+  LoDTensor packed(DType::kFloat32, {method->packed_size(shape)});
+  method->pack(shape, filter.data<float>().data(), packed.data<float>().data());
+  return packed;
+}
+
+OpDefiner<Conv> DefineConv(OpRegistry& ops, std::string type, std::string summary,
+                           bool transposed = false) {
+  return ops.Define<Conv>(std::move(type), std::move(summary), {.transposed = transposed})
+      .Types(kFloats)
+      .In("Input", {.rank = 4})
+      .In("Filter", {.rank = 4})
+      .In("Bias", kOptional)
+      .In("ResidualData", {.rank = 4, .optional = true, .internal = true})
+      .Out("Output")
+      .Attr("strides", &Conv::strides, {1, 1}, AtLeast(1))
+      .Attr("paddings", &Conv::paddings, {0, 0}, AtLeast(0))
+      .Attr("dilations", &Conv::dilations, {1, 1}, AtLeast(1))
+      .Attr("groups", &Conv::groups, 1, AtLeast(1))
+      .Choice("padding_algorithm", &Conv::padding_algorithm,
+              {{"EXPLICIT", PaddingAlgorithm::kExplicit},
+               {"SAME", PaddingAlgorithm::kSame},
+               {"VALID", PaddingAlgorithm::kValid}})
+      .Choice("data_format", &Conv::layout,
+              {{"NCHW", Layout::kNCHW}, {"NHWC", Layout::kNHWC}, {"AnyLayout", Layout::kNCHW}})
+      .Infer(InferConv)
+      .Kernel(transposed ? EmitConv<ConvTransposeBody> : EmitConv<ConvBody>)
+      .Fast(TryFastConv)
+      .Pack("Filter", TryPack)
+      .ChannelsLast(SwitchLayout)
+      .Flops(CountConvFlops);
+}
+
+}  // namespace
+
+void RegisterConvolutions(OpRegistry& ops) {
+  DefineConv(ops, "conv2d",
+             "Cross-correlation with a Filter of [outputs, inputs / groups, height, width]. "
+             "paddings is [height, width] or [top, bottom, left, right].");
+  DefineConv(ops, "depthwise_conv2d", "The same as conv2d.");
+  DefineConv(ops, "conv2d_transpose",
+             "The adjoint of conv2d, with a Filter of [inputs, outputs / groups, height, width].",
+             /*transposed=*/true)
+      .Attr("output_padding", &Conv::output_padding, {}, AtLeast(0))
+      .Attr("output_size", &Conv::output_size, {}, AtLeast(1));
+}
+
+}  // namespace skiff::ops

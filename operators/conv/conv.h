@@ -1,0 +1,24 @@
+#pragma once
+
+#include "operators/common/activation.h"
+#include "operators/common/axes.h"
+
+namespace skiff::ops {
+
+// The attributes of conv2d, depthwise_conv2d and conv2d_transpose.
+struct Conv {
+  bool transposed = false;
+  Dims strides{}, paddings{}, dilations{};
+  PaddingAlgorithm padding_algorithm = PaddingAlgorithm::kExplicit;
+  int64_t groups = 1;
+  Layout layout = Layout::kNCHW;
+  Dims output_padding{}, output_size{};  // of a transposed convolution
+  Activation activation{};               // set by passes
+
+  // As in Paddle, SAME padding cancels the dilation.
+  int64_t Dilation(int axis) const {
+    return padding_algorithm == PaddingAlgorithm::kSame ? 1 : dilations[static_cast<size_t>(axis)];
+  }
+};
+
+}  // namespace skiff::ops

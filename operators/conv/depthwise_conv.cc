@@ -1,0 +1,49 @@
+// Convolution with one filter per channel. The filter is packed as [taps, channels].
+
+#include "operators/common/gemm_driver.h"
+#include "operators/conv/fast_conv.h"
+#include "operators/cpu/depthwise.h"
+
+namespace skiff::ops {
+namespace {
+
+int64_t PackedSize(const FilterShape& shape) { return shape.taps * shape.outputs; }
+
+void Pack(const FilterShape& shape, const float* filter, float* packed) {
+  for (int64_t tap = 0; tap < shape.taps; ++tap) {
+    for (int64_t c = 0; c < shape.outputs; ++c) *packed++ = filter[shape.Offset(c, 0, tap)];
+  }
+}
+
+void Emit(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands) {
+  const int64_t row_size = g.out.width * g.out.channels;
+  const auto convolve = [=, activation = operands.activation](
+                            Threads& threads, const float* input, const float* filter,
+                            const float* bias, const float* residual, float* output) {
+    const int64_t cost = row_size * g.taps() / 8;
+    threads.ParallelFor(g.out.batch * g.out.height, cost, [&](int64_t begin, int64_t end, int) {
+      for (int64_t row = begin; row < end; ++row) {
+        cpu::DepthwiseRow({.image = input + g.in.Offset(row / g.out.height, 0, 0, 0),
+                           .in = g.in,
+                           .y = g.y,
+                           .x = g.x,
+                           .filter = filter,
+                           .row = row % g.out.height,
+                           .width = g.out.width},
+                          {.data = output + row * row_size,
+                           .stride = g.out.channels,
+                           .bias = bias,
+                           .residual = OffsetIfAny(residual, row * row_size),
+                           .activation = activation});
+      }
+    });
+  };
+  emit.Host<float>(convolve, operands.input, operands.filter, operands.bias, operands.residual,
+                   operands.output);
+}
+
+}  // namespace
+
+constinit const ConvMethod kDepthwiseConv{PackedSize, Pack, Emit};
+
+}  // namespace skiff::ops

@@ -1,0 +1,127 @@
+// Convolution as a matrix product with no im2col copy. A row of the left matrix is one window of
+// the input, found by a pointer to its corner and a list of offsets that all windows share. For
+// that the input is padded first, if it needs padding.
+
+#include <algorithm>
+
+#include "operators/common/gemm_driver.h"
+#include "operators/conv/fast_conv.h"
+
+namespace skiff::ops {
+namespace {
+
+PanelLayout LayoutOf(const FilterShape& shape) {
+  return {shape.taps * shape.group_inputs, shape.outputs / shape.groups};
+}
+
+int64_t PackedSize(const FilterShape& shape) { return shape.groups * LayoutOf(shape).size(); }
+
+void Pack(const FilterShape& shape, const float* filter, float* packed) {
+  const PanelLayout layout = LayoutOf(shape);
+  for (int64_t group = 0; group < shape.groups; ++group) {
+    const int64_t first = group * (shape.outputs / shape.groups);
+    layout.Pack(packed + group * layout.size(), [&](int64_t k, int64_t output) {
+      return filter[shape.Offset(first + output, k % shape.group_inputs, k / shape.group_inputs)];
+    });
+  }
+}
+
+// The extents that hold every window whole.
+Image PaddedImage(const ConvGeometry& g) {
+  const auto extent = [](const Window& window, int64_t input, int64_t output) {
+    return window.pad + std::max(input, window.Source(output - 1, window.size - 1) + 1);
+  };
+  return {g.in.batch, g.in.channels, extent(g.y, g.in.height, g.out.height),
+          extent(g.x, g.in.width, g.out.width), Layout::kNHWC};
+}
+
+Operand EmitPadded(Emitter& emit, const ConvGeometry& g, const Image& padded,
+                   const Operand& input) {
+  if (padded.height == g.in.height && padded.width == g.in.width) return input;
+  Operand result =
+      emit.Scratch(DType::kFloat32, {padded.batch, padded.height, padded.width, padded.channels});
+  const int64_t row_size = padded.width * padded.channels;
+  const auto pad = [=](Threads& threads, const float* from, float* to) {
+    threads.ParallelFor(padded.batch * padded.height, row_size / 2,
+                        [&](int64_t begin, int64_t end, int) {
+                          for (int64_t row = begin; row < end; ++row) {
+                            float* next = to + row * row_size;
+                            const int64_t y = row % padded.height - g.y.pad;
+                            if (g.in.Contains(y, 0)) {
+                              next = std::fill_n(next, g.x.pad * padded.channels, 0.0f);
+                              next = std::copy_n(from + g.in.Offset(row / padded.height, 0, y, 0),
+                                                 g.in.width * padded.channels, next);
+                            }
+                            std::fill(next, to + (row + 1) * row_size, 0.0f);
+                          }
+                        });
+  };
+  emit.Host<float>(pad, input, result);
+  return result;
+}
+
+// A window as runs of consecutive floats.
+struct Runs {
+  std::vector<int64_t> starts;
+  int64_t length;
+};
+
+Runs RunsOf(const ConvGeometry& g, const Image& padded) {
+  // Neighbouring taps join into one run, which matters most for a first layer's three channels.
+  const int64_t joined = g.groups == 1 && g.x.dilation == 1 ? g.x.size : 1;
+  Runs runs{{}, joined * g.group_inputs()};
+  for (int64_t ky = 0; ky < g.y.size; ++ky) {
+    for (int64_t kx = 0; kx < g.x.size; kx += joined) {
+      runs.starts.push_back(padded.Offset(0, 0, ky * g.y.dilation, kx * g.x.dilation));
+    }
+  }
+  return runs;
+}
+
+// The corners of the windows of a block's output pixels.
+RowTable WindowsOf(const ConvGeometry& g, const Image& padded, const float* input,
+                   const Block& block) {
+  RowTable table;
+  for (int64_t pixel = block.first_row, end = pixel + block.rows; pixel < end;) {
+    const int64_t row = pixel / g.out.width;
+    const int64_t column = pixel % g.out.width;
+    const int64_t count = std::min(end - pixel, g.out.width - column);
+    const float* first =
+        input +
+        padded.Offset(row / g.out.height, 0, row % g.out.height * g.y.stride, column * g.x.stride);
+    for (int64_t i = 0; i < count; ++i) table.Add(first + i * g.x.stride * padded.channels);
+    pixel += count;
+  }
+  return table;
+}
+
+void Emit(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands) {
+  const Image padded = PaddedImage(g);
+  const Operand source = EmitPadded(emit, g, padded, operands.input);
+  const PanelLayout layout(g.taps() * g.group_inputs(), g.group_outputs());
+  const auto convolve = [=, runs = RunsOf(g, padded), activation = operands.activation](
+                            Threads& threads, const float* input, const float* filter,
+                            const float* bias, const float* residual, float* output) {
+    ForEachBlock(threads, layout, g.groups, g.out.pixels(), [&](const Block& block) {
+      const int64_t group = block.product;
+      const int64_t channel = group * g.group_outputs();
+      const int64_t first = block.first_row * g.out.channels + channel;
+      const RowTable windows = WindowsOf(g, padded, input + group * g.group_inputs(), block);
+      cpu::Multiply({.rows = windows.rows(), .run = runs.length, .run_starts = runs.starts},
+                    {.data = filter + group * layout.size(), .panels = block.panels},
+                    {.data = output + first,
+                     .stride = g.out.channels,
+                     .bias = OffsetIfAny(bias, channel),
+                     .residual = OffsetIfAny(residual, first),
+                     .activation = activation});
+    });
+  };
+  emit.Host<float>(convolve, source, operands.filter, operands.bias, operands.residual,
+                   operands.output);
+}
+
+}  // namespace
+
+constinit const ConvMethod kGemmConv{PackedSize, Pack, Emit};
+
+}  // namespace skiff::ops

@@ -1,0 +1,122 @@
+// Transposed convolution. One matrix product gives each input pixel's whole window, as
+// [taps, outputs]. What is left is to put the windows in place, adding where they overlap.
+
+#include <algorithm>
+
+#include "operators/common/gemm_driver.h"
+#include "operators/common/strided_copy.h"
+#include "operators/conv/fast_conv.h"
+#include "operators/cpu/copy.h"
+#include "operators/cpu/elementwise.h"
+
+namespace skiff::ops {
+namespace {
+
+PanelLayout LayoutOf(const FilterShape& shape) {
+  return {shape.outputs, shape.taps * shape.group_inputs};
+}
+
+int64_t PackedSize(const FilterShape& shape) { return LayoutOf(shape).size(); }
+
+void Pack(const FilterShape& shape, const float* filter, float* packed) {
+  LayoutOf(shape).Pack(packed, [&](int64_t input, int64_t column) {
+    return filter[shape.Offset(input, column % shape.group_inputs, column / shape.group_inputs)];
+  });
+}
+
+// Whether the windows tile the output exactly, as in the usual 2 × 2 upsampling.
+bool WindowsTile(const Window& window, int64_t input, int64_t output) {
+  return window.size == window.stride && window.dilation == 1 && window.pad == 0 &&
+         output == input * window.stride;
+}
+
+// Each block of windows is finished in cache, bias and activation included, then copied out.
+void EmitTiled(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands) {
+  const int64_t window_size = g.taps() * g.out.channels;
+  const int64_t window_row = g.x.size * g.out.channels;
+  const PanelLayout layout(g.in.channels, window_size);
+  Operand window_bias;
+  if (operands.bias) {
+    window_bias = emit.Scratch(DType::kFloat32, {g.taps(), g.out.channels});
+    EmitFastCopy(emit, Gather(operands.bias.address, window_bias.sizes(), {0, 1}), window_bias);
+  }
+
+  const auto convolve = [=, activation = operands.activation](
+                            Threads& threads, const float* input, const float* filter,
+                            const float* bias, float* scratch, float* output) {
+    const int64_t cost = g.in.width * layout.size() / 16;
+    threads.ParallelFor(
+        g.in.batch * g.in.height, cost, [&](int64_t begin, int64_t end, int worker) {
+          float* windows = scratch + worker * kBlockRows * window_size;
+          for (int64_t row = begin; row < end; ++row) {
+            for (int64_t column = 0; column < g.in.width; column += kBlockRows) {
+              const int64_t count = std::min(kBlockRows, g.in.width - column);
+              const RowTable table(input + (row * g.in.width + column) * g.in.channels,
+                                   g.in.channels, count);
+              cpu::Multiply(
+                  {.rows = table.rows(), .run = g.in.channels},
+                  {.data = filter, .panels = layout.panels()},
+                  {.data = windows, .stride = window_size, .bias = bias, .activation = activation});
+              for (int64_t ky = 0; ky < g.y.size; ++ky) {
+                float* target = output + ((row * g.y.size + ky) * g.in.width + column) * window_row;
+                cpu::CopyRows(windows + ky * window_row, window_size, target, window_row, count,
+                              window_row);
+              }
+            }
+          }
+        });
+  };
+  emit.Host<float>(convolve, operands.input, operands.filter, window_bias,
+                   emit.Scratch(DType::kFloat32, {emit.workers(), kBlockRows, window_size}),
+                   operands.output);
+}
+
+// All windows first; then each output pixel gathers from those that cover it.
+void EmitOverlapping(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands) {
+  const int64_t channels = g.out.channels;
+  const int64_t window_size = g.taps() * channels;
+  const PanelLayout layout(g.in.channels, window_size);
+  const Operand all_windows = emit.Scratch(DType::kFloat32, {g.in.pixels(), window_size});
+
+  const auto multiply = [=](Threads& threads, const float* input, const float* filter,
+                            float* windows) {
+    ForEachBlock(threads, layout, 1, g.in.pixels(), [&](const Block& block) {
+      const RowTable table(input + block.first_row * g.in.channels, g.in.channels, block.rows);
+      cpu::Multiply({.rows = table.rows(), .run = g.in.channels},
+                    {.data = filter, .panels = block.panels},
+                    {.data = windows + block.first_row * window_size, .stride = window_size});
+    });
+  };
+  emit.Host<float>(multiply, operands.input, operands.filter, all_windows);
+
+  const auto gather = [=, activation = operands.activation](Threads& threads, const float* windows,
+                                                            const float* bias, float* output) {
+    threads.ParallelFor(g.out.pixels(), window_size, [&](int64_t begin, int64_t end, int) {
+      for (int64_t pixel = begin; pixel < end; ++pixel) {
+        const Image::Position at = g.out.Locate(pixel * channels);
+        float* sum = output + pixel * channels;
+        for (int64_t c = 0; c < channels; ++c) sum[c] = bias != nullptr ? bias[c] : 0;
+        g.ForEachContributor(at.y, at.x, [&](int64_t h, int64_t w, int64_t tap) {
+          const float* window = windows + ((at.n * g.in.height + h) * g.in.width + w) * window_size;
+          cpu::Combine(BinaryOp::kAdd, {sum}, {window + tap * channels}, sum, 1, channels);
+        });
+        cpu::Activate(activation, sum, sum, channels);
+      }
+    });
+  };
+  emit.Host<float>(gather, all_windows, operands.bias, operands.output);
+}
+
+void Emit(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands) {
+  if (WindowsTile(g.y, g.in.height, g.out.height) && WindowsTile(g.x, g.in.width, g.out.width)) {
+    EmitTiled(emit, g, operands);
+  } else {
+    EmitOverlapping(emit, g, operands);
+  }
+}
+
+}  // namespace
+
+constinit const ConvMethod kTransposedConv{PackedSize, Pack, Emit, /*adds_residual=*/false};
+
+}  // namespace skiff::ops

@@ -1,0 +1,126 @@
+#include "operators/cpu/elementwise.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "operators/cpu/elementwise.cc"
+#include <hwy/foreach_target.h>
+
+#include "operators/cpu/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace skiff::ops::cpu::HWY_NAMESPACE {
+namespace {
+
+using V = hn::Vec<Full>;
+
+// From e = exp(-|z|), which cannot overflow.
+HWY_INLINE V Logistic(V z) {
+  const V one = hn::Set(Full(), 1.0f);
+  const V e = ExpOfNegative(Full(), hn::Neg(hn::Abs(z)));
+  return hn::Div(hn::IfThenElse(hn::Lt(z, hn::Zero(Full())), e, one), hn::Add(one, e));
+}
+
+template <BinaryOp kOp>
+HWY_INLINE V Apply(V x, V y) {
+  if constexpr (kOp == BinaryOp::kAdd) return hn::Add(x, y);
+  if constexpr (kOp == BinaryOp::kSubtract) return hn::Sub(x, y);
+  if constexpr (kOp == BinaryOp::kMultiply) return hn::Mul(x, y);
+  return hn::Div(x, y);
+}
+
+template <BinaryOp kOp>
+void CombineWith(Rows x, Rows y, float* out, int64_t rows, int64_t columns) {
+  for (int64_t row = 0; row < rows; ++row, out += columns) {
+    const float* xs = x.data + row * x.stride;
+    const float* ys = y.data + row * y.stride;
+    const V first_x = hn::Set(Full(), *xs);
+    const V first_y = hn::Set(Full(), *ys);
+    ForEachVector(columns, [&](auto access, int64_t i) SKIFF_LAMBDA {
+      access.Store(Apply<kOp>(x.uniform ? first_x : access.Load(xs + i),
+                              y.uniform ? first_y : access.Load(ys + i)),
+                   out + i);
+    });
+  }
+}
+
+}  // namespace
+
+void Activate(const Activation& activation, const float* x, float* out, int64_t count) {
+  const Activation f = activation;  // A copy, which the stores cannot alias.
+  if (!f.IsLogistic()) {
+    ForEachVector(count, [&](auto access, int64_t i) SKIFF_LAMBDA {
+      std::array values = {access.Load(x + i)};
+      ActivateInRegisters(Full(), f, values);
+      access.Store(values[0], out + i);
+    });
+    return;
+  }
+  const bool gate = f.form == Activation::Form::kLogisticGate;
+  ForEachVector(count, [&](auto access, int64_t i) SKIFF_LAMBDA {
+    const V value = access.Load(x + i);
+    const V y = Logistic(hn::MulAdd(value, hn::Set(Full(), f.slope), hn::Set(Full(), f.offset)));
+    access.Store(gate ? hn::Mul(value, y) : y, out + i);
+  });
+}
+
+void Combine(BinaryOp op, const Rows& x, const Rows& y, float* out, int64_t rows, int64_t columns) {
+  using enum BinaryOp;
+  switch (op) {
+    case kAdd: CombineWith<kAdd>(x, y, out, rows, columns); break;
+    case kSubtract: CombineWith<kSubtract>(x, y, out, rows, columns); break;
+    case kMultiply: CombineWith<kMultiply>(x, y, out, rows, columns); break;
+    case kDivide: CombineWith<kDivide>(x, y, out, rows, columns); break;
+  }
+}
+
+void WeightedSum(const float* rows, int64_t stride, std::span<const float> weights, float* out,
+                 int64_t count) {
+  // Four sums at a time hide the latency of each, and share the weight's broadcast.
+  constexpr int64_t kSums = 4;
+  int64_t done = 0;
+  for (; done + kSums * kLanes <= count; done += kSums * kLanes) {
+    std::array<V, kSums> sums;
+    SKIFF_UNROLL for (V& sum : sums) sum = hn::Zero(Full());
+    for (int64_t k = 0; k < std::ssize(weights); ++k) {
+      const V weight = hn::Set(Full(), weights[k]);
+      SKIFF_UNROLL for (int64_t s = 0; s < kSums; ++s) {
+        sums[s] =
+            hn::MulAdd(weight, hn::LoadU(Full(), rows + k * stride + done + s * kLanes), sums[s]);
+      }
+    }
+    SKIFF_UNROLL for (int64_t s = 0; s < kSums; ++s)
+        hn::StoreU(sums[s], Full(), out + done + s * kLanes);
+  }
+  ForEachVector(count - done, [&](auto access, int64_t i) SKIFF_LAMBDA {
+    V sum = hn::Zero(Full());
+    for (int64_t k = 0; k < std::ssize(weights); ++k) {
+      sum = hn::MulAdd(hn::Set(Full(), weights[k]), access.Load(rows + k * stride + done + i), sum);
+    }
+    access.Store(sum, out + done + i);
+  });
+}
+
+}  // namespace skiff::ops::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace skiff::ops::cpu {
+
+HWY_EXPORT(Activate);
+HWY_EXPORT(Combine);
+HWY_EXPORT(WeightedSum);
+
+void Activate(const Activation& activation, const float* x, float* out, int64_t count) {
+  HWY_DYNAMIC_DISPATCH(Activate)(activation, x, out, count);
+}
+
+void Combine(BinaryOp op, const Rows& x, const Rows& y, float* out, int64_t rows, int64_t columns) {
+  HWY_DYNAMIC_DISPATCH(Combine)(op, x, y, out, rows, columns);
+}
+
+void WeightedSum(const float* rows, int64_t stride, std::span<const float> weights, float* out,
+                 int64_t count) {
+  HWY_DYNAMIC_DISPATCH(WeightedSum)(rows, stride, weights, out, count);
+}
+
+}  // namespace skiff::ops::cpu
+#endif

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "operators/common/activation.h"
+#include "operators/common/binary_op.h"
+
+namespace skiff::ops::cpu {
+
+// `out` may be `x`.
+void Activate(const Activation& activation, const float* x, float* out, int64_t count);
+
+// Applies a logistic activation in place to rows that a kernel has stored, and leaves any other.
+inline void FinishLogistic(const Activation& activation, float* data, int64_t stride, int64_t rows,
+                           int64_t columns) {
+  if (!activation.IsLogistic()) return;
+  if (stride == columns) {
+    columns *= rows;
+    rows = 1;
+  }
+  for (int64_t row = 0; row < rows; ++row) {
+    Activate(activation, data + row * stride, data + row * stride, columns);
+  }
+}
+
+struct Rows {
+  const float* data = nullptr;
+  int64_t stride = 0;
+  bool uniform = false;  // one value stands for the whole row
+};
+
+// `out` is dense, and may be an operand that is too.
+void Combine(BinaryOp op, const Rows& x, const Rows& y, float* out, int64_t rows, int64_t columns);
+
+// out[i] = Σ over k of weights[k] × rows[k × stride + i], for i below `count`.
+void WeightedSum(const float* rows, int64_t stride, std::span<const float> weights, float* out,
+                 int64_t count);
+
+}  // namespace skiff::ops::cpu

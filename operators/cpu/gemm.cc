@@ -1,0 +1,184 @@
+#include "operators/cpu/gemm.h"
+
+#include <algorithm>
+
+#include "operators/common/arithmetic.h"
+#include "operators/cpu/elementwise.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "operators/cpu/gemm.cc"
+#include <hwy/foreach_target.h>
+
+#include "operators/cpu/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace skiff::ops::cpu::HWY_NAMESPACE {
+namespace {
+
+// A tile's sums stay in registers for the whole depth, beside one row of the panel and one
+// broadcast value. More than eight rows would run out of registers for their pointers.
+constexpr int kMostVectors = kRegisters == 32 ? 4 : 3;
+constexpr int TileRows(int vectors) { return std::min(8, kRegisters * 3 / 4 / vectors); }
+
+// The sums of kRows rows by kVectors vectors.
+template <typename D, int kRows, int kVectors>
+class Tile {
+ public:
+  using Row = std::array<hn::Vec<D>, kVectors>;
+
+  HWY_INLINE explicit Tile(const float* bias) {
+    SKIFF_UNROLL for (int i = 0; i < kRows * kVectors; ++i) {
+      sums_[i] = hn::LoadU(D(), bias + i % kVectors * kStep);
+    }
+  }
+
+  HWY_INLINE void Accumulate(const LeftMatrix& left, const float* const* rows, const float* panel) {
+    std::array<const float*, kRows> a;
+    SKIFF_UNROLL for (int r = 0; r < kRows; ++r) a[r] = rows[r];
+    for (const int64_t start : left.run_starts) {
+      for (int64_t k = start, end = start + left.run; k != end; ++k, panel += kVectors * kStep) {
+        Row b;
+        SKIFF_UNROLL for (int v = 0; v < kVectors; ++v) b[v] = hn::LoadU(D(), panel + v * kStep);
+        SKIFF_UNROLL for (int r = 0; r < kRows; ++r) {
+          const auto factor = hn::Set(D(), a[r][k]);
+          SKIFF_UNROLL for (int v = 0; v < kVectors; ++v) {
+            sums_[r * kVectors + v] = hn::MulAdd(factor, b[v], sums_[r * kVectors + v]);
+          }
+        }
+      }
+    }
+  }
+
+  // `last` is the access for the last vector of each row: a panel may end within it.
+  template <typename Access>
+  HWY_INLINE void Finish(const Destination& out, int64_t offset, Access last) {
+    const int64_t stride = out.stride;
+    if (out.residual != nullptr) {
+      const float* residual = out.residual + offset;
+      SKIFF_UNROLL for (int i = 0; i < kRows * kVectors; ++i) {
+        const float* from = residual + i / kVectors * stride + i % kVectors * kStep;
+        sums_[i] = hn::Add(sums_[i], IsLast(i) ? last.Load(from) : hn::LoadU(D(), from));
+      }
+    }
+    ActivateInRegisters(D(), out.activation, sums_);
+    float* data = out.data + offset;
+    SKIFF_UNROLL for (int i = 0; i < kRows * kVectors; ++i) {
+      float* to = data + i / kVectors * stride + i % kVectors * kStep;
+      IsLast(i) ? last.Store(sums_[i], to) : hn::StoreU(sums_[i], D(), to);
+    }
+  }
+
+ private:
+  static constexpr int64_t kStep = hn::MaxLanes(D());
+  static constexpr bool IsLast(int i) { return i % kVectors == kVectors - 1; }
+
+  std::array<hn::Vec<D>, size_t{kRows} * kVectors> sums_;
+};
+
+// Computes whole tiles from `row` on, and returns the first row that is left over.
+template <typename D, int kRows, int kVectors>
+HWY_NOINLINE int64_t MultiplyTiles(const LeftMatrix& left, const float* packed, const Panel& panel,
+                                   const float* bias, const Destination& out, int64_t row) {
+  const Part<D> last{static_cast<size_t>(panel.columns - (kVectors - 1) * panel.lanes)};
+  for (; row + kRows <= std::ssize(left.rows); row += kRows) {
+    Tile<D, kRows, kVectors> tile(bias);
+    tile.Accumulate(left, left.rows.data() + row, packed);
+    tile.Finish(out, row * out.stride + panel.first, last);
+  }
+  return row;
+}
+
+template <typename D, int kVectors>
+void MultiplyPanel(const LeftMatrix& left, const float* packed, const Panel& panel,
+                   const Destination& out) {
+  std::array<float, size_t{kVectors} * hn::MaxLanes(D())> bias{};
+  if (out.bias != nullptr) {
+    ForEachVector<D>(panel.columns, [&](auto access, int64_t i) SKIFF_LAMBDA {
+      hn::StoreU(access.Load(out.bias + panel.first + i), D(), bias.data() + i);
+    });
+  }
+  constexpr int kRows = TileRows(kVectors);
+  const int64_t rows = std::ssize(left.rows);
+  int64_t row = MultiplyTiles<D, kRows, kVectors>(left, packed, panel, bias.data(), out, 0);
+  if (row == rows) return;
+  // Several rows left over go faster as one more tile, which repeats some rows, than singly.
+  if (row > 0 && rows - row > 2) {
+    MultiplyTiles<D, kRows, kVectors>(left, packed, panel, bias.data(), out, rows - kRows);
+  } else {
+    MultiplyTiles<D, 1, kVectors>(left, packed, panel, bias.data(), out, row);
+  }
+}
+
+void MultiplyAnyPanel(const LeftMatrix& left, const float* packed, const Panel& panel,
+                      const Destination& out) {
+  if constexpr (kHasHalf) {
+    if (panel.lanes != kLanes) {
+      (panel.vectors == 1 ? MultiplyPanel<Half, 1> : MultiplyPanel<Half, 3>)(left, packed, panel,
+                                                                             out);
+      return;
+    }
+  }
+  switch (panel.vectors) {
+    case 1: MultiplyPanel<Full, 1>(left, packed, panel, out); break;
+    case 2: MultiplyPanel<Full, 2>(left, packed, panel, out); break;
+    case 3: MultiplyPanel<Full, 3>(left, packed, panel, out); break;
+    default: MultiplyPanel<Full, kMostVectors>(left, packed, panel, out); break;
+  }
+}
+
+}  // namespace
+
+std::vector<Panel> SplitIntoPanels(int64_t depth, int64_t columns) {
+  // With 16 registers, 6 × 2 loads less of the panel for each multiplication than 4 × 3.
+  constexpr int64_t kUsualVectors = kRegisters == 32 ? 4 : 2;
+  std::vector<Panel> panels;
+  int64_t offset = 0;
+  for (int64_t first = 0; first < columns;) {
+    const int64_t rest = columns - first;
+    const int64_t rest_vectors = DivideUp(rest, kLanes);
+    // Even shares, so that no panel is left a single vector wide.
+    int64_t vectors = DivideUp(rest_vectors, DivideUp(rest_vectors, kUsualVectors));
+    if (rest_vectors <= kMostVectors) vectors = rest_vectors;
+    int lanes = kLanes;
+    if (const int64_t halves = DivideUp(rest, kLanes / 2 + kLanes % 2);
+        kHasHalf && (halves == 1 || halves == 3)) {
+      vectors = halves;
+      lanes = kLanes / 2;
+    }
+    const Panel& panel =
+        panels.emplace_back(Panel{first, offset, static_cast<int>(std::min(rest, vectors * lanes)),
+                                  static_cast<int>(vectors), lanes});
+    first += panel.columns;
+    offset += depth * panel.width();
+  }
+  return panels;
+}
+
+void Multiply(const LeftMatrix& left, const RightMatrix& right, const Destination& out) {
+  for (const Panel& panel : right.panels) {
+    MultiplyAnyPanel(left, right.data + panel.offset, panel, out);
+  }
+  const int64_t first = right.panels.front().first;
+  const int64_t columns = right.panels.back().first + right.panels.back().columns - first;
+  FinishLogistic(out.activation, out.data + first, out.stride, std::ssize(left.rows), columns);
+}
+
+}  // namespace skiff::ops::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace skiff::ops::cpu {
+
+HWY_EXPORT(SplitIntoPanels);
+HWY_EXPORT(Multiply);
+
+std::vector<Panel> SplitIntoPanels(int64_t depth, int64_t columns) {
+  return HWY_DYNAMIC_DISPATCH(SplitIntoPanels)(depth, columns);
+}
+
+void Multiply(const LeftMatrix& left, const RightMatrix& right, const Destination& out) {
+  HWY_DYNAMIC_DISPATCH(Multiply)(left, right, out);
+}
+
+}  // namespace skiff::ops::cpu
+#endif

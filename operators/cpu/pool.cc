@@ -1,0 +1,65 @@
+#include "operators/cpu/pool.h"
+
+#include <limits>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "operators/cpu/pool.cc"
+#include <hwy/foreach_target.h>
+
+#include "operators/cpu/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace skiff::ops::cpu::HWY_NAMESPACE {
+namespace {
+
+using V = hn::Vec<Full>;
+
+template <typename Combine>
+HWY_INLINE void Reduce(const Pixels& pixels, V identity, Combine combine, float scale, float* out) {
+  const int64_t step = pixels.channels;
+  ForEachVector(pixels.channels, [&](auto access, int64_t c) SKIFF_LAMBDA {
+    // Four results in turn hide the latency of each.
+    std::array<V, 4> partial = {identity, identity, identity, identity};
+    for (int64_t y = 0; y < pixels.rows; ++y) {
+      const float* row = pixels.corner + y * pixels.row_stride + c;
+      int64_t x = 0;
+      for (; x + 4 <= pixels.columns; x += 4) {
+        SKIFF_UNROLL for (int i = 0; i < 4; ++i) {
+          partial[i] = combine(access.Load(row + (x + i) * step), partial[i]);
+        }
+      }
+      for (; x < pixels.columns; ++x) partial[0] = combine(access.Load(row + x * step), partial[0]);
+    }
+    const V result = combine(combine(partial[0], partial[1]), combine(partial[2], partial[3]));
+    access.Store(hn::Mul(result, hn::Set(Full(), scale)), out + c);
+  });
+}
+
+}  // namespace
+
+void SumPixels(const Pixels& pixels, float scale, float* out) {
+  Reduce(pixels, hn::Zero(Full()), [](V a, V b) SKIFF_LAMBDA { return hn::Add(a, b); }, scale, out);
+}
+
+void MaxPixels(const Pixels& pixels, float* out) {
+  const V lowest = hn::Set(Full(), std::numeric_limits<float>::lowest());
+  Reduce(pixels, lowest, [](V a, V b) SKIFF_LAMBDA { return hn::Max(a, b); }, 1, out);
+}
+
+}  // namespace skiff::ops::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace skiff::ops::cpu {
+
+HWY_EXPORT(SumPixels);
+HWY_EXPORT(MaxPixels);
+
+void SumPixels(const Pixels& pixels, float scale, float* out) {
+  HWY_DYNAMIC_DISPATCH(SumPixels)(pixels, scale, out);
+}
+
+void MaxPixels(const Pixels& pixels, float* out) { HWY_DYNAMIC_DISPATCH(MaxPixels)(pixels, out); }
+
+}  // namespace skiff::ops::cpu
+#endif

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+
+namespace skiff::ops::cpu {
+
+// A rectangle within an NHWC image.
+struct Pixels {
+  const float* corner;
+  int64_t rows, columns;
+  int64_t row_stride;
+  int64_t channels;
+};
+
+// Both write a value for each channel. The maximum of no pixel is the lowest float.
+void SumPixels(const Pixels& pixels, float scale, float* out);
+void MaxPixels(const Pixels& pixels, float* out);
+
+}  // namespace skiff::ops::cpu

@@ -1,0 +1,153 @@
+// What the Highway kernels share. Like them, it is compiled once for each instruction set, and so
+// has a guard that toggles.
+
+#if defined(SKIFF_OPERATORS_CPU_SIMD_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef SKIFF_OPERATORS_CPU_SIMD_INL_H
+#undef SKIFF_OPERATORS_CPU_SIMD_INL_H
+#else
+#define SKIFF_OPERATORS_CPU_SIMD_INL_H
+#endif
+
+#include <hwy/highway.h>
+
+#include <array>
+#include <cstdint>
+#include <cstring>
+
+#include "operators/common/activation.h"
+
+// Before a loop with a constant count, so that the arrays it indexes can live in registers.
+#define SKIFF_UNROLL _Pragma("GCC unroll 32")
+// After a lambda's parameters.
+#define SKIFF_LAMBDA HWY_ATTR __attribute__((always_inline))
+
+HWY_BEFORE_NAMESPACE();
+namespace skiff::ops::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Full = hn::ScalableTag<float>;
+inline constexpr int kLanes = static_cast<int>(hn::MaxLanes(Full()));
+
+// Networks have many layers of 8, 24 or 40 channels, where 16 lanes would run half empty.
+inline constexpr bool kHasHalf = kLanes >= 16;
+using Half = hn::CappedTag<float, 8>;
+
+inline constexpr int kRegisters = HWY_ARCH_X86 && kLanes < 16 ? 16 : 32;
+
+// Loads and stores whole vectors.
+template <typename D>
+struct Whole {
+  using Tag = D;
+  using T = hn::TFromD<D>;
+
+  HWY_INLINE hn::Vec<D> Load(const T* from) const { return hn::LoadU(D(), from); }
+  HWY_INLINE void Store(hn::Vec<D> v, T* to) const { hn::StoreU(v, D(), to); }
+  // `v` in the lanes that are in use, and `fill` in the others.
+  HWY_INLINE hn::Vec<D> Select(hn::Vec<D> v, hn::Vec<D> /*fill*/) const { return v; }
+};
+
+// The same for the first `count` lanes alone. The others load as zero, and memory beyond the count
+// is never touched.
+template <typename D>
+struct Part {
+  using Tag = D;
+  using T = hn::TFromD<D>;
+
+  HWY_INLINE hn::Vec<D> Load(const T* from) const {
+    if (!HWY_MEM_OPS_MIGHT_FAULT && kLanes >= 16) {
+      return hn::MaskedLoad(hn::FirstN(D(), count), D(), from);
+    }
+    if (count == hn::Lanes(D())) return hn::LoadU(D(), from);
+    std::array<T, hn::MaxLanes(D())> lanes{};
+    std::memcpy(lanes.data(), from, count * sizeof(T));
+    return hn::LoadU(D(), lanes.data());
+  }
+
+  // AVX2 has a masked store too, but AMD's cores take tens of cycles over it.
+  HWY_INLINE void Store(hn::Vec<D> v, T* to) const {
+    if (!HWY_MEM_OPS_MIGHT_FAULT && kLanes >= 16) {
+      hn::BlendedStore(v, hn::FirstN(D(), count), D(), to);
+    } else if (count == hn::Lanes(D())) {
+      hn::StoreU(v, D(), to);
+    } else {
+      std::array<T, hn::MaxLanes(D())> lanes;
+      hn::StoreU(v, D(), lanes.data());
+      std::memcpy(to, lanes.data(), count * sizeof(T));
+    }
+  }
+
+  HWY_INLINE hn::Vec<D> Select(hn::Vec<D> v, hn::Vec<D> fill) const {
+    return hn::IfThenElse(hn::FirstN(D(), count), v, fill);
+  }
+
+  size_t count;
+};
+
+// Calls `function(access, i)` for each vector of [0, count): a `Whole`, then perhaps one `Part`.
+template <typename D = Full, typename Function>
+HWY_INLINE void ForEachVector(int64_t count, Function function) {
+  constexpr auto kStep = static_cast<int64_t>(hn::MaxLanes(D()));
+  int64_t i = 0;
+  for (; i + kStep <= count; i += kStep) function(Whole<D>(), i);
+  if (i < count) function(Part<D>{static_cast<size_t>(count - i)}, i);
+}
+
+// Clamps. The argument order lets a NaN through on x86, where Max and Min return the second.
+template <typename V>
+HWY_INLINE V Bound(V x, V low, V high) {
+  return hn::Min(high, hn::Max(low, x));
+}
+
+// Applies an activation to vectors in registers. It leaves the logistic forms alone, as their code
+// is too long to unroll: a kernel applies those with `Activate` to what it has just stored.
+template <typename D, size_t kCount>
+HWY_INLINE void ActivateInRegisters(D d, const Activation& activation,
+                                    std::array<hn::Vec<D>, kCount>& values) {
+  using Form = Activation::Form;
+  if (activation.form == Form::kRelu) {
+    SKIFF_UNROLL for (auto& x : values) x = hn::Max(hn::Zero(d), x);
+  } else if (activation.form == Form::kClamp || activation.form == Form::kClampGate) {
+    const auto slope = hn::Set(d, activation.slope);
+    const auto offset = hn::Set(d, activation.offset);
+    const auto low = hn::Set(d, activation.low);
+    const auto high = hn::Set(d, activation.high);
+    const auto shift = hn::Set(d, activation.shift);
+    if (activation.form == Form::kClamp) {
+      SKIFF_UNROLL for (auto& x : values) x = Bound(hn::MulAdd(x, slope, offset), low, high);
+    } else {
+      SKIFF_UNROLL for (auto& x : values) {
+        x = hn::MulAdd(x, Bound(hn::MulAdd(x, slope, offset), low, high), shift);
+      }
+    }
+  }
+}
+
+// eˣ for x ≤ 0, within 2 units in the last place. It is 0 below -80, which keeps denormal numbers,
+// and their slow arithmetic, out of what follows.
+template <typename D>
+HWY_INLINE hn::Vec<D> ExpOfNegative(D d, hn::Vec<D> x) {
+  const hn::RebindToSigned<D> di;
+  const auto floor = hn::Set(d, -80.0f);
+  const auto vanishes = hn::Lt(x, floor);
+  x = hn::Max(floor, x);
+
+  // x = n ln 2 + r, with |r| ≤ ln 2 / 2. ln 2 is in two parts, the first of which n multiplies
+  // exactly.
+  const auto n = hn::NearestInt(hn::Mul(x, hn::Set(d, 1.44269504f)));
+  auto r = hn::NegMulAdd(hn::ConvertTo(d, n), hn::Set(d, 0.693359375f), x);
+  r = hn::NegMulAdd(hn::ConvertTo(d, n), hn::Set(d, -2.12194440e-4f), r);
+
+  auto series = hn::Set(d, 1.0f / 5040);
+  SKIFF_UNROLL for (const float term :
+                    {1.0f / 720, 1.0f / 120, 1.0f / 24, 1.0f / 6, 0.5f, 1.0f, 1.0f}) {
+    series = hn::MulAdd(series, r, hn::Set(d, term));
+  }
+  const auto power = hn::BitCast(d, hn::ShiftLeft<23>(hn::Add(n, hn::Set(di, 127))));
+  return hn::IfThenZeroElse(vanishes, hn::Mul(series, power));
+}
+
+}  // namespace skiff::ops::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,124 @@
+#include "operators/cpu/winograd.h"
+
+#include "operators/cpu/elementwise.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "operators/cpu/winograd.cc"
+#include <hwy/foreach_target.h>
+
+#include "operators/cpu/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace skiff::ops::cpu::HWY_NAMESPACE {
+namespace {
+
+using V = hn::Vec<Full>;
+using Six = std::array<V, kWinogradPatch>;
+using Four = std::array<V, kWinogradTile>;
+
+// k × x + y.
+HWY_INLINE V Scaled(float k, V x, V y) { return hn::MulAdd(hn::Set(Full(), k), x, y); }
+
+//        4   0  -5   0   1   0
+//        0  -4  -4   1   1   0
+// Bᵀ =   0   4  -4  -1   1   0
+//        0  -2  -1   2   1   0
+//        0   2  -1  -2   1   0
+//        0   4   0  -5   0   1
+HWY_INLINE Six TimesB(const Six& d) {
+  const V even4 = Scaled(-4, d[2], d[4]);
+  const V odd4 = Scaled(-4, d[1], d[3]);
+  const V even1 = hn::Sub(d[4], d[2]);
+  const V odd1 = hn::Sub(d[3], d[1]);
+  return {Scaled(4, hn::Sub(d[0], d[2]), even1),
+          hn::Add(even4, odd4),
+          hn::Sub(even4, odd4),
+          Scaled(2, odd1, even1),
+          Scaled(-2, odd1, even1),
+          Scaled(-4, odd1, hn::Sub(d[5], d[3]))};
+}
+
+//        1   1   1   1   1   0
+// Aᵀ =   0   1  -1   2  -2   0
+//        0   1   1   4   4   0
+//        0   1  -1   8  -8   1
+HWY_INLINE Four TimesA(const Six& m) {
+  const V near_sum = hn::Add(m[1], m[2]);
+  const V near_difference = hn::Sub(m[1], m[2]);
+  const V far_sum = hn::Add(m[3], m[4]);
+  const V far_difference = hn::Sub(m[3], m[4]);
+  return {hn::Add(hn::Add(m[0], near_sum), far_sum), Scaled(2, far_difference, near_difference),
+          Scaled(4, far_sum, near_sum), hn::Add(Scaled(8, far_difference, near_difference), m[5])};
+}
+
+}  // namespace
+
+void WinogradInput(const WinogradPatch& patch, int64_t channels, float* transformed) {
+  ForEachVector(channels, [&](auto access, int64_t c) SKIFF_LAMBDA {
+    std::array<Six, kWinogradPatch> rows;
+    for (int y = 0; y < kWinogradPatch; ++y) {
+      Six row;
+      SKIFF_UNROLL for (int x = 0; x < kWinogradPatch; ++x) {
+        row[x] = access.Load(patch[y * kWinogradPatch + x] + c);
+      }
+      rows[y] = TimesB(row);
+    }
+    for (int x = 0; x < kWinogradPatch; ++x) {
+      const Six column =
+          TimesB({rows[0][x], rows[1][x], rows[2][x], rows[3][x], rows[4][x], rows[5][x]});
+      SKIFF_UNROLL for (int y = 0; y < kWinogradPatch; ++y) {
+        access.Store(column[y], transformed + (y * kWinogradPatch + x) * channels + c);
+      }
+    }
+  });
+}
+
+void WinogradOutput(const float* products, int64_t channels, int64_t rows, int64_t columns,
+                    const Destination& out) {
+  ForEachVector(channels, [&](auto access, int64_t c) SKIFF_LAMBDA {
+    std::array<Four, kWinogradPatch> down;
+    for (int x = 0; x < kWinogradPatch; ++x) {
+      Six column;
+      SKIFF_UNROLL for (int y = 0; y < kWinogradPatch; ++y) {
+        column[y] = access.Load(products + (y * kWinogradPatch + x) * channels + c);
+      }
+      down[x] = TimesA(column);
+    }
+    const V bias = out.bias != nullptr ? access.Load(out.bias + c) : hn::Zero(Full());
+    for (int64_t y = 0; y < rows; ++y) {
+      Four row = TimesA({down[0][y], down[1][y], down[2][y], down[3][y], down[4][y], down[5][y]});
+      const int64_t first = y * out.stride + c;
+      SKIFF_UNROLL for (int x = 0; x < kWinogradTile; ++x) {
+        row[x] = hn::Add(row[x], bias);
+        if (out.residual == nullptr || x >= columns) continue;
+        row[x] = hn::Add(row[x], access.Load(out.residual + first + x * channels));
+      }
+      ActivateInRegisters(Full(), out.activation, row);
+      SKIFF_UNROLL for (int x = 0; x < kWinogradTile; ++x) {
+        if (x < columns) access.Store(row[x], out.data + first + x * channels);
+      }
+    }
+  });
+  FinishLogistic(out.activation, out.data, out.stride, rows, columns * channels);
+}
+
+}  // namespace skiff::ops::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace skiff::ops::cpu {
+
+HWY_EXPORT(WinogradInput);
+HWY_EXPORT(WinogradOutput);
+
+void WinogradInput(const WinogradPatch& patch, int64_t channels, float* transformed) {
+  HWY_DYNAMIC_DISPATCH(WinogradInput)(patch, channels, transformed);
+}
+
+void WinogradOutput(const float* products, int64_t channels, int64_t rows, int64_t columns,
+                    const Destination& out) {
+  HWY_DYNAMIC_DISPATCH(WinogradOutput)(products, channels, rows, columns, out);
+}
+
+}  // namespace skiff::ops::cpu
+#endif

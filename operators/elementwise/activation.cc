@@ -1,0 +1,149 @@
+// relu, relu6, sigmoid, hard_sigmoid, swish, hard_swish and scale.
+
+#include "operators/elementwise/activation.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "operators/common/axes.h"
+#include "operators/cpu/elementwise.h"
+#include "operators/elementwise/bodies.h"
+#include "operators/families.h"
+
+namespace skiff::ops {
+namespace {
+
+using Form = Activation::Form;
+
+Activation Tuned(Relu /*f*/) { return {.form = Form::kRelu, .low = 0}; }
+Activation Tuned(Relu6 f) { return {.form = Form::kClamp, .low = 0, .high = f.threshold}; }
+Activation Tuned(Sigmoid /*f*/) { return {.form = Form::kLogistic}; }
+Activation Tuned(HardSigmoid f) { return {Form::kClamp, f.slope, f.offset, 0, 1}; }
+Activation Tuned(Swish f) { return {.form = Form::kLogisticGate, .slope = f.beta}; }
+
+Activation Tuned(HardSwish f) {
+  return {Form::kClampGate, 1 / f.scale, f.offset / f.scale, 0, f.threshold / f.scale};
+}
+
+Activation Tuned(Scale f) {
+  return {Form::kClamp, f.scale, f.bias_after_scale ? f.bias : f.bias * f.scale};
+}
+
+template <typename... Functions>
+std::optional<Activation> TunedIfOneOf(const std::any& attrs) {
+  std::optional<Activation> result;
+  const auto consider = [&](const auto* function) {
+    if (function != nullptr) result = Tuned(*function);
+  };
+  (consider(std::any_cast<Functions>(&attrs)), ...);
+  return result;
+}
+
+template <auto kTypes, typename Function>
+void EmitUnary(const Function& function, Emitter& emit) {
+  const Operand& x = emit.In("X");
+  emit.AllowOverwrite(emit.Out("Out"), x);
+  emit.Map(kTypes, x.numel(), UnaryBody<Function>{function}, x, emit.Out("Out"));
+}
+
+bool EmitFastActivation(const Activation& activation, Emitter& emit) {
+  const Operand& x = emit.In("X");
+  if (x.dtype != DType::kFloat32) return false;
+  const auto apply = [activation, count = x.numel()](Threads& threads, const float* in,
+                                                     float* out) {
+    threads.ParallelFor(count, 1, [&](int64_t begin, int64_t end, int) {
+      cpu::Activate(activation, in + begin, out + begin, end - begin);
+    });
+  };
+  emit.AllowOverwrite(emit.Out("Out"), x);
+  emit.Host<float>(apply, x, emit.Out("Out"));
+  return true;
+}
+
+template <typename Function>
+OpDefiner<Function> DefineActivation(OpRegistry& ops, std::string type, std::string summary) {
+  return ops.Define<Function>(std::move(type), std::move(summary))
+      .Types(kFloatsAndHalf)
+      .In("X")
+      .Out("Out")
+      .Infer(InferLikeX)
+      .Kernel(EmitUnary<kFloatsAndHalf>)
+      .Fast([](const Function& f, Emitter& emit) { return EmitFastActivation(Tuned(f), emit); })
+      .ChannelsLast(AnyLayout);
+}
+
+void InferScale(const Scale& /*attrs*/, InferContext& ctx) {
+  RequireNumel(ctx.In("ScaleTensor"), 1);
+  ctx.Output("Out", ctx.In("X"));
+}
+
+void EmitScale(const Scale& attrs, Emitter& emit) {
+  const Operand& x = emit.In("X");
+  const Operand& factor = emit.In("ScaleTensor");
+  if (!factor) {
+    EmitUnary<kNumbers>(attrs, emit);
+    return;
+  }
+  Visit(kNumbers, factor.dtype, [&]<typename Factor>() {
+    emit.Map(kNumbers, x.numel(), ScaleByTensorBody{attrs}, x, factor.As<Factor>(),
+             emit.Out("Out"));
+  });
+}
+
+bool EmitFastScale(const Scale& attrs, Emitter& emit) {
+  return !emit.In("ScaleTensor") && EmitFastActivation(Tuned(attrs), emit);
+}
+
+}  // namespace
+
+std::optional<Activation> AsActivation(const std::any& attrs) {
+  return TunedIfOneOf<Relu, Relu6, Sigmoid, HardSigmoid, Swish, HardSwish, Scale>(attrs);
+}
+
+std::optional<Activation> ThenAffine(Activation activation, float scale, float shift) {
+  // A scale of zero would turn an open bound into NaN.
+  if (activation.IsLogistic() || !std::isnormal(scale) || !std::isfinite(shift))
+    return std::nullopt;
+  // An affine map passes through a clamp by mapping its bounds. Only the shift stays outside a
+  // gate.
+  const bool gate = activation.form == Form::kClampGate;
+  const float inner_shift = gate ? 0 : shift;
+  const float low = activation.low * scale + inner_shift;
+  const float high = activation.high * scale + inner_shift;
+  return Activation{.form = gate ? Form::kClampGate : Form::kClamp,
+                    .slope = activation.slope * scale,
+                    .offset = activation.offset * scale + inner_shift,
+                    .low = std::min(low, high),
+                    .high = std::max(low, high),
+                    .shift = gate ? activation.shift * scale + shift : 0};
+}
+
+void RegisterActivations(OpRegistry& ops) {
+  DefineActivation<Relu>(ops, "relu", "max(X, 0).");
+  DefineActivation<Relu6>(ops, "relu6", "X clamped to [0, threshold].")
+      .Attr("threshold", &Relu6::threshold, 6, AtLeast(0));
+  DefineActivation<Sigmoid>(ops, "sigmoid", "1 / (1 + exp(-X)).");
+  DefineActivation<HardSigmoid>(ops, "hard_sigmoid", "slope × X + offset, clamped to [0, 1].")
+      .Attr("slope", &HardSigmoid::slope, 0.2f)
+      .Attr("offset", &HardSigmoid::offset, 0.5f);
+  DefineActivation<Swish>(ops, "swish", "X × sigmoid(beta × X).").Attr("beta", &Swish::beta, 1);
+  DefineActivation<HardSwish>(ops, "hard_swish", "X × clamp(X + offset, 0, threshold) / scale.")
+      .Attr("threshold", &HardSwish::threshold, 6, AtLeast(0))
+      .Attr("scale", &HardSwish::scale, 6, Above(0))
+      .Attr("offset", &HardSwish::offset, 3);
+
+  ops.Define<Scale>("scale", "scale × X + bias, or scale × (X + bias). ScaleTensor replaces scale.")
+      .Types(kNumbers)
+      .In("X")
+      .In("ScaleTensor", {.types = kNumbers, .optional = true})
+      .Out("Out")
+      .Attr("scale", &Scale::scale, 1)
+      .Attr("bias", &Scale::bias, 0)
+      .Attr("bias_after_scale", &Scale::bias_after_scale, true)
+      .Infer(InferScale)
+      .Kernel(EmitScale)
+      .Fast(EmitFastScale)
+      .ChannelsLast(AnyLayout);
+}
+
+}  // namespace skiff::ops

@@ -1,0 +1,154 @@
+#pragma once
+
+#include <type_traits>
+
+#include "operators/common/activation.h"
+#include "operators/common/binary_op.h"
+#include "operators/common/walk.h"
+
+namespace skiff::ops {
+
+// Integers wrap around on overflow, and their division rounds towards zero.
+template <typename T>
+SKIFF_HOST_DEVICE T Apply(BinaryOp op, T x, T y) {
+  if constexpr (std::is_integral_v<T> && std::is_signed_v<T>) {
+    using Bits = std::make_unsigned_t<T>;
+    if (op == BinaryOp::kDivide && y != -1) return x / y;
+    if (op == BinaryOp::kDivide) op = BinaryOp::kMultiply;  // The lowest value over -1 would trap.
+    return static_cast<T>(Apply(op, static_cast<Bits>(x), static_cast<Bits>(y)));
+  } else {
+    switch (op) {
+      case BinaryOp::kAdd: return x + y;
+      case BinaryOp::kSubtract: return x - y;
+      case BinaryOp::kMultiply: return x * y;
+      default: return x / y;
+    }
+  }
+}
+
+struct BinaryBody {
+  BinaryOp op;
+  Walk walk;  // over x and y
+
+  template <typename T>
+  SKIFF_HOST_DEVICE void operator()(int64_t i, const T* x, const T* y, T* out) const {
+    const Walk::Offsets at = walk.At(i);
+    out[i] = static_cast<T>(Apply<Arithmetic<T>>(op, x[at.first], y[at.second]));
+  }
+};
+
+struct IsNonzeroBody {
+  template <typename T>
+  SKIFF_HOST_DEVICE bool operator()(int64_t i, const T* x) const {
+    return x[i] != 0;
+  }
+};
+
+template <typename Function>
+struct UnaryBody {
+  Function function;
+
+  template <typename T>
+  SKIFF_HOST_DEVICE void operator()(int64_t i, const T* x, T* out) const {
+    out[i] = static_cast<T>(function(static_cast<Arithmetic<T>>(x[i])));
+  }
+};
+
+// Each activation's attribute struct is also its function.
+
+struct Relu {
+  template <typename T>
+  SKIFF_HOST_DEVICE T operator()(T x) const {
+    return x < 0 ? 0 : x;
+  }
+};
+
+struct Relu6 {
+  float threshold;
+
+  template <typename T>
+  SKIFF_HOST_DEVICE T operator()(T x) const {
+    return Clamp<T>(x, 0, threshold);
+  }
+};
+
+struct Sigmoid {
+  template <typename T>
+  SKIFF_HOST_DEVICE T operator()(T x) const {
+    return Logistic(x);
+  }
+};
+
+struct HardSigmoid {
+  float slope, offset;
+
+  template <typename T>
+  SKIFF_HOST_DEVICE T operator()(T x) const {
+    return Clamp<T>(slope * x + offset, 0, 1);
+  }
+};
+
+struct Swish {
+  float beta;
+
+  template <typename T>
+  SKIFF_HOST_DEVICE T operator()(T x) const {
+    return x * Logistic<T>(beta * x);
+  }
+};
+
+struct HardSwish {
+  float threshold, scale, offset;
+
+  template <typename T>
+  SKIFF_HOST_DEVICE T operator()(T x) const {
+    return x * Clamp<T>(x + offset, 0, threshold) / scale;
+  }
+};
+
+struct Scale {
+  float scale, bias;
+  bool bias_after_scale;
+
+  // As in Paddle, an integer tensor truncates the two factors first.
+  template <typename T>
+  SKIFF_HOST_DEVICE T operator()(T x) const {
+    const T a = Saturate<T>(scale);
+    const T b = Saturate<T>(bias);
+    return bias_after_scale ? Apply(BinaryOp::kAdd, Apply(BinaryOp::kMultiply, a, x), b)
+                            : Apply(BinaryOp::kMultiply, a, Apply(BinaryOp::kAdd, x, b));
+  }
+};
+
+struct ScaleByTensorBody {
+  Scale attrs;
+
+  template <typename T, typename Factor>
+  SKIFF_HOST_DEVICE void operator()(int64_t i, const T* x, const Factor* factor, T* out) const {
+    const Scale scale{static_cast<float>(*factor), attrs.bias, attrs.bias_after_scale};
+    UnaryBody<Scale>{scale}(i, x, out);
+  }
+};
+
+struct DropoutBody {
+  float probability;
+  double gain;  // of the elements that stay
+
+  // SplitMix64: a hash of the key and the index, so no element depends on the order of the others.
+  SKIFF_HOST_DEVICE static float Uniform(int64_t key, int64_t i) {
+    uint64_t z = static_cast<uint64_t>(key) + static_cast<uint64_t>(i + 1) * 0x9E3779B97F4A7C15;
+    z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9;
+    z = (z ^ (z >> 27)) * 0x94D049BB133111EB;
+    return static_cast<float>((z ^ (z >> 31)) >> 40) * 0x1p-24f;
+  }
+
+  template <typename T>
+  SKIFF_HOST_DEVICE void operator()(int64_t i, const T* x, const int64_t* key, T* out,
+                                    uint8_t* mask) const {
+    const bool stays = probability == 0 || Uniform(*key, i) >= probability;
+    out[i] = static_cast<T>(stays ? x[i] * gain : 0);
+    if (mask != nullptr) mask[i] = stays ? 1 : 0;
+  }
+};
+
+}  // namespace skiff::ops

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <limits>
+
+#include "operators/common/arithmetic.h"
+#include "operators/common/image.h"
+
+namespace skiff::ops {
+
+struct PoolBody {
+  // What one output element pools.
+  struct Patch {
+    Interval rows, columns;
+    int64_t divisor;  // of an average; never 0
+  };
+
+  Image in, out;
+  Window y, x;
+  bool average, adaptive, exclusive;
+
+  // The window along one axis, padding included. As in Paddle, it reaches no further past the end
+  // than the padding before the start.
+  SKIFF_HOST_DEVICE Interval Span(const Window& window, int64_t at, int64_t input,
+                                  int64_t output) const {
+    if (adaptive) return PartOf(input, output, at);
+    const int64_t begin = window.Source(at, 0);
+    const int64_t limit = input + window.pad;
+    return {begin, begin + window.size < limit ? begin + window.size : limit};
+  }
+
+  SKIFF_HOST_DEVICE Patch PatchAt(int64_t row, int64_t column) const {
+    const Interval rows = Span(y, row, in.height, out.height);
+    const Interval columns = Span(x, column, in.width, out.width);
+    Patch patch{rows.Clip(in.height), columns.Clip(in.width), rows.size() * columns.size()};
+    if (exclusive) patch.divisor = patch.rows.size() * patch.columns.size();
+    if (patch.divisor == 0) patch.divisor = 1;
+    return patch;
+  }
+
+  template <typename T>
+  SKIFF_HOST_DEVICE void operator()(int64_t i, const T* input, T* output) const {
+    const Image::Position at = out.Locate(i);
+    const Patch patch = PatchAt(at.y, at.x);
+    double sum = 0;
+    T most = std::numeric_limits<T>::lowest();
+    for (int64_t h = patch.rows.begin; h < patch.rows.end; ++h) {
+      for (int64_t w = patch.columns.begin; w < patch.columns.end; ++w) {
+        const T value = input[in.Offset(at.n, at.c, h, w)];
+        sum += value;
+        most = value > most ? value : most;
+      }
+    }
+    output[i] = average ? static_cast<T>(sum / static_cast<double>(patch.divisor)) : most;
+  }
+};
+
+// Sees input and output as [outer, depth, height, width, inner], which covers both layouts. `lines`
+// gives the source of each (depth, height) pair and `columns` that of each column.
+struct NearestBody {
+  int64_t in_lines, in_width, out_lines, out_width, inner;
+
+  SKIFF_HOST_DEVICE int64_t SourceLine(int64_t line, const int64_t* lines) const {
+    return line / out_lines * in_lines + lines[line % out_lines];
+  }
+
+  template <typename T>
+  SKIFF_HOST_DEVICE void operator()(int64_t i, const T* x, const int64_t* lines,
+                                    const int64_t* columns, T* out) const {
+    const int64_t pixel = i / inner;
+    const int64_t source =
+        SourceLine(pixel / out_width, lines) * in_width + columns[pixel % out_width];
+    out[i] = x[source * inner + i % inner];
+  }
+};
+
+}  // namespace skiff::ops

@@ -1,0 +1,159 @@
+// Typed functions that append one operator each, through the builder of their first argument.
+// docs/operators.md says what each operator does. Anything that they leave out is open to
+// `Builder::Append`.
+
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "skiff/builder.h"
+
+namespace skiff::layers {
+
+// Attributes hold 32-bit integers.
+using Ints = std::vector<int32_t>;
+
+// Region pooling
+
+struct RoiOptions {
+  float spatial_scale = 1;
+  int pooled_height = 1;
+  int pooled_width = 1;
+  // The number of boxes in each image. Without it, the LoD of the boxes says.
+  std::optional<Variable> counts{};
+};
+
+struct RoiAlignOptions {
+  float spatial_scale = 1;
+  int pooled_height = 1;
+  int pooled_width = 1;
+  int sampling_ratio = -1;
+  bool aligned = false;
+  std::optional<Variable> counts{};
+};
+
+Variable PrRoiPool(const Variable& x, const Variable& rois, const RoiOptions& options = {});
+Variable RoiAlign(const Variable& x, const Variable& rois, const RoiAlignOptions& options = {});
+Variable RoiPool(const Variable& x, const Variable& rois, const RoiOptions& options = {});
+Variable PsRoiPool(const Variable& x, const Variable& rois, int output_channels,
+                   const RoiOptions& options = {});
+
+// Rearranging and repeating
+
+Variable Reorg(const Variable& x, int stride);
+Variable SpaceToDepth(const Variable& x, int blocksize);
+Variable PixelShuffle(const Variable& x, int upscale_factor,
+                      const std::string& data_format = "NCHW");
+Variable PixelUnshuffle(const Variable& x, int downscale_factor,
+                        const std::string& data_format = "NCHW");
+Variable Repeat(const Variable& x, const Ints& repeats, std::optional<int> axis = {});
+Variable RepeatInterleave(const Variable& x, int repeats, int dim = 0);
+Variable RepeatInterleave(const Variable& x, const Variable& repeats, int dim = 0);
+
+// Grids and resizing
+
+struct GridSamplerOptions {
+  std::string mode = "bilinear";
+  std::string padding_mode = "zeros";
+  bool align_corners = true;
+};
+
+Variable AffineGrid(const Variable& theta, const Ints& output_shape, bool align_corners = true);
+Variable AffineGrid(const Variable& theta, const Variable& output_shape, bool align_corners = true);
+Variable SpatialTransformerGrid(const Variable& theta, int height, int width);
+Variable GridSampler(const Variable& x, const Variable& grid,
+                     const GridSamplerOptions& options = {});
+// By a factor along the height and the width, with unaligned corners.
+Variable ResizeNearest(const Variable& x, float scale);
+
+// Convolution and pooling
+
+struct ConvOptions {
+  Ints strides = {1, 1};
+  Ints paddings = {0, 0};
+  Ints dilations = {1, 1};
+  int groups = 1;
+  std::string data_format = "NCHW";
+};
+
+struct PoolOptions {
+  std::string pooling_type = "max";
+  Ints ksize = {1, 1};
+  Ints strides = {1, 1};
+  Ints paddings = {0, 0};
+  bool global_pooling = false;
+  bool adaptive = false;
+  bool exclusive = true;
+  bool ceil_mode = false;
+  std::string data_format = "NCHW";
+};
+
+Variable Conv2d(const Variable& x, const Variable& filter, const ConvOptions& options = {});
+Variable Conv2dTranspose(const Variable& x, const Variable& filter,
+                         const ConvOptions& options = {});
+Variable Pool2d(const Variable& x, const PoolOptions& options);
+
+// Normalisation
+
+struct BatchNormOptions {
+  Variable scale, bias, mean, variance;
+  bool is_test = false;  // Otherwise each run moves `mean` and `variance`.
+  float epsilon = 1e-5f;
+  float momentum = 0.9f;
+  std::string data_layout = "NCHW";
+};
+
+struct LayerNormOptions {
+  std::optional<Variable> scale{}, bias{};
+  int begin_norm_axis = 1;
+  float epsilon = 1e-5f;
+};
+
+Variable BatchNorm(const Variable& x, const BatchNormOptions& options);
+Variable LayerNorm(const Variable& x, const LayerNormOptions& options = {});
+Variable Softmax(const Variable& x, int axis = -1);
+
+// Arithmetic
+
+struct MatMulOptions {
+  bool transpose_x = false;
+  bool transpose_y = false;
+};
+
+Variable MatMul(const Variable& x, const Variable& y, MatMulOptions options = {});
+// The operand of lower rank starts at `axis` of the other; -1 broadcasts as NumPy does.
+Variable Add(const Variable& x, const Variable& y, int axis = -1);
+Variable Subtract(const Variable& x, const Variable& y, int axis = -1);
+Variable Multiply(const Variable& x, const Variable& y, int axis = -1);
+Variable Divide(const Variable& x, const Variable& y, int axis = -1);
+Variable Scale(const Variable& x, float scale, float bias = 0);
+
+Variable Relu(const Variable& x);
+Variable Relu6(const Variable& x);
+Variable Sigmoid(const Variable& x);
+Variable HardSigmoid(const Variable& x, float slope = 0.2f, float offset = 0.5f);
+Variable Swish(const Variable& x);
+Variable HardSwish(const Variable& x);
+// Divides what stays by 1 - probability, so that with `is_test` it does nothing.
+Variable Dropout(const Variable& x, float probability, bool is_test = false);
+
+// Tensors
+
+Variable Reshape(const Variable& x, const Ints& shape);
+Variable Reshape(const Variable& x, const Variable& shape);
+Variable Flatten(const Variable& x, int start_axis, int stop_axis = -1);
+Variable Squeeze(const Variable& x, const Ints& axes = {});
+Variable Unsqueeze(const Variable& x, const Ints& axes);
+Variable Transpose(const Variable& x, const Ints& order);
+Variable Slice(const Variable& x, const Ints& axes, const Ints& starts, const Ints& ends);
+Variable Concat(const std::vector<Variable>& parts, int axis = 0);
+Variable ShapeOf(const Variable& x);
+Variable FillConstant(Builder& builder, const Dims& dims, float value,
+                      DType dtype = DType::kFloat32);
+// Overwrites `target`, which may be a parameter.
+void Assign(const Variable& x, const Variable& target);
+
+}  // namespace skiff::layers

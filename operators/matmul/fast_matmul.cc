@@ -1,0 +1,89 @@
+#include "operators/common/epilogue.h"
+#include "operators/common/gemm_driver.h"
+#include "operators/common/strided_copy.h"
+#include "operators/matmul/matmul.h"
+
+namespace skiff::ops {
+namespace {
+
+// Alpha goes into the packed matrix.
+void Pack(const MatMulBody& body, const PanelLayout& layout, const float* y, float* packed) {
+  layout.Pack(packed,
+              [&](int64_t k, int64_t column) { return body.alpha * y[body.OffsetY(k, column)]; });
+}
+
+Operand EmitPackedY(Emitter& emit, const MatMulBody& body, const PanelLayout& layout) {
+  const Operand& y = emit.In("Y");
+  if (y.packed) return y;
+  const int64_t size = body.depth * body.columns;
+  const int64_t count = y.numel() / size;
+  const auto pack = [=](Threads& threads, const float* matrices, float* packed) {
+    threads.ParallelFor(count, size, [&](int64_t begin, int64_t end, int) {
+      for (int64_t i = begin; i < end; ++i) {
+        Pack(body, layout, matrices + i * size, packed + i * layout.size());
+      }
+    });
+  };
+  Operand packed = emit.Scratch(DType::kFloat32, {count, layout.size()});
+  emit.Host<float>(pack, y, packed);
+  return packed;
+}
+
+Operand EmitRowMajorX(Emitter& emit, const MatMulBody& body) {
+  Operand x = emit.In("X");
+  if (!body.transpose_x) return x;
+  x.shape = {x.numel(0, x.rank() - 2), body.depth, body.rows};
+  return EmitPermuted(emit, x, {0, 2, 1});
+}
+
+}  // namespace
+
+LoDTensor PackMatrix(const MatMul& attrs, const LoDTensor& y) {
+  const MatMulBody body{.batch = {},
+                        .rows = 0,
+                        .depth = y.dims()[attrs.transpose_y ? 1 : 0],
+                        .columns = y.dims()[attrs.transpose_y ? 0 : 1],
+                        .transpose_x = false,
+                        .transpose_y = attrs.transpose_y,
+                        .alpha = attrs.alpha};
+  const PanelLayout layout(body.depth, body.columns);
+  LoDTensor packed(DType::kFloat32, {layout.size()});
+  Pack(body, layout, y.data<float>().data(), packed.data<float>().data());
+  return packed;
+}
+
+void EmitFastMatMul(const MatMul& attrs, Emitter& emit, const MatMulBody& body,
+                    const Dims& product) {
+  const PanelLayout layout(body.depth, body.columns);
+  const Operand left = EmitRowMajorX(emit, body);
+  const Operand right = EmitPackedY(emit, body, layout);
+  Epilogue epilogue(emit, emit.Out("Out"), product, attrs.activation);
+  const Epilogue::Fused fused = epilogue.Take();
+
+  // With one Y for the whole batch, the batch is just more rows.
+  Walk batch = body.batch;
+  int64_t rows = body.rows;
+  if (batch.rank == 1 && batch.axes[0].second == 0) rows *= batch.RemoveLast().size;
+
+  const auto multiply = [=, activation = fused.activation](Threads& threads, const float* x,
+                                                           const float* y, const float* bias,
+                                                           const float* residual, float* out) {
+    ForEachBlock(threads, layout, batch.count(), rows, [&](const Block& block) {
+      const Walk::Offsets matrix = batch.At(block.product);
+      const int64_t first = (block.product * rows + block.first_row) * body.columns;
+      const RowTable table(x + (matrix.first * rows + block.first_row) * body.depth, body.depth,
+                           block.rows);
+      cpu::Multiply({.rows = table.rows(), .run = body.depth},
+                    {.data = y + matrix.second * layout.size(), .panels = block.panels},
+                    {.data = out + first,
+                     .stride = body.columns,
+                     .bias = bias,
+                     .residual = OffsetIfAny(residual, first),
+                     .activation = activation});
+    });
+  };
+  emit.Host<float>(multiply, left, right, emit.In("Bias"), fused.residual, epilogue.product());
+  epilogue.Finish();
+}
+
+}  // namespace skiff::ops

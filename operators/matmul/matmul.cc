@@ -1,0 +1,144 @@
+// matmul, matmul_v2 and mul.
+
+#include "operators/matmul/matmul.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "operators/common/epilogue.h"
+#include "operators/elementwise/binary.h"
+#include "operators/families.h"
+
+namespace skiff::ops {
+namespace {
+
+// An operand as a batch of matrices, after its transposition.
+struct Matrices {
+  Shape batch;
+  Dim rows, columns;
+};
+
+// A vector is a row on the left and a column on the right, and is never transposed.
+Matrices MatricesOf(const Operand& operand, bool left, bool transpose, int64_t row_axes) {
+  const std::span<const Dim> shape = operand.shape;
+  if (row_axes > 0) {
+    Require(row_axes < operand.rank(), "{} has the shape {}, with no axis after the first {}",
+            operand, shape, row_axes);
+    const auto split = static_cast<size_t>(row_axes);
+    return {{}, Numel(shape.first(split)), Numel(shape.subspan(split))};
+  }
+  Require(operand.rank() > 0, "{} is a scalar, expected a vector or matrices", operand);
+  if (operand.rank() == 1) return left ? Matrices{{}, 1, shape[0]} : Matrices{{}, shape[0], 1};
+  return {Shape(shape.begin(), shape.end() - 2), operand.dim(transpose ? -1 : -2),
+          operand.dim(transpose ? -2 : -1)};
+}
+
+// Both operands, with batches of the same rank.
+std::pair<Matrices, Matrices> FactorsOf(const MatMul& attrs, const OpContext& ctx) {
+  Matrices x = MatricesOf(ctx.In("X"), true, attrs.transpose_x, attrs.x_row_axes);
+  Matrices y = MatricesOf(ctx.In("Y"), false, attrs.transpose_y, attrs.y_row_axes);
+  Shape& shorter = x.batch.size() < y.batch.size() ? x.batch : y.batch;
+  shorter.insert(shorter.begin(), std::max(x.batch.size(), y.batch.size()) - shorter.size(), 1);
+  return {std::move(x), std::move(y)};
+}
+
+Shape ProductShape(const MatMul& attrs, const OpContext& ctx) {
+  const Operand& x = ctx.In("X");
+  const Operand& y = ctx.In("Y");
+  const auto [left, right] = FactorsOf(attrs, ctx);
+  Require(left.columns.MayBe(right.rows),
+          "{} has the shape {} and {} has {}, so rows of {} meet columns of {}", x, x.shape, y,
+          y.shape, left.columns, right.rows);
+  if (attrs.x_row_axes > 0) {
+    Shape shape(x.shape.begin(), x.shape.begin() + attrs.x_row_axes);
+    shape.insert(shape.end(), y.shape.begin() + attrs.y_row_axes, y.shape.end());
+    return shape;
+  }
+  std::optional<Shape> shape = Broadcast(left.batch, right.batch);
+  if (!shape) {
+    Fail(ErrorKind::kValue, "{} has the shape {} and {} has {}, whose batches do not broadcast", x,
+         x.shape, y, y.shape);
+  }
+  if (x.rank() > 1) shape->push_back(left.rows);
+  if (y.rank() > 1) shape->push_back(right.columns);
+  return shape->empty() ? ctx.ScalarShape() : *shape;
+}
+
+void InferMatMul(const MatMul& attrs, InferContext& ctx) {
+  const Operand& x = ctx.In("X");
+  ctx.Output("Out", Epilogue::Infer(ctx, {x.dtype, ProductShape(attrs, ctx), x.lod}));
+}
+
+Dim CountMatMulFlops(const MatMul& attrs, const InferContext& ctx, const TensorMeta& out) {
+  return Numel(out.shape) * FactorsOf(attrs, ctx).second.rows * 2;
+}
+
+MatMulBody BodyOf(const MatMul& attrs, const Emitter& emit) {
+  const auto [x, y] = FactorsOf(attrs, emit);
+  return {.batch = BroadcastWalk(ToDims(x.batch), ToDims(y.batch)),
+          .rows = x.rows.value(),
+          .depth = x.columns.value(),
+          .columns = y.columns.value(),
+          .transpose_x = attrs.transpose_x && emit.In("X").rank() > 1,
+          .transpose_y = attrs.transpose_y && emit.In("Y").rank() > 1,
+          .alpha = attrs.alpha};
+}
+
+void EmitMatMul(const MatMul& attrs, Emitter& emit) {
+  const Epilogue epilogue(emit, emit.Out("Out"), ToDims(ProductShape(attrs, emit)),
+                          attrs.activation);
+  emit.Map(kFloats, epilogue.product().numel(), BodyOf(attrs, emit), emit.In("X"), emit.In("Y"),
+           emit.In("Bias"), epilogue.product());
+  epilogue.Finish();
+}
+
+bool TryFastMatMul(const MatMul& attrs, Emitter& emit) {
+  if (emit.In("X").dtype != DType::kFloat32) return false;
+  EmitFastMatMul(attrs, emit, BodyOf(attrs, emit), ToDims(ProductShape(attrs, emit)));
+  return true;
+}
+
+std::optional<LoDTensor> TryPack(const MatMul& attrs, const LoDTensor& y) {
+  if (y.dtype() != DType::kFloat32 || y.rank() != 2 || attrs.y_row_axes > 1) return std::nullopt;
+  return PackMatrix(attrs, y);
+}
+
+OpDefiner<MatMul> DefineMatMul(OpRegistry& ops, std::string type, std::string summary) {
+  return ops.Define<MatMul>(std::move(type), std::move(summary))
+      .Types(kFloats)
+      .In("X")
+      .In("Y")
+      .In("Bias", {.optional = true, .internal = true})
+      .In("ResidualData", {.optional = true, .internal = true})
+      .Out("Out")
+      .Infer(InferMatMul)
+      .Kernel(EmitMatMul)
+      .Fast(TryFastMatMul)
+      .Pack("Y", TryPack)
+      .Flops(CountMatMulFlops);
+}
+
+}  // namespace
+
+void RegisterMatMuls(OpRegistry& ops) {
+  DefineMatMul(ops, "matmul_v2", "numpy.matmul, after transposing the last two axes as asked.")
+      .Attr("trans_x", &MatMul::transpose_x, false)
+      .Attr("trans_y", &MatMul::transpose_y, false);
+
+  DefineMatMul(ops, "matmul", "matmul_v2 under its older name, times alpha.")
+      .Attr("transpose_X", &MatMul::transpose_x, false)
+      .Attr("transpose_Y", &MatMul::transpose_y, false)
+      .Attr("alpha", &MatMul::alpha, 1)
+      .Ignore("head_number");
+
+  DefineMatMul(ops, "mul",
+               "A matrix product, after flattening the first x_num_col_dims axes of X, and "
+               "y_num_col_dims of Y, into rows and the others into columns.")
+      .Attr("x_num_col_dims", &MatMul::x_row_axes, 1, AtLeast(1))
+      .Attr("y_num_col_dims", &MatMul::y_row_axes, 1, AtLeast(1))
+      .Ignore("scale_x")
+      .Ignore("scale_y")
+      .Ignore("scale_out");
+}
+
+}  // namespace skiff::ops

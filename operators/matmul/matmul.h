@@ -1,0 +1,25 @@
+#pragma once
+
+#include "operators/common/activation.h"
+#include "operators/matmul/bodies.h"
+#include "skiff/emitter.h"
+
+namespace skiff::ops {
+
+// The attributes of matmul, matmul_v2 and mul.
+struct MatMul {
+  bool transpose_x = false;
+  bool transpose_y = false;
+  float alpha = 1;
+  // For mul: how many leading axes flatten into the rows of each matrix. Otherwise 0.
+  int64_t x_row_axes = 0;
+  int64_t y_row_axes = 0;
+  Activation activation{};  // set by passes
+};
+
+// The tuned float32 kernel, and the packing of a constant matrix Y for it.
+void EmitFastMatMul(const MatMul& attrs, Emitter& emit, const MatMulBody& body,
+                    const Dims& product);
+LoDTensor PackMatrix(const MatMul& attrs, const LoDTensor& y);
+
+}  // namespace skiff::ops

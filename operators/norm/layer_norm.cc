@@ -1,0 +1,75 @@
+#include "operators/common/axes.h"
+#include "operators/cpu/normalize.h"
+#include "operators/families.h"
+#include "operators/norm/bodies.h"
+
+namespace skiff::ops {
+namespace {
+
+struct LayerNorm {
+  int64_t begin_norm_axis;
+  float epsilon;
+
+  int Axis(const Operand& x) const {
+    return NormalizeAxis("begin_norm_axis", begin_norm_axis, x.rank());
+  }
+};
+
+void InferLayerNorm(const LayerNorm& attrs, InferContext& ctx) {
+  const Operand& x = ctx.In("X");
+  const auto split = x.shape.begin() + attrs.Axis(x);
+  const Dim width = Numel(std::span(split, x.shape.end()));
+  RequireNumel(ctx.In("Scale"), width);
+  RequireNumel(ctx.In("Bias"), width);
+  ctx.Output("Y", x);
+  const TensorMeta per_row{x.dtype, {Numel(std::span(x.shape.begin(), split))}};
+  ctx.Output("Mean", per_row);
+  ctx.Output("Variance", per_row);
+}
+
+void EmitLayerNorm(const LayerNorm& attrs, Emitter& emit) {
+  const Operand& x = emit.In("X");
+  const int axis = attrs.Axis(x);
+  emit.Map(kFloats, x.numel(0, axis), LayerNormBody{x.numel(axis, x.rank()), attrs.epsilon}, x,
+           emit.In("Scale"), emit.In("Bias"), emit.Out("Y"), emit.Out("Mean"),
+           emit.Out("Variance"));
+}
+
+bool EmitFastLayerNorm(const LayerNorm& attrs, Emitter& emit) {
+  const Operand& input = emit.In("X");
+  if (input.dtype != DType::kFloat32 || emit.Out("Mean") || emit.Out("Variance")) return false;
+  const int64_t rows = input.numel(0, attrs.Axis(input));
+  const int64_t width = input.numel() / rows;
+  const auto normalize = [=](Threads& threads, const float* x, const float* scale,
+                             const float* bias, float* y) {
+    threads.ParallelFor(rows, width, [&](int64_t begin, int64_t end, int) {
+      for (int64_t row = begin; row < end; ++row) {
+        cpu::LayerNorm(x + row * width, scale, bias, attrs.epsilon, y + row * width, width);
+      }
+    });
+  };
+  emit.Host<float>(normalize, input, emit.In("Scale"), emit.In("Bias"), emit.Out("Y"));
+  return true;
+}
+
+}  // namespace
+
+void RegisterLayerNorm(OpRegistry& ops) {
+  ops.Define<LayerNorm>("layer_norm",
+                        "Normalises over the axes from begin_norm_axis on, then applies Scale and "
+                        "Bias. Mean and Variance are vectors with a value per row.")
+      .Types(kFloats)
+      .In("X")
+      .In("Scale", kOptional)
+      .In("Bias", kOptional)
+      .Out("Y")
+      .Out("Mean", kOptional)
+      .Out("Variance", kOptional)
+      .Attr("begin_norm_axis", &LayerNorm::begin_norm_axis, 1)
+      .Attr("epsilon", &LayerNorm::epsilon, 1e-5f, AtLeast(0))
+      .Infer(InferLayerNorm)
+      .Kernel(EmitLayerNorm)
+      .Fast(EmitFastLayerNorm);
+}
+
+}  // namespace skiff::ops

@@ -1,0 +1,60 @@
+#include <algorithm>
+
+#include "operators/common/axes.h"
+#include "operators/cpu/normalize.h"
+#include "operators/families.h"
+#include "operators/norm/bodies.h"
+
+namespace skiff::ops {
+namespace {
+
+struct Softmax {
+  int64_t axis;
+
+  // A scalar counts as one line of one element.
+  int Axis(const Operand& x) const { return NormalizeAxis("axis", axis, std::max(x.rank(), 1)); }
+  AroundAxis Lines(const Operand& x) const {
+    return x.rank() == 0 ? AroundAxis{1, 1, 1} : Around(x, Axis(x));
+  }
+};
+
+void InferSoftmax(const Softmax& attrs, InferContext& ctx) {
+  attrs.Axis(ctx.In("X"));
+  ctx.Output("Out", ctx.In("X"));
+}
+
+void EmitSoftmax(const Softmax& attrs, Emitter& emit) {
+  const AroundAxis lines = attrs.Lines(emit.In("X"));
+  emit.Map(kFloats, lines.outer * lines.inner, SoftmaxBody{lines}, emit.In("X"), emit.Out("Out"));
+}
+
+bool EmitFastSoftmax(const Softmax& attrs, Emitter& emit) {
+  const AroundAxis lines = attrs.Lines(emit.In("X"));
+  if (emit.In("X").dtype != DType::kFloat32 || lines.inner != 1) return false;
+  const auto normalize = [lines](Threads& threads, const float* x, float* out) {
+    threads.ParallelFor(lines.outer, 2 * lines.size + 50, [&](int64_t begin, int64_t end, int) {
+      for (int64_t line = begin; line < end; ++line) {
+        cpu::Softmax(x + line * lines.size, out + line * lines.size, lines.size);
+      }
+    });
+  };
+  emit.AllowOverwrite(emit.Out("Out"), emit.In("X"));
+  emit.Host<float>(normalize, emit.In("X"), emit.Out("Out"));
+  return true;
+}
+
+}  // namespace
+
+void RegisterSoftmax(OpRegistry& ops) {
+  ops.Define<Softmax>("softmax", "exp(X), divided by its sum along axis.")
+      .Types(kFloats)
+      .In("X")
+      .Out("Out")
+      .Attr("axis", &Softmax::axis, -1)
+      .Ignore("data_format")
+      .Infer(InferSoftmax)
+      .Kernel(EmitSoftmax)
+      .Fast(EmitFastSoftmax);
+}
+
+}  // namespace skiff::ops

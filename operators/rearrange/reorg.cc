@@ -1,0 +1,62 @@
+// reorg, and its successor space_to_depth. With the block size s and D = C / s²:
+//
+//   T[n, d, h s + i, w s + j] = X[n, (i s + j) D + d, h, w]
+//
+// and Out is the memory of T read as [N, C s², H / s, W / s]. So the data moves from depth to
+// space, whatever the name says. Paddle's models depend on this direction.
+
+#include <utility>
+
+#include "operators/common/axes.h"
+#include "operators/common/strided_copy.h"
+#include "operators/families.h"
+
+namespace skiff::ops {
+namespace {
+
+struct Reorg {
+  int64_t block;
+};
+
+void InferReorg(const Reorg& attrs, InferContext& ctx) {
+  const Operand& x = ctx.In("X");
+  const auto [n, c, h, w] = ImageShape::Of(x, Layout::kNCHW);
+  const int64_t s = attrs.block;
+  const int64_t area = (Dim(s) * s).value();
+  Require(c.MayBeAtLeast(1) && h.MayBeAtLeast(1) && w.MayBeAtLeast(1),
+          "{} has the shape {}, expected channels, a height and a width", x, x.shape);
+  Require(c.MayBeMultipleOf(area), "{} has {} channels, which the block's {}² = {} does not divide",
+          x, c, s, area);
+  Require(h.MayBeMultipleOf(s) && w.MayBeMultipleOf(s),
+          "{} is {} high and {} wide, which the block's {} does not divide", x, h, w, s);
+  ctx.Output("Out", {x.dtype, {n, c * area, h / s, w / s}, x.lod});
+}
+
+StridedCopy DescribeReorg(const Reorg& attrs, const Emitter& emit) {
+  const Operand& x = emit.In("X");
+  const int64_t s = attrs.block;
+  return Permute(x.address, {x.size(0), s, s, x.size(1) / (s * s), x.size(2), x.size(3)},
+                 {0, 3, 4, 1, 5, 2});
+}
+
+OpDefiner<Reorg> DefineReorg(OpRegistry& ops, std::string type, std::string summary) {
+  return ops.Define<Reorg>(std::move(type), std::move(summary))
+      .In("X", {.rank = 4})
+      .Out("Out")
+      .Infer(InferReorg)
+      .Kernel(CopyKernel<DescribeReorg>)
+      .Fast(FastCopyKernel<DescribeReorg>);
+}
+
+}  // namespace
+
+void RegisterReorgs(OpRegistry& ops) {
+  DefineReorg(ops, "reorg",
+              "Turns [N, C, H, W] into [N, C s², H / s, W / s] by Darknet's index map, for which "
+              "s² must divide C. It is not pixel_unshuffle.")
+      .Attr("stride", &Reorg::block, 1, AtLeast(1));
+  DefineReorg(ops, "space_to_depth", "The same as reorg. It is not ONNX's SpaceToDepth.")
+      .Attr("blocksize", &Reorg::block, 2, AtLeast(2));
+}
+
+}  // namespace skiff::ops

@@ -1,0 +1,126 @@
+// repeat and repeat_interleave: each slice along an axis is written its count of times in a row.
+
+#include <algorithm>
+#include <numeric>
+
+#include "operators/common/axes.h"
+#include "operators/common/strided_copy.h"
+#include "operators/families.h"
+#include "operators/rearrange/bodies.h"
+
+namespace skiff::ops {
+namespace {
+
+// What the two operators' attributes come to.
+struct Repetition {
+  Shape shape;  // of X, flattened if there is no axis
+  int axis = 0;
+  Shape counts;                 // one for each slice
+  std::optional<Dim> common{};  // or one for all
+};
+
+struct Repeat {
+  Dims repeats;
+  std::optional<int64_t> axis;
+
+  Repetition Resolve(const OpContext& ctx) const {
+    const Operand& x = ctx.In("X");
+    Repetition result{.shape = axis ? x.shape : Shape{Numel(x.shape)},
+                      .axis = axis ? NormalizeAxis("axis", *axis, x.rank()) : 0,
+                      .counts = ToShape(repeats)};
+    const Dim slices = result.shape[static_cast<size_t>(result.axis)];
+    if (repeats.size() == 1) result.common = repeats[0];
+    Require(result.common || slices.MayBe(std::ssize(repeats)),
+            "repeats has {} counts, expected 1, or one for each of the {} slices of {}",
+            repeats.size(), slices, x);
+    return result;
+  }
+};
+
+struct RepeatInterleave {
+  int64_t repeats, dim;
+
+  Repetition Resolve(const OpContext& ctx) const {
+    const Operand& x = ctx.In("X");
+    const Operand& tensor = ctx.In("RepeatsTensor");
+    const int axis = NormalizeAxis("dim", dim, x.rank());
+    if (!tensor) {
+      Require(repeats >= 1, "Repeats is {}, expected at least 1, or a RepeatsTensor", repeats);
+      return {x.shape, axis, {}, repeats};
+    }
+    const bool is_vector = tensor.rank() == 1 || (tensor.rank() == 2 && tensor.dim(1).MayBe(1));
+    Require(is_vector && tensor.dim(0).MayBe(x.dim(axis)),
+            "{} has the shape {}, expected a count for each of the {} slices of {}", tensor,
+            tensor.shape, x.dim(axis), x);
+    const Shape counts = ctx.Ints("RepeatsTensor").value_or(Shape(1));
+    for (const Dim count : counts) {
+      Require(count.MayBeAtLeast(0), "{} holds the negative count {}", tensor, count);
+    }
+    return {x.shape, axis, counts};
+  }
+};
+
+template <typename Attrs>
+void InferRepeat(const Attrs& attrs, InferContext& ctx) {
+  const Operand& x = ctx.In("X");
+  auto [shape, axis, counts, common] = attrs.Resolve(ctx);
+  Dim& length = shape[static_cast<size_t>(axis)];
+  length = common ? length * *common : std::accumulate(counts.begin(), counts.end(), Dim(0));
+  ctx.Output("Out", {x.dtype, shape, axis > 0 ? x.lod : LoD()});
+}
+
+template <auto kEmitCopy>
+void EmitRepetition(const Repetition& repetition, Emitter& emit) {
+  const Operand& x = emit.In("X");
+  const auto axis = repetition.shape.begin() + repetition.axis;
+  const AroundAxis in{Numel(std::span(repetition.shape.begin(), axis)).value(), axis->value(),
+                      Numel(std::span(axis + 1, repetition.shape.end())).value()};
+  if (repetition.common) {
+    const Dims dims = {in.outer * in.size, repetition.common->value(), in.inner};
+    kEmitCopy(emit, Gather(x.address, dims, {in.inner, 0, 1}), emit.Out("Out"));
+    return;
+  }
+  Dims starts = {0};
+  for (const Dim count : repetition.counts) starts.push_back(starts.back() + count.value());
+  emit.Map(kAllTypes, x.numel(), RepeatBody{in}, x, emit.Table(starts), emit.Out("Out"));
+}
+
+template <typename Attrs>
+void EmitRepeat(const Attrs& attrs, Emitter& emit) {
+  EmitRepetition<EmitCopy>(attrs.Resolve(emit), emit);
+}
+
+template <typename Attrs>
+bool EmitFastRepeat(const Attrs& attrs, Emitter& emit) {
+  EmitRepetition<EmitFastCopy>(attrs.Resolve(emit), emit);
+  return true;
+}
+
+}  // namespace
+
+void RegisterRepeats(OpRegistry& ops) {
+  ops.Define<Repeat>("repeat",
+                     "numpy.repeat: writes each slice along axis its count of times. repeats holds "
+                     "one count, or one per slice. Without axis, X is flattened.")
+      .In("X")
+      .Out("Out")
+      .Attr("repeats", &Repeat::repeats, kRequired, AtLeast(0))
+      .Attr("axis", &Repeat::axis)
+      .Infer(InferRepeat)
+      .Kernel(EmitRepeat)
+      .Fast(EmitFastRepeat);
+
+  ops.Define<RepeatInterleave>("repeat_interleave",
+                               "Writes each slice along dim Repeats times, or as often as its "
+                               "count in RepeatsTensor says.")
+      .In("X")
+      .In("RepeatsTensor", kIntsTensor)
+      .Out("Out")
+      .Attr("Repeats", &RepeatInterleave::repeats, 0)
+      .Attr("dim", &RepeatInterleave::dim, 0)
+      .Infer(InferRepeat)
+      .Kernel(EmitRepeat)
+      .Fast(EmitFastRepeat);
+}
+
+}  // namespace skiff::ops

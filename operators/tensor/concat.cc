@@ -1,0 +1,99 @@
+#include <algorithm>
+#include <array>
+
+#include "operators/common/axes.h"
+#include "operators/common/strided_copy.h"
+#include "operators/families.h"
+
+namespace skiff::ops {
+namespace {
+
+struct Concat {
+  int64_t axis;
+};
+
+// Null while it is in a tensor that is not known.
+std::optional<int> AxisOf(const Concat& attrs, const OpContext& ctx) {
+  const Shape axis = IntsFrom(ctx, {"AxisTensor"}, {attrs.axis}).value_or(Shape(1));
+  Require(axis.size() == 1, "{} has {} elements, expected 1", ctx.In("AxisTensor"), axis.size());
+  if (!axis[0].known()) return std::nullopt;
+  return NormalizeAxis("axis", axis[0].value(), ctx.In("X").rank());
+}
+
+// The sequences of all the parts in a row; none unless every part has as many levels.
+LoD JoinSequences(std::span<const Operand> parts) {
+  const int levels = parts.front().lod.levels();
+  std::vector<LoD::Level> lengths(static_cast<size_t>(levels));
+  for (const Operand& part : parts) {
+    if (part.lod.levels() != levels) return {};
+    if (!part.lod.known()) return LoD::Unknown(levels);
+    const std::vector<LoD::Level> own = part.lod.lengths();
+    for (size_t i = 0; i < own.size(); ++i) {
+      lengths[i].insert(lengths[i].end(), own[i].begin(), own[i].end());
+    }
+  }
+  return LoD::FromLengths(lengths);
+}
+
+void InferConcat(const Concat& attrs, InferContext& ctx) {
+  const std::span<const Operand> parts = ctx.InList("X");
+  const Operand& first = parts.front();
+  const std::optional<int> axis = AxisOf(attrs, ctx);
+  if (!axis) return;
+
+  Shape shape = first.shape;
+  for (const Operand& part : parts.subspan(1)) {
+    bool fits = part.rank() == first.rank();
+    for (int i = 0; fits && i < first.rank(); ++i) {
+      Dim& extent = shape[static_cast<size_t>(i)];
+      fits = i == *axis || extent.MayBe(part.dim(i));
+      extent = i == *axis ? extent + part.dim(i) : extent.Or(part.dim(i));
+    }
+    Require(fits, "{} has the shape {} and {} has {}, which may differ only in axis {}", first,
+            first.shape, part, part.shape, *axis);
+  }
+  ctx.Output("Out", {first.dtype, shape, *axis == 0 ? JoinSequences(parts) : first.lod});
+}
+
+template <auto kEmitCopy>
+void EmitConcat(const Concat& attrs, Emitter& emit) {
+  const Operand& out = emit.Out("Out");
+  const int axis = AxisOf(attrs, emit).value_or(0);
+  const int64_t rows = out.numel(0, axis);
+  const int64_t out_width = out.numel(axis, out.rank());
+  int64_t column = 0;
+  for (const Operand& part : emit.InList("X")) {
+    const int64_t width = part.numel(axis, part.rank());
+    if (width == 0) continue;
+    const std::array<Walk::Axis, 2> axes = {{{rows, width, out_width}, {width, 1, 1}}};
+    kEmitCopy(emit, {part.address, Walk::Over(axes)}, Advance(out, column));
+    column += width;
+  }
+}
+
+bool EmitFastConcat(const Concat& attrs, Emitter& emit) {
+  EmitConcat<EmitFastCopy>(attrs, emit);
+  return true;
+}
+
+bool ConcatChannelsLast(Concat& attrs) {
+  if (attrs.axis < -4 || attrs.axis >= 4) return false;
+  attrs.axis = ToChannelsFirst()[static_cast<size_t>((attrs.axis + 4) % 4)];
+  return true;
+}
+
+}  // namespace
+
+void RegisterConcat(OpRegistry& ops) {
+  ops.Define<Concat>("concat", "Joins tensors along an axis; along the first, their LoDs too.")
+      .In("X", {.list = true})
+      .In("AxisTensor", kIntsTensor)
+      .Out("Out")
+      .Attr("axis", &Concat::axis, 0)
+      .Infer(InferConcat)
+      .Kernel(EmitConcat<EmitCopy>)
+      .Fast(EmitFastConcat)
+      .ChannelsLast(ConcatChannelsLast, /*unless=*/"AxisTensor");
+}
+
+}  // namespace skiff::ops

@@ -1,0 +1,98 @@
+// Operators that read no data: fill_constant and shape.
+
+#include <charconv>
+#include <utility>
+
+#include "operators/common/axes.h"
+#include "operators/common/bodies.h"
+#include "operators/common/strided_copy.h"
+#include "operators/families.h"
+
+namespace skiff::ops {
+namespace {
+
+struct Fill {
+  Dims shape;
+  int64_t dtype;
+  double value;
+  std::string str_value;
+};
+
+template <typename T>
+bool Parse(std::string_view text, T& number) {
+  const char* end = text.data() + text.size();
+  const std::from_chars_result result = std::from_chars(text.data(), end, number);
+  return result.ec == std::errc() && result.ptr == end;
+}
+
+FillBody ValueOf(const Fill& attrs) {
+  double real = attrs.value;
+  Require(attrs.str_value.empty() || Parse(attrs.str_value, real),
+          "str_value is \"{}\", expected a number", attrs.str_value);
+  int64_t integer = 0;
+  return {real, Parse(attrs.str_value, integer) ? integer : Saturate<int64_t>(real)};
+}
+
+void InferFill(const Fill& attrs, InferContext& ctx) {
+  const auto dtype = static_cast<DType>(attrs.dtype);
+  if (!DTypeSet(kAllTypes).contains(dtype)) {
+    Fail(ErrorKind::kType, "dtype is {}, expected {}", dtype, DTypeSet(kAllTypes));
+  }
+  ValueOf(attrs);
+  RequireNumel(ctx.In("ValueTensor"), 1);
+  std::optional<Shape> shape = IntsFrom(ctx, {"ShapeTensor", "ShapeTensorList"}, attrs.shape);
+  if (shape) ctx.Output("Out", {dtype, *std::move(shape)});
+}
+
+void EmitFill(const Fill& attrs, Emitter& emit) {
+  const Operand& out = emit.Out("Out");
+  const Operand& value = emit.In("ValueTensor");
+  if (!value) {
+    emit.Map(kAllTypes, out.numel(), ValueOf(attrs), out);
+    return;
+  }
+  if (value.dtype != out.dtype) {
+    Fail(ErrorKind::kType, "{} is {}, but dtype is {}", value, value.dtype, out.dtype);
+  }
+  EmitCopy(emit, Gather(value.address, {out.numel()}, {0}), out);
+}
+
+void InferShape(const NoAttrs& /*attrs*/, InferContext& ctx) {
+  ctx.Output("Out", {DType::kInt32, {ctx.In("Input").rank()}});
+}
+
+void EmitShape(const NoAttrs& /*attrs*/, Emitter& emit) {
+  const Operand& x = emit.In("Input");
+  std::vector<int32_t> extents;
+  for (const int64_t extent : x.sizes()) {
+    Require(std::in_range<int32_t>(extent), "{} has the shape {}, beyond int32", x, x.shape);
+    extents.push_back(static_cast<int32_t>(extent));
+  }
+  emit.View(emit.Out("Out"), emit.Table(extents).address);
+}
+
+}  // namespace
+
+void RegisterFills(OpRegistry& ops) {
+  ops.Define<Fill>("fill_constant",
+                   "A tensor full of ValueTensor, else str_value, else value. Tensors replace the "
+                   "shape. dtype is Paddle's number for the type.")
+      .In("ValueTensor", kOptional)
+      .In("ShapeTensor", kIntsTensor)
+      .In("ShapeTensorList", kIntsList)
+      .Out("Out")
+      .Attr("shape", &Fill::shape, {})
+      .Attr("dtype", &Fill::dtype, static_cast<int64_t>(DType::kFloat32), Between(0, 63))
+      .Attr("value", &Fill::value, 0)
+      .Attr("str_value", &Fill::str_value, "")
+      .Infer(InferFill)
+      .Kernel(EmitFill);
+
+  ops.Define("shape", "The extents of Input, as int32.")
+      .In("Input", {.use = Use::kShape})
+      .Out("Out")
+      .Infer(InferShape)
+      .Kernel(EmitShape);
+}
+
+}  // namespace skiff::ops

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "skiff/shape.h"
+
+namespace skiff::ops {
+
+struct Assign {};
+
+struct Unsqueeze {
+  Dims axes;
+};
+
+}  // namespace skiff::ops

@@ -1,0 +1,52 @@
+#include "operators/tensor/transpose.h"
+
+#include <algorithm>
+
+#include "operators/common/axes.h"
+#include "operators/common/strided_copy.h"
+#include "operators/families.h"
+#include "operators/tensor/xshape.h"
+
+namespace skiff::ops {
+namespace {
+
+Dims OrderOf(const Transpose& attrs, const Operand& x) {
+  Require(std::ssize(attrs.order) == x.rank(), "axis is {}, but {} has the shape {}", attrs.order,
+          x, x.shape);
+  Dims order;
+  for (const int64_t given : attrs.order) {
+    const int axis = NormalizeAxis("one of axis", given, x.rank());
+    Require(std::ranges::count(order, axis) == 0, "axis is {}, which repeats {}", attrs.order,
+            axis);
+    order.push_back(axis);
+  }
+  return order;
+}
+
+void InferTranspose(const Transpose& attrs, InferContext& ctx) {
+  const Operand& x = ctx.In("X");
+  ctx.Output("Out",
+             {x.dtype, Reorder(x.shape, OrderOf(attrs, x)), attrs.keeps_lod ? x.lod : LoD()});
+  OutputXShape(ctx);
+}
+
+StridedCopy DescribeTranspose(const Transpose& attrs, const Emitter& emit) {
+  const Operand& x = emit.In("X");
+  return Permute(x.address, x.sizes(), OrderOf(attrs, x));
+}
+
+}  // namespace
+
+void RegisterTranspose(OpRegistry& ops) {
+  ops.Define<Transpose>("transpose2", "Permutes axes: axis i of Out is axis[i] of X.")
+      .In("X")
+      .Out("Out")
+      .Out("XShape", kOptional)
+      .Attr("axis", &Transpose::order, kRequired)
+      .Ignore("data_format")
+      .Infer(InferTranspose)
+      .Kernel(CopyKernel<DescribeTranspose>)
+      .Fast(FastCopyKernel<DescribeTranspose>);
+}
+
+}  // namespace skiff::ops

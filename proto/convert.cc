@@ -63,14 +63,14 @@ Scalar ReadScalar(wire::Scalar& scalar) {
 
 void WriteScalar(const Scalar& scalar, wire::Scalar& out) {
   out.set_type(static_cast<wire::Scalar::Type>(scalar.value.index() + 1));
-  std::visit(Overloaded{[&](bool value) { out.set_b(value); },
-                        [&](int64_t value) { out.set_i(value); },
-                        [&](double value) { out.set_r(value); },
-                        [&](Complex value) {
-                          out.mutable_c()->set_r(value.real);
-                          out.mutable_c()->set_i(value.imag);
-                        }},
-             scalar.value);
+  std::visit(
+      Overloaded{[&](bool value) { out.set_b(value); }, [&](int64_t value) { out.set_i(value); },
+                 [&](double value) { out.set_r(value); },
+                 [&](Complex value) {
+                   out.mutable_c()->set_r(value.real);
+                   out.mutable_c()->set_i(value.imag);
+                 }},
+      scalar.value);
 }
 
 // Strings and lists are moved out of `attr`; numbers are small enough to stay.
@@ -99,9 +99,8 @@ Attribute TakeValue(WireAttr& attr) {
 
 void WriteValue(const Attribute& attribute, WireAttr& out) {
   out.set_type(static_cast<wire::AttrType>(attribute.index()));
-  std::visit(Overloaded{
-                 [&](int32_t value) { out.set_i(value); },
-                 [&](float value) { out.set_f(value); },
+  std::visit(
+      Overloaded{[&](int32_t value) { out.set_i(value); }, [&](float value) { out.set_f(value); },
                  [&](const std::string& value) { out.set_s(value); },
                  [&](const std::vector<int32_t>& list) { Put(out.mutable_ints(), list); },
                  [&](const std::vector<float>& list) { Put(out.mutable_floats(), list); },
@@ -124,7 +123,7 @@ void WriteValue(const Attribute& attribute, WireAttr& out) {
                  [&](const std::vector<Scalar>& list) {
                    for (const Scalar& scalar : list) WriteScalar(scalar, *out.add_scalars());
                  }},
-             attribute);
+      attribute);
 }
 
 // A typed program may say `type: FLOAT i: 2`, which would otherwise quietly mean 0.

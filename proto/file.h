@@ -13,7 +13,8 @@ std::ifstream OpenFile(const std::filesystem::path& path);
 std::string ReadFile(const std::filesystem::path& path);
 
 // Lets `write` fill a temporary file beside `path`, then renames it. Makes folders as needed.
-void ReplaceFile(const std::filesystem::path& path, const std::function<void(std::ostream&)>& write);
+void ReplaceFile(const std::filesystem::path& path,
+                 const std::function<void(std::ostream&)>& write);
 
 // In either case of letters. `extension` has its dot.
 bool HasExtension(const std::filesystem::path& path, const char* extension);

@@ -15,7 +15,9 @@ bool IsFile(const fs::path& path) {
   return fs::exists(path, ignored) && !fs::is_directory(path, ignored);
 }
 
-fs::path FolderOf(const fs::path& file) { return file.has_parent_path() ? file.parent_path() : "."; }
+fs::path FolderOf(const fs::path& file) {
+  return file.has_parent_path() ? file.parent_path() : ".";
+}
 
 bool IsNamedLikeProgram(const fs::path& file) {
   // Other JSON lies beside models too; Paddle 3's program is the one with weights of its name.
@@ -45,9 +47,10 @@ fs::path FindProgram(const fs::path& path) {
   if (IsFile(path)) return path;
   std::error_code ignored;
   const bool is_folder = fs::is_directory(path, ignored);
-  std::vector<fs::path> found = FilesIn(is_folder ? path : FolderOf(path), [&](const fs::path& file) {
-    return (is_folder || file.stem() == path.filename()) && IsNamedLikeProgram(file);
-  });
+  std::vector<fs::path> found =
+      FilesIn(is_folder ? path : FolderOf(path), [&](const fs::path& file) {
+        return (is_folder || file.stem() == path.filename()) && IsNamedLikeProgram(file);
+      });
   // Some exports hold the same model in both of Paddle's formats.
   std::erase_if(found, [](const fs::path& file) {
     return HasExtension(file, ".json") && IsFile(fs::path(file).replace_extension(".pdmodel"));

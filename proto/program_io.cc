@@ -30,7 +30,8 @@ class FirstError final : public google::protobuf::io::ErrorCollector {
 
 // A binary program cannot pass for text: its tags and small numbers are control characters.
 bool IsText(std::string_view bytes) {
-  return std::ranges::none_of(bytes, [](unsigned char c) { return c < '\t' || (c > '\r' && c < ' '); });
+  return std::ranges::none_of(bytes,
+                              [](unsigned char c) { return c < '\t' || (c > '\r' && c < ' '); });
 }
 
 wire::ProgramDesc ParseText(std::string_view text) {

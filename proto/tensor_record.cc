@@ -15,7 +15,9 @@ static_assert(std::endian::native == std::endian::little, "records are little-en
 
 constexpr uint32_t kVersion = 0;
 
-[[noreturn]] void FailDamaged() { Fail(ErrorKind::kFormat, "it is not a saved tensor, or is damaged"); }
+[[noreturn]] void FailDamaged() {
+  Fail(ErrorKind::kFormat, "it is not a saved tensor, or is damaged");
+}
 
 void WriteBytes(std::span<const std::byte> bytes, std::ostream& stream) {
   stream.write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));

@@ -1,0 +1,190 @@
+#include "executor/application.h"
+
+#include <algorithm>
+#include <new>
+#include <stdexcept>
+#include <unordered_map>
+#include <utility>
+
+#include "framework/check.h"
+#include "framework/schema.h"
+
+namespace skiff {
+namespace {
+
+// Runs each step as it is emitted, on tensors of its own.
+class ImmediateEmitter final : public Emitter {
+ public:
+  // The operands' addresses must come from `buffers`.
+  ImmediateEmitter(const OpContext& inputs, const Operands& outputs,
+                   std::vector<std::byte*> buffers)
+      : Emitter(inputs, outputs), buffers_(std::move(buffers)) {}
+
+  Operand Scratch(DType dtype, const Dims& dims) override {
+    return Constant(LoDTensor(dtype, dims));
+  }
+
+  Operand Constant(LoDTensor tensor) override {
+    Operand operand{tensor.meta()};
+    operand.address = {static_cast<int>(buffers_.size())};
+    operand.present = true;
+    buffers_.push_back(owned_.emplace_back(std::move(tensor)).bytes().data());
+    return operand;
+  }
+
+  Typed<int64_t> RandomKey() override {
+    Fail(ErrorKind::kValue, "it draws random numbers, but is not declared Random");
+  }
+
+  void View(const Operand& output, Address source) override {
+    const Frame frame{buffers_.data(), threads_};
+    std::copy_n(frame.Pointer<std::byte>(source), output.numel() * SizeOf(output.dtype),
+                frame.Pointer<std::byte>(output.address));
+  }
+
+  void AllowOverwrite(const Operand& /*output*/, const Operand& /*input*/) override {}
+  int workers() const override { return 1; }
+
+ protected:
+  void AddStep(Step step) override { step({buffers_.data(), threads_}); }
+
+ private:
+  std::vector<std::byte*> buffers_;
+  std::vector<LoDTensor> owned_;
+  Threads threads_{1};
+};
+
+bool IsConcrete(const TensorMeta& meta) {
+  return std::ranges::all_of(meta.shape, &Dim::known) && (meta.lod.empty() || meta.lod.known());
+}
+
+bool IsEmpty(const Operand& operand) { return operand.numel() == 0; }
+
+}  // namespace
+
+Application::Application(const Graph& graph, const Node& node,
+                         const std::function<Operand(ValueId)>& operand_of)
+    : node_(node),
+      paddle_version_(graph.paddle_version),
+      inputs_(node.inputs.size()),
+      outputs_(node.outputs.size()) {
+  const auto place = [&](Operand operand, const SlotDef& slot, ValueId id) {
+    operand.slot = slot.name;
+    operand.name = graph.values[id].name;
+    operand.present = true;
+    return operand;
+  };
+  for (size_t slot = 0; slot < inputs_.size(); ++slot) {
+    for (const ValueId id : node.inputs[slot]) {
+      inputs_[slot].push_back(place(operand_of(id), node.def->inputs[slot], id));
+    }
+  }
+  const auto metas = InferOutputs(*node.def, node.attrs, inputs_, paddle_version_);
+  for (size_t slot = 0; slot < outputs_.size(); ++slot) {
+    const std::optional<TensorMeta>& meta = metas[slot];
+    for (const ValueId id : node.outputs[slot]) {
+      described_ &= meta.has_value();
+      if (meta) outputs_[slot].push_back(place({*meta}, node.def->outputs[slot], id));
+    }
+  }
+}
+
+bool Application::IsDescribed(bool concretely) const {
+  return described_ && (!concretely || std::ranges::all_of(outputs(), IsConcrete));
+}
+
+Dim Application::Flops() const {
+  if (!node_.def->flops) return 0;
+  return node_.def->flops(node_.attrs, InferContext(*node_.def, inputs_, paddle_version_),
+                          outputs_[0][0]);
+}
+
+bool Application::CanEvaluate(int64_t most) const {
+  if (node_.def->random || !IsDescribed(/*concretely=*/true)) return false;
+  for (size_t slot = 0; slot < inputs_.size(); ++slot) {
+    const bool shape_only = node_.def->inputs[slot].use == Use::kShape;
+    for (const Operand& input : inputs_[slot]) {
+      if (shape_only ? !std::ranges::all_of(input.shape, &Dim::known) : input.value == nullptr)
+        return false;
+    }
+  }
+  return std::ranges::all_of(outputs(), [most](const Operand& out) { return out.numel() <= most; });
+}
+
+std::vector<std::pair<ValueId, LoDTensor>> Application::Evaluate() const {
+  Application now = *this;
+  std::vector<std::byte*> buffers;
+  const auto bind = [&](Operand& operand, const LoDTensor& tensor) {
+    operand.address = {static_cast<int>(buffers.size())};
+    buffers.push_back(const_cast<std::byte*>(tensor.bytes().data()));
+  };
+  for (Operand& input : std::views::join(now.inputs_)) {
+    input.address = {};
+    if (input.value != nullptr) bind(input, *input.value);
+  }
+  std::vector<std::pair<ValueId, LoDTensor>> results;
+  now.ForEachOutput([&](ValueId id, Operand& output) {
+    results.emplace_back(id, LoDTensor(output.dtype, output.sizes()).WithLoD(output.lod));
+    bind(output, results.back().second);
+  });
+  ImmediateEmitter emitter(now.context(), now.outputs_, std::move(buffers));
+  now.Emit(emitter, /*tuned=*/false);
+  return results;
+}
+
+void Application::Emit(Emitter& emitter, bool tuned) const {
+  if (std::ranges::all_of(outputs(), IsEmpty)) return;
+  const OpDef& def = *node_.def;
+  if (tuned && def.fast && std::ranges::none_of(inputs(), IsEmpty) &&
+      def.fast(node_.attrs, emitter))
+    return;
+  Require(std::ranges::none_of(inputs(), &Operand::packed),
+          "its tuned kernel declined a packed input");
+  def.kernel(node_.attrs, emitter);
+}
+
+void AtNode(const Node& node, const std::function<void()>& function) {
+  try {
+    function();
+  } catch (const Error& error) {
+    throw error.In(node.Label());
+  } catch (const std::bad_alloc&) {
+    Fail(ErrorKind::kMemory, "{}: out of memory", node.Label());
+  } catch (const std::length_error&) {
+    Fail(ErrorKind::kMemory, "{}: out of memory", node.Label());
+  }
+}
+
+Dim InferGraph(Graph& graph) {
+  std::unordered_map<ValueId, LoDTensor> evaluated;
+  const auto operand_of = [&](ValueId id) {
+    Operand operand{graph.values[id].meta.value_or(TensorMeta{})};
+    const auto found = evaluated.find(id);
+    operand.value = found != evaluated.end() ? &found->second : graph.ConstantOf(id);
+    return operand;
+  };
+
+  Dim flops = 0;
+  for (const Node& node : graph.nodes) {
+    AtNode(node, [&] {
+      std::optional<Application> application;
+      if (std::ranges::all_of(node.AllInputs(),
+                              [&](ValueId id) { return graph.RankOf(id).has_value(); })) {
+        application.emplace(graph, node, operand_of);
+      }
+      if (!application || !application->IsDescribed(/*concretely=*/false)) {
+        for (const ValueId id : node.AllOutputs()) graph.values[id].meta.reset();
+        if (node.def->flops) flops = Dim();
+        return;
+      }
+      flops = flops + application->Flops();
+      application->ForEachOutput(
+          [&](ValueId id, const TensorMeta& meta) { graph.values[id].meta = meta; });
+      if (!application->CanEvaluate(kSmallTensor)) return;
+      for (auto& result : application->Evaluate()) evaluated.insert(std::move(result));
+    });
+  }
+  return flops;
+}
+
+}  // namespace skiff

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <functional>
+#include <utility>
+#include <vector>
+
+#include "executor/graph.h"
+#include "skiff/emitter.h"
+
+namespace skiff {
+
+// A result up to this size is worth computing ahead of a run, since it may be part of a shape.
+inline constexpr int64_t kSmallTensor = 256;
+
+// A node applied to particular inputs. Inference, constant folding and planning all go through
+// this, so each operator's rule and kernels are called in one way only.
+class Application {
+ public:
+  // Runs the shape rule on the operands that `operand_of` gives. `graph` and `node` must outlive
+  // it.
+  Application(const Graph& graph, const Node& node,
+              const std::function<Operand(ValueId)>& operand_of);
+
+  // Whether the rule described every output; with `concretely`, every extent of them too.
+  bool IsDescribed(bool concretely) const;
+
+  auto inputs() const { return std::views::join(inputs_); }
+
+  // The rest needs `IsDescribed`. `ForEachOutput` calls `function(id, operand)`.
+  auto outputs() const { return std::views::join(outputs_); }
+  template <typename Function>
+  void ForEachOutput(Function function) {
+    for (size_t slot = 0; slot < outputs_.size(); ++slot) {
+      for (size_t i = 0; i < outputs_[slot].size(); ++i)
+        function(node_.outputs[slot][i], outputs_[slot][i]);
+    }
+  }
+
+  Dim Flops() const;
+
+  // Whether the outputs follow from what is known already, and have at most `most` elements each.
+  bool CanEvaluate(int64_t most) const;
+  // Computes them now, with the reference kernel.
+  std::vector<std::pair<ValueId, LoDTensor>> Evaluate() const;
+
+  // For an `Emitter`.
+  OpContext context() const { return {*node_.def, inputs_, paddle_version_}; }
+  const Operands& output_slots() const { return outputs_; }
+  // Calls the tuned kernel if `tuned` and it accepts, and else the reference.
+  void Emit(Emitter& emitter, bool tuned) const;
+
+ private:
+  const Node& node_;
+  int64_t paddle_version_;
+  Operands inputs_;
+  Operands outputs_;
+  bool described_ = true;
+};
+
+// Calls `function`, and starts any error with the node's label.
+void AtNode(const Node& node, const std::function<void()>& function);
+
+// Gives every node's outputs the metas that follow from the graph's feeds and weights, and returns
+// the count of floating-point operations. It throws for what is wrong whatever else is fed.
+Dim InferGraph(Graph& graph);
+
+}  // namespace skiff

@@ -1,0 +1,63 @@
+#include "executor/buffer_table.h"
+
+#include "executor/arena.h"
+
+namespace skiff {
+
+using Home = Plan::Buffer::Home;
+
+int BufferTable::Add(Plan::Buffer buffer) {
+  entries_.push_back({buffer, now_, now_, entries_.size()});
+  return static_cast<int>(entries_.size()) - 1;
+}
+
+int BufferTable::AddTemporary(int64_t bytes) { return Add({.home = Home::kArena, .bytes = bytes}); }
+
+void BufferTable::Discard(int buffer) { entries_[static_cast<size_t>(buffer)].buffer.bytes = 0; }
+
+void BufferTable::Touch(int buffer) { entries_[static_cast<size_t>(buffer)].last = now_; }
+
+void BufferTable::OfferOverwrite(int output, int input) {
+  offers_.push_back({static_cast<size_t>(output), static_cast<size_t>(input)});
+}
+
+bool BufferTable::MakeOutput(Address address, int64_t bytes, int64_t position) {
+  Plan::Buffer& buffer = entries_[static_cast<size_t>(address.buffer)].buffer;
+  if (buffer.home != Home::kArena || address.offset != 0 || buffer.bytes != bytes) return false;
+  buffer = {Home::kOutput, position, bytes};
+  return true;
+}
+
+void BufferTable::AcceptOffers() {
+  for (const Offer& offer : offers_) {
+    Entry& output = entries_[offer.output];
+    const size_t owner = entries_[offer.input].owner;
+    Entry& memory = entries_[owner];
+    const bool free = memory.buffer.home == Home::kArena && memory.last == output.first;
+    if (!free || output.owner != offer.output || memory.buffer.bytes != output.buffer.bytes)
+      continue;
+    output.owner = owner;
+    memory.buffer = output.buffer;  // which may be an output of the stage
+    memory.last = output.last;
+  }
+}
+
+void BufferTable::Finish(bool reuse, Plan& plan) {
+  if (reuse) AcceptOffers();
+
+  std::vector<Plan::Buffer*> temporaries;
+  std::vector<Lifetime> lifetimes;
+  for (size_t i = 0; i < entries_.size(); ++i) {
+    Entry& entry = entries_[i];
+    if (entry.buffer.home != Home::kArena || entry.owner != i) continue;
+    temporaries.push_back(&entry.buffer);
+    lifetimes.push_back({entry.buffer.bytes, entry.first, reuse ? entry.last : now_});
+  }
+  const ArenaLayout layout = LayOutArena(lifetimes);
+  for (size_t i = 0; i < temporaries.size(); ++i) temporaries[i]->position = layout.offsets[i];
+
+  plan.arena_bytes = layout.bytes;
+  for (const Entry& entry : entries_) plan.buffers.push_back(entries_[entry.owner].buffer);
+}
+
+}  // namespace skiff

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "executor/graph.h"
+#include "executor/lru_cache.h"
+#include "executor/plan.h"
+#include "executor/stage.h"
+#include "executor/workspace.h"
+#include "skiff/place.h"
+#include "skiff/program.h"
+#include "skiff/scope.h"
+
+namespace skiff {
+
+// Checks the place, and fills in the options' defaults.
+Options ResolveOptions(const Place& place, Options options);
+
+// A program after the passes, with the plans made for it so far. Any number of threads may run it,
+// each with a workspace of its own.
+class CompiledProgram {
+ public:
+  // Computes the variables `wanted`. Weights become constants, with the values that `scope` has
+  // now, except that those in `changing`, which is sorted, are read in each run. `options` must be
+  // resolved.
+  CompiledProgram(const Program& program, std::span<const std::string> wanted, const Scope& scope,
+                  std::span<const std::string> changing, const Options& options);
+
+  // Returns a tensor of the caller's own for each of `wanted`.
+  std::vector<LoDTensor> Run(const Feeds& feeds, const Scope& scope, Workspace& workspace,
+                             std::vector<OpTiming>* profile) const;
+
+  // Whether `scope` still holds the constants that it was compiled with.
+  bool IsCurrent(const Scope& scope) const;
+
+  const Graph& graph() const { return graph_; }
+  const std::vector<VarDesc>& inputs() const { return inputs_; }
+
+ private:
+  using PlanCache = LruCache<std::vector<int64_t>, std::shared_ptr<const Plan>>;
+
+  void BindWeights(const Scope& scope, std::span<const std::string> changing);
+  void CheckFeeds(const Feeds& feeds) const;
+  std::shared_ptr<const Plan> PlanFor(size_t stage, std::span<const LoDTensor* const> inputs,
+                                      const Feeds& feeds, Workspace& workspace) const;
+  void ThrowIfSourceRefuses(const Feeds& feeds) const;
+
+  Options options_;
+  std::vector<VarDesc> inputs_;
+  std::vector<std::pair<std::string, uint64_t>> constant_versions_;
+  Graph source_;  // before the passes and without large weights, for wording errors
+  Graph graph_;
+  std::vector<Stage> stages_;
+
+  mutable std::mutex mutex_;
+  mutable std::deque<PlanCache> plans_;  // by stage
+};
+
+}  // namespace skiff

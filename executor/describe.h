@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "executor/graph.h"
+#include "skiff/program.h"
+
+namespace skiff {
+
+// A graph as a program for people to read. Its extents are those that `inputs` declares.
+Program Describe(Graph graph, const std::vector<VarDesc>& inputs);
+
+}  // namespace skiff

@@ -1,0 +1,83 @@
+// The compiler's form of a program: single assignment, with integer ids and decoded attributes.
+
+#pragma once
+
+#include <any>
+#include <optional>
+#include <ranges>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "skiff/op_def.h"
+#include "skiff/tensor.h"
+
+namespace skiff {
+
+using ValueId = size_t;
+inline constexpr ValueId kNoValue = ~ValueId{0};
+
+struct Value {
+  std::string name;  // of the variable; several values may share it
+  // What holds whatever the feeds' extents are. Null if that is not even the rank.
+  std::optional<TensorMeta> meta{};
+  std::optional<LoDTensor> constant{};
+  // The constant is in its reader's own arrangement; `meta` still describes the original.
+  bool packed = false;
+};
+
+struct Node {
+  // With every slot empty.
+  Node(const OpDef& definition, std::any attributes, size_t position);
+
+  // The first value in a slot, or `kNoValue`.
+  ValueId In(std::string_view slot) const;
+  void SetIn(std::string_view slot, ValueId value);
+  auto AllInputs() { return std::views::join(inputs); }
+  auto AllInputs() const { return std::views::join(inputs); }
+  auto AllOutputs() const { return std::views::join(outputs); }
+
+  // The value in the first output slot, which is what the operator is for.
+  ValueId result() const { return outputs[0][0]; }
+  // Whether it has no other output, and reads only its first input slot.
+  bool IsPlain() const;
+
+  // Null unless the attribute struct is an `Attrs`, which is how passes recognise operators.
+  template <typename Attrs>
+  Attrs* As() {
+    return std::any_cast<Attrs>(&attrs);
+  }
+  template <typename Attrs>
+  const Attrs* As() const {
+    return std::any_cast<Attrs>(&attrs);
+  }
+
+  std::string Label() const;
+
+  const OpDef* def;
+  std::any attrs;
+  std::vector<std::vector<ValueId>> inputs, outputs;  // by the position of the slot
+  size_t index;  // of the program's operator that it comes from
+};
+
+struct Graph {
+  ValueId Add(Value value);
+  ValueId AddConstant(std::string name, LoDTensor tensor);
+
+  // Null unless the value is a constant, and not packed.
+  const LoDTensor* ConstantOf(ValueId id) const;
+  // Null if unknown.
+  std::optional<int> RankOf(ValueId id) const;
+
+  // How often each value is read, by a node or as an output.
+  std::vector<int> CountUses() const;
+
+  std::vector<Value> values;
+  std::vector<Node> nodes;       // in execution order
+  std::vector<ValueId> feeds;    // given by the caller of each run
+  std::vector<ValueId> weights;  // read from a scope in each run, until they are bound as constants
+  std::vector<ValueId> outputs;
+  int64_t paddle_version = 0;
+};
+
+}  // namespace skiff

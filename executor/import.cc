@@ -1,0 +1,153 @@
+#include "executor/import.h"
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "framework/check.h"
+#include "framework/schema.h"
+#include "skiff/analysis.h"
+
+namespace skiff {
+namespace {
+
+using Names = std::unordered_set<std::string_view>;
+
+// Calls `function`, and starts any error with the operator's label.
+template <typename Function>
+auto AtOp(const BlockDesc& block, size_t index, Function function) {
+  try {
+    return function(block.ops[index]);
+  } catch (const Error& error) {
+    throw error.In(OpLabel(block.ops[index].type, index));
+  }
+}
+
+// An operator that is not supported is taken to write all its outputs.
+std::vector<std::string_view> WrittenBy(const OpDesc& op, const OpRegistry& ops) {
+  const OpDef* def = ops.Find(op.type);
+  const bool depends = def != nullptr && def->writes;
+  const std::any attrs = depends ? DecodeAttrs(*def, op) : std::any();
+  std::vector<std::string_view> written;
+  for (const SlotDesc& slot : op.outputs) {
+    if (op.IsFeedOrFetch() || (depends && !Writes(*def, attrs, slot.name))) continue;
+    written.insert(written.end(), slot.vars.begin(), slot.vars.end());
+  }
+  return written;
+}
+
+// The positions of the operators that `wanted` depends on.
+std::vector<size_t> NeededOps(const BlockDesc& block, std::span<const std::string> wanted,
+                              const OpRegistry& ops) {
+  Names live(wanted.begin(), wanted.end());
+  std::vector<size_t> needed;
+  for (size_t i = block.ops.size(); i-- > 0;) {
+    size_t supplied = 0;
+    const auto written = AtOp(block, i, [&](const OpDesc& op) { return WrittenBy(op, ops); });
+    for (const std::string_view name : written) supplied += live.erase(name);
+    if (supplied == 0) continue;
+    needed.push_back(i);
+    for (const SlotDesc& slot : block.ops[i].inputs)
+      live.insert(slot.vars.begin(), slot.vars.end());
+  }
+  std::ranges::reverse(needed);
+  return needed;
+}
+
+// Lists everything that the program lacks, so that the user learns it all at once.
+[[noreturn]] void FailUnsupported(const Program& program, const OpRegistry& ops) {
+  const std::vector<std::string> types = UnsupportedOps(program, ops);
+  Fail(ErrorKind::kUnsupported, "unsupported operator{}: {}", types.size() == 1 ? "" : "s",
+       Join(types));
+}
+
+// Gives each write of a variable a value of its own.
+class Importer {
+ public:
+  explicit Importer(const Program& program) {
+    graph_.paddle_version = program.desc().version;
+    for (VarDesc& var : program.Inputs()) sources_.emplace(var.name, Source{var, &Graph::feeds});
+    for (VarDesc& var : program.Weights()) sources_.emplace(var.name, Source{var, &Graph::weights});
+  }
+
+  void Append(const OpDef& def, const OpDesc& op, size_t index) {
+    CheckSlots(def, op);
+    Node node(def, DecodeAttrs(def, op), index);
+    for (size_t slot = 0; slot < def.inputs.size(); ++slot) {
+      for (const std::string& name : op.Input(def.inputs[slot].name)) {
+        node.inputs[slot].push_back(Read(name));
+      }
+    }
+    for (size_t slot = 0; slot < def.outputs.size(); ++slot) {
+      if (!Writes(def, node.attrs, def.outputs[slot].name)) continue;
+      for (const std::string& name : op.Output(def.outputs[slot].name)) {
+        node.outputs[slot].push_back(current_[name] = graph_.Add({name}));
+      }
+    }
+    graph_.nodes.push_back(std::move(node));
+  }
+
+  Graph Finish(std::span<const std::string> wanted) {
+    try {
+      for (const std::string& name : wanted) graph_.outputs.push_back(Read(name));
+    } catch (const Error& error) {
+      throw error.In("fetch");
+    }
+    return std::move(graph_);
+  }
+
+ private:
+  struct Source {
+    VarDesc var;
+    std::vector<ValueId> Graph::* list;
+  };
+
+  ValueId Read(const std::string& name) {
+    if (const auto known = current_.find(name); known != current_.end()) return known->second;
+    const auto source = sources_.find(name);
+    if (source == sources_.end()) {
+      Fail(ErrorKind::kNotFound,
+           "the variable \"{}\" is not a declared input or weight, and no operator computes it "
+           "first",
+           name);
+    }
+    const ValueId id = graph_.Add({name, DeclaredMeta(source->second.var)});
+    (graph_.*source->second.list).push_back(id);
+    return current_[name] = id;
+  }
+
+  Graph graph_;
+  std::unordered_map<std::string, Source> sources_;
+  std::unordered_map<std::string, ValueId> current_;
+};
+
+}  // namespace
+
+std::vector<std::string> WrittenWeights(const Program& program, const OpRegistry& ops) {
+  const BlockDesc& block = program.global_block();
+  Names written;
+  for (size_t i = 0; i < block.ops.size(); ++i) {
+    const auto names = AtOp(block, i, [&](const OpDesc& op) { return WrittenBy(op, ops); });
+    written.insert(names.begin(), names.end());
+  }
+  std::vector<std::string> weights;
+  for (const VarDesc& var : program.Weights()) {
+    if (written.contains(var.name)) weights.push_back(var.name);
+  }
+  return weights;
+}
+
+Graph Import(const Program& program, std::span<const std::string> wanted, const OpRegistry& ops) {
+  const BlockDesc& block = program.global_block();
+  const std::vector<size_t> needed = NeededOps(block, wanted, ops);
+  for (const size_t i : needed) {
+    if (ops.Find(block.ops[i].type) == nullptr) FailUnsupported(program, ops);
+  }
+  Importer importer(program);
+  for (const size_t i : needed) {
+    AtOp(block, i, [&](const OpDesc& op) { importer.Append(ops.Get(op.type), op, i); });
+  }
+  return importer.Finish(wanted);
+}
+
+}  // namespace skiff

@@ -1,0 +1,56 @@
+#include "executor/memory_check.h"
+
+#include <algorithm>
+#include <map>
+#include <stdexcept>
+#include <utility>
+
+namespace skiff {
+namespace {
+
+using Home = Plan::Buffer::Home;
+
+constexpr size_t kGuardBytes = 256;
+constexpr std::byte kPoison{0xFF};
+
+bool IsReadOnly(Home home) { return home == Home::kInput || home == Home::kConstant; }
+
+}  // namespace
+
+MemoryCheck::MemoryCheck(const Plan& plan, std::span<std::byte*> pointers) {
+  // Buffers with the same place and size still share it, as one may be overwriting the other.
+  std::map<std::pair<std::byte*, int64_t>, std::byte*> moved;
+  for (size_t i = 0; i < pointers.size(); ++i) {
+    const Plan::Buffer& buffer = plan.buffers[i];
+    if (buffer.home == Home::kRandomKey) continue;
+    const auto [entry, is_new] = moved.try_emplace({pointers[i], buffer.bytes});
+    if (is_new) {
+      const std::span original(pointers[i], static_cast<size_t>(buffer.bytes));
+      LoDTensor guarded(DType::kUint8, {buffer.bytes + 2 * int64_t{kGuardBytes}});
+      std::ranges::fill(guarded.bytes(), kPoison);
+      entry->second = guarded.bytes().data() + kGuardBytes;
+      if (IsReadOnly(buffer.home)) std::ranges::copy(original, entry->second);
+      copies_.push_back({buffer.home, original, std::move(guarded)});
+    }
+    pointers[i] = entry->second;
+  }
+}
+
+void MemoryCheck::Finish() const {
+  const auto intact = [](std::span<const std::byte> guard) {
+    return std::ranges::count(guard, kPoison) == std::ssize(guard);
+  };
+  for (const Copy& copy : copies_) {
+    const std::span<const std::byte> all = copy.guarded.bytes();
+    const std::span<const std::byte> contents = all.subspan(kGuardBytes, copy.original.size());
+    if (!intact(all.first(kGuardBytes)) || !intact(all.last(kGuardBytes))) {
+      throw std::logic_error("a kernel wrote outside its buffer");
+    }
+    if (IsReadOnly(copy.home) && !std::ranges::equal(contents, copy.original)) {
+      throw std::logic_error("a kernel wrote to an input");
+    }
+    if (copy.home == Home::kOutput) std::ranges::copy(contents, copy.original.begin());
+  }
+}
+
+}  // namespace skiff

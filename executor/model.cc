@@ -1,0 +1,84 @@
+#include "skiff/model.h"
+
+#include <deque>
+#include <mutex>
+#include <utility>
+
+#include "executor/compiled_program.h"
+#include "executor/describe.h"
+#include "framework/check.h"
+#include "skiff/io.h"
+
+namespace skiff {
+namespace {
+
+std::vector<std::string> FetchesOf(const Program& program, const ModelOptions& options) {
+  std::vector<std::string> fetches = options.fetches.empty() ? program.Outputs() : options.fetches;
+  Require(!fetches.empty(), "the program has no output");
+  return fetches;
+}
+
+// Lends each caller a workspace, and keeps as many as there were callers at once.
+class WorkspacePool {
+ public:
+  explicit WorkspacePool(const Options& options) : options_(options) {}
+
+  auto Borrow() {
+    const auto give_back = [this](Workspace* workspace) {
+      const std::scoped_lock lock(mutex_);
+      idle_.push_back(workspace);  // which has room, so that this cannot throw
+    };
+    const std::scoped_lock lock(mutex_);
+    if (idle_.empty()) {
+      idle_.reserve(all_.size() + 1);
+      idle_.push_back(&all_.emplace_back(options_));
+      ++options_.seed;  // so that callers do not draw the same numbers
+    }
+    std::unique_ptr<Workspace, decltype(give_back)> loan(idle_.back(), give_back);
+    idle_.pop_back();
+    return loan;
+  }
+
+ private:
+  std::mutex mutex_;
+  Options options_;
+  std::deque<Workspace> all_;
+  std::vector<Workspace*> idle_;
+};
+
+}  // namespace
+
+struct Model::State {
+  State(const Program& source, const Scope& weights, std::vector<std::string> fetches,
+        const Options& options)
+      : outputs(std::move(fetches)),
+        program(source, outputs, weights, {}, options),
+        workspaces(options) {}
+
+  std::vector<std::string> outputs;
+  CompiledProgram program;
+  WorkspacePool workspaces;
+};
+
+Model Model::Load(const std::filesystem::path& path, const ModelOptions& options) {
+  const ModelFiles files = FindModel(path);
+  const Program program = LoadProgram(files.program);
+  return {program, LoadWeights(program, files.weights), options};
+}
+
+Model::Model(const Program& program, const Scope& weights, const ModelOptions& options)
+    : state_(std::make_shared<State>(program, weights, FetchesOf(program, options),
+                                     ResolveOptions(options.place, options.execution))) {}
+
+std::vector<LoDTensor> Model::Run(const Feeds& feeds, std::vector<OpTiming>* profile) const {
+  const auto workspace = state_->workspaces.Borrow();
+  return state_->program.Run(feeds, Scope(), *workspace, profile);
+}
+
+const std::vector<VarDesc>& Model::inputs() const { return state_->program.inputs(); }
+
+const std::vector<std::string>& Model::outputs() const { return state_->outputs; }
+
+Program Model::Optimized() const { return Describe(state_->program.graph(), inputs()); }
+
+}  // namespace skiff

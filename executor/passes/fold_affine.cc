@@ -1,0 +1,89 @@
+#include "executor/passes/passes.h"
+#include "executor/passes/product.h"
+#include "operators/conv/conv.h"
+#include "operators/matmul/matmul.h"
+
+namespace skiff {
+namespace {
+
+// A weight seen as [groups, repeats, channels per group, run]: each run feeds one output channel.
+struct ChannelRuns {
+  int64_t groups, repeats, channels, run;
+};
+
+ChannelRuns RunsOf(const Node& node, const Dims& dims) {
+  if (const auto* conv = node.As<ops::Conv>()) {
+    if (!conv->transposed) return {1, 1, dims[0], dims[1] * dims[2] * dims[3]};
+    return {conv->groups, dims[0] / conv->groups, dims[1], dims[2] * dims[3]};
+  }
+  if (node.As<ops::MatMul>()->transpose_y) return {1, 1, dims[0], dims[1]};
+  return {1, dims[0], dims[1], 1};
+}
+
+double ForChannel(const std::vector<double>& values, int64_t channel) {
+  return values[values.size() == 1 ? 0 : static_cast<size_t>(channel)];
+}
+
+LoDTensor ScaleChannels(const LoDTensor& weight, ChannelRuns runs,
+                        const std::vector<double>& scale) {
+  LoDTensor scaled = weight.Clone();
+  float* element = scaled.data<float>().data();
+  for (int64_t outer = 0; outer < runs.groups * runs.repeats; ++outer) {
+    for (int64_t c = 0; c < runs.channels; ++c) {
+      const double factor = ForChannel(scale, outer / runs.repeats * runs.channels + c);
+      for (int64_t i = 0; i < runs.run; ++i, ++element)
+        *element = static_cast<float>(*element * factor);
+    }
+  }
+  return scaled;
+}
+
+bool Fold(Graph& graph, const Product& product, const Affine& affine) {
+  Node& node = *product.node;
+  const ValueId weight_id = node.In(product.weight_slot);
+  const LoDTensor* weight = graph.ConstantOf(weight_id);
+  const LoDTensor* old_bias = graph.ConstantOf(node.In("Bias"));
+  if (weight == nullptr || (old_bias == nullptr && node.In("Bias") != kNoValue)) return false;
+
+  const ChannelRuns runs = RunsOf(node, weight->dims());
+  const int64_t channels = runs.groups * runs.channels;
+  const auto fits = [&](const std::vector<double>& values) {
+    return values.size() == 1 || std::ssize(values) == channels;
+  };
+  if (!fits(affine.scale) || !fits(affine.shift) ||
+      (old_bias != nullptr && old_bias->numel() != channels)) {
+    return false;
+  }
+
+  std::vector<float> bias;
+  for (int64_t c = 0; c < channels; ++c) {
+    const double old = old_bias != nullptr ? old_bias->data<float>()[static_cast<size_t>(c)] : 0;
+    bias.push_back(
+        static_cast<float>(old * ForChannel(affine.scale, c) + ForChannel(affine.shift, c)));
+  }
+  const std::string name = graph.values[weight_id].name;
+  if (affine.scale != Affine().scale) {
+    node.SetIn(product.weight_slot,
+               graph.AddConstant(name, ScaleChannels(*weight, runs, affine.scale)));
+  }
+  node.SetIn("Bias", graph.AddConstant(name + ".bias", LoDTensor::From<float>({channels}, bias)));
+  return true;
+}
+
+}  // namespace
+
+void FoldAffine(Graph& graph) {
+  Merger merger(graph);
+  for (Node& node : graph.nodes) {
+    for (const ValueId x : node.AllInputs()) {
+      const std::optional<Product> product = merger.SoleProduct(x);
+      if (!product || product->HasEpilogue()) continue;
+      const std::optional<Affine> affine = merger.AffineOf(node, x, *product);
+      if (!affine || !Fold(graph, *product, *affine)) continue;
+      merger.Absorb(*product->node, node);
+      break;
+    }
+  }
+}
+
+}  // namespace skiff

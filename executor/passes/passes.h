@@ -1,0 +1,39 @@
+// Each pass leaves a graph with the same outputs. Passes match patterns, never extents, which are
+// unknown until a run.
+
+#pragma once
+
+#include "executor/graph.h"
+#include "skiff/options.h"
+
+namespace skiff {
+
+// Runs the passes that `options` enables, on a graph whose metas are inferred.
+void Optimize(Graph& graph, const Options& options);
+
+// Drops nodes, optional outputs and constants that the outputs do not depend on.
+void Prune(Graph& graph);
+
+// Bypasses assign, and scale and test-time dropout where they change nothing.
+void RemoveIdentities(Graph& graph);
+
+// Computes the nodes whose inputs are all constants.
+void FoldConstants(Graph& graph);
+
+// Folds per-channel affine maps (batch norm, bias, scaling) into the constant weights of the
+// convolution or matrix product before them.
+void FoldAffine(Graph& graph);
+
+// Merges residual additions and activations into the convolution or matrix product before them.
+void Fuse(Graph& graph);
+
+// Turns convolutions to NHWC, and then whatever follows them and can.
+void UseChannelsLast(Graph& graph);
+
+// Composes transpositions that follow each other.
+void MergeTransposes(Graph& graph);
+
+// Replaces constant weights by what their tuned kernels read.
+void PackWeights(Graph& graph);
+
+}  // namespace skiff

@@ -1,0 +1,198 @@
+#include "executor/plan.h"
+
+#include <algorithm>
+#include <cstring>
+#include <deque>
+#include <limits>
+#include <unordered_map>
+#include <utility>
+
+#include "executor/application.h"
+#include "executor/buffer_table.h"
+#include "framework/check.h"
+
+namespace skiff {
+namespace {
+
+using Home = Plan::Buffer::Home;
+
+int64_t BytesOf(const TensorMeta& meta) { return (Numel(meta.shape) * SizeOf(meta.dtype)).value(); }
+
+class Planner {
+ public:
+  Planner(const Graph& graph, const Options& options) : graph_(graph), options_(options) {}
+
+  Plan Run(const Stage& stage, std::span<const LoDTensor* const> inputs) {
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      Operand& operand = operands_[stage.inputs[i].id] = {inputs[i]->meta()};
+      operand.address = {buffers_.Add({Home::kInput, static_cast<int64_t>(i), BytesOf(operand)})};
+      if (stage.inputs[i].keyed) operand.value = inputs[i];
+    }
+    for (const Stage::Member& member : stage.members) {
+      AtNode(*member.node, [&] { PlanNode(*member.node, member.demand); });
+      buffers_.Tick();
+    }
+    for (const ValueId id : stage.outputs) PlanOutput(id, *stage.members.back().node);
+    buffers_.Finish(options_.passes.reuse_memory, plan_);
+    return std::move(plan_);
+  }
+
+ private:
+  // Records what one node's kernel asks for.
+  class Recorder final : public Emitter {
+   public:
+    Recorder(Planner& planner, const Application& application)
+        : Emitter(application.context(), application.output_slots()),
+          planner_(planner),
+          application_(application) {}
+
+    Operand Scratch(DType dtype, const Dims& dims) override {
+      Operand operand{{dtype, ToShape(dims)}};
+      operand.address = {planner_.buffers_.AddTemporary(BytesOf(operand))};
+      operand.present = true;
+      return operand;
+    }
+
+    Operand Constant(LoDTensor tensor) override { return planner_.Keep(std::move(tensor)); }
+
+    Typed<int64_t> RandomKey() override { return {{planner_.buffers_.Add({Home::kRandomKey})}}; }
+
+    void View(const Operand& output, Address source) override {
+      planner_.buffers_.Discard(output.address.buffer);
+      views.emplace_back(output.address.buffer, source);
+    }
+
+    void AllowOverwrite(const Operand& output, const Operand& input) override {
+      // Another input that is a different part of the same memory would be overwritten too.
+      const int buffer = input.address.buffer;
+      const auto is_other_part = [&](const Operand& other) {
+        return other.address.buffer == buffer &&
+               BytesOf(other) != planner_.buffers_.BytesOf(buffer);
+      };
+      if (std::ranges::any_of(application_.inputs(), is_other_part)) return;
+      planner_.buffers_.OfferOverwrite(output.address.buffer, buffer);
+    }
+
+    int workers() const override { return planner_.options_.threads; }
+
+    std::vector<Step> steps;
+    std::vector<std::pair<int, Address>> views;  // by the buffer that the output was given
+
+   protected:
+    void AddStep(Step step) override { steps.push_back(std::move(step)); }
+
+   private:
+    Planner& planner_;
+    const Application& application_;
+  };
+
+  Operand Keep(LoDTensor tensor) {
+    Operand operand{tensor.meta()};
+    operand.address = {
+        buffers_.Add({Home::kConstant, std::ssize(plan_.constants), BytesOf(operand)})};
+    operand.value = &known_.emplace_back(tensor);
+    operand.present = true;
+    plan_.constants.push_back(std::move(tensor));
+    return operand;
+  }
+
+  const Operand& OperandOf(ValueId id) {
+    const auto [entry, is_new] = operands_.try_emplace(id);
+    const Value& value = graph_.values[id];
+    if (is_new && value.constant && value.meta) {
+      entry->second = Keep(*value.constant);
+      entry->second.shape = value.meta->shape;
+      entry->second.value = graph_.ConstantOf(id);
+      entry->second.packed = value.packed;
+    }
+    return entry->second;
+  }
+
+  void PlanNode(const Node& node, Use demand) {
+    Application application(graph_, node, [this](ValueId id) { return OperandOf(id); });
+    Require(application.IsDescribed(/*concretely=*/true), "its rule left an output's shape open");
+    if (demand == Use::kShape) {
+      application.ForEachOutput([&](ValueId id, const Operand& output) { operands_[id] = output; });
+    } else if (application.CanEvaluate(demand == Use::kValues ? std::numeric_limits<int64_t>::max()
+                                                              : kSmallTensor)) {
+      for (auto& [id, tensor] : application.Evaluate()) operands_[id] = Keep(std::move(tensor));
+    } else {
+      PlanSteps(node, application);
+    }
+  }
+
+  void PlanSteps(const Node& node, Application& application) {
+    for (const Operand& input : application.inputs()) {
+      if (input.address.buffer >= 0) buffers_.Touch(input.address.buffer);
+    }
+    application.ForEachOutput([&](ValueId /*id*/, Operand& output) {
+      output.address = {buffers_.AddTemporary(BytesOf(output))};
+    });
+    Recorder recorder(*this, application);
+    application.Emit(recorder, options_.tuned_kernels);
+    application.ForEachOutput([&](ValueId id, Operand& output) {
+      for (const auto& [buffer, source] : recorder.views) {
+        if (buffer == output.address.buffer) output.address = source;
+      }
+      operands_[id] = output;
+    });
+    if (recorder.steps.empty()) return;
+    plan_.ops.push_back(
+        {&node, std::move(recorder.steps), operands_[node.result()], application.Flops().value()});
+  }
+
+  // An output is computed in place if it can be. A view of something else is copied, on the account
+  // of `last`.
+  void PlanOutput(ValueId id, const Node& last) {
+    const Operand& output = OperandOf(id);
+    const int64_t position = std::ssize(plan_.outputs);
+    const int64_t bytes = BytesOf(output);
+    plan_.outputs.push_back(output);
+    buffers_.Touch(output.address.buffer);
+    if (buffers_.MakeOutput(output.address, bytes, position)) return;
+
+    const Address from = output.address;
+    const Address to{buffers_.Add({Home::kOutput, position, bytes})};
+    if (plan_.ops.empty()) plan_.ops.push_back({&last, {}, output, 0});
+    plan_.ops.back().steps.emplace_back([from, to, bytes](const Frame& frame) {
+      std::copy_n(frame.Pointer<std::byte>(from), bytes, frame.Pointer<std::byte>(to));
+    });
+  }
+
+  const Graph& graph_;
+  const Options& options_;
+  Plan plan_;
+  BufferTable buffers_;
+  std::unordered_map<ValueId, Operand> operands_;
+  std::deque<LoDTensor> known_;  // what `Operand::value` points to
+};
+
+}  // namespace
+
+void WritePlanKey(const Stage& stage, std::span<const LoDTensor* const> inputs,
+                  std::vector<int64_t>& key) {
+  // Each list follows its length, so no two sets of inputs give the same key.
+  const auto append = [&](const std::vector<int64_t>& list) {
+    key.push_back(std::ssize(list));
+    key.insert(key.end(), list.begin(), list.end());
+  };
+  key.clear();
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const LoDTensor& input = *inputs[i];
+    key.push_back(static_cast<int64_t>(input.dtype()));
+    append(input.dims());
+    key.push_back(input.lod().levels());
+    for (const LoD::Level& level : input.lod().offsets()) append(level);
+    if (!stage.inputs[i].keyed || input.numel() == 0) continue;
+    const size_t start = key.size();
+    key.resize(start + input.bytes().size() / sizeof(int64_t) + 1);
+    std::memcpy(&key[start], input.bytes().data(), input.bytes().size());
+  }
+}
+
+Plan MakePlan(const Graph& graph, const Stage& stage, std::span<const LoDTensor* const> inputs,
+              const Options& options) {
+  return Planner(graph, options).Run(stage, inputs);
+}
+
+}  // namespace skiff

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "executor/stage.h"
+#include "skiff/emitter.h"
+#include "skiff/options.h"
+
+namespace skiff {
+
+// One stage, worked out for one set of input shapes. It never changes, so threads can share it.
+struct Plan {
+  // Where the memory behind an `Address::buffer` is.
+  struct Buffer {
+    enum class Home : uint8_t {
+      kArena,      // at the offset `position`
+      kConstant,   // in constants[position]
+      kInput,      // in the stage's input `position`
+      kOutput,     // in the stage's output `position`
+      kRandomKey,  // drawn for the run
+    };
+
+    Home home = Home::kArena;
+    int64_t position = 0;
+    int64_t bytes = 0;
+  };
+
+  struct Op {
+    const Node* node;
+    std::vector<Step> steps;
+    TensorMeta result;  // for profiles
+    int64_t flops;      // for profiles
+  };
+
+  std::vector<Op> ops;  // only those that have steps
+  std::vector<Buffer> buffers;
+  std::vector<LoDTensor> constants;
+  std::vector<TensorMeta> outputs;
+  int64_t arena_bytes = 0;
+};
+
+// What a plan depends on: the inputs' types, dims and LoDs, and the elements of the keyed ones.
+void WritePlanKey(const Stage& stage, std::span<const LoDTensor* const> inputs,
+                  std::vector<int64_t>& key);
+
+// `options.threads` must be resolved already. The plan points into `graph`, and not into `inputs`.
+Plan MakePlan(const Graph& graph, const Stage& stage, std::span<const LoDTensor* const> inputs,
+              const Options& options);
+
+}  // namespace skiff

@@ -1,0 +1,88 @@
+#include "executor/stage.h"
+
+#include <algorithm>
+#include <map>
+#include <unordered_set>
+
+namespace skiff {
+namespace {
+
+// Calls `function(id, use)`.
+template <typename Function>
+void ForEachInput(const Node& node, Function function) {
+  for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
+    for (const ValueId id : node.inputs[slot]) function(id, node.def->inputs[slot].use);
+  }
+}
+
+std::vector<std::span<const Node>> Cut(const Graph& graph) {
+  std::vector<std::span<const Node>> parts;
+  auto start = graph.nodes.begin();
+  // Results of the current stage: those that only a run can give, and those known while planning.
+  std::unordered_set<ValueId> dynamic;
+  std::unordered_set<ValueId> planned;
+  for (auto node = start; node != graph.nodes.end(); ++node) {
+    bool must_wait = false;
+    ForEachInput(*node, [&](ValueId id, Use use) {
+      must_wait |= use == Use::kValues && dynamic.contains(id);
+    });
+    if (must_wait) {
+      parts.emplace_back(start, node);
+      start = node;
+      dynamic = planned = {};
+    }
+    bool plannable = !node->def->random;
+    ForEachInput(*node, [&](ValueId id, Use use) {
+      plannable &= use != Use::kData || graph.ConstantOf(id) != nullptr || planned.contains(id);
+    });
+    for (const ValueId id : node->AllOutputs()) (plannable ? planned : dynamic).insert(id);
+  }
+  if (start != graph.nodes.end()) parts.emplace_back(start, graph.nodes.end());
+  return parts;
+}
+
+Use Greater(Use a, Use b) {
+  if (a == Use::kValues || b == Use::kValues) return Use::kValues;
+  return a == Use::kData || b == Use::kData ? Use::kData : Use::kShape;
+}
+
+// `wanted` holds what is read after this stage, and gains what it reads from before.
+Stage Describe(const Graph& graph, std::span<const Node> nodes,
+               std::unordered_set<ValueId>& wanted) {
+  Stage stage;
+  std::map<ValueId, Use> demands;  // on values that have not been met as results yet
+  for (const Node& node : std::views::reverse(nodes)) {
+    Use demand = Use::kShape;
+    for (const ValueId id : node.AllOutputs()) {
+      if (const auto entry = demands.extract(id)) demand = Greater(demand, entry.mapped());
+      if (!wanted.contains(id)) continue;
+      stage.outputs.push_back(id);
+      demand = Greater(demand, Use::kData);
+    }
+    ForEachInput(node, [&](ValueId id, Use use) {
+      Use& total = demands.try_emplace(id, Use::kShape).first->second;
+      total = Greater(total, use == Use::kData ? demand : use);
+    });
+    stage.members.push_back({&node, demand});
+  }
+  std::ranges::reverse(stage.members);
+
+  for (const auto& [id, use] : demands) {
+    if (graph.values[id].constant) continue;
+    stage.inputs.push_back({id, use == Use::kValues});
+    wanted.insert(id);
+  }
+  return stage;
+}
+
+}  // namespace
+
+std::vector<Stage> SplitIntoStages(const Graph& graph) {
+  std::unordered_set<ValueId> wanted(graph.outputs.begin(), graph.outputs.end());
+  const std::vector<std::span<const Node>> parts = Cut(graph);
+  std::vector<Stage> stages(parts.size());
+  for (size_t i = parts.size(); i-- > 0;) stages[i] = Describe(graph, parts[i], wanted);
+  return stages;
+}
+
+}  // namespace skiff

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "executor/graph.h"
+
+namespace skiff {
+
+// A stretch of a graph whose shapes all follow from its inputs, and which is therefore planned as
+// one. A new stage starts where a shape depends on data that the last one computes.
+struct Stage {
+  struct Input {
+    ValueId id;
+    bool keyed;  // A shape depends on its elements, so they are part of the plan's key.
+  };
+
+  struct Member {
+    const Node* node;
+    // The most that anything takes from its outputs. With `kValues` it is computed while planning,
+    // and with `kShape` not at all.
+    Use demand;
+  };
+
+  std::vector<Input> inputs;  // feeds, weights and results of earlier stages, but no constants
+  std::vector<Member> members;
+  std::vector<ValueId> outputs;  // what later stages and the caller read
+};
+
+// The stages point into `graph`.
+std::vector<Stage> SplitIntoStages(const Graph& graph);
+
+}  // namespace skiff

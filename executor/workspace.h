@@ -1,0 +1,41 @@
+#pragma once
+
+#include <random>
+#include <span>
+#include <vector>
+
+#include "executor/plan.h"
+#include "skiff/model.h"
+#include "skiff/threads.h"
+
+namespace skiff {
+
+// All that a run changes: one caller's arena, threads and random state. The arena grows to fit the
+// largest plan so far.
+class Workspace {
+ public:
+  explicit Workspace(const Options& options);
+
+  // Returns the plan's outputs. With `profile`, appends a timing for each operator.
+  std::vector<LoDTensor> Run(const Graph& graph, const Plan& plan,
+                             std::span<const LoDTensor* const> inputs,
+                             std::vector<OpTiming>* profile);
+
+  // Room for a plan's key, kept to spare an allocation.
+  std::vector<int64_t>& key() { return key_; }
+
+ private:
+  void Bind(const Plan& plan, std::span<const LoDTensor* const> inputs,
+            std::span<LoDTensor> outputs);
+  void RunSteps(const Graph& graph, const Plan& plan, std::vector<OpTiming>* profile);
+
+  bool check_memory_;
+  Threads threads_;
+  std::mt19937_64 random_;
+  LoDTensor arena_;
+  std::vector<std::byte*> pointers_;   // by buffer
+  std::vector<uint64_t> random_keys_;  // by buffer
+  std::vector<int64_t> key_;
+};
+
+}  // namespace skiff

@@ -21,3 +21,7 @@ skiff_add_layer(skiff_executor
   stage.cc
   workspace.cc)
 target_link_libraries(skiff_executor PUBLIC skiff_operators skiff_proto)
+
+if(SKIFF_BUILD_CLI)
+  add_subdirectory(cli)
+endif()

@@ -1,0 +1,92 @@
+// OpTest: holds an operator to expected results, on GoogleTest. It serves skiff's operators and
+// yours alike; link the CMake target skiff::op_test.
+//
+//   TEST(Relu, ClampsNegatives) {
+//     EXPECT_TRUE(CheckOutput({.type = "relu",
+//                              .inputs = {{"X", LoDTensor::From<float>({2}, {-1, 3})}},
+//                              .outputs = {{"Out", LoDTensor::From<float>({2}, {0, 3})}}}));
+//   }
+
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "skiff/builder.h"
+#include "skiff/error.h"
+#include "skiff/program.h"
+#include "skiff/tensor.h"
+
+namespace skiff::op_test {
+
+// An element passes if |got - expected| <= absolute + relative × |expected|.
+struct Tolerance {
+  double relative = 0;
+  double absolute = 0;
+};
+
+inline constexpr Tolerance kExact;
+
+// 1e-3 for float16, 1e-5 for float32 and 1e-12 for float64, both ways. Other types are exact.
+Tolerance DefaultTolerance(DType dtype);
+
+struct SlotValue {
+  std::string slot;  // repeated for each tensor of a list
+  LoDTensor tensor;
+};
+
+struct OpCase {
+  std::string type;
+  std::vector<SlotValue> inputs{};
+  std::vector<AttrDesc> attrs{};
+  // From a formula of the test's own. Types, dims and LoDs must match exactly.
+  std::vector<SlotValue> outputs{};
+  std::optional<Tolerance> tolerance{};
+  int64_t paddle_version = 0;  // as in `ProgramDesc`
+};
+
+// Checks the outputs in every way that the operator can come to run:
+//  - the reference kernel, and the tuned one on each instruction set that this CPU has, in poisoned
+//    memory between guard bytes;
+//  - with the passes, on all threads, and again from the cached plan;
+//  - with inputs as weights, which the passes pack or fold;
+//  - after a convolution, which the passes turn channels-last and fuse it with;
+//  - after saving and loading the program, as binary and as text.
+// It also checks that the shape rule, with each dim hidden in turn, never contradicts them.
+::testing::AssertionResult CheckOutput(const OpCase& test, const OpRegistry& ops = BuiltinOps());
+
+// Checks that building or running the case, with and without passes, throws an error of `kind`
+// whose message names the operator and contains `fragment`.
+::testing::AssertionResult CheckRefused(const OpCase& test, ErrorKind kind,
+                                        std::string_view fragment,
+                                        const OpRegistry& ops = BuiltinOps());
+
+// Makes this test program fail, when it runs unfiltered, unless `CheckOutput` saw every operator of
+// `ops`. Call it before RUN_ALL_TESTS.
+void RequireCasesForAll(const OpRegistry& ops);
+
+// Compares types, dims, LoDs and elements. NaN equals NaN.
+::testing::AssertionResult Near(const LoDTensor& got, const LoDTensor& expected,
+                                std::optional<Tolerance> tolerance = {});
+
+// Calls `function(name)` with the tuned kernels switched to each instruction set that this CPU has.
+// What was compiled under one must not be run under another.
+void ForEachInstructionSet(const std::function<void(const std::string&)>& function);
+
+// Uniform in [low, high), and the same for the same arguments.
+LoDTensor RandomTensor(DType dtype, const Dims& dims, uint32_t seed = 0, double low = -1,
+                       double high = 1);
+
+// For writing formulas: the tensor whose element at each index is `formula(index)`, and one
+// element.
+LoDTensor Tabulate(DType dtype, const Dims& dims,
+                   const std::function<double(const Dims&)>& formula);
+double At(const LoDTensor& tensor, const Dims& index);
+
+}  // namespace skiff::op_test

@@ -1,0 +1,2 @@
+skiff_add_test(operators_test
+  coverage.cc)

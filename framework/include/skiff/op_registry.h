@@ -32,8 +32,10 @@ Range Above(double bound);
 Range Between(double least, double most);
 
 // In place of a default, for an attribute that a program must give.
-inline constexpr struct Required {
-} kRequired;
+struct Required {
+  explicit constexpr Required(int /*unused*/) {}  // so that a default of {} is not taken for this
+};
+inline constexpr Required kRequired{0};
 
 namespace internal {
 

@@ -2,6 +2,9 @@ find_package(gflags REQUIRED)
 find_package(glog REQUIRED)
 find_package(GTest REQUIRED)
 
+set(SKIFF_REFERENCE_DIR ${PROJECT_SOURCE_DIR}/../shared CACHE PATH
+    "Reference cases and real models. The tests that need them are skipped without.")
+
 # Tests spend their time in the library, so optimising them would only lengthen the build.
 add_subdirectory(op_test)
 add_compile_options(-O0)
@@ -9,7 +12,8 @@ add_compile_options(-O0)
 add_library(skiff_test_main OBJECT main.cc)
 target_include_directories(skiff_test_main PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(skiff_test_main PUBLIC skiff::op_test gflags glog::glog)
-target_compile_definitions(skiff_test_main PUBLIC SKIFF_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_definitions(skiff_test_main PUBLIC SKIFF_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+                                                  SKIFF_REFERENCE_DIR="${SKIFF_REFERENCE_DIR}")
 
 # One test program, which CTest runs whole.
 function(skiff_add_test name)
@@ -18,7 +22,16 @@ function(skiff_add_test name)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
 endfunction()
 
+skiff_add_test(framework_test framework/builder_test.cc framework/types_test.cc)
+skiff_add_test(proto_test proto/io_test.cc)
+skiff_add_test(executor_test executor/executor_test.cc executor/passes_test.cc)
+skiff_add_test(op_test_test op_test/op_test_test.cc)
 add_subdirectory(operators)
-if(SKIFF_BUILD_CLI)
+if(TARGET skiff)
   add_subdirectory(cli)
+
+  set(check_cases ${CMAKE_CURRENT_SOURCE_DIR}/reference_cases ${SKIFF_REFERENCE_DIR} $<TARGET_FILE:skiff>)
+  add_test(NAME reference_cases COMMAND ${check_cases})
+  add_test(NAME reference_cases_unoptimized COMMAND ${check_cases} --run-flag=--reference)
+  set_tests_properties(reference_cases reference_cases_unoptimized PROPERTIES SKIP_RETURN_CODE 77)
 endif()

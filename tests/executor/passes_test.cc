@@ -1,0 +1,216 @@
+// Each test states which operators the passes leave, and holds their results to the reference
+// kernels' with every pass on, with each alone, and with each left out.
+
+#include "skiff/op_test.h"
+#include "skiff/skiff.h"
+#include "tests/support.h"
+
+namespace skiff {
+namespace {
+
+using namespace layers;  // NOLINT(google-build-using-namespace)
+using op_test::RandomTensor;
+
+class PassesTest : public testing::Test {
+ protected:
+  Variable Input(const Dims& dims) {
+    const std::string name = "input" + std::to_string(feeds.size());
+    feeds[name] = RandomTensor(DType::kFloat32, dims, ++seed);
+    return net.Data(name, dims);
+  }
+
+  Variable Weight(const Dims& dims, double low = -0.5, double high = 0.5) {
+    const std::string name = "weight" + std::to_string(++seed);
+    weights.Set(name, RandomTensor(DType::kFloat32, dims, seed, low, high));
+    return net.Parameter(name, dims);
+  }
+
+  Variable Pointwise(const Variable& x, int64_t inputs, int64_t outputs) {
+    return Conv2d(x, Weight({outputs, inputs, 1, 1}));
+  }
+
+  Variable FixedNorm(const Variable& x, int64_t channels) {
+    return BatchNorm(x, {Weight({channels}), Weight({channels}), Weight({channels}),
+                         Weight({channels}, 0.5, 2), /*is_test=*/true});
+  }
+
+  // The types of the operators that are left, in order.
+  std::string Optimized(const Names& fetches) {
+    const auto expected =
+        Model(main, weights, {.fetches = fetches, .execution = Options::Reference()}).Run(feeds);
+    const auto check = [&](const std::string& way, const Options& options) {
+      const auto got = Model(main, weights, {.fetches = fetches, .execution = options}).Run(feeds);
+      for (size_t i = 0; i < got.size(); ++i) {
+        // The error of Winograd's transforms, on sums of a few hundred terms of size 1.
+        EXPECT_TRUE(op_test::Near(got[i], expected[i], op_test::Tolerance{1e-4, 1e-4})) << way;
+      }
+    };
+    op_test::ForEachInstructionSet([&](const std::string& name) {
+      check(name, {});
+      check(name + ", checking memory", {.check_memory = true});
+    });
+    check("with reference kernels", {.tuned_kernels = false});
+    for (bool Passes::* pass :
+         {&Passes::remove_identities, &Passes::fold_constants, &Passes::fold_affine, &Passes::fuse,
+          &Passes::channels_last, &Passes::pack_weights, &Passes::reuse_memory}) {
+      Passes alone = Passes::None();
+      Passes others;
+      std::swap(alone.*pass, others.*pass);
+      check("one pass alone", {.passes = alone});
+      check("all passes but one", {.passes = others});
+    }
+
+    std::string types;
+    const Program optimized = Model(main, weights, {.fetches = fetches}).Optimized();
+    for (const OpDesc& op : optimized.global_block().ops) {
+      if (!op.IsFeedOrFetch()) types += (types.empty() ? "" : " ") + op.type;
+    }
+    return types;
+  }
+
+  Program main, startup;
+  Builder net{main, startup};
+  Scope weights;
+  Feeds feeds;
+  uint32_t seed = 0;
+};
+
+constexpr const char* kOneConv = "transpose2 conv2d transpose2";
+
+TEST_F(PassesTest, IdentitiesAndConstantsGo) {
+  const Variable constant = Sigmoid(Add(Weight({3}), FillConstant(net, {3}, 2)));
+  const Variable same = Scale(Dropout(Input({2, 3}), 0.3f, /*is_test=*/true), 1);
+  EXPECT_EQ(Optimized({Multiply(same, constant)}), "elementwise_mul");
+}
+
+TEST_F(PassesTest, AffineMapsFoldIntoAConvolution) {
+  Variable y = FixedNorm(Add(Pointwise(Input({2, 5, 7, 9}), 5, 13), Weight({13}), 1), 13);
+  y = Subtract(Weight({1}), Multiply(Weight({1}), y));
+  y = Divide(Subtract(Scale(y, -2, 0.5f), Weight({13, 1, 1})), Weight({1, 13, 1, 1}, 1, 2));
+  EXPECT_EQ(Optimized({y}), kOneConv);
+}
+
+TEST_F(PassesTest, AffineMapsFoldIntoTransposedConvolutions) {
+  const Variable x = Input({1, 6, 5, 4});
+  EXPECT_EQ(Optimized({Relu(
+                FixedNorm(Conv2dTranspose(x, Weight({6, 5, 2, 2}), {.strides = {2, 2}}), 5))}),
+            "transpose2 conv2d_transpose transpose2");
+  EXPECT_EQ(
+      Optimized({Relu(FixedNorm(Conv2dTranspose(x, Weight({6, 2, 3, 2}), {.groups = 3}), 6))}),
+      "conv2d_transpose");
+}
+
+TEST_F(PassesTest, ALinearLayerBecomesOneOperator) {
+  const Variable x = Input({2, 9, 7});
+  for (const bool transposed : {false, true}) {
+    const Variable product =
+        MatMul(x, Weight(transposed ? Dims{21, 7} : Dims{7, 21}), {.transpose_y = transposed});
+    const Variable y = Add(Input({2, 9, 21}), Add(Multiply(product, Weight({21})), Weight({21})));
+    EXPECT_EQ(Optimized({Swish(y)}), "matmul_v2");
+  }
+}
+
+TEST_F(PassesTest, WhatIsNotPerChannelStays) {
+  const Variable x = Input({1, 4, 4, 4});
+  const char* stays = "transpose2 conv2d elementwise_mul transpose2";
+  EXPECT_EQ(Optimized({Multiply(Pointwise(x, 4, 4), Weight({4}))}), stays);     // along the width
+  EXPECT_EQ(Optimized({Multiply(Pointwise(x, 4, 1), Weight({4}), 1)}), stays);  // widens the result
+  EXPECT_EQ(Optimized({Multiply(Relu(Pointwise(x, 4, 4)), Weight({4}), 1)}), stays);
+  EXPECT_EQ(Optimized({Divide(Weight({1}), Sigmoid(Pointwise(x, 4, 4)))}),
+            "transpose2 conv2d elementwise_div transpose2");
+}
+
+TEST_F(PassesTest, AResultThatIsReadElsewhereIsKept) {
+  const Variable product = Pointwise(Input({1, 3, 4, 5}), 3, 8);
+  EXPECT_EQ(Optimized({product, FixedNorm(product, 8)}),
+            "transpose2 conv2d transpose2 batch_norm transpose2");
+  EXPECT_EQ(Optimized({Add(product, product)}), "transpose2 conv2d elementwise_add transpose2");
+}
+
+TEST_F(PassesTest, ASharedWeightIsFoldedForEachReaderApart) {
+  const Variable x = Input({1, 3, 4, 5});
+  const Variable filter = Weight({8, 3, 1, 1});
+  EXPECT_EQ(Optimized({Multiply(Scale(Conv2d(x, filter), 3), Conv2d(x, filter)), filter}),
+            "transpose2 conv2d conv2d elementwise_mul transpose2");
+}
+
+TEST_F(PassesTest, ResidualAndActivationFuseIntoEveryKindOfConvolution) {
+  const Variable x = Input({2, 19, 9, 11});
+  const std::vector<std::pair<Dims, ConvOptions>> kinds = {
+      {{19, 19, 1, 1}, {}},
+      {{19, 19, 3, 3}, {.paddings = {1, 1}}},
+      {{19, 1, 5, 5}, {.paddings = {2, 2}, .groups = 19}}};
+  for (const auto& [filter, options] : kinds) {
+    const auto sum = [&] { return Add(x, Conv2d(x, Weight(filter), options)); };
+    for (const Variable& y :
+         {Relu(sum()), Swish(sum()), Scale(HardSwish(sum()), -1.5f, 2), Scale(Relu6(sum()), -1, 1),
+          Add(Multiply(Weight({1}), HardSigmoid(sum())), Weight({1}))}) {
+      EXPECT_EQ(Optimized({y}), kOneConv);
+    }
+  }
+}
+
+TEST_F(PassesTest, AFusedResidualMayTurnOutToBroadcast) {
+  const Variable large = Input({2, 4, 5, 6});
+  const Variable small = Input({2, 4, 1, 1});
+  const char* fused = "transpose2 transpose2 conv2d transpose2";
+  EXPECT_EQ(Optimized({Relu(Add(Pointwise(large, 4, 4), small))}), fused);
+  EXPECT_EQ(Optimized({Relu(Add(Pointwise(small, 4, 4), large))}), fused);
+}
+
+TEST_F(PassesTest, ASqueezeAndExciteShortcutGoesIntoItsGate) {
+  const Variable x = Pointwise(Input({2, 3, 6, 7}), 3, 24);
+  const Variable mean = Pool2d(x, {.pooling_type = "avg", .adaptive = true});
+  const Variable gate = HardSigmoid(Pointwise(Relu(Pointwise(mean, 24, 6)), 6, 24));
+  EXPECT_EQ(Optimized({Add(x, Multiply(x, gate))}),
+            "transpose2 conv2d pool2d conv2d conv2d elementwise_mul transpose2");
+}
+
+TEST_F(PassesTest, ChannelsStayLastBetweenConvolutions) {
+  const Variable x = Pointwise(Input({2, 3, 6, 8}), 3, 12);
+  const Variable coarse = Pool2d(x, {.ksize = {2, 2}, .strides = {2, 2}});
+  const Variable joined = Concat({ResizeNearest(coarse, 2), PixelShuffle(coarse, 2), x}, 1);
+  const Variable y = Pointwise(Relu(FixedNorm(joined, 27)), 27, 5);
+  EXPECT_EQ(Optimized({y}),
+            "transpose2 conv2d pool2d nearest_interp_v2 pixel_shuffle concat batch_norm relu "
+            "conv2d transpose2");
+}
+
+TEST_F(PassesTest, OperandsOfLowerRankFollowTheLayout) {
+  const Variable x = Pointwise(Input({2, 3, 4, 5}), 3, 6);
+  EXPECT_EQ(Optimized({Subtract(Input({4, 5}), Multiply(x, Input({2, 6}), 0))}),
+            "transpose2 conv2d unsqueeze2 transpose2 elementwise_mul unsqueeze2 transpose2 "
+            "elementwise_sub transpose2");
+}
+
+TEST_F(PassesTest, AProgramsOwnTranspositionsMergeWithTheLayouts) {
+  const Variable x = Transpose(Input({2, 4, 5, 3}), {0, 3, 1, 2});
+  const Variable y = Transpose(Pointwise(x, 3, 6), {0, 2, 3, 1});
+  EXPECT_EQ(Optimized({y}), kOneConv);
+  std::vector<OpTiming> profile;
+  Model(main, weights, {.fetches = {y}}).Run(feeds, &profile);
+  EXPECT_EQ(profile.size(), 1U);  // Both are views.
+}
+
+TEST_F(PassesTest, TheLoDSurvives) {
+  const Variable x = Input({3, 2, 4, 4});
+  feeds[x] = feeds[x].WithLengths({1, 2});
+  const Variable y = Multiply(Weight({1}), Relu(Pointwise(x, 2, 4)));
+  EXPECT_EQ(Optimized({y}), kOneConv);
+  EXPECT_EQ(Model(main, weights, {.fetches = {y}}).Run(feeds)[0].lod(), feeds[x].lod());
+}
+
+TEST_F(PassesTest, ErrorsSpeakOfTheProgramAsItWasWritten) {
+  const Variable x = Input({1, 2, 4, 4});
+  const Variable other = Input({1, 3, 4, 4});
+  const Variable y = Relu(Add(Pointwise(x, 2, 3), other));
+  const Model model(main, weights, {.fetches = {y}});
+  feeds[other] = RandomTensor(DType::kFloat32, {1, 3, 5, 4});
+  EXPECT_TRUE(Throws(ErrorKind::kValue,
+                     "elementwise_add (op 1): input X \"conv2d_0.tmp_0\" has the shape [1, 3, 4, "
+                     "4] and input Y \"input1\" has [1, 3, 5, 4]",
+                     [&] { model.Run(feeds); }));
+}
+
+}  // namespace
+}  // namespace skiff

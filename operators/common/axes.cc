@@ -56,6 +56,11 @@ Padding ResolvePadding(PaddingAlgorithm algorithm, const Dims& paddings, int axi
   return {total / 2, total - total / 2};
 }
 
+Dim CountWindows(Dim travel, int64_t stride) {
+  if (travel.MayBeAtLeast(0)) return travel / stride + 1;
+  return travel.MayBeAtLeast(1 - stride) ? 1 : 0;
+}
+
 void RequireNumel(const Operand& input, Dim count) {
   Require(!input || Numel(input.shape).MayBe(count), "{} has {} elements, expected {}", input,
           Numel(input.shape), count);

@@ -52,6 +52,10 @@ struct Padding {
 Padding ResolvePadding(PaddingAlgorithm algorithm, const Dims& paddings, int axis, Dim input,
                        Dim window, int64_t stride);
 
+// How many places a window has if it can move by `travel`, in steps of `stride`. Paddle divides
+// towards zero, so a window that overhangs by less than a stride still has one.
+Dim CountWindows(Dim travel, int64_t stride);
+
 // Checks that an optional input, if present, has `count` elements.
 void RequireNumel(const Operand& input, Dim count);
 

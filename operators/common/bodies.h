@@ -28,4 +28,16 @@ struct FillBody {
   }
 };
 
+// Fills with one element, of any type.
+struct FillFromBody {
+  template <typename T, typename Value>
+  SKIFF_HOST_DEVICE void operator()(int64_t i, T* out, const Value* value) const {
+    if constexpr (std::is_same_v<T, Value>) {
+      out[i] = *value;
+    } else {
+      out[i] = Saturate<T>(static_cast<double>(*value));
+    }
+  }
+};
+
 }  // namespace skiff::ops

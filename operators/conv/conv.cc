@@ -46,7 +46,7 @@ Dim OutputExtent(const Conv& attrs, const OpContext& ctx, int axis, Dim input) {
   const Dim reach = (filter.dim(2 + axis) - 1) * attrs.Dilation(axis) + 1;
   const Dim output = attrs.transposed
                          ? SettleExtent(attrs, i, (input - 1) * attrs.strides[i] + reach - pads)
-                         : (input + pads - reach) / attrs.strides[i] + 1;
+                         : CountWindows(input + pads - reach, attrs.strides[i]);
   Require(input.MayBeAtLeast(1) && output.MayBeAtLeast(1),
           "{} has the shape {}, which is too small for {} of {}", x, x.shape, filter, filter.shape);
   return output;

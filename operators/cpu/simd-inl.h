@@ -93,10 +93,20 @@ HWY_INLINE void ForEachVector(int64_t count, Function function) {
   if (i < count) function(Part<D>{static_cast<size_t>(count - i)}, i);
 }
 
-// Clamps. The argument order lets a NaN through on x86, where Max and Min return the second.
+// Given a NaN, x86's Max and Min return their second argument. Other targets may return the number.
+inline constexpr bool kMaxReturnsSecond = HWY_ARCH_X86 && HWY_TARGET <= HWY_SSSE3;
+
+// These two clamp, and let a NaN through.
+template <typename V>
+HWY_INLINE V BoundBelow(V x, V low) {
+  if constexpr (kMaxReturnsSecond) return hn::Max(low, x);
+  return hn::IfThenElse(hn::Lt(x, low), low, x);
+}
+
 template <typename V>
 HWY_INLINE V Bound(V x, V low, V high) {
-  return hn::Min(high, hn::Max(low, x));
+  if constexpr (kMaxReturnsSecond) return hn::Min(high, BoundBelow(x, low));
+  return hn::IfThenElse(hn::Gt(x, high), high, BoundBelow(x, low));
 }
 
 // Applies an activation to vectors in registers. It leaves the logistic forms alone, as their code
@@ -106,7 +116,7 @@ HWY_INLINE void ActivateInRegisters(D d, const Activation& activation,
                                     std::array<hn::Vec<D>, kCount>& values) {
   using Form = Activation::Form;
   if (activation.form == Form::kRelu) {
-    SKIFF_UNROLL for (auto& x : values) x = hn::Max(hn::Zero(d), x);
+    SKIFF_UNROLL for (auto& x : values) x = BoundBelow(x, hn::Zero(d));
   } else if (activation.form == Form::kClamp || activation.form == Form::kClampGate) {
     const auto slope = hn::Set(d, activation.slope);
     const auto offset = hn::Set(d, activation.offset);
@@ -130,7 +140,7 @@ HWY_INLINE hn::Vec<D> ExpOfNegative(D d, hn::Vec<D> x) {
   const hn::RebindToSigned<D> di;
   const auto floor = hn::Set(d, -80.0f);
   const auto vanishes = hn::Lt(x, floor);
-  x = hn::Max(floor, x);
+  x = BoundBelow(x, floor);
 
   // x = n ln 2 + r, with |r| ≤ ln 2 / 2. ln 2 is in two parts, the first of which n multiplies
   // exactly.

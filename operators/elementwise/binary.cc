@@ -16,7 +16,12 @@ namespace {
 std::pair<Shape, Shape> AlignedShapes(const Binary& attrs, const OpContext& ctx) {
   const int rank = std::max(ctx.In("X").rank(), ctx.In("Y").rank());
   const auto align = [&](const Operand& operand) {
-    std::optional<Shape> aligned = AlignOperand(operand.shape, rank, attrs.axis);
+    // What hangs over the end can only be 1, if it is not known yet.
+    Shape shape = operand.shape;
+    for (int i = 0; i < operand.rank() && operand.rank() < rank; ++i) {
+      if (i >= rank - attrs.axis) shape[static_cast<size_t>(i)] = operand.dim(i).Or(1);
+    }
+    std::optional<Shape> aligned = AlignOperand(shape, rank, attrs.axis);
     if (aligned) return *std::move(aligned);
     Fail(ErrorKind::kValue, "{} has the shape {}, which does not fit into rank {} from axis {}",
          operand, operand.shape, rank, attrs.axis);
@@ -69,7 +74,7 @@ void DefineBinary(OpRegistry& ops, std::string type, BinaryOp op, std::string_vi
       .In("X")
       .In("Y")
       .Out("Out")
-      .Attr("axis", &Binary::axis, -1, AtLeast(-kMaxRank))
+      .Attr("axis", &Binary::axis, -1, AtLeast(-1))
       .Ignore("x_data_format")
       .Ignore("y_data_format")
       .Infer(InferBinary)
@@ -82,7 +87,7 @@ void DefineBinary(OpRegistry& ops, std::string type, BinaryOp op, std::string_vi
 std::optional<Shape> AlignOperand(const Shape& shape, int rank, int64_t axis) {
   const int64_t spare = rank - std::ssize(shape);
   if (spare == 0) return shape;
-  const int64_t start = axis < 0 ? spare + axis + 1 : axis;
+  const int64_t start = axis == -1 ? spare : axis;
   if (spare < 0 || start < 0 || start > rank) return std::nullopt;
 
   Shape aligned(static_cast<size_t>(start), 1);

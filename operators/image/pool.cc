@@ -24,7 +24,8 @@ struct Pool {
 };
 
 Dim PooledExtent(const Pool& attrs, const Operand& x, int axis, Dim input) {
-  if (attrs.global_pooling) return 1;
+  // Paddle sets ksize to the input's size, which with adaptive is the output's too.
+  if (attrs.global_pooling) return attrs.adaptive ? input : 1;
   RequirePair("ksize", attrs.ksize);
   RequirePair("strides", attrs.strides);
   const int64_t size = attrs.ksize[static_cast<size_t>(axis)];
@@ -35,10 +36,10 @@ Dim PooledExtent(const Pool& attrs, const Operand& x, int axis, Dim input) {
   const Padding padding = attrs.PaddingOf(axis, input);
   const Dim travel =
       input + padding.before + padding.after - size + (attrs.ceil_mode ? stride - 1 : 0);
-  // Paddle divides towards zero, so a window that overhangs by less than a stride still counts.
-  Require(travel.MayBeAtLeast(1 - stride), "{} has the shape {}, which is too small for ksize {}",
-          x, x.shape, attrs.ksize);
-  return travel.MayBeAtLeast(0) ? travel / stride + 1 : 1;
+  const Dim windows = CountWindows(travel, stride);
+  Require(windows.MayBeAtLeast(1), "{} has the shape {}, which is too small for ksize {}", x,
+          x.shape, attrs.ksize);
+  return windows;
 }
 
 void InferPool(const Pool& attrs, InferContext& ctx) {

@@ -18,7 +18,7 @@ struct Matrices {
   Dim rows, columns;
 };
 
-// A vector is a row on the left and a column on the right, and is never transposed.
+// A vector is a row on the left and a column on the right, before any transposition.
 Matrices MatricesOf(const Operand& operand, bool left, bool transpose, int64_t row_axes) {
   const std::span<const Dim> shape = operand.shape;
   if (row_axes > 0) {
@@ -28,15 +28,21 @@ Matrices MatricesOf(const Operand& operand, bool left, bool transpose, int64_t r
     return {{}, Numel(shape.first(split)), Numel(shape.subspan(split))};
   }
   Require(operand.rank() > 0, "{} is a scalar, expected a vector or matrices", operand);
-  if (operand.rank() == 1) return left ? Matrices{{}, 1, shape[0]} : Matrices{{}, shape[0], 1};
+  if (operand.rank() == 1) {
+    return left != transpose ? Matrices{{}, 1, shape[0]} : Matrices{{}, shape[0], 1};
+  }
   return {Shape(shape.begin(), shape.end() - 2), operand.dim(transpose ? -1 : -2),
           operand.dim(transpose ? -2 : -1)};
 }
 
 // Both operands, with batches of the same rank.
 std::pair<Matrices, Matrices> FactorsOf(const MatMul& attrs, const OpContext& ctx) {
-  Matrices x = MatricesOf(ctx.In("X"), true, attrs.transpose_x, attrs.x_row_axes);
-  Matrices y = MatricesOf(ctx.In("Y"), false, attrs.transpose_y, attrs.y_row_axes);
+  const auto factor = [&](const Operand& operand, bool left, bool transpose, int64_t row_axes) {
+    const bool may_transpose = operand.rank() > 1 || attrs.transposes_vectors;
+    return MatricesOf(operand, left, transpose && may_transpose, row_axes);
+  };
+  Matrices x = factor(ctx.In("X"), true, attrs.transpose_x, attrs.x_row_axes);
+  Matrices y = factor(ctx.In("Y"), false, attrs.transpose_y, attrs.y_row_axes);
   Shape& shorter = x.batch.size() < y.batch.size() ? x.batch : y.batch;
   shorter.insert(shorter.begin(), std::max(x.batch.size(), y.batch.size()) - shorter.size(), 1);
   return {std::move(x), std::move(y)};
@@ -59,13 +65,17 @@ Shape ProductShape(const MatMul& attrs, const OpContext& ctx) {
     Fail(ErrorKind::kValue, "{} has the shape {} and {} has {}, whose batches do not broadcast", x,
          x.shape, y, y.shape);
   }
-  if (x.rank() > 1) shape->push_back(left.rows);
-  if (y.rank() > 1) shape->push_back(right.columns);
+  if (x.rank() > 1 || !left.rows.Is(1)) shape->push_back(left.rows);
+  if (y.rank() > 1 || !right.columns.Is(1)) shape->push_back(right.columns);
   return shape->empty() ? ctx.ScalarShape() : *shape;
 }
 
 void InferMatMul(const MatMul& attrs, InferContext& ctx) {
   const Operand& x = ctx.In("X");
+  // A transposed vector leaves an axis in the product unless its length is 1.
+  const auto [left, right] = FactorsOf(attrs, ctx);
+  if (x.rank() == 1 && !left.rows.known()) return;
+  if (ctx.In("Y").rank() == 1 && !right.columns.known()) return;
   ctx.Output("Out", Epilogue::Infer(ctx, {x.dtype, ProductShape(attrs, ctx), x.lod}));
 }
 
@@ -103,8 +113,9 @@ std::optional<LoDTensor> TryPack(const MatMul& attrs, const LoDTensor& y) {
   return PackMatrix(attrs, y);
 }
 
-OpDefiner<MatMul> DefineMatMul(OpRegistry& ops, std::string type, std::string summary) {
-  return ops.Define<MatMul>(std::move(type), std::move(summary))
+OpDefiner<MatMul> DefineMatMul(OpRegistry& ops, std::string type, std::string summary,
+                               MatMul fixed = {}) {
+  return ops.Define<MatMul>(std::move(type), std::move(summary), fixed)
       .Types(kFloats)
       .In("X")
       .In("Y")
@@ -125,7 +136,8 @@ void RegisterMatMuls(OpRegistry& ops) {
       .Attr("trans_x", &MatMul::transpose_x, false)
       .Attr("trans_y", &MatMul::transpose_y, false);
 
-  DefineMatMul(ops, "matmul", "matmul_v2 under its older name, times alpha.")
+  DefineMatMul(ops, "matmul", "The older matmul_v2, times alpha. It transposes vectors too.",
+               {.transposes_vectors = true})
       .Attr("transpose_X", &MatMul::transpose_x, false)
       .Attr("transpose_Y", &MatMul::transpose_y, false)
       .Attr("alpha", &MatMul::alpha, 1)

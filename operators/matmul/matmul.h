@@ -10,6 +10,7 @@ namespace skiff::ops {
 struct MatMul {
   bool transpose_x = false;
   bool transpose_y = false;
+  bool transposes_vectors = false;  // as matmul does, and matmul_v2 does not
   float alpha = 1;
   // For mul: how many leading axes flatten into the rows of each matrix. Otherwise 0.
   int64_t x_row_axes = 0;

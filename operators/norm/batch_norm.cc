@@ -1,6 +1,10 @@
 #include "operators/norm/batch_norm.h"
 
+#include <utility>
+
 #include "operators/common/axes.h"
+#include "operators/common/bodies.h"
+#include "operators/common/strided_copy.h"
 #include "operators/elementwise/binary.h"
 #include "operators/families.h"
 #include "operators/norm/bodies.h"
@@ -46,9 +50,24 @@ std::pair<Operand, Operand> EmitStatistics(const BatchNorm& attrs, Emitter& emit
   return {mean, variance};
 }
 
+// One value per channel has no spread. Paddle passes it on, and learns nothing from it.
+void EmitSingleSample(Emitter& emit, int64_t channels) {
+  for (const auto& [from, to] :
+       {std::pair("X", "Y"), std::pair("Mean", "MeanOut"), std::pair("Variance", "VarianceOut")}) {
+    if (emit.Out(to)) EmitCopy(emit, Gather(emit.In(from).address, {channels}, {1}), emit.Out(to));
+  }
+  for (const char* slot : {"SavedMean", "SavedVariance"}) {
+    if (emit.Out(slot)) emit.Map(kFloats, channels, FillBody{0, 0}, emit.Out(slot));
+  }
+}
+
 void EmitBatchNorm(const BatchNorm& attrs, Emitter& emit) {
   const Operand& x = emit.In("X");
   const AroundAxis channels = Around(x, ChannelAxis(attrs, x));
+  if (!attrs.IsFixed() && channels.outer * channels.inner == 1) {
+    EmitSingleSample(emit, channels.size);
+    return;
+  }
   const auto [mean, variance] = EmitStatistics(attrs, emit, channels);
   emit.Map(kFloats, x.numel(), BatchNormBody{channels, attrs.epsilon}, x, mean, variance,
            emit.In("Scale"), emit.In("Bias"), emit.Out("Y"));

@@ -22,7 +22,7 @@ void InferLayerNorm(const LayerNorm& attrs, InferContext& ctx) {
   RequireNumel(ctx.In("Scale"), width);
   RequireNumel(ctx.In("Bias"), width);
   ctx.Output("Y", x);
-  const TensorMeta per_row{x.dtype, {Numel(std::span(x.shape.begin(), split))}};
+  const TensorMeta per_row{x.dtype, Shape(x.shape.begin(), split)};
   ctx.Output("Mean", per_row);
   ctx.Output("Variance", per_row);
 }
@@ -57,7 +57,7 @@ bool EmitFastLayerNorm(const LayerNorm& attrs, Emitter& emit) {
 void RegisterLayerNorm(OpRegistry& ops) {
   ops.Define<LayerNorm>("layer_norm",
                         "Normalises over the axes from begin_norm_axis on, then applies Scale and "
-                        "Bias. Mean and Variance are vectors with a value per row.")
+                        "Bias. Mean and Variance have the axes before it.")
       .Types(kFloats)
       .In("X")
       .In("Scale", kOptional)

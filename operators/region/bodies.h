@@ -125,13 +125,17 @@ struct SeparableBody : Regions {
 };
 
 struct RoiPoolBody : Regions {
-  // In integers: a bin size in float32 can take a row too many.
+  // A bin size in float32 can take a row too many. So each edge is one division of whole numbers,
+  // held in doubles because a corner may be beyond any integer type.
   template <typename T>
   SKIFF_HOST_DEVICE Interval Bin(Side<T> side, int64_t bin) const {
-    const int64_t first = Saturate<int32_t>(std::round(side.near * binning.spatial_scale));
-    const int64_t last = Saturate<int32_t>(std::round(side.far * binning.spatial_scale));
-    const Interval part = PartOf(last >= first ? last - first + 1 : 1, side.bins, bin);
-    return Interval{first + part.begin, first + part.end}.Clip(side.extent);
+    const double begin = std::round(side.near * binning.spatial_scale);
+    const double end = std::fmax(std::round(side.far * binning.spatial_scale), begin) + 1;
+    const auto edge = [&](int64_t p) {
+      return (begin * static_cast<double>(side.bins - p) + end * static_cast<double>(p)) /
+             static_cast<double>(side.bins);
+    };
+    return Covering(edge(bin), edge(bin + 1), side.extent);
   }
 
   template <typename T>

@@ -5,7 +5,6 @@
 
 #include "operators/common/axes.h"
 #include "operators/common/bodies.h"
-#include "operators/common/strided_copy.h"
 #include "operators/families.h"
 
 namespace skiff::ops {
@@ -20,6 +19,9 @@ struct Fill {
 
 template <typename T>
 bool Parse(std::string_view text, T& number) {
+  if (text == "True" || text == "true") text = "1";
+  if (text == "False" || text == "false") text = "0";
+  if (text.starts_with('+')) text.remove_prefix(1);
   const char* end = text.data() + text.size();
   const std::from_chars_result result = std::from_chars(text.data(), end, number);
   return result.ec == std::errc() && result.ptr == end;
@@ -51,10 +53,9 @@ void EmitFill(const Fill& attrs, Emitter& emit) {
     emit.Map(kAllTypes, out.numel(), ValueOf(attrs), out);
     return;
   }
-  if (value.dtype != out.dtype) {
-    Fail(ErrorKind::kType, "{} is {}, but dtype is {}", value, value.dtype, out.dtype);
-  }
-  EmitCopy(emit, Gather(value.address, {out.numel()}, {0}), out);
+  Visit(kAllTypes, value.dtype, [&]<typename Value>() {
+    emit.Map(kAllTypes, out.numel(), FillFromBody{}, out, value.As<Value>());
+  });
 }
 
 void InferShape(const NoAttrs& /*attrs*/, InferContext& ctx) {

@@ -93,7 +93,7 @@ void InferSqueeze(const Squeeze& attrs, InferContext& ctx) {
 }
 
 void InferUnsqueeze(const Unsqueeze& attrs, InferContext& ctx) {
-  const std::optional<Shape> axes = IntsFrom(ctx, {"AxesTensorList", "AxesTensor"}, attrs.axes);
+  const std::optional<Shape> axes = IntsFrom(ctx, {"AxesTensor", "AxesTensorList"}, attrs.axes);
   if (!axes || !std::ranges::all_of(*axes, &Dim::known)) return;
   Shape shape = ctx.In("X").shape;
   for (const Dim axis : *axes) {

@@ -44,8 +44,10 @@ Box BoxOf(const Slice& attrs, const OpContext& ctx) {
     // Paddle lowers x[i] to the range [i, i + 1), which for the last item is [-1, 0).
     const bool last_item = box.dropped[axis] && starts[i].Is(-1) && ends[i].Is(0);
     box.starts[axis] = Bound(starts[i], length);
-    const Dim size = (last_item ? length : Bound(ends[i], length)) - box.starts[axis];
-    box.sizes[axis] = size.MayBeAtLeast(0) ? size : 0;
+    box.sizes[axis] = (last_item ? length : Bound(ends[i], length)) - box.starts[axis];
+    Require(box.sizes[axis].MayBeAtLeast(0),
+            "the start {} lies after the end {} on axis {} of {}, which has {} items", starts[i],
+            ends[i], axis, x, length);
   }
   return box;
 }
@@ -79,8 +81,9 @@ StridedCopy DescribeSlice(const Slice& attrs, const Emitter& emit) {
 
 void RegisterSlice(OpRegistry& ops) {
   ops.Define<Slice>("slice",
-                    "Takes [starts[i], ends[i]) along each of axes, as Python does, and drops the "
-                    "axes in decrease_axis. Tensors replace the attributes.")
+                    "Takes [starts[i], ends[i]) along each of axes, and drops the axes in "
+                    "decrease_axis. A negative bound counts from the end. Tensors replace the "
+                    "attributes.")
       .In("Input")
       .In("StartsTensor", kIntsTensor)
       .In("EndsTensor", kIntsTensor)

@@ -1,2 +1,11 @@
 skiff_add_test(operators_test
-  coverage.cc)
+  conv_test.cc
+  coverage.cc
+  elementwise_test.cc
+  grid_test.cc
+  image_test.cc
+  matmul_test.cc
+  norm_test.cc
+  rearrange_test.cc
+  region_test.cc
+  tensor_test.cc)

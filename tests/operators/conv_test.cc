@@ -1,0 +1,348 @@
+#include "tests/operators/cases.h"
+
+namespace skiff::op_test {
+namespace {
+
+struct Convolution {
+  Dims input;  // as NCHW, whatever the layout
+  Dims filter;
+  Dims strides = {1, 1};
+  Dims paddings = {0, 0, 0, 0};  // top, bottom, left, right
+  Dims dilations = {1, 1};
+  int groups = 1;
+  Dims output_padding = {0, 0};
+  bool bias = false;
+  bool nhwc = false;
+  DType dtype = kF32;
+  const char* algorithm = "EXPLICIT";  // With any other, `paddings` is what it must work out.
+};
+
+// A convolution gathers from a fine image into a coarse one, and its transpose scatters back. This
+// calls `link(fine, coarse)` with the offsets, in their planes, of the pixels that one tap joins.
+template <typename Link>
+void ForEachLink(const Convolution& c, const Dims& fine, const Dims& coarse, int64_t tap,
+                 Link link) {
+  const int64_t top = tap / c.filter[3] * c.dilations[0] - c.paddings[0];
+  const int64_t left = tap % c.filter[3] * c.dilations[1] - c.paddings[2];
+  const int64_t down = c.strides[0];
+  const int64_t across = c.strides[1];
+  const int64_t fine_width = fine[3];
+  const int64_t coarse_width = coarse[3];
+  for (int64_t i = 0, y = top; i < coarse[2] && y < fine[2]; ++i, y += down) {
+    for (int64_t j = 0, x = left; j < coarse_width && x < fine_width; ++j, x += across) {
+      if (y >= 0 && x >= 0) link(y * fine_width + x, i * coarse_width + j);
+    }
+  }
+}
+
+Dims OutputDims(const Convolution& c, bool transposed) {
+  Dims dims = {c.input[0], transposed ? c.filter[1] * c.groups : c.filter[0]};
+  for (const int i : {0, 1}) {
+    const int64_t loss =
+        (c.filter[2 + i] - 1) * c.dilations[i] - c.paddings[2 * i] - c.paddings[2 * i + 1];
+    const int64_t last = c.input[2 + i] - 1;
+    dims.push_back(transposed ? last * c.strides[i] + loss + 1 + c.output_padding[i]
+                              : (last - loss) / c.strides[i] + 1);
+  }
+  return dims;
+}
+
+// Adds up one shifted plane for each weight.
+LoDTensor Convolve(const Convolution& c, bool transposed, const Doubles& x, const Doubles& filter,
+                   const Doubles& bias) {
+  const Dims dims = OutputDims(c, transposed);
+  const int64_t taps = c.filter[2] * c.filter[3];
+  const int64_t in_plane = c.input[2] * c.input[3];
+  const int64_t out_plane = dims[2] * dims[3];
+  Doubles out(Product(dims));
+  for (int64_t i = 0; c.bias && i < std::ssize(out); ++i) out[i] = bias[i / out_plane % dims[1]];
+  for (int64_t n = 0; n < dims[0]; ++n) {
+    for (int64_t i = 0; i < std::ssize(filter); ++i) {
+      const int64_t coarse = i / taps / c.filter[1];
+      const int64_t fine = coarse / (c.filter[0] / c.groups) * c.filter[1] + i / taps % c.filter[1];
+      const double* from = &x[(n * c.input[1] + (transposed ? coarse : fine)) * in_plane];
+      double* to = &out[(n * dims[1] + (transposed ? fine : coarse)) * out_plane];
+      const double weight = filter[i];
+      if (transposed) {
+        ForEachLink(c, dims, c.input, i % taps,
+                    [&](int64_t a, int64_t b) { to[a] += weight * from[b]; });
+      } else {
+        ForEachLink(c, c.input, dims, i % taps,
+                    [&](int64_t a, int64_t b) { to[b] += weight * from[a]; });
+      }
+    }
+  }
+  return Tensor(dims, out, c.dtype);
+}
+
+void ExpectConvolution(const std::string& type, const Convolution& c, double error_growth = 1) {
+  SCOPED_TRACE("strides " + ToString(c.strides) + ", paddings " + ToString(c.paddings));
+  const bool transposed = type == "conv2d_transpose";
+  const LoDTensor x = RandomTensor(c.dtype, c.input, 1);
+  const LoDTensor filter = RandomTensor(c.dtype, c.filter, 2);
+  const LoDTensor bias = RandomTensor(c.dtype, {OutputDims(c, transposed)[1]}, 3);
+  const LoDTensor out = Convolve(c, transposed, Elements(x), Elements(filter), Elements(bias));
+
+  Tolerance tolerance = SumTolerance(c.dtype, c.input[1] / c.groups * c.filter[2] * c.filter[3]);
+  tolerance.absolute *= error_growth;
+  OpCase test{
+      .type = type,
+      .inputs = {{"Input", c.nhwc ? ChannelsLast(x) : x}, {"Filter", filter}},
+      .attrs = {{"strides", c.strides},
+                {"paddings", c.algorithm == std::string("EXPLICIT") ? c.paddings : Dims{7, 7}},
+                {"padding_algorithm", c.algorithm},
+                {"dilations", c.dilations},
+                {"groups", c.groups},
+                {"data_format", c.nhwc ? "NHWC" : "NCHW"}},
+      .outputs = {{"Output", c.nhwc ? ChannelsLast(out) : out}},
+      .tolerance = tolerance};
+  if (c.bias) test.inputs.push_back({"Bias", bias});
+  if (transposed) test.attrs.push_back({"output_padding", c.output_padding});
+  ExpectOutput(test);
+}
+
+void ExpectConv(const Convolution& c) { ExpectConvolution("conv2d", c); }
+void ExpectDepthwise(const Convolution& c) { ExpectConvolution("depthwise_conv2d", c); }
+void ExpectTransposed(const Convolution& c) { ExpectConvolution("conv2d_transpose", c); }
+
+// The transforms of F(4×4, 3×3) make the rounding error about ten times that of a direct sum
+// (Lavin and Gray, "Fast Algorithms for Convolutional Neural Networks", on accuracy).
+void ExpectWinograd(const Convolution& c) { ExpectConvolution("conv2d", c, 10); }
+
+// The row 1, 2, ..., width under the filter (1, 10, 100), so that each digit shows one tap.
+void ExpectDigits(const std::string& type, int64_t width, const Attrs& attrs, const Doubles& out) {
+  ExpectOutput({type,
+                {{"Input", Counting({1, 1, 1, width})}, {"Filter", Row({1, 10, 100})}},
+                attrs,
+                {{"Output", Row(out)}}});
+}
+
+TEST(Conv2d, DoesNotFlipItsFilter) {
+  ExpectDigits("conv2d", 4, {}, {321, 432});
+  ExpectDigits("conv2d", 3, {{"paddings", Ints{0, 1}}, {"data_format", "AnyLayout"}},
+               {210, 321, 32});
+}
+
+TEST(Conv2d, TakesAnyNumberOfChannels) {
+  for (const int64_t outputs : {1, 3, 8, 13, 24, 40, 70, 100}) {
+    ExpectConv({.input = {1, 101 - outputs, 5, 3}, .filter = {outputs, 101 - outputs, 1, 1}});
+    ExpectConv({.input = {2, 3, 7, 6},
+                .filter = {outputs, 3, 3, 3},
+                .strides = {2, 2},
+                .paddings = {1, 1, 1, 1},
+                .bias = true});
+  }
+}
+
+TEST(Conv2d, TakesPixelCountsAroundATileAndABlock) {
+  for (const int64_t width : {1, 5, 7, 9, 47, 48, 49, 97}) {
+    ExpectConv({.input = {1, 3, 1, width}, .filter = {24, 3, 1, 3}, .paddings = {0, 0, 1, 1}});
+  }
+}
+
+TEST(Conv2d, StridesDilatesAndPadsEachSideOnItsOwn) {
+  ExpectConv({{2, 5, 9, 11}, {13, 5, 3, 2}, {2, 1}, {0, 2, 1, 0}});
+  ExpectConv({{1, 5, 9, 11}, {13, 5, 2, 3}, {1, 3}, {3, 0, 0, 4}, {3, 2}});
+  ExpectConv({{1, 16, 6, 6}, {16, 16, 3, 3}, {1, 1}, {15, 15, 15, 15}, {5, 5}});
+  ExpectConv({{1, 8, 8, 8}, {8, 8, 1, 1}, {3, 2}});
+  ExpectConv({{1, 3, 12, 12}, {8, 3, 7, 7}, {2, 2}, {3, 3, 3, 3}});
+}
+
+TEST(Conv2d, KeepsGroupsApart) {
+  ExpectConv({.input = {2, 6, 5, 5}, .filter = {26, 3, 3, 3}, .groups = 2, .bias = true});
+  ExpectConv({.input = {1, 128, 4, 4}, .filter = {128, 4, 3, 3}, .groups = 32});
+  ExpectConv({.input = {1, 4, 5, 5}, .filter = {12, 1, 3, 3}, .groups = 4});
+  ExpectConv({.input = {1, 12, 5, 5}, .filter = {4, 3, 1, 1}, .groups = 4});
+}
+
+TEST(Conv2d, SamePutsTheOddPaddingLastAndValidPadsNothing) {
+  ExpectConv({.input = {1, 3, 8, 7},
+              .filter = {8, 3, 3, 4},
+              .strides = {2, 2},
+              .paddings = {0, 1, 1, 2},
+              .algorithm = "SAME"});
+  ExpectConv(
+      {.input = {1, 3, 8, 8}, .filter = {8, 3, 1, 1}, .strides = {4, 4}, .algorithm = "SAME"});
+  ExpectConv({.input = {1, 3, 8, 7}, .filter = {8, 3, 3, 3}, .algorithm = "VALID"});
+}
+
+TEST(Conv2d, SameCancelsDilationAsInPaddle) {
+  ExpectDigits("conv2d", 5, {{"dilations", Ints{1, 2}}, {"padding_algorithm", "SAME"}},
+               {210, 321, 432, 543, 54});
+}
+
+TEST(Conv2d, AWindowMayOverhangByLessThanAStrideAsInPaddle) {
+  ExpectDigits("conv2d", 2, {{"strides", Ints{1, 2}}}, {21});
+  ExpectConv({.input = {2, 3, 2, 2}, .filter = {8, 3, 3, 3}, .strides = {2, 2}});
+  ExpectDepthwise(
+      {.input = {2, 24, 2, 2}, .filter = {24, 1, 3, 3}, .strides = {2, 2}, .groups = 24});
+}
+
+TEST(Conv2d, TakesChannelsLastAndFloat64) {
+  for (const DType dtype : {kF32, kF64}) {
+    ExpectConv({.input = {2, 6, 5, 7},
+                .filter = {14, 3, 3, 2},
+                .paddings = {1, 0, 0, 2},
+                .groups = 2,
+                .bias = true,
+                .nhwc = true,
+                .dtype = dtype});
+  }
+  ExpectConv({.input = {1, 16, 5, 5}, .filter = {16, 16, 3, 3}, .dtype = kF64});
+}
+
+TEST(Conv2d, WinogradTakesPartialTilesAndAnyPadding) {
+  for (const int64_t size : {1, 3, 4, 5, 9}) {
+    ExpectWinograd({{1, 16, size, 10 - size}, {24, 16, 3, 3}, {1, 1}, {1, 1, 1, 1}});
+  }
+  ExpectWinograd({.input = {2, 17, 7, 6}, .filter = {70, 17, 3, 3}, .bias = true});
+  ExpectWinograd({.input = {1, 100, 4, 5}, .filter = {19, 100, 3, 3}, .nhwc = true});
+  ExpectWinograd({{1, 40, 3, 4}, {16, 40, 3, 3}, {1, 1}, {7, 0, 2, 8}});
+}
+
+TEST(Conv2d, SplitsLargeImagesAmongThreads) {
+  ExpectConv({{2, 8, 30, 31}, {40, 8, 3, 3}, {2, 1}, {1, 1, 1, 1}});
+  ExpectWinograd({{3, 16, 17, 22}, {24, 16, 3, 3}, {1, 1}, {1, 1, 1, 1}});
+  ExpectDepthwise({{2, 40, 25, 27}, {40, 1, 3, 3}, {1, 1}, {1, 1, 1, 1}, {1, 1}, 40});
+  ExpectTransposed({.input = {2, 24, 13, 17}, .filter = {24, 24, 2, 2}, .strides = {2, 2}});
+  ExpectTransposed({.input = {2, 13, 13, 17}, .filter = {13, 13, 3, 3}, .strides = {2, 2}});
+}
+
+TEST(Conv2d, TakesAnEmptyBatch) {
+  ExpectConv({.input = {0, 3, 5, 5}, .filter = {8, 3, 3, 3}});
+  ExpectTransposed({.input = {0, 3, 5, 5}, .filter = {3, 8, 3, 3}});
+}
+
+TEST(Conv2d, KeepsTheLoD) {
+  const LoDTensor x = Counting({3, 1, 1, 2}).WithLengths({1, 2});
+  for (const char* type : {"conv2d", "conv2d_transpose"}) {
+    ExpectOutput({type, {{"Input", x}, {"Filter", Row({1})}}, {}, {{"Output", x}}});
+  }
+}
+
+TEST(Conv2d, RefusesWhatDoesNotFit) {
+  const LoDTensor x = Zeros({1, 4, 5, 5});
+  const LoDTensor filter = Zeros({6, 4, 3, 3});
+  const Inputs inputs = {{"Input", x}, {"Filter", filter}};
+  ExpectRefused("conv2d", inputs, {{"groups", 2}}, "with 4 channels");
+  ExpectRefused("conv2d", inputs, {{"groups", 4}}, "groups = 4 does not divide");
+  ExpectRefused("conv2d", inputs, {{"groups", 0}}, "groups");
+  ExpectRefused("conv2d", inputs, {{"strides", Ints{0, 1}}}, "strides");
+  ExpectRefused("conv2d", inputs, {{"strides", Ints{1}}}, "expected 2 values");
+  ExpectRefused("conv2d", inputs, {{"dilations", Ints{1, 1, 1}}}, "expected 2 values");
+  ExpectRefused("conv2d", inputs, {{"dilations", Ints{3, 1}}}, "too small");
+  ExpectRefused("conv2d", inputs, {{"paddings", Ints{1, 1, 1}}}, "2 or 4 values");
+  ExpectRefused("conv2d", inputs, {{"paddings", Ints{-1, 0}}}, "paddings");
+  ExpectRefused("conv2d", inputs, {{"padding_algorithm", "FULL"}}, "FULL");
+  ExpectRefused("conv2d", inputs, {{"data_format", "CHWN"}}, "CHWN");
+  ExpectRefused("conv2d", {{"Input", x}, {"Filter", filter}, {"Bias", Zeros({5})}}, {},
+                "expected 6");
+  ExpectRefused("conv2d", {{"Input", x}, {"Filter", Zeros({6, 4, 0, 3})}}, {}, "empty");
+  ExpectRefused("conv2d", {{"Input", Zeros({4, 5, 5})}, {"Filter", filter}}, {}, "rank");
+  ExpectRefused("conv2d", {{"Input", x}}, {}, "Filter", ErrorKind::kNotFound);
+  ExpectRefused("conv2d", {{"Input", x}, {"Filter", filter.Cast(kF64)}}, {}, "float64",
+                ErrorKind::kType);
+}
+
+TEST(DepthwiseConv2d, TakesTheUsualWindowsOnAnyWidth) {
+  const Dims channel_counts = {1, 3, 8, 13, 24, 40, 70, 100};
+  size_t turn = 0;
+  for (const int64_t size : {3, 5}) {
+    for (const Dims& strides : {Dims{1, 1}, Dims{2, 2}, Dims{2, 1}}) {
+      for (const int64_t width : {1, 7, 8, 9, 17, 27, 37}) {
+        const int64_t channels = channel_counts[turn++ % channel_counts.size()];
+        ExpectDepthwise({.input = {1, channels, 4, width},
+                         .filter = {channels, 1, size, size},
+                         .strides = strides,
+                         .paddings = Dims(4, size / 2),
+                         .groups = static_cast<int>(channels),
+                         .bias = turn % 3 == 0});
+      }
+    }
+  }
+}
+
+TEST(DepthwiseConv2d, TakesOtherWindows) {
+  const Dims input = {2, 24, 7, 19};
+  ExpectDepthwise({input, {24, 1, 7, 7}, {1, 1}, {3, 3, 3, 3}, {1, 1}, 24});
+  ExpectDepthwise({input, {24, 1, 1, 3}, {1, 2}, {0, 0, 0, 0}, {1, 1}, 24});
+  ExpectDepthwise({input, {24, 1, 5, 3}, {1, 1}, {0, 1, 2, 0}, {1, 1}, 24});
+  ExpectDepthwise({input, {24, 1, 2, 4}, {3, 3}, {1, 1, 1, 1}, {1, 1}, 24});
+  ExpectDepthwise({input, {24, 1, 3, 3}, {1, 1}, {2, 2, 2, 2}, {2, 2}, 24});
+  ExpectDepthwise({input, {24, 1, 3, 3}, {1, 1}, {2, 2, 1, 1}, {2, 1}, 24});
+  ExpectDepthwise({input, {24, 1, 3, 3}, {1, 1}, {4, 5, 12, 13}, {1, 1}, 24});
+  ExpectDepthwise({.input = input, .filter = {24, 1, 3, 3}, .groups = 24, .nhwc = true});
+}
+
+TEST(Conv2dTranspose, PlacesWindowsThatTile) {
+  for (const int64_t outputs : {1, 3, 13, 40}) {
+    ExpectTransposed({.input = {2, 8, 3, 5},
+                      .filter = {8, outputs, 2, 2},
+                      .strides = {2, 2},
+                      .bias = outputs != 3});
+  }
+  ExpectTransposed({.input = {1, 3, 2, 49}, .filter = {3, 8, 3, 2}, .strides = {3, 2}});
+  ExpectTransposed({.input = {1, 70, 2, 3}, .filter = {70, 24, 1, 1}, .nhwc = true});
+}
+
+TEST(Conv2dTranspose, AddsWindowsThatOverlapAndLeavesGapsAtTheBias) {
+  ExpectTransposed({{2, 8, 4, 5}, {8, 13, 4, 4}, {2, 2}, {1, 1, 1, 1}});
+  ExpectTransposed({{1, 3, 4, 5}, {3, 24, 3, 2}, {2, 1}, {0, 2, 1, 0}, {2, 3}});
+  ExpectTransposed({{1, 3, 4, 5}, {3, 8, 2, 2}, {2, 2}, {0, 1, 0, 0}});
+  ExpectTransposed({.input = {1, 3, 3, 3},
+                    .filter = {3, 8, 2, 2},
+                    .strides = {3, 4},
+                    .output_padding = {2, 1},
+                    .bias = true});
+}
+
+TEST(Conv2dTranspose, TakesGroupsChannelsLastAndFloat64) {
+  ExpectTransposed({.input = {2, 6, 3, 4}, .filter = {6, 5, 3, 3}, .groups = 2, .bias = true});
+  ExpectTransposed({.input = {1, 8, 3, 4}, .filter = {8, 1, 4, 4}, .strides = {2, 2}, .groups = 8});
+  ExpectTransposed({.input = {2, 3, 3, 4}, .filter = {3, 5, 3, 3}, .nhwc = true});
+  ExpectTransposed({.input = {2, 3, 3, 4}, .filter = {3, 5, 3, 3}, .dtype = kF64});
+}
+
+// Paddle works the padding out from the input's size, as if for a convolution.
+TEST(Conv2dTranspose, PadsForSameAsPaddleDoes) {
+  const auto same = [](int stride, int dilation = 1) -> Attrs {
+    return {{"padding_algorithm", "SAME"},
+            {"strides", Ints{1, stride}},
+            {"dilations", Ints{1, dilation}}};
+  };
+  ExpectDigits("conv2d_transpose", 3, same(1), {12, 123, 230});
+  ExpectDigits("conv2d_transpose", 3, same(1, 2), {12, 123, 230});
+  ExpectDigits("conv2d_transpose", 3, same(2), {10, 102, 20, 203, 30});
+  ExpectDigits("conv2d_transpose", 4, same(2), {1, 10, 102, 20, 203, 30, 304, 40});
+  ExpectDigits("conv2d_transpose", 4, same(3), {10, 100, 2, 20, 200, 3, 30, 300, 4, 40});
+}
+
+TEST(Conv2dTranspose, SettlesItsSizeAsPaddleDoes) {
+  const AttrDesc strides = {"strides", Ints{1, 2}};
+  const AttrDesc one_more = {"output_padding", Ints{0, 1}};
+  ExpectDigits("conv2d_transpose", 3, {strides, {"output_size", Ints{1, 8}}},
+               {1, 10, 102, 20, 203, 30, 300, 0});
+  ExpectDigits("conv2d_transpose", 3,
+               {strides, {"output_size", Ints{1, 6}}, {"padding_algorithm", "SAME"}},
+               {10, 102, 20, 203, 30, 300});
+  ExpectDigits("conv2d_transpose", 3, {strides, one_more, {"paddings", Ints{0, 1}}},
+               {10, 102, 20, 203, 30, 300});
+  ExpectDigits("conv2d_transpose", 3, {strides, one_more, {"output_size", Ints{1, 7}}},
+               {1, 10, 102, 20, 203, 30, 300});
+  ExpectDigits("conv2d_transpose", 3, {strides, {"paddings", Ints{0, 0, 2, 1}}},
+               {102, 20, 203, 30});
+}
+
+TEST(Conv2dTranspose, RefusesASizeThatNoConvolutionShrinksToItsInput) {
+  const Inputs inputs = {{"Input", Row({1, 2, 3})}, {"Filter", Row({1, 2, 3})}};
+  const AttrDesc strides = {"strides", Ints{1, 2}};
+  ExpectRefused("conv2d_transpose", inputs, {strides, {"output_size", Ints{1, 9}}}, "7 to 8");
+  ExpectRefused("conv2d_transpose", inputs, {strides, {"output_size", Ints{1, 6}}}, "7 to 8");
+  ExpectRefused("conv2d_transpose", inputs, {{"output_size", Ints{5}}}, "expected 2 values");
+  ExpectRefused("conv2d_transpose", inputs, {strides, {"output_padding", Ints{0, 2}}},
+                "less than the stride");
+  ExpectRefused("conv2d_transpose", inputs, {{"paddings", Ints{0, 3}}}, "too small");
+}
+
+}  // namespace
+}  // namespace skiff::op_test

@@ -1,0 +1,174 @@
+#include <utility>
+
+#include "tests/operators/cases.h"
+
+namespace skiff::op_test {
+namespace {
+
+LoDTensor Transposed(const LoDTensor& matrices) {
+  const auto swapped = [](Dims dims) {
+    std::swap(dims[dims.size() - 2], dims.back());
+    return dims;
+  };
+  return Tabulate(matrices.dtype(), swapped(matrices.dims()),
+                  [&](const Dims& i) { return At(matrices, swapped(i)); });
+}
+
+// Which of an operand's matrices each product of the batch takes.
+Doubles MatrixNumbers(const LoDTensor& operand, const Dims& batch) {
+  const LoDTensor numbers = Counting({operand.dims().begin(), operand.dims().end() - 2});
+  return Elements(Tabulate(kF64, batch, [&](const Dims& i) {
+    Dims own(i.end() - numbers.rank(), i.end());
+    for (size_t axis = 0; axis < own.size(); ++axis) own[axis] %= numbers.dims()[axis];
+    return At(numbers, own) - 1;
+  }));
+}
+
+// Each row of the product is a combination of the rows of y.
+LoDTensor Multiplied(const LoDTensor& x, const LoDTensor& y, Dims batch, double alpha = 1) {
+  const int64_t rows = x.dims()[x.rank() - 2];
+  const int64_t depth = x.dims().back();
+  const int64_t columns = y.dims().back();
+  const Doubles xs = Elements(x);
+  const Doubles ys = Elements(y);
+  const Doubles x_numbers = MatrixNumbers(x, batch);
+  const Doubles y_numbers = MatrixNumbers(y, batch);
+  Doubles out(Product(batch) * rows * columns);
+  for (int64_t row = 0; row < Product(batch) * rows; ++row) {
+    const int64_t x_row = std::llround(x_numbers[row / rows]) * rows + row % rows;
+    double* to = out.data() + row * columns;
+    for (int64_t k = 0; k < depth; ++k) {
+      const double weight = alpha * xs[x_row * depth + k];
+      const double* from = ys.data() + (std::llround(y_numbers[row / rows]) * depth + k) * columns;
+      for (int64_t j = 0; j < columns; ++j) to[j] += weight * from[j];
+    }
+  }
+  batch.insert(batch.end(), {rows, columns});
+  return Tensor(batch, out, x.dtype());
+}
+
+void ExpectProduct(const Dims& x_dims, const Dims& y_dims, const Dims& batch = {},
+                   DType dtype = kF32) {
+  const LoDTensor x = RandomTensor(dtype, x_dims, 1);
+  const LoDTensor y = RandomTensor(dtype, y_dims, 2);
+  ExpectOut("matmul_v2", {{"X", x}, {"Y", y}}, {}, Multiplied(x, y, batch),
+            SumTolerance(dtype, x_dims.back()));
+}
+
+TEST(MatMul, TakesColumnCountsAroundAPanel) {
+  for (const int64_t columns : {1, 3, 8, 13, 16, 17, 24, 33, 40, 48, 64, 65, 70, 100, 129}) {
+    ExpectProduct({11, 5}, {5, columns});
+  }
+}
+
+TEST(MatMul, TakesRowCountsAroundATileAndABlock) {
+  for (const int64_t rows : {1, 2, 3, 4, 5, 6, 7, 8, 9, 47, 48, 49, 97}) {
+    ExpectProduct({rows, 3}, {3, 70});
+  }
+}
+
+TEST(MatMul, TakesAnyDepth) {
+  for (const int64_t depth : {1, 2, 13, 1000}) ExpectProduct({5, depth}, {depth, 13});
+}
+
+TEST(MatMul, SplitsRowsAndPanelsAmongThreads) {
+  ExpectProduct({100, 70}, {70, 100});
+  ExpectProduct({2, 200}, {200, 900});
+}
+
+TEST(MatMul, BroadcastsBatches) {
+  for (const DType dtype : {kF32, kF64}) {
+    ExpectProduct({2, 3, 4, 5}, {2, 3, 5, 6}, {2, 3}, dtype);
+    ExpectProduct({2, 3, 4, 5}, {5, 6}, {2, 3}, dtype);
+    ExpectProduct({4, 5}, {3, 5, 6}, {3}, dtype);
+    ExpectProduct({2, 1, 4, 5}, {3, 5, 6}, {2, 3}, dtype);
+    ExpectProduct({2, 3, 4, 5}, {2, 1, 5, 6}, {2, 3}, dtype);
+  }
+}
+
+TEST(MatMul, TakesEmptyMatrices) {
+  ExpectProduct({0, 3}, {3, 4});
+  ExpectProduct({2, 3}, {3, 0});
+  ExpectProduct({2, 0}, {0, 4});
+  ExpectProduct({0, 2, 3}, {3, 4}, {0});
+}
+
+TEST(MatMul, TransposesEitherSideUnderBothNames) {
+  const LoDTensor x = RandomTensor(kF32, {2, 7, 5}, 1);
+  for (const LoDTensor& y : {RandomTensor(kF32, {5, 13}), RandomTensor(kF32, {2, 5, 13})}) {
+    for (const bool left : {false, true}) {
+      for (const bool right : {false, true}) {
+        const Inputs inputs = {{"X", left ? Transposed(x) : x}, {"Y", right ? Transposed(y) : y}};
+        ExpectOut("matmul_v2", inputs, {{"trans_x", left}, {"trans_y", right}},
+                  Multiplied(x, y, {2}));
+        ExpectOut("matmul", inputs,
+                  {{"transpose_X", left}, {"transpose_Y", right}, {"alpha", -0.5f}},
+                  Multiplied(x, y, {2}, -0.5));
+      }
+    }
+  }
+}
+
+Inputs Factors(const Dims& x, const Dims& y) { return {{"X", Counting(x)}, {"Y", Counting(y)}}; }
+
+TEST(MatMul, DropsTheAxisOfAVectorAsPaddleDoes) {
+  for (const char* type : {"matmul", "matmul_v2"}) {
+    ExpectOut(type, Factors({3}, {2, 3, 2}), {}, Tensor({2, 2}, {22, 28, 58, 64}));
+    ExpectOut(type, Factors({2, 2, 3}, {3}), {}, Tensor({2, 2}, {14, 32, 50, 68}));
+    ExpectOut(type, Factors({3}, {3}), {}, Vector({14}));
+    ExpectOutput({.type = type,
+                  .inputs = Factors({3}, {3}),
+                  .outputs = {{"Out", Tensor({}, {14})}},
+                  .paddle_version = kPaddle25});
+  }
+}
+
+TEST(MatMul, V2NeverTransposesAVectorAsInPaddle) {
+  const Attrs both = {{"trans_x", true}, {"trans_y", true}};
+  ExpectOut("matmul_v2", Factors({3}, {2, 3}), both, Vector({14, 32}));
+  ExpectOut("matmul_v2", Factors({3, 2}, {3}), both, Vector({22, 28}));
+}
+
+TEST(MatMul, TheOlderOperatorTransposesVectorsAsInPaddle) {
+  const AttrDesc left = {"transpose_X", true};
+  const AttrDesc right = {"transpose_Y", true};
+  ExpectOut("matmul", Factors({3}, {3}), {left, right},
+            Tensor({3, 3}, {1, 2, 3, 2, 4, 6, 3, 6, 9}));
+  ExpectOut("matmul", Factors({3}, {1, 2}), {left}, Tensor({3, 2}, {1, 2, 2, 4, 3, 6}));
+  ExpectOut("matmul", Factors({2, 1}, {3}), {right}, Tensor({2, 3}, {1, 2, 3, 2, 4, 6}));
+  ExpectOut("matmul", Factors({2}, {2, 1, 2}), {left}, Tensor({2, 2, 2}, {1, 2, 2, 4, 3, 4, 6, 8}));
+  ExpectOut("matmul", Factors({1}, {1, 2}), {left}, Vector({1, 2}));
+  ExpectOut("matmul", Factors({2}, {1}), {left}, Vector({1, 2}));
+  ExpectRefused("matmul", Factors({3}, {3, 2}), {left}, "rows of 1 meet columns of 3");
+}
+
+TEST(MatMul, RefusesFactorsThatDoNotMeet) {
+  ExpectRefused("matmul_v2", Factors({2, 3}, {4, 2}), {}, "rows of 3 meet columns of 4");
+  ExpectRefused("matmul_v2", Factors({2, 1, 1}, {3, 1, 1}), {}, "do not broadcast");
+  ExpectRefused("matmul_v2", Factors({}, {1}), {}, "scalar");
+  ExpectRefused("matmul_v2", {{"X", Zeros({1}, kI32)}, {"Y", Zeros({1}, kI32)}}, {}, "int32",
+                ErrorKind::kType);
+}
+
+TEST(Mul, FlattensBothSidesAndKeepsTheLoD) {
+  for (const DType dtype : {kF32, kF64}) {
+    const LoDTensor x = RandomTensor(dtype, {3, 2, 4, 5}, 1).WithLengths({1, 2});
+    const LoDTensor wide = RandomTensor(dtype, {40, 13}, 2);
+    ExpectOut("mul", {{"X", x}, {"Y", wide}}, {},
+              Multiplied(x.Reshaped({3, 40}), wide, {}).WithLoD(x.lod()));
+
+    const LoDTensor y = RandomTensor(dtype, {10, 2, 3, 7}, 3);
+    const LoDTensor out = Multiplied(x.Reshaped({6, 20}), y.Reshaped({20, 21}), {});
+    ExpectOut("mul", {{"X", x}, {"Y", y}}, {{"x_num_col_dims", 2}, {"y_num_col_dims", 2}},
+              out.Reshaped({3, 2, 3, 7}).WithLoD(x.lod()));
+  }
+}
+
+TEST(Mul, RefusesASplitThatLeavesNoMatrix) {
+  ExpectRefused("mul", Factors({2, 3}, {3, 2}), {{"x_num_col_dims", 2}}, "no axis after");
+  ExpectRefused("mul", Factors({2, 3}, {3, 2}), {{"y_num_col_dims", 0}}, "y_num_col_dims");
+  ExpectRefused("mul", Factors({2, 3, 2}, {3, 2}), {}, "rows of 6 meet columns of 3");
+}
+
+}  // namespace
+}  // namespace skiff::op_test

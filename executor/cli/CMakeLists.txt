@@ -1,0 +1,33 @@
+find_package(gflags REQUIRED)
+find_package(glog REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(stb REQUIRED IMPORTED_TARGET stb)
+
+# The project's root is not on the include path, which holds the command to the public headers.
+add_executable(skiff
+  bench.cc
+  convert.cc
+  dot.cc
+  files.cc
+  flags.cc
+  inputs.cc
+  inspect.cc
+  json.cc
+  loading.cc
+  logging.cc
+  main.cc
+  npy.cc
+  ops.cc
+  outputs.cc
+  picture.cc
+  profile.cc
+  random.cc
+  run.cc
+  text.cc)
+target_link_libraries(skiff PRIVATE
+  skiff::skiff fmt::fmt gflags glog::glog nlohmann_json::nlohmann_json PkgConfig::stb)
+set_source_files_properties(main.cc PROPERTIES
+  COMPILE_DEFINITIONS SKIFF_VERSION="${PROJECT_VERSION}")
+# Reports are small, and optimising the JSON library would double the time it takes to compile.
+set_source_files_properties(json.cc PROPERTIES COMPILE_OPTIONS -O0)

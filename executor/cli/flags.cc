@@ -1,0 +1,100 @@
+#include "flags.h"
+
+#include <algorithm>
+
+#include "fail.h"
+#include "text.h"
+
+DEFINE_string(dot, "", "draw the graph in Graphviz's language");
+DEFINE_string(fetch, "", "the variables to compute, in place of the program's outputs");
+DEFINE_bool(json, false, "print one JSON object, and nothing else");
+DEFINE_bool(markdown, false, "print the schemas as a Markdown page");
+DEFINE_bool(optimized, false, "count and draw the operators that are left after the passes");
+DEFINE_string(out, "", "where to write");
+DEFINE_string(params, "", "a weights file or folder, in place of the model's own");
+DEFINE_string(place, "cpu", "where to run: cpu, cuda or cuda:N");
+DEFINE_bool(png, false, "with --out, also draw the outputs of shape [N, 1 or 3, H, W]");
+DEFINE_string(profile, "", "write a Chrome trace, and report the time by operator");
+DEFINE_bool(random_weights, false, "fill absent weights with seeded values");
+DEFINE_bool(reference, false, "use no passes and no tuned kernels");
+DEFINE_uint32(runs, 50, "timed runs");
+DEFINE_uint32(seed, 0, "of random inputs, weights and operators");
+DEFINE_int32(threads, 0, "threads per run; 0 is all that the process may use");
+DEFINE_uint32(warmup, 3, "untimed runs of each shape");
+
+namespace skiff::cli {
+namespace {
+
+// The command's own flags, and glog's.
+std::vector<Flag> FlagsOf(const Command& command) {
+  std::vector<Flag> flags = command.flags;
+  flags.push_back({"v=N", "1 shows the library's debug log"});
+  flags.push_back({"log_dir=DIR", "keep the log in files too"});
+  return flags;
+}
+
+gflags::CommandLineFlagInfo InfoOf(const Flag& flag) {
+  return gflags::GetCommandLineFlagInfoOrDie(flag.name().c_str());
+}
+
+// `spelling` is as typed, up to any "=": gflags allows one dash or two, and dashes for underscores.
+Flag FindFlag(const Command& command, const std::string& spelling) {
+  std::string name = spelling.substr(spelling.starts_with("--") ? 2 : 1);
+  std::ranges::replace(name, '-', '_');
+  std::vector<std::string> valid;
+  for (const Flag& flag : FlagsOf(command)) {
+    if (flag.name() == name) return flag;
+    valid.push_back("--" + flag.name());
+  }
+  Fail("{} has no flag {}; it takes {}", command.name, spelling, Join(valid));
+}
+
+void SetFlag(const Flag& flag, const std::string& value) {
+  if (value.empty()) Fail("--{} needs a value", flag.name());
+  if (!gflags::SetCommandLineOption(flag.name().c_str(), value.c_str()).empty()) return;
+  const std::string type = InfoOf(flag).type;
+  Fail("--{} is \"{}\", expected {}", flag.name(), value,
+       type == "bool" ? "true or false" : "a number of type " + type);
+}
+
+}  // namespace
+
+std::vector<std::string> ParseFlags(const Command& command, Arguments words) {
+  std::vector<std::string> positional;
+  for (auto word = words.begin(); word != words.end(); ++word) {
+    if (*word == "--") {
+      positional.insert(positional.end(), word + 1, words.end());
+      break;
+    }
+    if (!word->starts_with('-')) {
+      positional.push_back(*word);
+      continue;
+    }
+    const size_t equals = word->find('=');
+    const Flag flag = FindFlag(command, word->substr(0, equals));
+    if (equals != std::string::npos) {
+      SetFlag(flag, word->substr(equals + 1));
+    } else if (InfoOf(flag).type == "bool") {
+      SetFlag(flag, "true");
+    } else {
+      const bool value_follows = word + 1 != words.end() && !word[1].starts_with("--");
+      SetFlag(flag, value_follows ? *++word : "");
+    }
+  }
+  return positional;
+}
+
+std::string DescribeFlags(const Command& command) {
+  Rows rows;
+  for (const Flag& flag : FlagsOf(command)) {
+    const gflags::CommandLineFlagInfo info = InfoOf(flag);
+    std::string help = flag.help.empty() ? info.description : std::string(flag.help);
+    if (info.type != "bool" && !info.default_value.empty()) {
+      help += fmt::format(" (default {})", info.default_value);
+    }
+    rows.push_back({fmt::format("--{}", flag.usage), help});
+  }
+  return Table(rows);
+}
+
+}  // namespace skiff::cli

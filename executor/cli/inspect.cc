@@ -1,0 +1,193 @@
+#include <algorithm>
+
+#include "command.h"
+#include "dot.h"
+#include "fail.h"
+#include "files.h"
+#include "flags.h"
+#include "inputs.h"
+#include "loading.h"
+#include "random.h"
+#include "reports.h"
+#include "skiff/analysis.h"
+#include "text.h"
+
+namespace skiff::cli {
+namespace {
+
+// The same program with other outputs.
+void SetFetches(Program& program, const std::vector<std::string>& fetches) {
+  for (const std::string& name : fetches) {
+    const auto writes = [&](const OpDesc& op) {
+      return std::ranges::any_of(op.outputs, [&](const SlotDesc& slot) {
+        return std::ranges::count(slot.vars, name) > 0;
+      });
+    };
+    const BlockDesc& block = program.global_block();
+    if (block.FindVar(name) == nullptr && std::ranges::none_of(block.ops, writes)) {
+      Fail("--fetch: the program has no variable \"{}\"", name);
+    }
+  }
+  program.Edit([&](ProgramDesc& desc) {
+    std::vector<OpDesc>& ops = desc.blocks.front().ops;
+    std::erase_if(ops, [](const OpDesc& op) { return op.type == "fetch"; });
+    int32_t col = 0;
+    for (const std::string& name : fetches) {
+      ops.push_back({"fetch", {{"X", {name}}}, {}, {{"col", col++}}});
+    }
+  });
+}
+
+std::vector<Port> InputsOf(const Program& program) {
+  std::vector<Port> ports;
+  for (const VarDesc& var : program.Inputs()) ports.push_back({var.name, var});
+  return ports;
+}
+
+std::vector<Port> OutputsOf(const Program& program) {
+  std::vector<Port> ports;
+  for (const std::string& name : program.Outputs()) {
+    const VarDesc* var = program.global_block().FindVar(name);
+    ports.push_back({name, var != nullptr ? std::optional(*var) : std::nullopt});
+  }
+  return ports;
+}
+
+std::map<std::string, int64_t> CountOperators(const Program& program) {
+  std::map<std::string, int64_t> counts;
+  for (const BlockDesc& block : program.desc().blocks) {
+    for (const OpDesc& op : block.ops) {
+      if (!op.IsFeedOrFetch()) ++counts[op.type];
+    }
+  }
+  return counts;
+}
+
+// Unreadable weights are a finding like any other, and do not end the inspection.
+WeightSummary SummarizeWeights(const ModelSource& source) {
+  WeightSummary summary;
+  for (const VarDesc& var : source.program.Weights()) {
+    ++summary.tensors;
+    summary.elements = (Numel(ToShape(var.dims)).Or(0) + summary.elements).value();
+  }
+  if (summary.tensors == 0) return summary;
+  try {
+    summary.present = std::ssize(LoadPresentWeights(source).Names());
+    const int64_t absent = summary.tensors - summary.present;
+    summary.note = fmt::format("{} {}", absent == 0 ? "in" : fmt::format("{} absent from", absent),
+                               source.weights_path.string());
+  } catch (const Error& error) {
+    summary.note = fmt::format("unreadable: {}", error.what());
+  }
+  return summary;
+}
+
+FlopCount CountFlopsAt(const Program& program, const Shapes& given) {
+  Shapes shapes = given;
+  std::vector<std::string> known;
+  std::vector<std::string> needed;
+  for (VarDesc& var : program.Inputs()) {
+    if (!var.dims.empty() && var.dims.front() < 0) var.dims.front() = 1;
+    if (!given.contains(var.name) && (var.dims.empty() || !Numel(ToShape(var.dims)).known())) {
+      needed.push_back(var.name + ":shape=");
+    } else {
+      known.push_back(var.name + ' ' + ToString(shapes.emplace(var.name, var.dims).first->second));
+    }
+  }
+  try {
+    if (const std::optional<int64_t> count = CountFlops(program, shapes)) {
+      return {count, known.empty() ? "" : "at " + Join(known)};
+    }
+    return {{}, needed.empty() ? "they depend on the inputs' values" : "give " + Join(needed)};
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::kUnsupported) return {{}, "the model is not supported"};
+    if (!given.empty()) throw;
+    return {{}, error.what()};
+  }
+}
+
+// What the passes do depends on the weights' shapes, so made-up values serve as well as any.
+Program Optimize(const ModelSource& source, const ModelOptions& options) {
+  Scope weights = LoadPresentWeights(source);
+  FillAbsentWeights(source.program, weights, FLAGS_seed);
+  return Model(source.program, weights, options).Optimized();
+}
+
+std::string DescribePorts(const std::vector<Port>& ports) {
+  Rows rows;
+  for (const auto& [name, var] : ports) {
+    rows.push_back({name, var ? ToString(TensorMeta{var->dtype, ToShape(var->dims)}) : "undeclared",
+                    var && var->lod_level > 0 ? Count(var->lod_level, "LoD level") : ""});
+  }
+  return Table(rows);
+}
+
+std::string DescribeOperators(const InspectReport& report) {
+  std::vector<std::pair<std::string, int64_t>> counts(report.operators.begin(),
+                                                      report.operators.end());
+  std::ranges::stable_sort(counts, std::greater(), [](const auto& entry) { return entry.second; });
+  Rows rows;
+  int64_t total = 0;
+  for (const auto& [type, count] : counts) {
+    rows.push_back({type, fmt::format("{:4}", count)});
+    total += count;
+  }
+  return fmt::format("Operators{}: {}\n{}", FLAGS_optimized ? " after the passes" : "", total,
+                     Table(rows));
+}
+
+std::string Describe(const InspectReport& report) {
+  const auto line = [](std::string_view label, const std::string& text, const std::string& note) {
+    return Printable(fmt::format("{}: {}{}{}", label, text, note.empty() ? "" : "; ", note)) + '\n';
+  };
+  const auto amount = [](int64_t count) { return Abbreviate(static_cast<double>(count)); };
+  const WeightSummary& weights = report.weights;
+  return line("Program", report.program, "") + "Inputs:\n" + DescribePorts(report.inputs) +
+         "Outputs:\n" + DescribePorts(report.outputs) + DescribeOperators(report) +
+         line("Weights",
+              fmt::format("{} values in {}", amount(weights.elements),
+                          Count(weights.tensors, "tensor")),
+              weights.note) +
+         line("FLOPs", report.flops.count ? amount(*report.flops.count) : "unknown",
+              report.flops.note) +
+         line("Unsupported", report.unsupported.empty() ? "none" : Join(report.unsupported), "");
+}
+
+std::string Inspect(Arguments arguments) {
+  ModelSource source = OpenModel(arguments);
+  const ModelOptions options = OptionsFromFlags(source.program);
+  if (!options.fetches.empty()) SetFetches(source.program, options.fetches);
+  const Program& program = source.program;
+  const Shapes shapes = ReadShapes(arguments.subspan(1), program.Inputs());
+  const Program shown = FLAGS_optimized ? Optimize(source, options) : program;
+
+  const InspectReport report{.program = source.files.program.string(),
+                             .inputs = InputsOf(program),
+                             .outputs = OutputsOf(program),
+                             .operators = CountOperators(shown),
+                             .unsupported = UnsupportedOps(program),
+                             .weights = SummarizeWeights(source),
+                             .flops = CountFlopsAt(program, shapes)};
+  if (!FLAGS_dot.empty()) WriteFile(FLAGS_dot, ToDot(shown));
+  return FLAGS_json ? ToJson(report) : Describe(report);
+}
+
+}  // namespace
+
+Command InspectCommand() {
+  return {.name = "inspect",
+          .usage = "MODEL [NAME:shape=1x3x48x320]...",
+          .summary = "Describes a model, even one that lacks weights or cannot run.",
+          .details = "Shapes are for counting FLOPs. An unknown batch is taken as 1.\n",
+          .example = "skiff inspect detector x:shape=1x3x640x640 --optimized --dot=graph.dot",
+          .flags = {{"dot=FILE"},
+                    {"optimized"},
+                    {"fetch=A,B"},
+                    {"params=FILE"},
+                    {"random_weights", "fill absent weights; --optimized implies it"},
+                    {"reference", "with --optimized, use no passes"},
+                    {"json"}},
+          .execute = Inspect};
+}
+
+}  // namespace skiff::cli

@@ -1,0 +1,127 @@
+#include <nlohmann/json.hpp>
+
+#include "reports.h"
+
+namespace skiff::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string Dump(const Json& json) {
+  return json.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + '\n';
+}
+
+template <typename Range, typename Describe>
+Json ListOf(const Range& items, Describe describe) {
+  Json list = Json::array();
+  for (const auto& item : items) list.push_back(describe(item));
+  return list;
+}
+
+Json DescribeOutput(const Output& output) {
+  Json json = {{"name", output.name},
+               {"dtype", ToString(output.tensor.dtype())},
+               {"shape", output.tensor.dims()},
+               {"lod", output.tensor.lod().lengths()}};
+  if (!output.file.empty()) json["file"] = output.file;
+  if (!output.pictures.empty()) json["pictures"] = output.pictures;
+  return json;
+}
+
+Json DescribeRow(const ProfileRow& row) {
+  return {{"type", row.type}, {"calls", row.calls}, {"ms", row.ms}, {"flops", row.flops}};
+}
+
+Json DescribePort(const Port& port) {
+  const std::optional<VarDesc>& var = port.declaration;
+  return {{"name", port.name},
+          {"dtype", var ? Json(ToString(var->dtype)) : Json()},
+          {"shape", var ? Json(var->dims) : Json()},
+          {"lod_level", var ? Json(var->lod_level) : Json()}};
+}
+
+Json DescribeSlot(const SlotDef& slot) {
+  return {{"name", slot.name},
+          {"rank", slot.rank == kAnyRank ? Json() : Json(slot.rank)},
+          {"types", slot.types.empty() ? Json() : Json(ToString(slot.types))},
+          {"optional", slot.optional},
+          {"list", slot.list}};
+}
+
+Json DescribeAttr(const AttrDef& attr) {
+  return {{"name", attr.name},
+          {"type", attr.type},
+          {"default", attr.fallback},
+          {"range", attr.range},
+          {"required", attr.required}};
+}
+
+Json DescribeSchema(const OpDef& def) {
+  return {{"type", def.type},
+          {"summary", def.summary},
+          {"types", ToString(def.types)},
+          {"inputs", ListOf(def.inputs, DescribeSlot)},
+          {"outputs", ListOf(def.outputs, DescribeSlot)},
+          {"attributes", ListOf(def.attrs, DescribeAttr)},
+          {"ignored_attributes", def.ignored_attrs}};
+}
+
+}  // namespace
+
+std::string ToJson(const RunReport& report) {
+  Json json = {{"outputs", ListOf(report.outputs, DescribeOutput)}};
+  if (!report.profile.empty()) json["profile"] = ListOf(report.profile, DescribeRow);
+  return Dump(json);
+}
+
+std::string ToJson(const BenchReport& report) {
+  Json json = {{"threads", report.threads},        {"runs", report.runs},
+               {"load_ms", report.load_ms},        {"first_run_ms", report.first_run_ms},
+               {"min_ms", report.min_ms},          {"median_ms", report.median_ms},
+               {"p90_ms", report.p90_ms},          {"p99_ms", report.p99_ms},
+               {"peak_rss_mb", report.peak_rss_mb}};
+  if (!report.profile.empty()) json["profile"] = ListOf(report.profile, DescribeRow);
+  return Dump(json);
+}
+
+std::string ToJson(const InspectReport& report) {
+  const Json weights = {{"tensors", report.weights.tensors},
+                        {"elements", report.weights.elements},
+                        {"present", report.weights.present},
+                        {"note", report.weights.note}};
+  return Dump({{"program", report.program},
+               {"inputs", ListOf(report.inputs, DescribePort)},
+               {"outputs", ListOf(report.outputs, DescribePort)},
+               {"operators", report.operators},
+               {"unsupported", report.unsupported},
+               {"weights", weights},
+               {"flops", report.flops.count ? Json(*report.flops.count) : Json()},
+               {"flops_note", report.flops.note}});
+}
+
+std::string ToJson(const ConvertReport& report) {
+  return Dump({{"program", report.program},
+               {"weights", report.weights.empty() ? Json() : Json(report.weights)}});
+}
+
+std::string ToJson(std::span<const OpDef> schemas) {
+  return Dump({{"operators", ListOf(schemas, DescribeSchema)}});
+}
+
+std::string ToChromeTrace(std::span<const OpTiming> timings) {
+  using Microseconds = std::chrono::duration<double, std::micro>;
+  const auto describe = [&](const OpTiming& timing) -> Json {
+    return {
+        {"name", timing.type},
+        {"ph", "X"},  // an event with a duration
+        {"pid", 0},
+        {"tid", 0},
+        {"ts", Microseconds(timing.start - timings.front().start).count()},
+        {"dur", Microseconds(timing.duration).count()},
+        {"args",
+         {{"output", timing.output}, {"meta", ToString(timing.meta)}, {"flops", timing.flops}}}};
+  };
+  return Dump({{"traceEvents", ListOf(timings, describe)}});
+}
+
+}  // namespace skiff::cli

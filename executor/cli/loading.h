@@ -1,0 +1,36 @@
+// From the MODEL argument and the flags to a program, its weights and a compiled model.
+
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "command.h"
+#include "skiff/io.h"
+#include "skiff/model.h"
+
+namespace skiff::cli {
+
+struct ModelSource {
+  ModelFiles files;                    // the model's own
+  std::filesystem::path weights_path;  // --params, or else the model's own
+  Program program;
+};
+
+// MODEL is the first of `arguments`.
+ModelSource OpenModel(Arguments arguments);
+
+// The weights that have a file, which may be none.
+Scope LoadPresentWeights(const ModelSource& source);
+
+// Obeys --fetch, --place, --threads, --reference and --seed.
+ModelOptions OptionsFromFlags(const Program& program);
+
+// Obeys those and --random_weights.
+Model LoadModel(Arguments arguments);
+
+// The flags that `LoadModel` obeys, after a command's `own`.
+std::vector<Flag> WithModelFlags(std::vector<Flag> own);
+
+}  // namespace skiff::cli

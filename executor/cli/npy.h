@@ -1,0 +1,18 @@
+// NumPy's file format for one array.
+
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "skiff/tensor.h"
+
+namespace skiff::cli {
+
+// Takes either element order, either byte order, and header versions 1 to 3.
+LoDTensor ReadNpy(const std::filesystem::path& file);
+
+// Row-major and little-endian. The format has no place for the LoD.
+std::string EncodeNpy(const LoDTensor& tensor);
+
+}  // namespace skiff::cli

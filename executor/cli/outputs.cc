@@ -1,0 +1,70 @@
+#include "outputs.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "files.h"
+#include "logging.h"
+#include "npy.h"
+#include "picture.h"
+#include "text.h"
+
+namespace skiff::cli {
+namespace {
+
+// A variable's name, without what a file system would refuse or take for a path.
+std::string StemOf(std::string_view name) {
+  constexpr std::string_view kReserved = R"(/\:*?"<>|)";
+  constexpr size_t kLongest = 200;  // leaves room for a suffix within the usual 255 bytes
+  std::string stem;
+  while (!name.empty() && stem.size() < kLongest) {
+    const size_t length = PrintableLength(name);
+    const bool allowed = length > 0 && kReserved.find(name.front()) == std::string_view::npos;
+    stem += allowed ? name.substr(0, length) : "_";
+    name.remove_prefix(std::max<size_t>(length, 1));
+  }
+  // A leading dot would hide the file.
+  return stem.empty() || stem.starts_with('.') ? '_' + stem : stem;
+}
+
+class Folder {
+ public:
+  explicit Folder(std::filesystem::path path) : path_(std::move(path)) {}
+
+  // Writes under a name that no earlier call took, even where case is ignored, and returns it.
+  std::string Add(const std::string& stem, std::string_view extension, std::string_view bytes) {
+    std::string name = fmt::format("{}.{}", stem, extension);
+    for (int copy = 2; !taken_.insert(Lowercase(name)).second; ++copy) {
+      name = fmt::format("{}-{}.{}", stem, copy, extension);
+    }
+    WriteFile(path_ / name, bytes);
+    return name;
+  }
+
+ private:
+  std::filesystem::path path_;
+  std::set<std::string> taken_;
+};
+
+}  // namespace
+
+void SaveOutputs(std::span<Output> outputs, const std::filesystem::path& folder, bool draw) {
+  Folder files(folder);
+  for (Output& output : outputs) {
+    const std::string stem = StemOf(output.name);
+    output.file = files.Add(stem, "npy", EncodeNpy(output.tensor));
+    if (!draw || !IsDrawable(output.tensor)) continue;
+    const std::vector<std::string> pngs = EncodePngs(output.tensor);
+    for (size_t i = 0; i < pngs.size(); ++i) {
+      output.pictures.push_back(
+          files.Add(pngs.size() == 1 ? stem : fmt::format("{}.{}", stem, i), "png", pngs[i]));
+    }
+  }
+  if (draw && std::ranges::none_of(outputs, IsDrawable, &Output::tensor)) {
+    Warn("--png drew nothing: no output has the shape [N, 1 or 3, H, W]");
+  }
+}
+
+}  // namespace skiff::cli

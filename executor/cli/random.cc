@@ -1,0 +1,91 @@
+#include "random.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <random>
+
+#include "fail.h"
+
+namespace skiff::cli {
+namespace {
+
+struct Interval {
+  double low;
+  double high;
+};
+
+// `floats` is the interval for floating-point types.
+LoDTensor Uniform(const VarDesc& var, const Dims& dims, Interval floats, uint32_t seed) {
+  std::vector<uint32_t> key = {seed};
+  for (const char c : var.name) key.push_back(static_cast<uint8_t>(c));
+  std::seed_seq sequence(key.begin(), key.end());
+  // The standard fixes this engine's numbers, but not those of its distributions.
+  std::mt19937 engine(sequence);
+
+  LoDTensor tensor(var.dtype, dims);
+  Visit(kAllTypes, var.dtype, [&]<typename T> {
+    for (T& value : tensor.data<T>()) {
+      if constexpr (std::is_integral_v<T>) {
+        value = static_cast<T>(engine() % (std::is_same_v<T, uint8_t> ? 256 : 2));
+      } else {
+        const double unit = static_cast<double>(engine()) * 0x1p-32;
+        value = static_cast<T>(floats.low + unit * (floats.high - floats.low));
+      }
+    }
+  });
+  return tensor;
+}
+
+// The first operator to read a variable, which tells what the variable is for.
+struct Reader {
+  std::string_view type;
+  std::string_view slot;
+};
+
+std::map<std::string_view, Reader> FirstReaders(const Program& program) {
+  std::map<std::string_view, Reader> readers;
+  for (const BlockDesc& block : program.desc().blocks) {
+    for (const OpDesc& op : block.ops) {
+      for (const SlotDesc& slot : op.inputs) {
+        for (const std::string& name : slot.vars) readers.insert({name, {op.type, slot.name}});
+      }
+    }
+  }
+  return readers;
+}
+
+Interval IntervalOf(const Dims& dims, Reader reader) {
+  if (reader.slot == "Variance") return {0.5, 1.5};
+  // Factors a little below 1 offset the growth along a chain of residual blocks.
+  if (reader.slot == "Scale" || reader.type == "elementwise_mul" ||
+      reader.type == "elementwise_div") {
+    return {0.5, 1};
+  }
+  if (dims.size() < 2) return {-0.1, 0.1};
+
+  // He's initialisation: a variance of 2 / fan-in. Matrices and the filters of transposed
+  // convolutions have their outputs on axis 1, and other filters on axis 0.
+  const int64_t outputs = dims[dims.size() == 2 || reader.type.ends_with("_transpose") ? 1 : 0];
+  const int64_t fan_in = std::max<int64_t>(Numel(dims) / std::max<int64_t>(outputs, 1), 1);
+  const double bound = std::sqrt(6 / static_cast<double>(fan_in));
+  return {-bound, bound};
+}
+
+}  // namespace
+
+LoDTensor RandomInput(const VarDesc& var, const Dims& dims, uint32_t seed) {
+  return Uniform(var, dims, {0, 1}, seed);
+}
+
+void FillAbsentWeights(const Program& program, Scope& weights, uint32_t seed) {
+  std::map<std::string_view, Reader> readers = FirstReaders(program);
+  for (const VarDesc& var : program.Weights()) {
+    if (weights.Find(var.name) != nullptr) continue;
+    Within(fmt::format("random values for the weight \"{}\"", var.name), [&] {
+      weights.Set(var.name, Uniform(var, var.dims, IntervalOf(var.dims, readers[var.name]), seed));
+    });
+  }
+}
+
+}  // namespace skiff::cli

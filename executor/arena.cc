@@ -1,6 +1,7 @@
 #include "executor/arena.h"
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <set>
 #include <utility>
@@ -30,10 +31,12 @@ class Gaps {
       end += after->second;
       Remove(after);
     }
-    if (auto before = by_offset_.lower_bound(offset);
-        before != by_offset_.begin() && (--before)->first + before->second == offset) {
-      offset = before->first;
-      Remove(before);
+    if (const auto next = by_offset_.lower_bound(offset); next != by_offset_.begin()) {
+      const auto before = std::prev(next);
+      if (before->first + before->second == offset) {
+        offset = before->first;
+        Remove(before);
+      }
     }
     if (end == top_) {
       top_ = offset;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <unordered_set>
 #include <utility>
 
@@ -116,14 +117,14 @@ std::vector<std::string> Program::Outputs() const {
 
   // Walking backwards, a name that was met already is read or overwritten later.
   std::unordered_set<std::string_view> met;
-  for (auto op = block.ops.rbegin(); op != block.ops.rend(); ++op) {
-    if (op->IsFeedOrFetch()) continue;
-    for (auto slot = op->outputs.rbegin(); slot != op->outputs.rend(); ++slot) {
-      for (auto var = slot->vars.rbegin(); var != slot->vars.rend(); ++var) {
-        if (met.insert(*var).second && !IsBookkeeping(slot->name)) outputs.push_back(*var);
+  for (const OpDesc& op : std::views::reverse(block.ops)) {
+    if (op.IsFeedOrFetch()) continue;
+    for (const SlotDesc& slot : std::views::reverse(op.outputs)) {
+      for (const std::string& var : std::views::reverse(slot.vars)) {
+        if (met.insert(var).second && !IsBookkeeping(slot.name)) outputs.push_back(var);
       }
     }
-    for (const SlotDesc& slot : op->inputs) met.insert(slot.vars.begin(), slot.vars.end());
+    for (const SlotDesc& slot : op.inputs) met.insert(slot.vars.begin(), slot.vars.end());
   }
   std::ranges::reverse(outputs);
   return outputs;

@@ -70,7 +70,7 @@ fs::path FindProgram(const fs::path& path) {
 }
 
 fs::path FindWeights(const fs::path& program) {
-  const fs::path folder = FolderOf(program);
+  fs::path folder = FolderOf(program);
   const std::vector<fs::path> own = FilesIn(folder, [&](const fs::path& file) {
     return file.stem() == program.stem() && HasExtension(file, ".pdiparams");
   });

@@ -16,7 +16,7 @@ void RequireEnd(const RecordReader& reader, std::string_view expected) {
 }
 
 // Records hold no names, so this is all that tells one model's weights from another's.
-const LoDTensor& CheckDeclared(const VarDesc& var, const LoDTensor& tensor) {
+LoDTensor CheckDeclared(const VarDesc& var, LoDTensor tensor) {
   const TensorMeta declared{var.dtype, ToShape(var.dims)};
   if (tensor.dtype() != var.dtype ||
       !(var.dims.empty() || MayBeEqual(declared.shape, ToShape(tensor.dims())))) {

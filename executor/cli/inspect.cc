@@ -125,7 +125,8 @@ std::string DescribePorts(const std::vector<Port>& ports) {
 std::string DescribeOperators(const InspectReport& report) {
   std::vector<std::pair<std::string, int64_t>> counts(report.operators.begin(),
                                                       report.operators.end());
-  std::ranges::stable_sort(counts, std::greater(), [](const auto& entry) { return entry.second; });
+  std::ranges::sort(counts, {},
+                    [](const auto& entry) { return std::pair(-entry.second, entry.first); });
   Rows rows;
   int64_t total = 0;
   for (const auto& [type, count] : counts) {

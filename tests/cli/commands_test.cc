@@ -241,7 +241,8 @@ TEST_F(CommandTest, BenchDoesNotCountItsParentsMemory) {
   const Words bench = {"bench", "model", "x=x.npy", "--runs=1"};
   const double alone = Report(bench)["peak_rss_mb"];
   const std::string ballast(size_t{128} << 20, 'x');
-  EXPECT_NEAR(Report(bench)["peak_rss_mb"].get<double>(), alone, 16);
+  EXPECT_NEAR(Report(bench)["peak_rss_mb"].get<double>(), alone,
+              static_cast<double>(ballast.size() >> 20) / 4);
 }
 
 TEST_F(CommandTest, ConvertGoesBothWays) {

@@ -20,10 +20,14 @@ fs::path FolderOf(const fs::path& file) {
 }
 
 bool IsNamedLikeProgram(const fs::path& file) {
-  // Other JSON lies beside models too; Paddle 3's program is the one with weights of its name.
   return HasExtension(file, ".pdmodel") || HasExtension(file, ".pbtxt") ||
-         file.filename() == "__model__" || file.filename() == "model" ||
-         (HasExtension(file, ".json") && IsFile(fs::path(file).replace_extension(".pdiparams")));
+         file.filename() == "__model__" || file.filename() == "model";
+}
+
+// Other JSON lies beside models too.
+bool IsNamedLikePaddle3Program(const fs::path& file) {
+  return HasExtension(file, ".json") &&
+         (file.stem() == "inference" || IsFile(fs::path(file).replace_extension(".pdiparams")));
 }
 
 // The files in `folder` that satisfy `wanted`, by name. Hidden ones, such as the "._" twins that
@@ -47,14 +51,14 @@ fs::path FindProgram(const fs::path& path) {
   if (IsFile(path)) return path;
   std::error_code ignored;
   const bool is_folder = fs::is_directory(path, ignored);
-  std::vector<fs::path> found =
-      FilesIn(is_folder ? path : FolderOf(path), [&](const fs::path& file) {
-        return (is_folder || file.stem() == path.filename()) && IsNamedLikeProgram(file);
-      });
+  const auto candidates = [&](bool (*is_program)(const fs::path&)) {
+    return FilesIn(is_folder ? path : FolderOf(path), [&](const fs::path& file) {
+      return (is_folder || file.stem() == path.filename()) && is_program(file);
+    });
+  };
   // Some exports hold the same model in both of Paddle's formats.
-  std::erase_if(found, [](const fs::path& file) {
-    return HasExtension(file, ".json") && IsFile(fs::path(file).replace_extension(".pdmodel"));
-  });
+  std::vector<fs::path> found = candidates(IsNamedLikeProgram);
+  if (found.empty()) found = candidates(IsNamedLikePaddle3Program);
   if (found.size() == 1) return found.front();
 
   if (found.empty()) {

@@ -231,6 +231,11 @@ TEST_F(Files, EveryLayoutIsFoundWithoutAFlag) {
   }
 }
 
+TEST_F(Files, APaddle3ProgramIsFoundSoThatItsRefusalCanSayWhy) {
+  Create({"config.json", "inference.json"});
+  EXPECT_EQ(Found("").front(), "inference.json");
+}
+
 TEST_F(Files, AFolderMustHoldOneModel) {
   EXPECT_TRUE(Throws(ErrorKind::kNotFound, "the folder has no", [&] { FindModel(folder); }));
   EXPECT_TRUE(Throws(ErrorKind::kNotFound, "no such file", [&] { FindModel(folder / "a"); }));

@@ -1,10 +1,27 @@
 #include "executor/workspace.h"
 
+#include <sys/mman.h>
+
 #include <chrono>
+#include <memory>
 
 #include "executor/memory_check.h"
 
 namespace skiff {
+namespace {
+
+// Layers stream through megabytes of arena. Pages of 2 MB spare them most TLB misses, and the first
+// run most page faults. It is only advice, which the kernel may ignore.
+void AskForHugePages(std::span<std::byte> memory) {
+  constexpr size_t kHugePage = size_t{2} << 20;
+  void* start = memory.data();
+  size_t size = memory.size();
+  if (std::align(kHugePage, kHugePage, start, size) != nullptr) {
+    madvise(start, size / kHugePage * kHugePage, MADV_HUGEPAGE);
+  }
+}
+
+}  // namespace
 
 Workspace::Workspace(const Options& options)
     : check_memory_(options.check_memory), threads_(options.threads), random_(options.seed) {}
@@ -33,6 +50,7 @@ void Workspace::Bind(const Plan& plan, std::span<const LoDTensor* const> inputs,
   if (arena_.numel() < plan.arena_bytes) {
     arena_ = {};  // first, so that the two never exist together
     arena_ = LoDTensor(DType::kUint8, {plan.arena_bytes});
+    AskForHugePages(arena_.bytes());
   }
   const std::byte* arena = arena_.bytes().data();
   pointers_.resize(plan.buffers.size());

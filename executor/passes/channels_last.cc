@@ -112,6 +112,7 @@ class Converter {
       }
       node.inputs[i] = {TwinOf(image)};
     }
+    node.As<ops::Binary>()->axis = -1;
     return true;
   }
 

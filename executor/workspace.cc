@@ -88,7 +88,7 @@ void Workspace::RunSteps(const Graph& graph, const Plan& plan, std::vector<OpTim
                           op.flops, start, duration});
     }
   };
-  threads_.Enter(std::cref(run_all));
+  threads_.Enter(&plan, std::cref(run_all));
 }
 
 }  // namespace skiff

@@ -6,24 +6,33 @@
 #include <oneapi/tbb/task_arena.h>
 
 #include <algorithm>
+#include <chrono>
 
 #include "framework/check.h"
+#include "framework/sharing_trial.h"
 
 namespace skiff {
 namespace {
 
-// Handing work to another core and waiting for it costs a few thousand cycles, and moves the data
-// between caches. A piece of work should be worth several times that.
-constexpr int64_t kLeastSharedCycles = 16'000;
+// All in cycles. Below the first, handing work over and waiting for it costs more than it saves.
+// From the second on, sharing pays even between distant cores. In between, `SharingTrial` decides.
+constexpr double kSmallWork = 4'000;
+constexpr double kLargeWork = 400'000;
+// The least that one thread takes from another's part of large work.
+constexpr int64_t kGrain = 16'000;
 
-int64_t Grain(int64_t item_cost) {
-  return std::max<int64_t>(1, kLeastSharedCycles / std::max<int64_t>(1, item_cost));
+double Cycles(int64_t items, int64_t item_cost) {
+  return static_cast<double>(items) * static_cast<double>(item_cost);
 }
 
 }  // namespace
 
-struct Threads::Pool : tbb::task_arena {
-  using task_arena::task_arena;
+struct Threads::Pool {
+  explicit Pool(int count) : arena(count) {}
+
+  tbb::task_arena arena;
+  SharingTrial trial;
+  bool shares_small_work = false;
 };
 
 Threads::Threads(int count) {
@@ -40,26 +49,37 @@ int Threads::Resolve(int count) {
   return count == 0 ? available : std::min(count, available);
 }
 
-void Threads::Enter(const std::function<void()>& function) {
+void Threads::Enter(const void* job, const std::function<void()>& function) {
   if (pool_ == nullptr) {
     function();
-  } else {
-    pool_->execute(function);
+    return;
   }
+  pool_->shares_small_work = pool_->trial.Begin(job);
+  const auto start = std::chrono::steady_clock::now();
+  pool_->arena.execute(function);
+  pool_->trial.End(std::chrono::steady_clock::now() - start);
 }
 
-bool Threads::WorthSharing(int64_t items, int64_t item_cost) {
-  return items >= 2 * Grain(item_cost);
+bool Threads::WorthSharing(int64_t items, int64_t item_cost) const {
+  return items > 1 &&
+         Cycles(items, item_cost) >= (pool_->shares_small_work ? kSmallWork : kLargeWork);
 }
 
 void Threads::Share(int64_t items, int64_t item_cost,
                     const std::function<void(int64_t, int64_t, int)>& function) {
   using Range = tbb::blocked_range<int64_t>;
-  const Range all(0, items, static_cast<size_t>(Grain(item_cost)));
-  pool_->execute([&] {
-    tbb::parallel_for(all, [&](const Range& part) {
-      function(part.begin(), part.end(), tbb::this_task_arena::current_thread_index());
-    });
+  const auto run_part = [&](const Range& part) {
+    function(part.begin(), part.end(), tbb::this_task_arena::current_thread_index());
+  };
+  const auto grain = static_cast<size_t>(std::max<int64_t>(1, kGrain / item_cost));
+  pool_->arena.execute([&] {
+    // Large work is balanced by stealing. Small work is cut into equal parts, each of which goes to
+    // the thread that had it in the step before, and still has its data.
+    if (Cycles(items, item_cost) >= kLargeWork) {
+      tbb::parallel_for(Range(0, items, grain), run_part);
+    } else {
+      tbb::parallel_for(Range(0, items), run_part, tbb::static_partitioner());
+    }
   });
 }
 

@@ -1,10 +1,12 @@
 // Dims, LoDs, tensors, scopes, attributes and threads.
 
+#include <array>
 #include <atomic>
 #include <cmath>
 #include <limits>
 #include <thread>
 
+#include "framework/sharing_trial.h"
 #include "skiff/attribute.h"
 #include "skiff/scope.h"
 #include "skiff/threads.h"
@@ -131,6 +133,30 @@ TEST(Threads, CoverEachItemOnceWithWorkersOfTheirOwn) {
     --busy.at(static_cast<size_t>(worker));
   });
   EXPECT_EQ(visits, std::vector<int>(visits.size(), 1));
+}
+
+TEST(SharingTrial, FollowsWhicheverWayIsFaster) {
+  SharingTrial trial;
+  const auto shared_runs = [&](int alone, int shared) {
+    int count = 0;
+    for (int run = 0; run < 1280; ++run) {
+      const bool shares = trial.Begin(&trial);
+      trial.End(std::chrono::microseconds(shares ? shared : alone));
+      count += shares ? 1 : 0;
+    }
+    return count;
+  };
+  EXPECT_GT(shared_runs(500, 400), 1200);
+  EXPECT_LT(shared_runs(500, 900), 80);
+}
+
+TEST(SharingTrial, NeverComparesDifferentJobs) {
+  SharingTrial trial;
+  const std::array<int, 2> jobs{};
+  for (size_t run = 0; run < 100; ++run) {
+    EXPECT_FALSE(trial.Begin(&jobs.at(run % 2)));
+    trial.End(std::chrono::microseconds(100 - run));
+  }
 }
 
 TEST(Threads, KeepSmallWorkOnTheCaller) {

@@ -30,12 +30,13 @@ class Threads {
   }
 
   // Calls `function`, keeping the workers at hand, so that each `ParallelFor` in it starts sooner.
-  void Enter(const std::function<void()>& function);
+  // Calls with the same `job` do the same work, and their times tune how small a step is shared.
+  void Enter(const void* job, const std::function<void()>& function);
 
  private:
   struct Pool;
 
-  static bool WorthSharing(int64_t items, int64_t item_cost);
+  bool WorthSharing(int64_t items, int64_t item_cost) const;
   void Share(int64_t items, int64_t item_cost,
              const std::function<void(int64_t, int64_t, int)>& function);
 

@@ -65,6 +65,7 @@ bool IsEmpty(const Operand& operand) { return operand.numel() == 0; }
 Application::Application(const Graph& graph, const Node& node,
                          const std::function<Operand(ValueId)>& operand_of)
     : node_(node),
+      attrs_(node.attrs),
       paddle_version_(graph.paddle_version),
       inputs_(node.inputs.size()),
       outputs_(node.outputs.size()) {
@@ -79,7 +80,9 @@ Application::Application(const Graph& graph, const Node& node,
       inputs_[slot].push_back(place(operand_of(id), node.def->inputs[slot], id));
     }
   }
-  const auto metas = InferOutputs(*node.def, node.attrs, inputs_, paddle_version_);
+  described_ = DecodeVariableAttrs(*node.def, inputs_, attrs_);
+  if (!described_) return;
+  const auto metas = InferOutputs(*node.def, attrs_, inputs_, paddle_version_);
   for (size_t slot = 0; slot < outputs_.size(); ++slot) {
     const std::optional<TensorMeta>& meta = metas[slot];
     for (const ValueId id : node.outputs[slot]) {
@@ -95,7 +98,7 @@ bool Application::IsDescribed(bool concretely) const {
 
 Dim Application::Flops() const {
   if (!node_.def->flops) return 0;
-  return node_.def->flops(node_.attrs, InferContext(*node_.def, inputs_, paddle_version_),
+  return node_.def->flops(attrs_, InferContext(*node_.def, inputs_, paddle_version_),
                           outputs_[0][0]);
 }
 
@@ -111,7 +114,7 @@ bool Application::CanEvaluate(int64_t most) const {
   return std::ranges::all_of(outputs(), [most](const Operand& out) { return out.numel() <= most; });
 }
 
-std::vector<std::pair<ValueId, LoDTensor>> Application::Evaluate() const {
+std::vector<std::pair<ValueId, LoDTensor>> Application::Evaluate(bool tuned) const {
   Application now = *this;
   std::vector<std::byte*> buffers;
   const auto bind = [&](Operand& operand, const LoDTensor& tensor) {
@@ -128,19 +131,18 @@ std::vector<std::pair<ValueId, LoDTensor>> Application::Evaluate() const {
     bind(output, results.back().second);
   });
   ImmediateEmitter emitter(now.context(), now.outputs_, std::move(buffers));
-  now.Emit(emitter, /*tuned=*/false);
+  now.Emit(emitter, tuned);
   return results;
 }
 
 void Application::Emit(Emitter& emitter, bool tuned) const {
   if (std::ranges::all_of(outputs(), IsEmpty)) return;
   const OpDef& def = *node_.def;
-  if (tuned && def.fast && std::ranges::none_of(inputs(), IsEmpty) &&
-      def.fast(node_.attrs, emitter))
+  if (tuned && def.fast && std::ranges::none_of(inputs(), IsEmpty) && def.fast(attrs_, emitter))
     return;
   Require(std::ranges::none_of(inputs(), &Operand::packed),
           "its tuned kernel declined a packed input");
-  def.kernel(node_.attrs, emitter);
+  def.kernel(attrs_, emitter);
 }
 
 void AtNode(const Node& node, const std::function<void()>& function) {

@@ -40,8 +40,8 @@ class Application {
 
   // Whether the outputs follow from what is known already, and have at most `most` elements each.
   bool CanEvaluate(int64_t most) const;
-  // Computes them now, with the reference kernel.
-  std::vector<std::pair<ValueId, LoDTensor>> Evaluate() const;
+  // Computes them now, on this thread.
+  std::vector<std::pair<ValueId, LoDTensor>> Evaluate(bool tuned = false) const;
 
   // For an `Emitter`.
   OpContext context() const { return {*node_.def, inputs_, paddle_version_}; }
@@ -51,6 +51,7 @@ class Application {
 
  private:
   const Node& node_;
+  std::any attrs_;  // the node's, and those that are held in variables
   int64_t paddle_version_;
   Operands inputs_;
   Operands outputs_;

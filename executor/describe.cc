@@ -17,8 +17,8 @@ namespace {
 std::vector<AttrDesc> FusedAttrs(const Node& node) {
   static constexpr std::array kForms = {"", "relu", "clamp", "x * clamp", "sigmoid", "x * sigmoid"};
   ops::Activation activation;
-  if (const auto* conv = node.As<ops::Conv>()) activation = conv->activation;
-  if (const auto* matmul = node.As<ops::MatMul>()) activation = matmul->activation;
+  if (const auto* conv = node.As<ops::Conv>()) activation = conv->fusion.activation;
+  if (const auto* matmul = node.As<ops::MatMul>()) activation = matmul->fusion.activation;
   if (activation.IsIdentity()) return {};
   return {{"fuse_activation", std::string(kForms.at(static_cast<size_t>(activation.form)))}};
 }

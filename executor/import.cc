@@ -47,11 +47,25 @@ std::vector<size_t> NeededOps(const BlockDesc& block, std::span<const std::strin
     for (const std::string_view name : written) supplied += live.erase(name);
     if (supplied == 0) continue;
     needed.push_back(i);
-    for (const SlotDesc& slot : block.ops[i].inputs)
-      live.insert(slot.vars.begin(), slot.vars.end());
+    for (const std::string_view name : block.ops[i].Reads()) live.insert(name);
   }
   std::ranges::reverse(needed);
   return needed;
+}
+
+// Results are taken at the program's end, so a fetch operator must not expect an earlier value.
+void RefuseWritesAfterFetches(const BlockDesc& block, const OpRegistry& ops) {
+  Names fetched;
+  for (size_t i = 0; i < block.ops.size(); ++i) {
+    AtOp(block, i, [&](const OpDesc& op) {
+      if (op.type == "fetch") fetched.insert(op.Input("X").begin(), op.Input("X").end());
+      if (fetched.empty()) return;
+      for (const std::string_view name : WrittenBy(op, ops)) {
+        if (fetched.contains(name))
+          Fail(ErrorKind::kUnsupported, "it overwrites \"{}\" after its fetch operator", name);
+      }
+    });
+  }
 }
 
 // Lists everything that the program lacks, so that the user learns it all at once.
@@ -74,8 +88,8 @@ class Importer {
     CheckSlots(def, op);
     Node node(def, DecodeAttrs(def, op), index);
     for (size_t slot = 0; slot < def.inputs.size(); ++slot) {
-      for (const std::string& name : op.Input(def.inputs[slot].name)) {
-        node.inputs[slot].push_back(Read(name));
+      for (const std::string_view name : VariablesFor(def, op, slot)) {
+        node.inputs[slot].push_back(Read(std::string(name)));
       }
     }
     for (size_t slot = 0; slot < def.outputs.size(); ++slot) {
@@ -143,6 +157,7 @@ Graph Import(const Program& program, std::span<const std::string> wanted, const 
   for (const size_t i : needed) {
     if (ops.Find(block.ops[i].type) == nullptr) FailUnsupported(program, ops);
   }
+  RefuseWritesAfterFetches(block, ops);
   Importer importer(program);
   for (const size_t i : needed) {
     AtOp(block, i, [&](const OpDesc& op) { importer.Append(ops.Get(op.type), op, i); });

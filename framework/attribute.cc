@@ -54,6 +54,15 @@ std::string_view TypeName(const Attribute& attribute) {
   return kNames.at(attribute.index());
 }
 
+std::vector<std::string_view> VariablesIn(const Attribute& attribute) {
+  std::vector<std::string_view> names;
+  if (const auto* var = std::get_if<VarRef>(&attribute)) names.emplace_back(var->name);
+  if (const auto* vars = std::get_if<std::vector<VarRef>>(&attribute)) {
+    for (const VarRef& var : *vars) names.emplace_back(var.name);
+  }
+  return names;
+}
+
 template <typename T>
 T AttributeAs(const Attribute& attribute) {
   std::optional<T> result =

@@ -18,17 +18,18 @@ const std::optional<TensorMeta>& MetaOf(const Metas& metas, const std::string& n
   return found->second;
 }
 
-// The metas of the outputs in slot order, all null if the rank of an input is unknown.
+// The metas of the outputs in slot order, all null if an input's rank or an attribute is unknown.
 std::vector<std::optional<TensorMeta>> Infer(const OpDef& def, const std::any& attrs,
                                              const OpDesc& op, const Metas& metas,
                                              int64_t paddle_version) {
   Operands inputs;
   bool all_ranked = true;
   for (const SlotDef& slot : def.inputs) {
+    const std::vector<std::string_view> names = VariablesFor(def, op, inputs.size());
     std::vector<Operand>& operands = inputs.emplace_back();
-    for (const std::string& name : op.Input(slot.name)) {
-      const std::optional<TensorMeta>& meta = MetaOf(metas, name);
-      all_ranked &= meta.has_value();
+    for (const std::string_view name : names) {
+      const std::optional<TensorMeta>& meta = MetaOf(metas, std::string(name));
+      all_ranked &= meta.has_value() && !slot.internal;
       operands.push_back({meta.value_or(TensorMeta{}), slot.name, name});
       operands.back().present = true;
     }

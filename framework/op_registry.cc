@@ -47,6 +47,10 @@ Range AtLeast(double least) {
   return {Format("at least {}", least), [least](double value) { return value >= least; }};
 }
 
+Range AtMost(double most) {
+  return {Format("at most {}", most), [most](double value) { return value <= most; }};
+}
+
 Range Above(double bound) {
   return {Format("above {}", bound), [bound](double value) { return value > bound; }};
 }

@@ -48,7 +48,7 @@ std::unordered_set<std::string_view> Computed(const ProgramDesc& program) {
   std::unordered_set<std::string_view> computed;
   for (const BlockDesc& block : program.blocks) {
     for (const OpDesc& op : block.ops) {
-      for (const SlotDesc& slot : op.inputs) read.insert(slot.vars.begin(), slot.vars.end());
+      for (const std::string_view name : op.Reads()) read.insert(name);
       for (const SlotDesc& slot : op.outputs) {
         for (const std::string& var : slot.vars) {
           if (!read.contains(var)) computed.insert(var);
@@ -78,6 +78,14 @@ std::span<const std::string> OpDesc::Output(std::string_view slot) const {
 const Attribute* OpDesc::FindAttr(std::string_view name) const {
   const AttrDesc* attr = FindByName(attrs, name);
   return attr == nullptr ? nullptr : &attr->value;
+}
+
+std::vector<std::string_view> OpDesc::Reads() const {
+  std::vector<std::string_view> names;
+  for (const SlotDesc& slot : inputs) names.insert(names.end(), slot.vars.begin(), slot.vars.end());
+  for (const AttrDesc& attr : attrs)
+    std::ranges::copy(VariablesIn(attr.value), std::back_inserter(names));
+  return names;
 }
 
 const VarDesc* BlockDesc::FindVar(std::string_view name) const { return FindByName(vars, name); }
@@ -124,7 +132,7 @@ std::vector<std::string> Program::Outputs() const {
         if (met.insert(var).second && !IsBookkeeping(slot.name)) outputs.push_back(var);
       }
     }
-    for (const SlotDesc& slot : op.inputs) met.insert(slot.vars.begin(), slot.vars.end());
+    for (const std::string_view name : op.Reads()) met.insert(name);
   }
   std::ranges::reverse(outputs);
   return outputs;

@@ -40,6 +40,26 @@ void ReportUnknownAttr(const OpDef& def, const OpDesc& op, const std::string& na
   Log(Severity::kWarning, Format("{}: ignoring the unknown attribute {}", def.type, name));
 }
 
+void Decode(const AttrDef& attr, const Attribute& value, std::any& attrs) {
+  try {
+    attr.decode(value, attrs);
+  } catch (const Error& error) {
+    Fail(error.kind(), "attribute {} {}", attr.name, error.what());
+  }
+}
+
+// The elements of known tensors, as a list or as its only item.
+template <typename T>
+Attribute ValueOf(const AttrDef& attr, std::span<const Operand> tensors) {
+  std::vector<T> values;
+  for (const Operand& tensor : tensors) {
+    const LoDTensor wide = tensor.value->Cast(DTypeOf<T>());
+    values.insert(values.end(), wide.data<T>().begin(), wide.data<T>().end());
+  }
+  const bool is_list = attr.type.ends_with('s');
+  return is_list || values.size() != 1 ? Attribute(values) : Attribute(values.front());
+}
+
 void CheckSide(std::string_view side, const std::vector<SlotDef>& defs,
                const std::vector<SlotDesc>& slots) {
   for (const SlotDesc& slot : slots) {
@@ -99,11 +119,7 @@ std::any DecodeAttrs(const OpDef& def, const OpDesc& op) {
       continue;
     }
     Require(op.FindAttr(attr.name) == &attr.value, "attribute {} is given twice", attr.name);
-    try {
-      known->decode(attr.value, attrs);
-    } catch (const Error& error) {
-      Fail(error.kind(), "attribute {} {}", attr.name, error.what());
-    }
+    if (!known->variable_slot || VariablesIn(attr.value).empty()) Decode(*known, attr.value, attrs);
   }
   for (const AttrDef& attr : def.attrs) {
     if (attr.required && op.FindAttr(attr.name) == nullptr) {
@@ -111,6 +127,28 @@ std::any DecodeAttrs(const OpDef& def, const OpDesc& op) {
     }
   }
   return attrs;
+}
+
+std::vector<std::string_view> VariablesFor(const OpDef& def, const OpDesc& op, size_t slot) {
+  for (const AttrDef& attr : def.attrs) {
+    const Attribute* value = attr.variable_slot == slot ? op.FindAttr(attr.name) : nullptr;
+    if (value != nullptr) return VariablesIn(*value);
+  }
+  const std::span<const std::string> names = op.Input(def.inputs[slot].name);
+  return {names.begin(), names.end()};
+}
+
+bool DecodeVariableAttrs(const OpDef& def, const Operands& inputs, std::any& attrs) {
+  for (const AttrDef& attr : def.attrs) {
+    if (!attr.variable_slot || inputs[*attr.variable_slot].empty()) continue;
+    const std::vector<Operand>& tensors = inputs[*attr.variable_slot];
+    if (std::ranges::count(tensors, nullptr, &Operand::value) > 0) return false;
+    const bool integers = std::ranges::all_of(
+        tensors, [](const Operand& tensor) { return DTypeSet(kIndices).contains(tensor.dtype); });
+    Decode(attr, integers ? ValueOf<int64_t>(attr, tensors) : ValueOf<double>(attr, tensors),
+           attrs);
+  }
+  return true;
 }
 
 void CheckSlots(const OpDef& def, const OpDesc& op) {

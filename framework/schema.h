@@ -25,6 +25,12 @@ std::any DecodeAttrs(const OpDef& def, const OpDesc& op);
 // Checks that required slots are filled, and that no slot is unknown, doubled or overfull.
 void CheckSlots(const OpDef& def, const OpDesc& op);
 
+// The variables for the input at position `slot`, which an attribute may name.
+std::vector<std::string_view> VariablesFor(const OpDef& def, const OpDesc& op, size_t slot);
+
+// Decodes the attributes that are held in variables. Returns false while one is not known.
+bool DecodeVariableAttrs(const OpDef& def, const Operands& inputs, std::any& attrs);
+
 // Whether an operator with these attributes writes the variable in an output slot.
 inline bool Writes(const OpDef& def, const std::any& attrs, std::string_view slot) {
   return !def.writes || def.writes(attrs, slot);

@@ -75,14 +75,16 @@ fs::path FindProgram(const fs::path& path) {
 
 fs::path FindWeights(const fs::path& program) {
   fs::path folder = FolderOf(program);
+  if (!program.has_extension()) {
+    for (const char* name : {"__params__", "params"}) {
+      if (IsFile(folder / name)) return folder / name;
+    }
+    return folder;
+  }
   const std::vector<fs::path> own = FilesIn(folder, [&](const fs::path& file) {
     return file.stem() == program.stem() && HasExtension(file, ".pdiparams");
   });
-  if (!own.empty()) return own.front();
-  for (const char* name : {"__params__", "params"}) {
-    if (!program.has_extension() && IsFile(folder / name)) return folder / name;
-  }
-  return folder;
+  return own.empty() ? folder : own.front();
 }
 
 }  // namespace

@@ -53,6 +53,25 @@ std::optional<Scope> WeightsFor(const ModelSource& source, const fs::path& targe
   return weights;
 }
 
+// The other program that takes its weights from the same file as `program`; empty if there is none.
+fs::path NamesakeOf(const fs::path& program) {
+  for (const char* extension : {".pdmodel", ".pbtxt", ".json"}) {
+    fs::path other = fs::path(program).replace_extension(extension);
+    if (fs::exists(other) && !SamePath(other, program)) return other;
+  }
+  return {};
+}
+
+void WriteWeights(const fs::path& program, const std::string& bytes) {
+  const fs::path file = WeightsBeside(program);
+  const fs::path namesake = NamesakeOf(program);
+  if (!namesake.empty() && fs::exists(file) && ReadFile(file) != bytes) {
+    Fail("writing {} would change the weights of {}; give --out another name or folder",
+         file.string(), namesake.string());
+  }
+  WriteFile(file, bytes);
+}
+
 std::string Describe(const ConvertReport& report, const Program& program) {
   Rows rows = {{"program", report.program}};
   if (!report.weights.empty()) {
@@ -60,6 +79,9 @@ std::string Describe(const ConvertReport& report, const Program& program) {
   } else if (!program.Weights().empty()) {
     rows.push_back(
         {"weights", "none: the model has no weight files, so this is its program alone"});
+  }
+  if (!NamesakeOf(report.program).empty()) {
+    rows.push_back({"note", "the folder has two programs of this name, so give MODEL as a file"});
   }
   return "Converted to:\n" + Table(rows);
 }
@@ -80,7 +102,7 @@ std::string Convert(Arguments arguments) {
   // Both files are complete before either takes its name.
   StagedFile program(program_file, SerializeProgram(source.program, format));
   if (weights && !SamePath(weights_file, source.weights_path)) {
-    WriteFile(weights_file, SerializeWeights(source.program, *weights));
+    WriteWeights(program_file, SerializeWeights(source.program, *weights));
   }
   program.Commit();
 

@@ -37,6 +37,7 @@ std::vector<std::string> RowOf(const AttrDef& attr) {
   const bool has_default = !attr.required && attr.fallback != "optional";
   std::vector<std::string> notes = {has_default ? "default " + attr.fallback : attr.fallback};
   if (!attr.range.empty()) notes.push_back(attr.range);
+  if (attr.variable_slot) notes.emplace_back("may be a VAR or VARS");
   return {"attribute", attr.name, attr.type, Join(notes, "; ")};
 }
 

@@ -11,7 +11,7 @@ namespace {
 // Keeping a result much larger than what it is made from would cost more than making it again.
 constexpr int64_t kMostGrowth = int64_t{1} << 16;
 
-bool Fold(Graph& graph, const Node& node) {
+bool Fold(Graph& graph, const Node& node, bool tuned) {
   int64_t given = 0;
   for (const ValueId input : node.AllInputs()) {
     const LoDTensor* constant = graph.ConstantOf(input);
@@ -24,7 +24,7 @@ bool Fold(Graph& graph, const Node& node) {
     return operand;
   });
   if (!application.CanEvaluate(given + kMostGrowth)) return false;
-  for (auto& [id, tensor] : application.Evaluate()) {
+  for (auto& [id, tensor] : application.Evaluate(tuned)) {
     graph.values[id].meta = tensor.meta();
     graph.values[id].constant = std::move(tensor);
   }
@@ -33,11 +33,11 @@ bool Fold(Graph& graph, const Node& node) {
 
 }  // namespace
 
-void FoldConstants(Graph& graph) {
+void FoldConstants(Graph& graph, bool tuned) {
   std::vector<Node> kept;
   for (Node& node : graph.nodes) {
     bool folded = false;
-    AtNode(node, [&] { folded = Fold(graph, node); });
+    AtNode(node, [&] { folded = Fold(graph, node, tuned); });
     if (!folded) kept.push_back(std::move(node));
   }
   graph.nodes = std::move(kept);

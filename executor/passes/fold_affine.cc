@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <cmath>
+
 #include "executor/passes/passes.h"
 #include "executor/passes/product.h"
 #include "operators/conv/conv.h"
@@ -38,6 +41,10 @@ LoDTensor ScaleChannels(const LoDTensor& weight, ChannelRuns runs,
   return scaled;
 }
 
+bool AreFinite(std::span<const float> values) {
+  return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
+}
+
 bool Fold(Graph& graph, const Product& product, const Affine& affine) {
   Node& node = *product.node;
   const ValueId weight_id = node.In(product.weight_slot);
@@ -61,11 +68,12 @@ bool Fold(Graph& graph, const Product& product, const Affine& affine) {
     bias.push_back(
         static_cast<float>(old * ForChannel(affine.scale, c) + ForChannel(affine.shift, c)));
   }
+  const bool scales = affine.scale != Affine().scale;
+  const LoDTensor scaled = scales ? ScaleChannels(*weight, runs, affine.scale) : LoDTensor();
+  if (!AreFinite(bias) || !AreFinite(scaled.data<float>())) return false;
+
   const std::string name = graph.values[weight_id].name;
-  if (affine.scale != Affine().scale) {
-    node.SetIn(product.weight_slot,
-               graph.AddConstant(name, ScaleChannels(*weight, runs, affine.scale)));
-  }
+  if (scales) node.SetIn(product.weight_slot, graph.AddConstant(name, scaled));
   node.SetIn("Bias", graph.AddConstant(name + ".bias", LoDTensor::From<float>({channels}, bias)));
   return true;
 }

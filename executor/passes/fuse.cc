@@ -19,9 +19,9 @@ ValueId OtherOperand(const Node& binary, ValueId one) {
 }
 
 bool AppendAffine(const Product& product, double scale, double shift) {
-  const std::optional<ops::Activation> both =
-      ops::ThenAffine(*product.activation, static_cast<float>(scale), static_cast<float>(shift));
-  if (both) *product.activation = *both;
+  const std::optional<ops::Activation> both = ops::ThenAffine(
+      product.fusion->activation, static_cast<float>(scale), static_cast<float>(shift));
+  if (both) product.fusion->activation = *both;
   return both.has_value();
 }
 
@@ -33,12 +33,13 @@ bool ExtendEpilogue(const Graph& graph, const Merger& merger, const Product& pro
            AppendAffine(product, affine->scale[0], affine->shift[0]);
   }
   if (const std::optional<ops::Activation> activation = ops::AsActivation(reader.attrs)) {
-    if (!reader.IsPlain() || !product.activation->IsIdentity()) return false;
-    *product.activation = *activation;
+    if (!reader.IsPlain() || !product.fusion->activation.IsIdentity()) return false;
+    product.fusion->activation = *activation;
     return true;
   }
   if (product.HasEpilogue() || !IsPlainBinary(graph, reader, ops::BinaryOp::kAdd)) return false;
   product.node->SetIn("ResidualData", OtherOperand(reader, x));
+  product.fusion->residual_is_left = reader.In("Y") == x;
   return true;
 }
 
@@ -51,9 +52,9 @@ Node* MergeShortcutIntoGate(const Graph& graph, const Merger& merger, ValueId pr
       !IsPlainBinary(graph, *multiply, ops::BinaryOp::kMultiply)) {
     return nullptr;
   }
-  const ValueId x = OtherOperand(sum, product);
-  if (multiply->In("X") != x && multiply->In("Y") != x) return nullptr;
-  const std::optional<Product> gate = merger.SoleProduct(OtherOperand(*multiply, x));
+  // With x on the left, the product has the LoD that the sum would.
+  if (multiply->In("X") != OtherOperand(sum, product)) return nullptr;
+  const std::optional<Product> gate = merger.SoleProduct(multiply->In("Y"));
   return gate && AppendAffine(*gate, 1, 1) ? multiply : nullptr;
 }
 

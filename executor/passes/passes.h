@@ -17,8 +17,8 @@ void Prune(Graph& graph);
 // Bypasses assign, and scale and test-time dropout where they change nothing.
 void RemoveIdentities(Graph& graph);
 
-// Computes the nodes whose inputs are all constants.
-void FoldConstants(Graph& graph);
+// Computes the nodes whose inputs are all constants, with tuned kernels if `tuned`.
+void FoldConstants(Graph& graph, bool tuned);
 
 // Folds per-channel affine maps (batch norm, bias, scaling) into the constant weights of the
 // convolution or matrix product before them.

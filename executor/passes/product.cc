@@ -1,7 +1,5 @@
 #include "executor/passes/product.h"
 
-#include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "operators/conv/conv.h"
@@ -77,11 +75,6 @@ std::optional<Affine> AffineOfBatchNorm(const Graph& graph, const Node& node,
   return affine;
 }
 
-bool AreUsable(const std::vector<double>& values) {
-  return !values.empty() &&
-         std::ranges::all_of(values, [](double value) { return std::isfinite(value); });
-}
-
 }  // namespace
 
 Merger::Merger(Graph& graph)
@@ -97,16 +90,16 @@ Node* Merger::SoleProducer(ValueId id) const {
 
 std::optional<Product> Merger::SoleProduct(ValueId id) const {
   Node* node = SoleProducer(id);
-  if (node == nullptr) return std::nullopt;
+  // Without a rank, no rule has checked the node or its reader, and merging could hide an error.
+  const int rank = graph_.RankOf(id).value_or(0);
+  if (node == nullptr || rank == 0) return std::nullopt;
   if (auto* conv = node->As<ops::Conv>();
       conv != nullptr && IsFloat32(graph_, node->In("Filter"), 4)) {
-    return Product{node, &conv->activation, "Filter", 4,
-                   conv->layout == ops::Layout::kNCHW ? 1 : 3};
+    return Product{node, &conv->fusion, "Filter", 4, conv->layout == ops::Layout::kNCHW ? 1 : 3};
   }
-  const int rank = graph_.RankOf(id).value_or(0);
   if (auto* matmul = node->As<ops::MatMul>();
-      matmul != nullptr && rank > 0 && IsFloat32(graph_, node->In("Y"), 2)) {
-    return Product{node, &matmul->activation, "Y", rank, rank - 1};
+      matmul != nullptr && IsFloat32(graph_, node->In("Y"), 2)) {
+    return Product{node, &matmul->fusion, "Y", rank, rank - 1};
   }
   return std::nullopt;
 }
@@ -120,7 +113,7 @@ std::optional<Affine> Merger::AffineOf(const Node& node, ValueId x, const Produc
   } else if (const auto* scale = node.As<ops::Scale>(); scale != nullptr && node.IsPlain()) {
     affine = Affine{{scale->scale}, {(*scale)(0.0)}};
   }
-  return affine && AreUsable(affine->scale) && AreUsable(affine->shift) ? affine : std::nullopt;
+  return affine && !affine->scale.empty() && !affine->shift.empty() ? affine : std::nullopt;
 }
 
 void Merger::Absorb(Node& producer, Node& reader) {

@@ -8,20 +8,20 @@
 #include <vector>
 
 #include "executor/graph.h"
-#include "operators/common/activation.h"
+#include "operators/common/epilogue.h"
 
 namespace skiff {
 
 // A float32 convolution, or a matrix product whose Y is one matrix.
 struct Product {
   Node* node;
-  ops::Activation* activation;
+  ops::Fusion* fusion;
   std::string_view weight_slot;
   int rank;          // of the result
   int channel_axis;  // of the result
 
   bool HasEpilogue() const {
-    return !activation->IsIdentity() || node->In("ResidualData") != kNoValue;
+    return !fusion->activation.IsIdentity() || node->In("ResidualData") != kNoValue;
   }
 };
 

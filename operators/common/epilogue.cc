@@ -9,21 +9,23 @@
 
 namespace skiff::ops {
 
-TensorMeta Epilogue::Infer(const OpContext& ctx, TensorMeta product) {
+TensorMeta Epilogue::Infer(const OpContext& ctx, TensorMeta product, const Fusion& fusion) {
   const Operand& residual = ctx.In("ResidualData");
   if (!residual) return product;
   const std::optional<Shape> sum = Broadcast(product.shape, residual.shape);
   Require(sum.has_value(), "{} has the shape {}, which cannot be added to {}", residual,
           residual.shape, product.shape);
-  return {product.dtype, sum.value_or(Shape{}), product.lod.empty() ? residual.lod : product.lod};
+  const Shape shape = sum.value_or(Shape{});
+  return {product.dtype, shape,
+          fusion.residual_is_left ? FirstLoD(shape, residual.lod, product.lod)
+                                  : FirstLoD(shape, product.lod, residual.lod)};
 }
 
-Epilogue::Epilogue(Emitter& emit, const Operand& output, const Dims& product,
-                   const Activation& activation)
+Epilogue::Epilogue(Emitter& emit, const Operand& output, const Dims& product, const Fusion& fusion)
     : emit_(emit),
       output_(output),
       product_(product == output.sizes() ? output : emit.Scratch(output.dtype, product)),
-      rest_{emit.In("ResidualData"), activation} {}
+      rest_{emit.In("ResidualData"), fusion.activation} {}
 
 Epilogue::Fused Epilogue::Take(bool with_residual) {
   if (rest_.residual && !(with_residual && rest_.residual.shape == product_.shape)) return {};

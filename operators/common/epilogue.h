@@ -5,6 +5,12 @@
 
 namespace skiff::ops {
 
+// The attributes of an epilogue. Only passes set them.
+struct Fusion {
+  Activation activation{};
+  bool residual_is_left = false;  // of the addition, whose LoD comes from the left first
+};
+
 // What the passes may merge into a convolution or a matrix product:
 //
 //   output = activation(product + Bias + ResidualData)
@@ -14,9 +20,9 @@ namespace skiff::ops {
 class Epilogue {
  public:
   // For the rule: the meta of the output.
-  static TensorMeta Infer(const OpContext& ctx, TensorMeta product);
+  static TensorMeta Infer(const OpContext& ctx, TensorMeta product, const Fusion& fusion);
 
-  Epilogue(Emitter& emit, const Operand& output, const Dims& product, const Activation& activation);
+  Epilogue(Emitter& emit, const Operand& output, const Dims& product, const Fusion& fusion);
 
   // Where the product and its bias go.
   const Operand& product() const { return product_; }

@@ -75,7 +75,8 @@ Shape ProductShape(const Conv& attrs, const OpContext& ctx) {
 
 void InferConv(const Conv& attrs, InferContext& ctx) {
   const Operand& x = ctx.In("Input");
-  ctx.Output("Output", Epilogue::Infer(ctx, {x.dtype, ProductShape(attrs, ctx), x.lod}));
+  ctx.Output("Output",
+             Epilogue::Infer(ctx, {x.dtype, ProductShape(attrs, ctx), x.lod}, attrs.fusion));
 }
 
 Dim CountConvFlops(const Conv& attrs, const InferContext& ctx, const TensorMeta& out) {
@@ -84,7 +85,7 @@ Dim CountConvFlops(const Conv& attrs, const InferContext& ctx, const TensorMeta&
 }
 
 Epilogue EpilogueOf(const Conv& attrs, Emitter& emit) {
-  return {emit, emit.Out("Output"), ToDims(ProductShape(attrs, emit)), attrs.activation};
+  return {emit, emit.Out("Output"), ToDims(ProductShape(attrs, emit)), attrs.fusion};
 }
 
 ConvGeometry GeometryOf(const Conv& attrs, const Emitter& emit, const Operand& product) {
@@ -153,6 +154,13 @@ OpDefiner<Conv> DefineConv(OpRegistry& ops, std::string type, std::string summar
       .Flops(CountConvFlops);
 }
 
+void DefineConvTranspose(OpRegistry& ops, std::string type, std::string summary) {
+  DefineConv(ops, std::move(type), std::move(summary), /*transposed=*/true)
+      .Attr("output_padding", &Conv::output_padding, {}, AtLeast(0))
+      .Attr("output_size", &Conv::output_size, {}, AtLeast(1))
+      .OrVariable();
+}
+
 }  // namespace
 
 void RegisterConvolutions(OpRegistry& ops) {
@@ -160,11 +168,10 @@ void RegisterConvolutions(OpRegistry& ops) {
              "Cross-correlation with a Filter of [outputs, inputs / groups, height, width]. "
              "paddings is [height, width] or [top, bottom, left, right].");
   DefineConv(ops, "depthwise_conv2d", "The same as conv2d.");
-  DefineConv(ops, "conv2d_transpose",
-             "The adjoint of conv2d, with a Filter of [inputs, outputs / groups, height, width].",
-             /*transposed=*/true)
-      .Attr("output_padding", &Conv::output_padding, {}, AtLeast(0))
-      .Attr("output_size", &Conv::output_size, {}, AtLeast(1));
+  DefineConvTranspose(
+      ops, "conv2d_transpose",
+      "The adjoint of conv2d, with a Filter of [inputs, outputs / groups, height, width].");
+  DefineConvTranspose(ops, "depthwise_conv2d_transpose", "The same as conv2d_transpose.");
 }
 
 }  // namespace skiff::ops

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "operators/common/activation.h"
 #include "operators/common/axes.h"
+#include "operators/common/epilogue.h"
 
 namespace skiff::ops {
 
@@ -13,7 +13,7 @@ struct Conv {
   int64_t groups = 1;
   Layout layout = Layout::kNCHW;
   Dims output_padding{}, output_size{};  // of a transposed convolution
-  Activation activation{};               // set by passes
+  Fusion fusion{};
 
   // As in Paddle, SAME padding cancels the dilation.
   int64_t Dilation(int axis) const {

@@ -52,25 +52,30 @@ class Tile {
   // `last` is the access for the last vector of each row: a panel may end within it.
   template <typename Access>
   HWY_INLINE void Finish(const Destination& out, int64_t offset, Access last) {
-    const int64_t stride = out.stride;
     if (out.residual != nullptr) {
-      const float* residual = out.residual + offset;
-      SKIFF_UNROLL for (int i = 0; i < kRows * kVectors; ++i) {
-        const float* from = residual + i / kVectors * stride + i % kVectors * kStep;
-        sums_[i] = hn::Add(sums_[i], IsLast(i) ? last.Load(from) : hn::LoadU(D(), from));
-      }
+      ForEachSum(out.residual + offset, out.stride, last,
+                 [](auto access, auto& sum, const float* from)
+                     SKIFF_LAMBDA { sum = hn::Add(sum, access.Load(from)); });
     }
     ActivateInRegisters(D(), out.activation, sums_);
-    float* data = out.data + offset;
-    SKIFF_UNROLL for (int i = 0; i < kRows * kVectors; ++i) {
-      float* to = data + i / kVectors * stride + i % kVectors * kStep;
-      IsLast(i) ? last.Store(sums_[i], to) : hn::StoreU(sums_[i], D(), to);
-    }
+    ForEachSum(out.data + offset, out.stride, last,
+               [](auto access, auto& sum, float* to) SKIFF_LAMBDA { access.Store(sum, to); });
   }
 
  private:
   static constexpr int64_t kStep = hn::MaxLanes(D());
-  static constexpr bool IsLast(int i) { return i % kVectors == kVectors - 1; }
+
+  // Calls `function(access, sum, address)` with each sum's place in a matrix.
+  template <typename T, typename Access, typename Function>
+  HWY_INLINE void ForEachSum(T* corner, int64_t stride, Access last, Function function) {
+    SKIFF_UNROLL for (int r = 0; r < kRows; ++r) {
+      if (r > 0) corner += stride;
+      SKIFF_UNROLL for (int v = 0; v + 1 < kVectors; ++v) {
+        function(Whole<D>(), sums_[r * kVectors + v], corner + v * kStep);
+      }
+      function(last, sums_[(r + 1) * kVectors - 1], corner + (kVectors - 1) * kStep);
+    }
+  }
 
   std::array<hn::Vec<D>, size_t{kRows} * kVectors> sums_;
 };

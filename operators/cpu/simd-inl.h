@@ -13,6 +13,7 @@
 #include <array>
 #include <cstdint>
 #include <cstring>
+#include <numbers>
 
 #include "operators/common/activation.h"
 
@@ -144,8 +145,8 @@ HWY_INLINE hn::Vec<D> ExpOfNegative(D d, hn::Vec<D> x) {
 
   // x = n ln 2 + r, with |r| ≤ ln 2 / 2. ln 2 is in two parts, the first of which n multiplies
   // exactly.
-  const auto n = hn::NearestInt(hn::Mul(x, hn::Set(d, 1.44269504f)));
-  auto r = hn::NegMulAdd(hn::ConvertTo(d, n), hn::Set(d, 0.693359375f), x);
+  const auto n = hn::NearestInt(hn::Mul(x, hn::Set(d, std::numbers::log2e_v<float>)));
+  auto r = hn::NegMulAdd(hn::ConvertTo(d, n), hn::Set(d, 355.0f / 512), x);
   r = hn::NegMulAdd(hn::ConvertTo(d, n), hn::Set(d, -2.12194440e-4f), r);
 
   auto series = hn::Set(d, 1.0f / 5040);

@@ -15,6 +15,9 @@ namespace {
 
 using Form = Activation::Form;
 
+// Exports put an identity scale before each output, whatever its type.
+constexpr Types<Float16, float, double, int32_t, int64_t, uint8_t> kScalable;
+
 Activation Tuned(Relu /*f*/) { return {.form = Form::kRelu, .low = 0}; }
 Activation Tuned(Relu6 f) { return {.form = Form::kClamp, .low = 0, .high = f.threshold}; }
 Activation Tuned(Sigmoid /*f*/) { return {.form = Form::kLogistic}; }
@@ -81,11 +84,11 @@ void EmitScale(const Scale& attrs, Emitter& emit) {
   const Operand& x = emit.In("X");
   const Operand& factor = emit.In("ScaleTensor");
   if (!factor) {
-    EmitUnary<kNumbers>(attrs, emit);
+    EmitUnary<kScalable>(attrs, emit);
     return;
   }
   Visit(kNumbers, factor.dtype, [&]<typename Factor>() {
-    emit.Map(kNumbers, x.numel(), ScaleByTensorBody{attrs}, x, factor.As<Factor>(),
+    emit.Map(kScalable, x.numel(), ScaleByTensorBody{attrs}, x, factor.As<Factor>(),
              emit.Out("Out"));
   });
 }
@@ -133,7 +136,7 @@ void RegisterActivations(OpRegistry& ops) {
       .Attr("offset", &HardSwish::offset, 3);
 
   ops.Define<Scale>("scale", "scale × X + bias, or scale × (X + bias). ScaleTensor replaces scale.")
-      .Types(kNumbers)
+      .Types(kScalable)
       .In("X")
       .In("ScaleTensor", {.types = kNumbers, .optional = true})
       .Out("Out")

@@ -38,7 +38,11 @@ void InferBinary(const Binary& attrs, InferContext& ctx) {
     Fail(ErrorKind::kValue, "{} has the shape {} and {} has {}, which do not broadcast", x, x.shape,
          y, y.shape);
   }
-  ctx.Output("Out", {x.dtype, *shape, x.lod.empty() && y.rank() >= x.rank() ? y.lod : x.lod});
+  // An operand's LoD counts only if its rows are the result's.
+  const auto lod_of = [&](const Operand& operand) {
+    return operand.rank() == std::ssize(*shape) || attrs.axis == 0 ? operand.lod : LoD();
+  };
+  ctx.Output("Out", {x.dtype, *shape, FirstLoD(*shape, lod_of(x), lod_of(y))});
 }
 
 Walk PrepareWalk(const Binary& attrs, Emitter& emit) {
@@ -108,6 +112,11 @@ std::optional<Shape> Broadcast(const Shape& x, const Shape& y) {
     shape[i] = x[i].Is(1) ? y[i] : x[i].Or(y[i]);
   }
   return shape;
+}
+
+LoD FirstLoD(const Shape& shape, const LoD& first, const LoD& second) {
+  const bool covers = !first.empty() && (!first.known() || shape[0].MayBe(first.rows()));
+  return covers ? first : second;
 }
 
 void EmitFastBinary(Emitter& emit, BinaryOp op, Walk walk, const Operand& x, const Operand& y,

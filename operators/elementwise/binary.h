@@ -20,6 +20,9 @@ std::optional<Shape> AlignOperand(const Shape& shape, int rank, int64_t axis);
 // Null unless the ranks are equal, and each pair of extents may be equal or holds a 1.
 std::optional<Shape> Broadcast(const Shape& x, const Shape& y);
 
+// The first of two LoDs that may cover the rows of `shape`.
+LoD FirstLoD(const Shape& shape, const LoD& first, const LoD& second);
+
 // For float32. `walk` is over x and y.
 void EmitFastBinary(Emitter& emit, BinaryOp op, Walk walk, const Operand& x, const Operand& y,
                     const Operand& out);

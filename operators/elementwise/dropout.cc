@@ -35,8 +35,9 @@ void RegisterDropout(OpRegistry& ops) {
       .In("X")
       .In("Seed", kIntsTensor)
       .Out("Out")
-      .Out("Mask", kOptional)
+      .Out("Mask", {.types = Types<uint8_t>{}, .optional = true})
       .Attr("dropout_prob", &Dropout::probability, 0.5f, Between(0, 1))
+      .OrVariable()
       .Attr("is_test", &Dropout::is_test, false)
       .Choice("dropout_implementation", &Dropout::upscale_in_train,
               {{"downgrade_in_infer", false}, {"upscale_in_train", true}})

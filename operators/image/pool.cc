@@ -122,12 +122,14 @@ bool EmitFastPool(const Pool& attrs, Emitter& emit) {
 void RegisterPooling(OpRegistry& ops) {
   ops.Define<Pool>("pool2d",
                    "The maximum or the average in each window. With adaptive, ksize is the size of "
-                   "the output. With exclusive, an average leaves the padding out.")
+                   "the output. With exclusive, an average leaves the padding out, and is 0 if "
+                   "that leaves nothing.")
       .Types(kFloats)
       .In("X", {.rank = 4})
       .Out("Out")
       .Choice("pooling_type", &Pool::average, {{"max", false}, {"avg", true}})
       .Attr("ksize", &Pool::ksize, {})
+      .OrVariable()
       .Attr("strides", &Pool::strides, {1, 1}, AtLeast(1))
       .Attr("paddings", &Pool::paddings, {0, 0}, AtLeast(0))
       .Choice("padding_algorithm", &Pool::padding_algorithm,

@@ -57,7 +57,7 @@ void EmitFastMatMul(const MatMul& attrs, Emitter& emit, const MatMulBody& body,
   const PanelLayout layout(body.depth, body.columns);
   const Operand left = EmitRowMajorX(emit, body);
   const Operand right = EmitPackedY(emit, body, layout);
-  Epilogue epilogue(emit, emit.Out("Out"), product, attrs.activation);
+  Epilogue epilogue(emit, emit.Out("Out"), product, attrs.fusion);
   const Epilogue::Fused fused = epilogue.Take();
 
   // With one Y for the whole batch, the batch is just more rows.

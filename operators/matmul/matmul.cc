@@ -76,7 +76,7 @@ void InferMatMul(const MatMul& attrs, InferContext& ctx) {
   const auto [left, right] = FactorsOf(attrs, ctx);
   if (x.rank() == 1 && !left.rows.known()) return;
   if (ctx.In("Y").rank() == 1 && !right.columns.known()) return;
-  ctx.Output("Out", Epilogue::Infer(ctx, {x.dtype, ProductShape(attrs, ctx), x.lod}));
+  ctx.Output("Out", Epilogue::Infer(ctx, {x.dtype, ProductShape(attrs, ctx), x.lod}, attrs.fusion));
 }
 
 Dim CountMatMulFlops(const MatMul& attrs, const InferContext& ctx, const TensorMeta& out) {
@@ -95,8 +95,7 @@ MatMulBody BodyOf(const MatMul& attrs, const Emitter& emit) {
 }
 
 void EmitMatMul(const MatMul& attrs, Emitter& emit) {
-  const Epilogue epilogue(emit, emit.Out("Out"), ToDims(ProductShape(attrs, emit)),
-                          attrs.activation);
+  const Epilogue epilogue(emit, emit.Out("Out"), ToDims(ProductShape(attrs, emit)), attrs.fusion);
   emit.Map(kFloats, epilogue.product().numel(), BodyOf(attrs, emit), emit.In("X"), emit.In("Y"),
            emit.In("Bias"), epilogue.product());
   epilogue.Finish();

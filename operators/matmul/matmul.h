@@ -1,6 +1,6 @@
 #pragma once
 
-#include "operators/common/activation.h"
+#include "operators/common/epilogue.h"
 #include "operators/matmul/bodies.h"
 #include "skiff/emitter.h"
 
@@ -15,7 +15,7 @@ struct MatMul {
   // For mul: how many leading axes flatten into the rows of each matrix. Otherwise 0.
   int64_t x_row_axes = 0;
   int64_t y_row_axes = 0;
-  Activation activation{};  // set by passes
+  Fusion fusion{};
 };
 
 // The tuned float32 kernel, and the packing of a constant matrix Y for it.

@@ -150,7 +150,7 @@ void RegisterRegionPooling(OpRegistry& ops) {
 
   DefineRegionPool(ops, "roi_align", "RoisNum",
                    "The mean of bilinear samples in each bin of each box, as in torchvision.")
-      .Attr("sampling_ratio", &RegionPool::sampling_ratio, -1)
+      .Attr("sampling_ratio", &RegionPool::sampling_ratio, -1, AtMost(1024))
       .Attr("aligned", &RegionPool::aligned, false)
       .Infer(InferRegionPool)
       .Kernel(EmitRegionPool<SeparableBody<AlignTaps>>)
@@ -159,7 +159,7 @@ void RegisterRegionPooling(OpRegistry& ops) {
   DefineRegionPool(ops, "roi_pool", "RoisNum",
                    "The maximum in each bin of each box, rounded to whole pixels. Argmax is its "
                    "h × W + w, or -1.")
-      .Out("Argmax", kOptional)
+      .Out("Argmax", {.types = Types<int64_t>{}, .optional = true})
       .Infer(InferRoiPool)
       .Kernel(EmitRoiPool);
 

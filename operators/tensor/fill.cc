@@ -1,6 +1,7 @@
 // Operators that read no data: fill_constant and shape.
 
 #include <charconv>
+#include <memory>
 #include <utility>
 
 #include "operators/common/axes.h"
@@ -22,9 +23,9 @@ bool Parse(std::string_view text, T& number) {
   if (text == "True" || text == "true") text = "1";
   if (text == "False" || text == "false") text = "0";
   if (text.starts_with('+')) text.remove_prefix(1);
-  const char* end = text.data() + text.size();
-  const std::from_chars_result result = std::from_chars(text.data(), end, number);
-  return result.ec == std::errc() && result.ptr == end;
+  const auto [end, error] =
+      std::from_chars(std::to_address(text.begin()), std::to_address(text.end()), number);
+  return error == std::errc() && end == std::to_address(text.end());
 }
 
 FillBody ValueOf(const Fill& attrs) {
@@ -91,7 +92,7 @@ void RegisterFills(OpRegistry& ops) {
 
   ops.Define("shape", "The extents of Input, as int32.")
       .In("Input", {.use = Use::kShape})
-      .Out("Out")
+      .Out("Out", {.types = Types<int32_t>{}})
       .Infer(InferShape)
       .Kernel(EmitShape);
 }

@@ -134,6 +134,7 @@ void RegisterReshapes(OpRegistry& ops) {
   DefineReshape<Squeeze>(ops, "squeeze2",
                          "Drops the listed axes that have length 1, or with no list all such.")
       .Attr("axes", &Squeeze::axes, {})
+      .OrVariable()
       .Infer(InferSqueeze);
 
   DefineReshape<Unsqueeze>(ops, "unsqueeze2", "Inserts axes of length 1, one after the other.")

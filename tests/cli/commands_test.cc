@@ -268,7 +268,9 @@ TEST_F(CommandTest, ConvertHarmsNothing) {
   ExpectRefusal({"convert", "bare", "--out=bare/net.pdmodel", "--random_weights"},
                 {"would change the weights"});
   ExpectRefusal({"convert", "bare", "--out=identity.pdmodel"}, {"identity.pdiparams"});
-  Succeed({"convert", "model", "--out=model/net.pdmodel"});
+  ExpectRefusal({"convert", "bare", "--out=model/net.pdmodel", "--random_weights"},
+                {"would change the weights", "net.pbtxt"});
+  EXPECT_TRUE(Contains(Succeed({"convert", "model", "--out=model/net.pdmodel"}), "two programs"));
   EXPECT_EQ(Read("model/net.pdiparams"), Matrix({1, -2, 3, -4}));
 
   fs::create_directories("blocked/m.pdiparams");

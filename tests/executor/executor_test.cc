@@ -1,5 +1,6 @@
 // Executor and Model: feeds, scopes, caches, stages and memory.
 
+#include <array>
 #include <thread>
 
 #include "executor/arena.h"
@@ -186,6 +187,42 @@ TEST_F(ExecutorTest, AShapeThatDependsOnDataStartsANewStage) {
   EXPECT_TRUE(Throws(ErrorKind::kValue, "repeat_interleave (op 2)", [&] { repeat(-2, 0); }));
 }
 
+TEST_F(ExecutorTest, ReadsAttributesFromVariables) {
+  const Variable image = layers::Reshape(x, {1, 1, 1, -1});
+  const Variable parts = net.Data("parts", {1}, {.dtype = DType::kInt64});
+  const Variable one = layers::FillConstant(net, {1}, 1, DType::kInt32);
+  const Variable pooled = net.Append(
+      {.type = "pool2d",
+       .inputs = {{"X", {image}}},
+       .attrs = {{"adaptive", true}, {"ksize", std::vector<VarRef>{{one}, {parts}}}}})[0];
+  const Variable squeezed = net.Append(
+      {.type = "squeeze2", .inputs = {{"X", {pooled}}}, .attrs = {{"axes", VarRef{one}}}})[0];
+  const Variable y =
+      net.Append({.type = "dropout",
+                  .inputs = {{"X", {squeezed}}},
+                  .attrs = {{"is_test", true},
+                            {"dropout_prob", VarRef{layers::FillConstant(net, {1}, 0.75f)}}}})[0];
+  EXPECT_EQ(main.Outputs(), Names{y});
+  const auto run = [&](int64_t count) {
+    return executor.Run(
+        main, {{"x", Vector({4, 8, 16, 12})}, {"parts", LoDTensor::From<int64_t>({1}, {count})}},
+        {y})[0];
+  };
+  EXPECT_TRUE(Near(run(2), LoDTensor::From<float>({1, 1, 2}, {2, 4})));
+  EXPECT_TRUE(Near(run(1), LoDTensor::From<float>({1, 1, 1}, {4})));
+  EXPECT_TRUE(Throws(ErrorKind::kValue, "ksize", [&] { run(0); }));
+}
+
+TEST_F(ExecutorTest, RefusesToOverwriteWhatWasFetched) {
+  const Variable y = layers::Scale(x, 2);
+  main.Edit([&](ProgramDesc& desc) {
+    desc.blocks[0].ops.push_back({"fetch", {{"X", {y}}}});
+    desc.blocks[0].ops.push_back({"relu", {{"X", {y}}}, {{"Out", {y}}}});
+  });
+  EXPECT_TRUE(
+      Throws(ErrorKind::kUnsupported, "relu (op 2): it overwrites", [&] { Run(y, {1, 2}); }));
+}
+
 TEST_F(ExecutorTest, RandomOperatorsDrawAnewFromTheSeed) {
   const Variable y = layers::Dropout(layers::FillConstant(net, {200}, 1), 0.5f);
   const auto two_draws = [&](uint64_t seed) {
@@ -214,9 +251,9 @@ TEST_F(ExecutorTest, OneModelServesManyThreads) {
   const Model model(main, weights, {.fetches = {y}});
   const Model serial(main, weights, {.fetches = {y}, .execution = {.threads = 1}});
 
-  std::vector<std::jthread> callers;
+  std::array<std::jthread, 4> callers;
   for (uint32_t caller = 0; caller < 4; ++caller) {
-    callers.emplace_back([&, caller] {
+    callers.at(caller) = std::jthread([&, caller] {
       for (int64_t width = 3; width < 43; ++width) {
         const Feeds feeds = {
             {"image", RandomTensor(DType::kFloat32, {1, 16, 20 + caller % 2, width}, caller)}};
@@ -227,16 +264,16 @@ TEST_F(ExecutorTest, OneModelServesManyThreads) {
 }
 
 TEST(Arena, AChainNeedsTwoBuffers) {
-  std::vector<Lifetime> chain;
-  for (size_t i = 0; i < 100; ++i) chain.push_back({1000, i, i + 1});
+  std::vector<Lifetime> chain(100);
+  for (size_t i = 0; i < chain.size(); ++i) chain[i] = {1000, i, i + 1};
   EXPECT_EQ(LayOutArena(chain).bytes, 2 * 1024);
 }
 
 TEST(Arena, BuffersThatLiveTogetherNeverOverlap) {
   const auto random = Elements<int64_t>(RandomTensor(DType::kInt64, {600}, 0, 0, 5000));
-  std::vector<Lifetime> buffers;
-  for (size_t i = 0; i < 300; ++i) {
-    buffers.push_back({random[i], i / 2, i / 2 + static_cast<size_t>(random[300 + i] % 20)});
+  std::vector<Lifetime> buffers(300);
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    buffers[i] = {random[i], i / 2, i / 2 + static_cast<size_t>(random[300 + i] % 20)};
   }
   const ArenaLayout layout = LayOutArena(buffers);
   for (size_t a = 0; a < buffers.size(); ++a) {

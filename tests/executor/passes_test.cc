@@ -200,6 +200,42 @@ TEST_F(PassesTest, TheLoDSurvives) {
   EXPECT_EQ(Model(main, weights, {.fetches = {y}}).Run(feeds)[0].lod(), feeds[x].lod());
 }
 
+TEST_F(PassesTest, ASumTakesItsLoDFromTheLeftFirst) {
+  const auto with_lengths = [&](const Dims& dims, const LoD::Level& lengths) {
+    Variable input = Input(dims);
+    feeds[input] = feeds[input].WithLengths(lengths);
+    return input;
+  };
+  const Variable a = with_lengths({3, 3, 2, 3}, {1, 2});
+  const Variable b = with_lengths({3, 3, 2, 3}, {2, 1});
+  const Variable vector = with_lengths({3}, {3});
+  const Variable plain = Input({3, 3, 2, 3});
+  const Names sums = {Add(a, Pointwise(b, 3, 3)), Add(Pointwise(b, 3, 3), a),
+                      Add(plain, Pointwise(b, 3, 3)), Add(Pointwise(plain, 3, 3), vector, 0),
+                      Add(vector, Pointwise(plain, 3, 3))};
+  Optimized(sums);
+  std::vector<LoD> lods;
+  for (const LoDTensor& sum : Model(main, weights, {.fetches = sums}).Run(feeds))
+    lods.push_back(sum.lod());
+  EXPECT_EQ(lods, (std::vector{feeds[a].lod(), feeds[b].lod(), feeds[b].lod(), feeds[vector].lod(),
+                               LoD()}));
+}
+
+TEST_F(PassesTest, AFactorThatWouldOverflowTheWeightsIsNotFolded) {
+  const Variable x = Scale(Input({1, 2, 3, 3}), 1e-35f);
+  const Variable y =
+      Multiply(Conv2d(x, Weight({2, 2, 1, 1}, 1e19, 2e19)), Weight({2}, 1e20, 2e20), 1);
+  EXPECT_EQ(Optimized({Scale(y, 1e-4f)}),
+            "scale transpose2 conv2d elementwise_mul scale transpose2");
+}
+
+TEST_F(PassesTest, FoldingHidesNoErrorBehindAnUnknownRank) {
+  feeds["x"] = RandomTensor(DType::kFloat32, {2, 2, 3, 3});
+  const Variable y = FixedNorm(Pointwise(Squeeze(net.Data("x", {-1, 2, 3, 3})), 2, 5), 1);
+  EXPECT_TRUE(Throws(ErrorKind::kValue, "batch_norm (op 2)",
+                     [&] { Model(main, weights, {.fetches = {y}}).Run(feeds); }));
+}
+
 TEST_F(PassesTest, ErrorsSpeakOfTheProgramAsItWasWritten) {
   const Variable x = Input({1, 2, 4, 4});
   const Variable other = Input({1, 3, 4, 4});

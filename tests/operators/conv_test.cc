@@ -344,5 +344,13 @@ TEST(Conv2dTranspose, RefusesASizeThatNoConvolutionShrinksToItsInput) {
   ExpectRefused("conv2d_transpose", inputs, {{"paddings", Ints{0, 3}}}, "too small");
 }
 
+TEST(DepthwiseConvTranspose, SpreadsEachChannelByItsOwnFilter) {
+  ExpectOutput({"depthwise_conv2d_transpose",
+                {{"Input", Tensor({1, 2, 1, 2}, {1, 2, 3, 4})},
+                 {"Filter", Tensor({2, 1, 1, 2}, {1, 10, -1, 0})}},
+                {{"groups", 2}},
+                {{"Output", Tensor({1, 2, 1, 3}, {1, 12, 20, -3, -4, 0})}}});
+}
+
 }  // namespace
 }  // namespace skiff::op_test

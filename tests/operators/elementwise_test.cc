@@ -251,5 +251,10 @@ TEST(Dropout, RefusesBadSettings) {
   ExpectRefused("dropout", {x, {"Seed", Vector({1, 2}, kI32)}}, {}, "expected 1");
 }
 
+TEST(Scale, WrapsAroundInUint8) {
+  ExpectOut("scale", {{"X", Vector({1, 200}, DType::kUint8)}}, {{"scale", 2.0f}, {"bias", 1.0f}},
+            Vector({3, 145}, DType::kUint8));
+}
+
 }  // namespace
 }  // namespace skiff::op_test

@@ -361,5 +361,10 @@ TEST(RegionPooling, RefusesBadAttributes) {
   ExpectRefused("psroi_pool", inputs, {}, "output_channels must be given");
 }
 
+TEST(RoiAlign, RefusesASamplingRatioThatWouldNeverFinish) {
+  ExpectRefused("roi_align", {{"X", Zeros({1, 1, 4, 4})}, {"ROIs", Zeros({1, 4}).WithLengths({1})}},
+                {{"sampling_ratio", INT32_MAX}}, "at most 1024");
+}
+
 }  // namespace
 }  // namespace skiff::op_test

@@ -219,9 +219,9 @@ class Files : public testing::Test {
 
 TEST_F(Files, EveryLayoutIsFoundWithoutAFlag) {
   Create({"v1/__model__", "v1/fc.w", "mixed/__model__", "mixed/params", "old/model",
-          "old/__params__", "v2/net.v2.pdmodel", "v2/net.v2.pdiparams", "v2/net.v2.pdiparams.info",
-          "v2/net.v2.json", "v2/._net.v2.pdmodel", "v2/config.json", "text/A.PBTXT",
-          "text/A.PDIPARAMS"});
+          "old/__params__", "old/model.pdmodel", "old/model.pdiparams", "v2/net.v2.pdmodel",
+          "v2/net.v2.pdiparams", "v2/net.v2.pdiparams.info", "v2/net.v2.json",
+          "v2/._net.v2.pdmodel", "v2/config.json", "text/A.PBTXT", "text/A.PDIPARAMS"});
   EXPECT_EQ(Found("v1"), (Names{"v1/__model__", "v1"}));
   EXPECT_EQ(Found("mixed"), (Names{"mixed/__model__", "mixed/params"}));
   EXPECT_EQ(Found("old/model"), (Names{"old/model", "old/__params__"}));

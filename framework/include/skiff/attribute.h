@@ -46,6 +46,9 @@ using Attribute =
 // Paddle's name for the type, such as "INTS".
 std::string_view TypeName(const Attribute& attribute);
 
+// The variables that a VAR or VARS attribute names; none for any other.
+std::vector<std::string_view> VariablesIn(const Attribute& attribute);
+
 // The value as T, which is one of bool, int64_t, float, double, std::string, std::vector<int64_t>
 // and std::vector<float>. BOOLEAN, INT and LONG convert into each other, and so do FLOAT and
 // FLOAT64, alone or in lists. Anything else throws `ErrorKind::kType`.

@@ -35,7 +35,7 @@ struct SlotOptions {
   bool optional = false;
   bool list = false;  // takes any number of variables
   Use use = Use::kData;
-  // Filled by passes alone, and no part of the schema that programs see.
+  // Filled by the compiler alone, and no part of the schema that programs see.
   bool internal = false;
 };
 
@@ -49,6 +49,8 @@ struct AttrDef {
   std::string fallback;  // for people: the default, "required" or "optional"
   std::string range;     // for people: "at least 1", or empty
   bool required = false;
+  // The input that takes the variables which the attribute may name in place of a value.
+  std::optional<size_t> variable_slot;
   // Checks a value and stores it in the operator's attribute struct.
   std::function<void(const Attribute&, std::any& attrs)> decode;
 };

@@ -28,6 +28,7 @@ struct Range {
 };
 
 Range AtLeast(double least);
+Range AtMost(double most);
 Range Above(double bound);
 Range Between(double least, double most);
 
@@ -95,6 +96,16 @@ class OpDefiner {
   OpDefiner& Attr(std::string name, std::optional<T> Attrs::* member) {
     AddAttr<T>(internal::DescribeAttr<T>(std::move(name), nullptr, {}), member, {});
     return *this;
+  }
+
+  // Lets the last attribute be of type VAR or VARS, naming the variables that hold its value. The
+  // rule and the kernels find it decoded as usual.
+  OpDefiner& OrVariable() {
+    AttrDef& attr = def_->attrs.back();
+    attr.variable_slot = def_->inputs.size();
+    return In(
+        attr.name,
+        {.types = kNumbers, .optional = true, .list = true, .use = Use::kValues, .internal = true});
   }
 
   // A string that names one of `choices`, the first by default.

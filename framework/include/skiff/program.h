@@ -44,6 +44,9 @@ struct OpDesc {
   // Null if absent.
   const Attribute* FindAttr(std::string_view name) const;
 
+  // The variables in its inputs, and those that its attributes name.
+  std::vector<std::string_view> Reads() const;
+
   // Feed and fetch operators compute nothing: they mark a program's inputs and outputs.
   bool IsFeedOrFetch() const { return type == "feed" || type == "fetch"; }
 };

@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(skiff VERSION 0.1.0 DESCRIPTION "Runs PaddlePaddle programs" LANGUAGES CXX)
 
 option(SKIFF_BUILD_CLI "Build the skiff command" ${PROJECT_IS_TOP_LEVEL})
-option(SKIFF_BUILD_TESTS "Build the tests, and the OpTest harness" ${PROJECT_IS_TOP_LEVEL})
+option(SKIFF_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(SKIFF_WERROR "Treat compiler warnings as errors" OFF)
 set(SKIFF_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
 
@@ -18,6 +18,12 @@ add_subdirectory(proto)
 add_subdirectory(operators)
 add_subdirectory(executor)
 add_library(skiff::skiff ALIAS skiff_executor)
+
+# Projects that embed skiff can test their own operators without building skiff's tests.
+find_package(GTest QUIET)
+if(GTest_FOUND)
+  add_subdirectory(tests/op_test EXCLUDE_FROM_ALL)
+endif()
 
 if(SKIFF_BUILD_TESTS)
   enable_testing()

@@ -12,7 +12,7 @@
 namespace skiff {
 namespace {
 
-// A plan takes about a kilobyte per operator.
+// Plans share the weights and the arena, so each holds little more than its steps.
 constexpr size_t kPlansPerStage = 32;
 
 // Only the type and the rank of a declaration bind. A feed may bring a LoD that was not declared.

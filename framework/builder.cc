@@ -12,8 +12,8 @@ namespace {
 
 using Metas = std::unordered_map<std::string, std::optional<TensorMeta>>;
 
-const std::optional<TensorMeta>& MetaOf(const Metas& metas, const std::string& name) {
-  const auto found = metas.find(name);
+const std::optional<TensorMeta>& MetaOf(const Metas& metas, std::string_view name) {
+  const auto found = metas.find(std::string(name));
   if (found == metas.end()) Fail(ErrorKind::kNotFound, "the variable \"{}\" is not declared", name);
   return found->second;
 }
@@ -28,7 +28,7 @@ std::vector<std::optional<TensorMeta>> Infer(const OpDef& def, const std::any& a
     const std::vector<std::string_view> names = VariablesFor(def, op, inputs.size());
     std::vector<Operand>& operands = inputs.emplace_back();
     for (const std::string_view name : names) {
-      const std::optional<TensorMeta>& meta = MetaOf(metas, std::string(name));
+      const std::optional<TensorMeta>& meta = MetaOf(metas, name);
       all_ranked &= meta.has_value() && !slot.internal;
       operands.push_back({meta.value_or(TensorMeta{}), slot.name, name});
       operands.back().present = true;

@@ -6,7 +6,6 @@ set(SKIFF_REFERENCE_DIR ${PROJECT_SOURCE_DIR}/../shared CACHE PATH
     "Reference cases and real models. The tests that need them are skipped without.")
 
 # Tests spend their time in the library, so optimising them would only lengthen the build.
-add_subdirectory(op_test)
 add_compile_options(-O0)
 
 add_library(skiff_test_main OBJECT main.cc)

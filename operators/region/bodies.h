@@ -93,7 +93,7 @@ struct AlignTaps {
       const T sample = begin + (static_cast<T>(i) + T{0.5}) * size / static_cast<T>(samples);
       if (!(sample >= -1 && sample <= extent)) continue;
       const T at = Clamp<T>(sample, 0, extent - 1);
-      const int64_t pixel = Clamp<int64_t>(static_cast<int64_t>(at), 0, side.extent - 1);
+      const auto pixel = Clamp<int64_t>(static_cast<int64_t>(at), 0, side.extent - 1);
       const T fraction = at - static_cast<T>(pixel);
       tap(pixel, (1 - fraction) / static_cast<T>(samples));
       if (pixel + 1 < side.extent) tap(pixel + 1, fraction / static_cast<T>(samples));

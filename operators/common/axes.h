@@ -2,8 +2,10 @@
 
 #pragma once
 
+#include <initializer_list>
 #include <optional>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "operators/common/arithmetic.h"
@@ -42,6 +44,14 @@ bool SwitchLayout(Attrs& attrs) {
 }
 
 enum class PaddingAlgorithm : uint8_t { kExplicit, kSame, kValid };
+
+// The choices of the operators that date from Paddle 1, whose "AnyLayout" means NCHW.
+inline constexpr std::initializer_list<std::pair<const char*, Layout>> kLayoutNames = {
+    {"NCHW", Layout::kNCHW}, {"NHWC", Layout::kNHWC}, {"AnyLayout", Layout::kNCHW}};
+inline constexpr std::initializer_list<std::pair<const char*, PaddingAlgorithm>> kPaddingNames = {
+    {"EXPLICIT", PaddingAlgorithm::kExplicit},
+    {"SAME", PaddingAlgorithm::kSame},
+    {"VALID", PaddingAlgorithm::kValid}};
 
 struct Padding {
   Dim before, after;

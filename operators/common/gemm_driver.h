@@ -23,7 +23,6 @@ class PanelLayout {
   PanelLayout(int64_t depth, int64_t columns)
       : depth_(depth), panels_(cpu::SplitIntoPanels(depth, columns)) {}
 
-  int64_t depth() const { return depth_; }
   std::span<const cpu::Panel> panels() const { return panels_; }
   // In floats.
   int64_t size() const { return panels_.back().offset + depth_ * panels_.back().width(); }

@@ -140,12 +140,8 @@ OpDefiner<Conv> DefineConv(OpRegistry& ops, std::string type, std::string summar
       .Attr("paddings", &Conv::paddings, {0, 0}, AtLeast(0))
       .Attr("dilations", &Conv::dilations, {1, 1}, AtLeast(1))
       .Attr("groups", &Conv::groups, 1, AtLeast(1))
-      .Choice("padding_algorithm", &Conv::padding_algorithm,
-              {{"EXPLICIT", PaddingAlgorithm::kExplicit},
-               {"SAME", PaddingAlgorithm::kSame},
-               {"VALID", PaddingAlgorithm::kValid}})
-      .Choice("data_format", &Conv::layout,
-              {{"NCHW", Layout::kNCHW}, {"NHWC", Layout::kNHWC}, {"AnyLayout", Layout::kNCHW}})
+      .Choice("padding_algorithm", &Conv::padding_algorithm, kPaddingNames)
+      .Choice("data_format", &Conv::layout, kLayoutNames)
       .Infer(InferConv)
       .Kernel(transposed ? EmitConv<ConvTransposeBody> : EmitConv<ConvBody>)
       .Fast(TryFastConv)

@@ -132,16 +132,12 @@ void RegisterPooling(OpRegistry& ops) {
       .OrVariable()
       .Attr("strides", &Pool::strides, {1, 1}, AtLeast(1))
       .Attr("paddings", &Pool::paddings, {0, 0}, AtLeast(0))
-      .Choice("padding_algorithm", &Pool::padding_algorithm,
-              {{"EXPLICIT", PaddingAlgorithm::kExplicit},
-               {"SAME", PaddingAlgorithm::kSame},
-               {"VALID", PaddingAlgorithm::kValid}})
+      .Choice("padding_algorithm", &Pool::padding_algorithm, kPaddingNames)
       .Attr("global_pooling", &Pool::global_pooling, false)
       .Attr("adaptive", &Pool::adaptive, false)
       .Attr("exclusive", &Pool::exclusive, true)
       .Attr("ceil_mode", &Pool::ceil_mode, false)
-      .Choice("data_format", &Pool::layout,
-              {{"NCHW", Layout::kNCHW}, {"NHWC", Layout::kNHWC}, {"AnyLayout", Layout::kNCHW}})
+      .Choice("data_format", &Pool::layout, kLayoutNames)
       .Infer(InferPool)
       .Kernel(EmitPool)
       .Fast(EmitFastPool)

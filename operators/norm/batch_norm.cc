@@ -111,8 +111,7 @@ void RegisterBatchNorm(OpRegistry& ops) {
       .Out("ReserveSpace", kOptional)
       .Attr("epsilon", &BatchNorm::epsilon, 1e-5f, AtLeast(0))
       .Attr("momentum", &BatchNorm::momentum, 0.9f)
-      .Choice("data_layout", &BatchNorm::layout,
-              {{"NCHW", Layout::kNCHW}, {"NHWC", Layout::kNHWC}, {"AnyLayout", Layout::kNCHW}})
+      .Choice("data_layout", &BatchNorm::layout, kLayoutNames)
       .Attr("is_test", &BatchNorm::is_test, false)
       .Attr("use_global_stats", &BatchNorm::use_global_stats, false)
       .Attr("trainable_statistics", &BatchNorm::trainable_statistics, false)

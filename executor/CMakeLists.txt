@@ -20,6 +20,7 @@ skiff_add_layer(skiff_executor
   plan.cc
   stage.cc
   workspace.cc)
+add_subdirectory(train)
 target_link_libraries(skiff_executor PUBLIC skiff_operators skiff_proto)
 
 if(SKIFF_BUILD_CLI)

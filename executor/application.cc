@@ -84,8 +84,8 @@ Application::Application(const Graph& graph, const Node& node,
   if (!described_) return;
   const auto metas = InferOutputs(*node.def, attrs_, inputs_, paddle_version_);
   for (size_t slot = 0; slot < outputs_.size(); ++slot) {
-    const std::optional<TensorMeta>& meta = metas[slot];
     for (const ValueId id : node.outputs[slot]) {
+      const std::optional<TensorMeta> meta = MetaAt(metas[slot], outputs_[slot].size());
       described_ &= meta.has_value();
       if (meta) outputs_[slot].push_back(place({*meta}, node.def->outputs[slot], id));
     }
@@ -99,7 +99,7 @@ bool Application::IsDescribed(bool concretely) const {
 Dim Application::Flops() const {
   if (!node_.def->flops) return 0;
   return node_.def->flops(attrs_, InferContext(*node_.def, inputs_, paddle_version_),
-                          outputs_[0][0]);
+                          outputs().front());
 }
 
 bool Application::CanEvaluate(int64_t most) const {

@@ -69,7 +69,8 @@ void CompiledProgram::BindWeights(const Scope& scope, std::span<const std::strin
   std::erase_if(graph_.weights, [&](ValueId id) {
     Value& value = graph_.values[id];
     if (std::ranges::binary_search(changing, value.name)) {
-      Loosen(value.meta);
+      value.meta = scope.Get(value.name).meta();
+      changing_metas_.emplace_back(value.name, *value.meta);
       return false;
     }
     value.constant = scope.Get(value.name);
@@ -80,9 +81,13 @@ void CompiledProgram::BindWeights(const Scope& scope, std::span<const std::strin
 }
 
 bool CompiledProgram::IsCurrent(const Scope& scope) const {
-  return std::ranges::all_of(constant_versions_, [&](const auto& constant) {
-    return scope.Version(constant.first) == constant.second;
-  });
+  return std::ranges::all_of(constant_versions_,
+                             [&](const auto& constant) {
+                               return scope.Version(constant.first) == constant.second;
+                             }) &&
+         std::ranges::all_of(changing_metas_, [&](const auto& weight) {
+           return scope.Get(weight.first).meta() == weight.second;
+         });
 }
 
 void CompiledProgram::CheckFeeds(const Feeds& feeds) const {

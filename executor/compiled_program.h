@@ -35,7 +35,8 @@ class CompiledProgram {
   std::vector<LoDTensor> Run(const Feeds& feeds, const Scope& scope, Workspace& workspace,
                              std::vector<OpTiming>* profile) const;
 
-  // Whether `scope` still holds the constants that it was compiled with.
+  // Whether `scope` still holds the constants that it was compiled with, and changing weights of
+  // the same shapes.
   bool IsCurrent(const Scope& scope) const;
 
   const Graph& graph() const { return graph_; }
@@ -53,6 +54,7 @@ class CompiledProgram {
   Options options_;
   std::vector<VarDesc> inputs_;
   std::vector<std::pair<std::string, uint64_t>> constant_versions_;
+  std::vector<std::pair<std::string, TensorMeta>> changing_metas_;
   Graph source_;  // before the passes and without large weights, for wording errors
   Graph graph_;
   std::vector<Stage> stages_;

@@ -62,6 +62,8 @@ std::vector<LoDTensor> Executor::Run(const Program& program, const Feeds& feeds,
   return results;
 }
 
+void Executor::Reseed(uint64_t seed) { state_->workspace.Reseed(seed); }
+
 Scope& Executor::scope() { return state_->scope; }
 
 }  // namespace skiff

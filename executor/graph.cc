@@ -25,7 +25,10 @@ bool Node::IsPlain() const {
          std::ranges::distance(AllInputs()) == std::ssize(inputs[0]);
 }
 
-std::string Node::Label() const { return OpLabel(def->type, index); }
+std::string Node::Label() const {
+  if (written_out_of == nullptr) return OpLabel(def->type, index);
+  return OpLabel(written_out_of->type, index) + ": " + def->type;
+}
 
 ValueId Graph::Add(Value value) {
   values.push_back(std::move(value));

@@ -37,19 +37,25 @@ struct Node {
   auto AllInputs() const { return std::views::join(inputs); }
   auto AllOutputs() const { return std::views::join(outputs); }
 
-  // The value in the first output slot, which is what the operator is for.
-  ValueId result() const { return outputs[0][0]; }
+  // The first of its outputs, which is what the operator is for.
+  ValueId result() const { return *AllOutputs().begin(); }
   // Whether it has no other output, and reads only its first input slot.
   bool IsPlain() const;
 
-  // Null unless the attribute struct is an `Attrs`, which is how passes recognise operators.
+  // Null unless the attribute struct is an `Attrs`, which is how passes recognise operators. A
+  // gradient operator shares the struct of its forward operator, and is told apart.
   template <typename Attrs>
   Attrs* As() {
-    return std::any_cast<Attrs>(&attrs);
+    return def->forward == nullptr ? std::any_cast<Attrs>(&attrs) : nullptr;
   }
   template <typename Attrs>
   const Attrs* As() const {
-    return std::any_cast<Attrs>(&attrs);
+    return def->forward == nullptr ? std::any_cast<Attrs>(&attrs) : nullptr;
+  }
+
+  template <typename Attrs>
+  Attrs* AsGradOf() {
+    return def->forward != nullptr ? std::any_cast<Attrs>(&attrs) : nullptr;
   }
 
   std::string Label() const;
@@ -57,7 +63,8 @@ struct Node {
   const OpDef* def;
   std::any attrs;
   std::vector<std::vector<ValueId>> inputs, outputs;  // by the position of the slot
-  size_t index;  // of the program's operator that it comes from
+  size_t index;                           // of the program's operator that it comes from
+  const OpDef* written_out_of = nullptr;  // that operator, if this is a step of its recipe
 };
 
 struct Graph {

@@ -78,15 +78,21 @@ void RefuseWritesAfterFetches(const BlockDesc& block, const OpRegistry& ops) {
 // Gives each write of a variable a value of its own.
 class Importer {
  public:
-  explicit Importer(const Program& program) {
+  Importer(const Program& program, const OpRegistry& ops) : ops_(ops) {
     graph_.paddle_version = program.desc().version;
     for (VarDesc& var : program.Inputs()) sources_.emplace(var.name, Source{var, &Graph::feeds});
     for (VarDesc& var : program.Weights()) sources_.emplace(var.name, Source{var, &Graph::weights});
   }
 
-  void Append(const OpDef& def, const OpDesc& op, size_t index) {
+  void Append(const OpDesc& op, size_t index, const OpDef* written_out_of = nullptr) {
+    const OpDef& def = ops_.Get(op.type);
     CheckSlots(def, op);
     Node node(def, DecodeAttrs(def, op), index);
+    node.written_out_of = written_out_of;
+    if (!def.kernel) {
+      WriteOut(op, node);
+      return;
+    }
     for (size_t slot = 0; slot < def.inputs.size(); ++slot) {
       for (const std::string_view name : VariablesFor(def, op, slot)) {
         node.inputs[slot].push_back(Read(std::string(name)));
@@ -116,6 +122,25 @@ class Importer {
     std::vector<ValueId> Graph::* list;
   };
 
+  // Appends the steps of an operator's recipe in its place.
+  void WriteOut(const OpDesc& op, const Node& node) {
+    Recipe recipe(ops_, op, [&] { return Format("{}@STEP@{}", op.type, steps_++); });
+    node.def->recipe(node.attrs, recipe);
+    for (const OpDesc& step : recipe.steps()) {
+      Append(step, node.index, node.written_out_of != nullptr ? node.written_out_of : node.def);
+    }
+    std::vector<std::pair<std::string, ValueId>> results;
+    for (const SlotDesc& slot : op.outputs) {
+      for (size_t i = 0; i < slot.vars.size(); ++i) {
+        const Term* result = recipe.Result(slot.name, i);
+        Require(result != nullptr && *result, "nothing gives its output {} \"{}\"", slot.name,
+                slot.vars[i]);
+        results.emplace_back(slot.vars[i], Read(result->name()));
+      }
+    }
+    for (const auto& [name, id] : results) current_[name] = id;
+  }
+
   ValueId Read(const std::string& name) {
     if (const auto known = current_.find(name); known != current_.end()) return known->second;
     const auto source = sources_.find(name);
@@ -130,7 +155,9 @@ class Importer {
     return current_[name] = id;
   }
 
+  const OpRegistry& ops_;
   Graph graph_;
+  int64_t steps_ = 0;  // of all recipes so far
   std::unordered_map<std::string, Source> sources_;
   std::unordered_map<std::string, ValueId> current_;
 };
@@ -158,9 +185,9 @@ Graph Import(const Program& program, std::span<const std::string> wanted, const 
     if (ops.Find(block.ops[i].type) == nullptr) FailUnsupported(program, ops);
   }
   RefuseWritesAfterFetches(block, ops);
-  Importer importer(program);
+  Importer importer(program, ops);
   for (const size_t i : needed) {
-    AtOp(block, i, [&](const OpDesc& op) { importer.Append(ops.Get(op.type), op, i); });
+    AtOp(block, i, [&](const OpDesc& op) { importer.Append(op, i); });
   }
   return importer.Finish(wanted);
 }

@@ -1,6 +1,7 @@
 #include "executor/plan.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <deque>
 #include <limits>
@@ -10,6 +11,7 @@
 #include "executor/application.h"
 #include "executor/buffer_table.h"
 #include "framework/check.h"
+#include "skiff/program.h"
 
 namespace skiff {
 namespace {
@@ -17,6 +19,19 @@ namespace {
 using Home = Plan::Buffer::Home;
 
 int64_t BytesOf(const TensorMeta& meta) { return (Numel(meta.shape) * SizeOf(meta.dtype)).value(); }
+
+struct IsFiniteBody {
+  template <typename T>
+  SKIFF_HOST_DEVICE bool operator()(int64_t i, const T* x) const {
+    return std::isfinite(static_cast<Arithmetic<T>>(x[i]));
+  }
+};
+
+void CheckFinite(Emitter& emit, const Operand& output) {
+  if (!DTypeSet(kFloatsAndHalf).contains(output.dtype)) return;
+  emit.Check(kFloatsAndHalf, output.numel(), IsFiniteBody{}, output,
+             Format("output {} \"{}\" is NaN or infinite", output.slot, output.name));
+}
 
 class Planner {
  public:
@@ -113,8 +128,9 @@ class Planner {
     Require(application.IsDescribed(/*concretely=*/true), "its rule left an output's shape open");
     if (demand == Use::kShape) {
       application.ForEachOutput([&](ValueId id, const Operand& output) { operands_[id] = output; });
-    } else if (application.CanEvaluate(demand == Use::kValues ? std::numeric_limits<int64_t>::max()
-                                                              : kSmallTensor)) {
+    } else if (demand == Use::kValues
+                   ? application.CanEvaluate(std::numeric_limits<int64_t>::max())
+                   : !options_.check_finite && application.CanEvaluate(kSmallTensor)) {
       for (auto& [id, tensor] : application.Evaluate()) operands_[id] = Keep(std::move(tensor));
     } else {
       PlanSteps(node, application);
@@ -122,8 +138,9 @@ class Planner {
   }
 
   void PlanSteps(const Node& node, Application& application) {
-    for (const Operand& input : application.inputs()) {
-      if (input.address.buffer >= 0) buffers_.Touch(input.address.buffer);
+    for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
+      if (node.def->inputs[slot].use == Use::kShape) continue;
+      for (const ValueId id : node.inputs[slot]) buffers_.Touch(operands_[id].address.buffer);
     }
     application.ForEachOutput([&](ValueId /*id*/, Operand& output) {
       output.address = {buffers_.AddTemporary(BytesOf(output))};
@@ -135,6 +152,8 @@ class Planner {
         if (buffer == output.address.buffer) output.address = source;
       }
       operands_[id] = output;
+      if (options_.check_finite && graph_.values[id].name != kNoVariable)
+        CheckFinite(recorder, output);
     });
     if (recorder.steps.empty()) return;
     plan_.ops.push_back(

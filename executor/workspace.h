@@ -21,6 +21,8 @@ class Workspace {
                              std::span<const LoDTensor* const> inputs,
                              std::vector<OpTiming>* profile);
 
+  void Reseed(uint64_t seed) { random_.seed(seed); }
+
   // Room for a plan's key, kept to spare an allocation.
   std::vector<int64_t>& key() { return key_; }
 

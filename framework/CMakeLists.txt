@@ -1,16 +1,20 @@
 skiff_add_layer(skiff_framework
   attribute.cc
+  backward.cc
   builder.cc
   check.cc
   dtype.cc
+  grad_def.cc
   lod.cc
   log.cc
   op_context.cc
   op_registry.cc
   program.cc
+  recipe.cc
   schema.cc
   scope.cc
   shape.cc
+  tape.cc
   tensor.cc
   threads.cc)
 target_link_libraries(skiff_framework PRIVATE TBB::tbb)

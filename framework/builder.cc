@@ -18,10 +18,9 @@ const std::optional<TensorMeta>& MetaOf(const Metas& metas, std::string_view nam
   return found->second;
 }
 
-// The metas of the outputs in slot order, all null if an input's rank or an attribute is unknown.
-std::vector<std::optional<TensorMeta>> Infer(const OpDef& def, const std::any& attrs,
-                                             const OpDesc& op, const Metas& metas,
-                                             int64_t paddle_version) {
+// The metas of the outputs in slot order, all empty if an input's rank or an attribute is unknown.
+OutputMetas Infer(const OpDef& def, const std::any& attrs, const OpDesc& op, const Metas& metas,
+                  int64_t paddle_version) {
   Operands inputs;
   bool all_ranked = true;
   for (const SlotDef& slot : def.inputs) {
@@ -34,7 +33,7 @@ std::vector<std::optional<TensorMeta>> Infer(const OpDef& def, const std::any& a
       operands.back().present = true;
     }
   }
-  if (!all_ranked) return std::vector<std::optional<TensorMeta>>(def.outputs.size());
+  if (!all_ranked || !def.infer) return OutputMetas(def.outputs.size());
   return InferOutputs(def, attrs, inputs, paddle_version);
 }
 
@@ -42,9 +41,25 @@ std::vector<std::optional<TensorMeta>> Infer(const OpDef& def, const std::any& a
 
 const std::optional<TensorMeta>& Variable::meta() const { return builder_->metas_.at(name_); }
 
+void Variable::SetStopGradient(bool stop) const {
+  builder_->main_.Edit([&](ProgramDesc& desc) {
+    std::vector<VarDesc>& vars = desc.blocks[0].vars;
+    auto var = std::ranges::find(vars, name_, &VarDesc::name);
+    if (var == vars.end()) var = vars.insert(var, DeclarationOf(name_, meta()));
+    var->stop_gradient = stop;
+  });
+}
+
+Initializer ConstantInit(float value) {
+  return [value](const Dims& /*dims*/) {
+    return OpDesc{.type = "fill_constant", .attrs = {{"value", value}}};
+  };
+}
+
 Builder::Builder(Program& main, Program& startup, const OpRegistry& ops)
     : main_(main), startup_(startup), ops_(ops) {
   for (const VarDesc& var : main.global_block().vars) metas_.emplace(var.name, DeclaredMeta(var));
+  InferUndeclared();
 }
 
 Variable Builder::Data(const std::string& name, const Dims& dims, DataOptions options) {
@@ -60,15 +75,19 @@ Variable Builder::Data(const std::string& name, const Dims& dims, DataOptions op
 Variable Builder::Parameter(const std::string& name, const Dims& dims, ParameterOptions options) {
   Require(std::ranges::all_of(dims, [](int64_t extent) { return extent >= 0; }),
           "the parameter \"{}\" cannot have the shape {}", name, dims);
-  const VarDesc var{.name = name, .dtype = options.dtype, .dims = dims, .persistable = true};
+  OpDesc fill = options.initializer(dims);
+  fill.outputs.push_back({"Out", {name}});
+  fill.attrs.push_back({"shape", dims});
+  fill.attrs.push_back({"dtype", static_cast<int32_t>(options.dtype)});
+  const VarDesc var{.name = name,
+                    .dtype = options.dtype,
+                    .dims = dims,
+                    .persistable = true,
+                    .stop_gradient = options.stop_gradient};
   Variable parameter = Declare(var);
   startup_.Edit([&](ProgramDesc& desc) {
     desc.blocks[0].vars.push_back(var);
-    desc.blocks[0].ops.push_back({.type = "fill_constant",
-                                  .outputs = {{"Out", {name}}},
-                                  .attrs = {{"shape", dims},
-                                            {"dtype", static_cast<int32_t>(options.dtype)},
-                                            {"value", options.fill}}});
+    desc.blocks[0].ops.push_back(std::move(fill));
   });
   return parameter;
 }
@@ -83,11 +102,11 @@ std::vector<Variable> Builder::Append(OpDesc op) {
   for (const SlotDef& slot : def.outputs) {
     if (slot.optional || !op.Output(slot.name).empty()) continue;
     std::erase_if(op.outputs, [&](const SlotDesc& given) { return given.name == slot.name; });
-    op.outputs.push_back({slot.name, {NewName(op.type)}});
+    op.outputs.push_back({slot.name, {NewName(op.type, ".tmp_0")}});
   }
 
   std::any attrs;
-  std::vector<std::optional<TensorMeta>> metas;
+  OutputMetas metas;
   try {
     CheckSlots(def, op);
     attrs = DecodeAttrs(def, op);
@@ -98,9 +117,12 @@ std::vector<Variable> Builder::Append(OpDesc op) {
 
   std::vector<Variable> outputs;
   for (size_t i = 0; i < def.outputs.size(); ++i) {
+    size_t position = 0;
     for (const std::string& name : op.Output(def.outputs[i].name)) {
-      if (!metas_.contains(name)) Declare(DeclarationOf(name, metas[i]));
-      if (Writes(def, attrs, def.outputs[i].name)) metas_[name] = metas[i];
+      const std::optional<TensorMeta> meta = MetaAt(metas[i], position++);
+      if (name == kNoVariable) continue;
+      if (!metas_.contains(name)) Declare(DeclarationOf(name, meta));
+      if (Writes(def, attrs, def.outputs[i].name)) metas_[name] = meta;
       outputs.push_back({*this, name});
     }
   }
@@ -117,10 +139,35 @@ Variable Builder::Declare(const VarDesc& var) {
   return {*this, var.name};
 }
 
-std::string Builder::NewName(const std::string& type) {
+std::string Builder::NewName(const std::string& prefix, const std::string& suffix) {
   while (true) {
-    std::string name = Format("{}_{}.tmp_0", type, name_counts_[type]++);
+    std::string name = Format("{}_{}{}", prefix, name_counts_[prefix + suffix]++, suffix);
     if (!metas_.contains(name)) return name;
+  }
+}
+
+// A typed program need not declare what its operators compute. An operator that is faulty is left
+// for the executor to refuse.
+void Builder::InferUndeclared() {
+  for (const OpDesc& op : main_.global_block().ops) {
+    bool open = false;
+    for (const SlotDesc& slot : op.outputs) {
+      for (const std::string& name : slot.vars) open |= !metas_[name].has_value();
+    }
+    const OpDef* def = ops_.Find(op.type);
+    if (!open || def == nullptr) continue;
+    try {
+      const OutputMetas metas =
+          Infer(*def, DecodeAttrs(*def, op), op, metas_, main_.desc().version);
+      for (size_t slot = 0; slot < metas.size(); ++slot) {
+        const std::span<const std::string> names = op.Output(def->outputs[slot].name);
+        for (size_t i = 0; i < names.size(); ++i) {
+          if (!metas_[names[i]]) metas_[names[i]] = MetaAt(metas[slot], i);
+        }
+      }
+    } catch (const Error&) {
+      continue;
+    }
   }
 }
 

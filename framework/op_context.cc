@@ -66,11 +66,13 @@ void InferContext::Output(std::string_view slot, TensorMeta meta) {
   if (meta.shape.empty() || (meta.lod.known() && !meta.shape[0].MayBe(meta.lod.rows()))) {
     meta.lod = {};
   }
-  outputs_[def().OutputIndex(slot)] = std::move(meta);
+  outputs_[def().OutputIndex(slot)].push_back(std::move(meta));
 }
 
-const Operand& Emitter::Out(std::string_view slot) const {
-  return FirstOrAbsent(outputs_[def().OutputIndex(slot)]);
+const Operand& Emitter::Out(std::string_view slot) const { return FirstOrAbsent(OutList(slot)); }
+
+std::span<const Operand> Emitter::OutList(std::string_view slot) const {
+  return outputs_[def().OutputIndex(slot)];
 }
 
 }  // namespace skiff

@@ -124,7 +124,7 @@ std::vector<std::string> Program::Outputs() const {
   if (!outputs.empty()) return outputs;
 
   // Walking backwards, a name that was met already is read or overwritten later.
-  std::unordered_set<std::string_view> met;
+  std::unordered_set<std::string_view> met = {kNoVariable};
   for (const OpDesc& op : std::views::reverse(block.ops)) {
     if (op.IsFeedOrFetch()) continue;
     for (const SlotDesc& slot : std::views::reverse(op.outputs)) {

@@ -25,7 +25,7 @@ std::string NamesOf(const std::vector<Def>& defs) {
   std::vector<std::string> names;
   for (const Def& def : defs) {
     if constexpr (std::is_same_v<Def, SlotDef>) {
-      if (def.internal) continue;
+      if (def.internal || def.use == Use::kNone) continue;
     }
     names.push_back(def.name);
   }
@@ -130,6 +130,7 @@ std::any DecodeAttrs(const OpDef& def, const OpDesc& op) {
 }
 
 std::vector<std::string_view> VariablesFor(const OpDef& def, const OpDesc& op, size_t slot) {
+  if (def.inputs[slot].use == Use::kNone) return {};
   for (const AttrDef& attr : def.attrs) {
     const Attribute* value = attr.variable_slot == slot ? op.FindAttr(attr.name) : nullptr;
     if (value != nullptr) return VariablesIn(*value);
@@ -152,18 +153,23 @@ bool DecodeVariableAttrs(const OpDef& def, const Operands& inputs, std::any& att
 }
 
 void CheckSlots(const OpDef& def, const OpDesc& op) {
-  Require(def.infer && def.kernel, "its definition lacks a shape rule or a kernel");
+  Require(def.kernel ? def.infer != nullptr : def.recipe != nullptr,
+          "its definition needs a shape rule and a kernel, or a recipe");
   CheckSide("input", def.inputs, op.inputs);
   CheckSide("output", def.outputs, op.outputs);
 }
 
-std::vector<std::optional<TensorMeta>> InferOutputs(const OpDef& def, const std::any& attrs,
-                                                    const Operands& inputs,
-                                                    int64_t paddle_version) {
+OutputMetas InferOutputs(const OpDef& def, const std::any& attrs, const Operands& inputs,
+                         int64_t paddle_version) {
   CheckInputs(def, inputs);
   InferContext context(def, inputs, paddle_version);
   def.infer(attrs, context);
   return context.TakeOutputs();
+}
+
+bool HasGradient(const OpDef& def, std::string_view input) {
+  return def.grad != nullptr &&
+         std::ranges::count(def.grad->outputs, GradName(input), &SlotDef::name) > 0;
 }
 
 std::optional<TensorMeta> DeclaredMeta(const VarDesc& var) {

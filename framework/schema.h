@@ -37,8 +37,19 @@ inline bool Writes(const OpDef& def, const std::any& attrs, std::string_view slo
 }
 
 // Checks the inputs' ranks and types, then applies the shape rule. The results are in slot order.
-std::vector<std::optional<TensorMeta>> InferOutputs(const OpDef& def, const std::any& attrs,
-                                                    const Operands& inputs, int64_t paddle_version);
+OutputMetas InferOutputs(const OpDef& def, const std::any& attrs, const Operands& inputs,
+                         int64_t paddle_version);
+
+// What the rule said of a slot's variable at `position`, if anything.
+inline std::optional<TensorMeta> MetaAt(const std::vector<TensorMeta>& slot, size_t position) {
+  return position < slot.size() ? std::optional(slot[position]) : std::nullopt;
+}
+
+// The name for the gradient of a slot or a variable.
+inline std::string GradName(std::string_view name) { return std::string(name) + "@GRAD"; }
+
+// Whether `<op>_grad` has an output for an input slot of `<op>`.
+bool HasGradient(const OpDef& def, std::string_view input);
 
 // What a declaration says of a variable; null if it gives no dims and so leaves the rank open.
 std::optional<TensorMeta> DeclaredMeta(const VarDesc& var);

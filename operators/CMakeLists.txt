@@ -45,6 +45,8 @@ skiff_add_layer(skiff_operators
   tensor/reshape.cc
   tensor/slice.cc
   tensor/transpose.cc)
+add_subdirectory(loss)
+add_subdirectory(train)
 target_link_libraries(skiff_operators PUBLIC skiff_framework PRIVATE skiff_highway)
 
 # The kernels keep arrays of vectors, which scalable vectors cannot form. The other targets left out

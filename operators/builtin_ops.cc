@@ -16,6 +16,7 @@ const OpRegistry& BuiltinOps() {
     ops::RegisterGridSampler(registry);
     ops::RegisterInterpolation(registry);
     ops::RegisterLayerNorm(registry);
+    ops::RegisterLosses(registry);
     ops::RegisterMatMuls(registry);
     ops::RegisterPixelShuffles(registry);
     ops::RegisterPooling(registry);
@@ -25,6 +26,7 @@ const OpRegistry& BuiltinOps() {
     ops::RegisterReshapes(registry);
     ops::RegisterSlice(registry);
     ops::RegisterSoftmax(registry);
+    ops::RegisterTraining(registry);
     ops::RegisterTranspose(registry);
     return registry;
   }();

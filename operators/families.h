@@ -18,6 +18,7 @@ void RegisterFills(OpRegistry& ops);
 void RegisterGridSampler(OpRegistry& ops);
 void RegisterInterpolation(OpRegistry& ops);
 void RegisterLayerNorm(OpRegistry& ops);
+void RegisterLosses(OpRegistry& ops);
 void RegisterMatMuls(OpRegistry& ops);
 void RegisterPixelShuffles(OpRegistry& ops);
 void RegisterPooling(OpRegistry& ops);
@@ -27,6 +28,7 @@ void RegisterRepeats(OpRegistry& ops);
 void RegisterReshapes(OpRegistry& ops);
 void RegisterSlice(OpRegistry& ops);
 void RegisterSoftmax(OpRegistry& ops);
+void RegisterTraining(OpRegistry& ops);
 void RegisterTranspose(OpRegistry& ops);
 
 // The options of slots that many operators have.

@@ -26,6 +26,7 @@ skiff_add_test(proto_test proto/io_test.cc)
 skiff_add_test(executor_test executor/executor_test.cc executor/passes_test.cc)
 skiff_add_test(op_test_test op_test/op_test_test.cc)
 add_subdirectory(operators)
+add_subdirectory(train)
 if(TARGET skiff)
   add_subdirectory(cli)
 

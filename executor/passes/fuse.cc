@@ -33,7 +33,9 @@ bool ExtendEpilogue(const Graph& graph, const Merger& merger, const Product& pro
            AppendAffine(product, affine->scale[0], affine->shift[0]);
   }
   if (const std::optional<ops::Activation> activation = ops::AsActivation(reader.attrs)) {
-    if (!reader.IsPlain() || !product.fusion->activation.IsIdentity()) return false;
+    if (reader.def->forward != nullptr || !reader.IsPlain() ||
+        !product.fusion->activation.IsIdentity())
+      return false;
     product.fusion->activation = *activation;
     return true;
   }

@@ -76,7 +76,8 @@ TEST_F(ExecutorTest, ForgetsThePlansThatWereUsedLeastRecently) {
 }
 
 TEST_F(ExecutorTest, NoticesAnEditedProgramAndAChangedWeight) {
-  const Variable y = layers::Multiply(x, layers::Scale(net.Parameter("w", {1}, {.fill = 1.5f}), 2));
+  const Variable y = layers::Multiply(
+      x, layers::Scale(net.Parameter("w", {1}, {.initializer = ConstantInit(1.5f)}), 2));
   EXPECT_TRUE(Throws(ErrorKind::kNotFound, "run the startup program", [&] { Run(y, {1, 2}); }));
   executor.Run(startup);
   EXPECT_EQ(Run(y, {1, 2}), (Floats{3, 6}));
@@ -102,7 +103,7 @@ TEST_F(ExecutorTest, KeepsWhatAProgramWritesWithoutCompilingAgain) {
 
 TEST_F(ExecutorTest, ResultsShareMemoryWithNothing) {
   const Variable y = layers::Relu(x);
-  const Variable w = net.Parameter("w", {2}, {.fill = 1});
+  const Variable w = net.Parameter("w", {2}, {.initializer = ConstantInit(1)});
   executor.Run(startup);
   const Names fetches = {
       x, layers::Reshape(x, {2, 1}), y, y, layers::Reshape(y, {1, 2}), w, layers::Relu(w)};

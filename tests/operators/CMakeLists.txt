@@ -4,8 +4,10 @@ skiff_add_test(operators_test
   elementwise_test.cc
   grid_test.cc
   image_test.cc
+  loss_test.cc
   matmul_test.cc
   norm_test.cc
   rearrange_test.cc
   region_test.cc
-  tensor_test.cc)
+  tensor_test.cc
+  train_test.cc)

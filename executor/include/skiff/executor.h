@@ -29,6 +29,9 @@ class Executor {
   std::vector<LoDTensor> Run(const Program& program, const Feeds& feeds = {},
                              const std::vector<std::string>& fetches = {});
 
+  // Restarts the sequence that random operators draw from, as `Options::seed` starts it.
+  void Reseed(uint64_t seed);
+
   Scope& scope();
 
  private:

@@ -35,6 +35,9 @@ struct Options {
   // For testing kernels: gives each buffer poisoned memory of its own between guard bytes, and
   // throws `std::logic_error` if a run changes a guard or an input.
   bool check_memory = false;
+  // For finding where a NaN comes from: a run fails at the first operator that computes one, or an
+  // infinity. With passes, that may be several of the program's operators merged.
+  bool check_finite = false;
   // Starts the sequence that random operators draw from.
   uint64_t seed = 0;
   // Null means `BuiltinOps()`. It must outlive what is made with these options.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -23,6 +24,9 @@ class Variable {
   const std::optional<TensorMeta>& meta() const;
   Builder& builder() const { return *builder_; }
 
+  // While it is set, no gradient passes through the variable. It is set on each `Builder::Data`.
+  void SetStopGradient(bool stop = true) const;
+
   // NOLINTNEXTLINE(google-explicit-constructor): a variable stands wherever its name does.
   operator const std::string&() const { return name_; }
 
@@ -40,9 +44,17 @@ struct DataOptions {
   int lod_level = 0;
 };
 
+// Gives the operator that fills a parameter of these dims. The builder adds its output Out, and its
+// attributes shape and dtype.
+using Initializer = std::function<OpDesc(const Dims&)>;
+
+// Every element is `value`.
+Initializer ConstantInit(float value);
+
 struct ParameterOptions {
   DType dtype = DType::kFloat32;
-  float fill = 0;
+  Initializer initializer = ConstantInit(0);
+  bool stop_gradient = false;  // for state that no optimiser is to change
 };
 
 // Appends operators to a program, checking each and inferring its outputs as it is added. A call
@@ -70,11 +82,17 @@ class Builder {
   // out gets a new variable. Returns the outputs in the order of the operator's slots.
   std::vector<Variable> Append(OpDesc op);
 
+  // A name that no variable has: `prefix`, a number, and `suffix`.
+  std::string NewName(const std::string& prefix, const std::string& suffix = "");
+
+  const Program& main() const { return main_; }
+
  private:
   friend class Variable;
+  friend class Differentiation;
 
   Variable Declare(const VarDesc& var);
-  std::string NewName(const std::string& type);
+  void InferUndeclared();
 
   Program& main_;
   Program& startup_;

@@ -48,6 +48,7 @@ class Emitter : public OpContext {
 
   // False for an optional output that nothing needs.
   const Operand& Out(std::string_view slot) const;
+  std::span<const Operand> OutList(std::string_view slot) const;
 
   // Emits `body(i, pointers...)` for each i in [0, count), in any order and on any threads. The
   // element type is that of the first operand, which is one of `types`.

@@ -62,6 +62,9 @@ std::string ToString(const Operand& input);
 // An operator's operands, by the position of their slot in its `OpDef`.
 using Operands = std::vector<std::vector<Operand>>;
 
+// By the position of their slot: one meta for each variable, or none where the rule said nothing.
+using OutputMetas = std::vector<std::vector<TensorMeta>>;
+
 // The inputs of one operator. Their count, ranks and types already agree with its schema.
 class OpContext {
  public:
@@ -78,6 +81,7 @@ class OpContext {
 
   // What is left when every axis is taken away: [] from Paddle 2.5 on, and [1] before.
   Shape ScalarShape() const;
+  int64_t paddle_version() const { return paddle_version_; }
 
  protected:
   const OpDef& def() const { return def_; }
@@ -96,13 +100,13 @@ class InferContext : public OpContext {
   InferContext(const OpDef& def, const Operands& inputs, int64_t paddle_version);
 
   // A LoD that does not cover the output's rows is dropped, so a rule can always pass its input's.
+  // A slot that takes a list needs a call for each of its variables.
   void Output(std::string_view slot, TensorMeta meta);
 
-  // By the position of their slot; null where the rule said nothing.
-  std::vector<std::optional<TensorMeta>> TakeOutputs() { return std::move(outputs_); }
+  OutputMetas TakeOutputs() { return std::move(outputs_); }
 
  private:
-  std::vector<std::optional<TensorMeta>> outputs_;
+  OutputMetas outputs_;
 };
 
 }  // namespace skiff

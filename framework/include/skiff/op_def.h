@@ -18,12 +18,14 @@ namespace skiff {
 
 class Emitter;
 class InferContext;
+class Recipe;
 
 // What an operator takes from an input.
 enum class Use : uint8_t {
   kData,    // Its steps read the elements.
   kValues,  // Its rule reads the elements, so they are known before it is planned.
   kShape,   // Nothing reads the elements.
+  kNone,    // A program may name a variable, which is passed over.
 };
 
 inline constexpr int kAnyRank = -1;
@@ -35,6 +37,8 @@ struct SlotOptions {
   bool optional = false;
   bool list = false;  // takes any number of variables
   Use use = Use::kData;
+  // Such as running statistics: a persistable variable here is not a parameter.
+  bool state = false;
   // Filled by the compiler alone, and no part of the schema that programs see.
   bool internal = false;
 };
@@ -67,10 +71,14 @@ struct OpDef {
   std::vector<std::string> ignored_attrs;
   std::any default_attrs;
   bool random = false;
+  const OpDef* grad = nullptr;     // the operator that `Grad` added for this one
+  const OpDef* forward = nullptr;  // and the other way round
 
   std::function<void(const std::any&, InferContext&)> infer;
   std::function<void(const std::any&, Emitter&)> kernel;
   std::function<bool(const std::any&, Emitter&)> fast;
+  std::function<void(const std::any&, Recipe&)> recipe;
+  std::function<void(const std::any&, Recipe&)> backward;
   std::string packed_slot;
   std::function<std::optional<LoDTensor>(const std::any&, const LoDTensor&)> pack;
   std::function<bool(const std::any&, std::string_view)> writes;

@@ -18,6 +18,7 @@
 #include "skiff/emitter.h"
 #include "skiff/op_context.h"
 #include "skiff/op_def.h"
+#include "skiff/recipe.h"
 
 namespace skiff {
 
@@ -38,7 +39,19 @@ struct Required {
 };
 inline constexpr Required kRequired{0};
 
+// The slots of `<op>_grad`, by the names that the forward operator has for them.
+struct GradSlots {
+  std::vector<std::string> of;        // the inputs S that have an output S@GRAD
+  std::vector<std::string> reads{};   // inputs and outputs, besides all `Use::kValues` inputs
+  std::vector<std::string> shapes{};  // the same, for their shapes alone
+  std::vector<std::string> from{};  // the outputs S that have an input S@GRAD; by default the first
+};
+
+class OpRegistry;
+
 namespace internal {
+
+void DeriveLinearBackward(OpDef& grad, std::vector<std::string> factors);
 
 // These are defined for the types of `AttributeAs`.
 template <typename T>
@@ -55,7 +68,7 @@ size_t DecodeChoice(const Attribute& value, const std::vector<std::string>& choi
 template <typename Attrs>
 class OpDefiner {
  public:
-  explicit OpDefiner(OpDef& def) : def_(&def) {}
+  OpDefiner(OpRegistry& ops, OpDef& def) : ops_(&ops), def_(&def) {}
 
   // The element types that it takes. The default is all.
   OpDefiner& Types(DTypeSet types) {
@@ -191,6 +204,38 @@ class OpDefiner {
     return *this;
   }
 
+  // Ends this declaration, and starts that of `<op>_grad`, which has the same attributes, types and
+  // `ChannelsLast`. If it reads every required input, or its shape, it has a rule already, and the
+  // forward operator's helpers work on its context. Its outputs are all optional.
+  //
+  // It needs a `Recipe` or a `Kernel`. With a kernel, higher orders need `Linear`, `Backward` or a
+  // recipe too.
+  OpDefiner Grad(const GradSlots& slots);
+
+  // What it computes, in terms of other operators. The compiler writes that out unless there is a
+  // kernel, and differentiation does unless there is a `Backward`.
+  OpDefiner& Recipe(void (*recipe)(const Attrs&, skiff::Recipe&)) {
+    def_->recipe = Unwrap(recipe);
+    return *this;
+  }
+
+  // Its gradient in terms of other operators, with no operator of its own. The recipe's inputs are
+  // this operator's, and S@GRAD for each output S; one that has no bearing is absent. It gives
+  // S@GRAD for each input S, an absent term where that is zero. A slot that it passes over is
+  // refused by name.
+  OpDefiner& Backward(void (*recipe)(const Attrs&, skiff::Recipe&)) {
+    def_->backward = Unwrap(recipe);
+    return *this;
+  }
+
+  // Derives the `Backward` of a gradient operator, and so every order, from the forward operator's
+  // being linear in all the inputs that have a gradient, taken together. With `factors` it is
+  // linear in each of those alone, as a product is, and any other input is an optional addend.
+  OpDefiner& Linear(std::vector<std::string> factors = {}) {
+    internal::DeriveLinearBackward(*def_, std::move(factors));
+    return *this;
+  }
+
  private:
   Attrs& Defaults() { return std::any_cast<Attrs&>(def_->default_attrs); }
 
@@ -209,6 +254,7 @@ class OpDefiner {
     };
   }
 
+  OpRegistry* ops_;
   OpDef* def_;
 };
 
@@ -223,7 +269,7 @@ class OpRegistry {
   // `type` is taken.
   template <typename Attrs = NoAttrs>
   OpDefiner<Attrs> Define(std::string type, std::string summary, Attrs attrs = {}) {
-    return OpDefiner<Attrs>(Add(std::move(type), std::move(summary), std::move(attrs)));
+    return OpDefiner<Attrs>(*this, Add(std::move(type), std::move(summary), std::move(attrs)));
   }
 
   // Null if absent. A definition lives as long as any copy of the registry.
@@ -235,10 +281,19 @@ class OpRegistry {
   std::vector<std::string> Types() const;
 
  private:
+  template <typename Attrs>
+  friend class OpDefiner;
+
   OpDef& Add(std::string type, std::string summary, std::any attrs);
+  OpDef& AddGrad(OpDef& forward, const GradSlots& slots);
 
   std::map<std::string, std::shared_ptr<const OpDef>, std::less<>> defs_;
 };
+
+template <typename Attrs>
+OpDefiner<Attrs> OpDefiner<Attrs>::Grad(const GradSlots& slots) {
+  return {*ops_, ops_->AddGrad(*def_, slots)};
+}
 
 // All of skiff's own operators.
 const OpRegistry& BuiltinOps();

@@ -18,6 +18,9 @@
 
 namespace skiff {
 
+// In a slot that takes a list, this holds the place of an output that nobody wants.
+inline constexpr std::string_view kNoVariable = "@EMPTY@";
+
 // One named input or output of an operator. With no variables it is the same as absent.
 struct SlotDesc {
   std::string name;

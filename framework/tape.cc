@@ -1,0 +1,81 @@
+#include "framework/tape.h"
+
+#include <ranges>
+
+#include "framework/schema.h"
+#include "skiff/error.h"
+#include "skiff/op_registry.h"
+
+namespace skiff {
+namespace {
+
+void DropUnwritten(OpDesc& op, const OpDef* def) {
+  if (op.IsFeedOrFetch()) op = {op.type};
+  if (def == nullptr || !def->writes) return;
+  const std::any attrs = DecodeAttrs(*def, op);
+  std::erase_if(op.outputs, [&](const SlotDesc& slot) { return !Writes(*def, attrs, slot.name); });
+}
+
+}  // namespace
+
+// Walking backwards, a variable that is met again after a write to it has an earlier value.
+Tape::Tape(Builder& builder, const OpRegistry& ops) : ops_(builder.main().global_block().ops) {
+  std::unordered_map<std::string, size_t> next_write;
+  const auto rename = [&](std::string& name) {
+    const auto write = next_write.find(name);
+    if (write == next_write.end()) return;
+    const auto [source, is_new] = sources_.try_emplace(name);
+    if (is_new) {
+      source->second = builder.NewName(name + "@VERSION");
+      versions_[source->second] = {name, write->second};
+    }
+    name = source->second;
+  };
+  for (size_t i = ops_.size(); i-- > 0;) {
+    OpDesc& op = ops_[i];
+    try {
+      DropUnwritten(op, ops.Find(op.type));
+    } catch (const Error& error) {
+      throw error.In(OpLabel(op.type, i));
+    }
+    for (SlotDesc& slot : op.outputs) {
+      for (std::string& name : slot.vars) {
+        if (name == kNoVariable) continue;
+        const std::string variable = name;
+        rename(name);
+        sources_.erase(variable);
+        next_write[variable] = i;
+      }
+    }
+    ForEachRead(op, rename);
+  }
+}
+
+const Tape::Version* Tape::Find(const std::string& name) const {
+  const auto found = versions_.find(name);
+  return found == versions_.end() ? nullptr : &found->second;
+}
+
+const std::string& Tape::VariableOf(const std::string& name) const {
+  const Version* version = Find(name);
+  return version == nullptr ? name : version->variable;
+}
+
+const std::string& Tape::SourceOf(const std::string& variable) const {
+  const auto found = sources_.find(variable);
+  return found == sources_.end() ? variable : found->second;
+}
+
+void ForEachRead(OpDesc& op, const std::function<void(std::string&)>& function) {
+  for (SlotDesc& slot : op.inputs) {
+    for (std::string& name : slot.vars) function(name);
+  }
+  for (AttrDesc& attr : op.attrs) {
+    if (auto* one = std::get_if<VarRef>(&attr.value)) function(one->name);
+    if (auto* list = std::get_if<std::vector<VarRef>>(&attr.value)) {
+      for (VarRef& item : *list) function(item.name);
+    }
+  }
+}
+
+}  // namespace skiff

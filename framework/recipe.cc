@@ -8,14 +8,17 @@
 
 namespace skiff {
 
+Recipe& Term::recipe() const {
+  Require(recipe_ != nullptr, "an input that its recipe needs is missing");
+  return *recipe_;
+}
+
 Term Term::Then(const std::string& type, std::vector<AttrDesc> attrs) const {
-  Require(recipe_ != nullptr, "its recipe applies {} to an absent variable", type);
-  return recipe_->Apply(type, {{"X", *this}}, std::move(attrs));
+  return recipe().Apply(type, {{"X", *this}}, std::move(attrs));
 }
 
 Term Combine(const std::string& type, const Term& x, const Term& y, int axis) {
-  Require(x && y, "its recipe applies {} to an absent variable", type);
-  return x.recipe_->Apply(type, {{"X", x}, {"Y", y}}, {{"axis", axis}});
+  return x.recipe().Apply(type, {{"X", x}, {"Y", y}}, {{"axis", axis}});
 }
 
 Term operator+(const Term& x, const Term& y) {
@@ -35,7 +38,9 @@ Term operator/(const Term& x, const Term& y) { return x ? Combine("elementwise_d
 
 Term operator-(const Term& x) { return x * -1; }
 
-Term operator*(const Term& x, float factor) { return x ? x.Then("scale", {{"scale", factor}}) : x; }
+Term operator*(const Term& x, float factor) {
+  return x && factor != 1 ? x.Then("scale", {{"scale", factor}}) : x;
+}
 
 Term operator+(const Term& x, float shift) { return x.Then("scale", {{"bias", shift}}); }
 

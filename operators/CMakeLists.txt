@@ -6,6 +6,7 @@ set(simd_sources
   cpu/gemm.cc
   cpu/normalize.cc
   cpu/pool.cc
+  cpu/reduce.cc
   cpu/sample.cc
   cpu/winograd.cc)
 
@@ -15,6 +16,7 @@ skiff_add_layer(skiff_operators
   layers.cc
   common/axes.cc
   common/epilogue.cc
+  common/reduce.cc
   common/strided_copy.cc
   common/walk.cc
   conv/conv.cc
@@ -25,7 +27,10 @@ skiff_add_layer(skiff_operators
   conv/winograd_conv.cc
   elementwise/activation.cc
   elementwise/binary.cc
+  elementwise/cast.cc
   elementwise/dropout.cc
+  elementwise/math.cc
+  elementwise/sum.cc
   grid/affine_grid.cc
   grid/grid_sampler.cc
   image/interpolate.cc
@@ -38,6 +43,7 @@ skiff_add_layer(skiff_operators
   rearrange/pixel_shuffle.cc
   rearrange/reorg.cc
   rearrange/repeat.cc
+  reduce/reduce.cc
   region/fast_separable.cc
   region/region_pool.cc
   tensor/concat.cc

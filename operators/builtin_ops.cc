@@ -9,6 +9,7 @@ const OpRegistry& BuiltinOps() {
     ops::RegisterAffineGrids(registry);
     ops::RegisterBatchNorm(registry);
     ops::RegisterBinaries(registry);
+    ops::RegisterCast(registry);
     ops::RegisterConcat(registry);
     ops::RegisterConvolutions(registry);
     ops::RegisterDropout(registry);
@@ -17,15 +18,18 @@ const OpRegistry& BuiltinOps() {
     ops::RegisterInterpolation(registry);
     ops::RegisterLayerNorm(registry);
     ops::RegisterLosses(registry);
+    ops::RegisterMath(registry);
     ops::RegisterMatMuls(registry);
     ops::RegisterPixelShuffles(registry);
     ops::RegisterPooling(registry);
+    ops::RegisterReductions(registry);
     ops::RegisterRegionPooling(registry);
     ops::RegisterReorgs(registry);
     ops::RegisterRepeats(registry);
     ops::RegisterReshapes(registry);
     ops::RegisterSlice(registry);
     ops::RegisterSoftmax(registry);
+    ops::RegisterSum(registry);
     ops::RegisterTraining(registry);
     ops::RegisterTranspose(registry);
     return registry;

@@ -11,6 +11,7 @@ void RegisterActivations(OpRegistry& ops);
 void RegisterAffineGrids(OpRegistry& ops);
 void RegisterBatchNorm(OpRegistry& ops);
 void RegisterBinaries(OpRegistry& ops);
+void RegisterCast(OpRegistry& ops);
 void RegisterConcat(OpRegistry& ops);
 void RegisterConvolutions(OpRegistry& ops);
 void RegisterDropout(OpRegistry& ops);
@@ -19,15 +20,18 @@ void RegisterGridSampler(OpRegistry& ops);
 void RegisterInterpolation(OpRegistry& ops);
 void RegisterLayerNorm(OpRegistry& ops);
 void RegisterLosses(OpRegistry& ops);
+void RegisterMath(OpRegistry& ops);
 void RegisterMatMuls(OpRegistry& ops);
 void RegisterPixelShuffles(OpRegistry& ops);
 void RegisterPooling(OpRegistry& ops);
+void RegisterReductions(OpRegistry& ops);
 void RegisterRegionPooling(OpRegistry& ops);
 void RegisterReorgs(OpRegistry& ops);
 void RegisterRepeats(OpRegistry& ops);
 void RegisterReshapes(OpRegistry& ops);
 void RegisterSlice(OpRegistry& ops);
 void RegisterSoftmax(OpRegistry& ops);
+void RegisterSum(OpRegistry& ops);
 void RegisterTraining(OpRegistry& ops);
 void RegisterTranspose(OpRegistry& ops);
 
@@ -49,6 +53,24 @@ bool AnyLayout(Attrs& /*attrs*/) {
 template <typename Attrs>
 void InferLikeX(const Attrs& /*attrs*/, InferContext& ctx) {
   ctx.Output("Out", ctx.In("X"));
+}
+
+// For the rule of a gradient operator: checks that Out@GRAD has the shape of the input `slot`, and
+// makes X@GRAD like it.
+inline void OutputLikeCotangent(InferContext& ctx, std::string_view slot) {
+  const Operand& cotangent = ctx.In("Out@GRAD");
+  const Operand& other = ctx.In(slot);
+  if (!other) Fail(ErrorKind::kNotFound, "input {} is missing", slot);
+  Require(MayBeEqual(cotangent.shape, other.shape), "{} has the shape {}, but {} has {}", cotangent,
+          cotangent.shape, other, other.shape);
+  ctx.Output("X@GRAD", {cotangent.dtype, other.shape, other.lod});
+}
+
+// The `Fast` for a kernel that takes every case.
+template <auto kKernel, typename Attrs>
+bool Always(const Attrs& attrs, Emitter& emit) {
+  kKernel(attrs, emit);
+  return true;
 }
 
 }  // namespace skiff::ops

@@ -20,6 +20,14 @@ namespace {
 
 constexpr int kImageRank = 4;
 
+// The first input and output of a forward operator, their gradients, and a fused residual.
+bool HoldsImages(const OpDef& def, const SlotDef& slot) {
+  const OpDef& forward = def.forward != nullptr ? *def.forward : def;
+  const std::string name = slot.name.substr(0, slot.name.find('@'));
+  return name == forward.inputs[0].name || name == forward.outputs[0].name ||
+         name == "ResidualData";
+}
+
 class Converter {
  public:
   explicit Converter(Graph& graph) : graph_(graph) {}
@@ -27,36 +35,43 @@ class Converter {
   void Run() {
     for (Node& node : std::exchange(graph_.nodes, {})) {
       index_ = node.index;
-      const bool converted =
-          node.As<ops::Binary>() != nullptr ? ConvertBinary(node) : Convert(node);
-      if (!converted) {
-        graph_.nodes.push_back(std::move(node));
-        continue;
+      if (node.As<ops::Binary>() != nullptr || node.AsGradOf<ops::Binary>() != nullptr) {
+        ConvertBinary(node);
+      } else {
+        Convert(node);
       }
-      const ValueId result = node.result();
-      const ValueId twin = node.outputs[0][0] = twins_[result] = NewTwin(result);
-      born_channels_last_.insert(result);
       graph_.nodes.push_back(std::move(node));
-      Append("transpose2", ops::Transpose{ops::ToChannelsFirst(), /*keeps_lod=*/true}, twin,
-             result);
+      std::ranges::move(std::exchange(restoring_, {}), std::back_inserter(graph_.nodes));
     }
   }
 
  private:
   ValueId NewTwin(ValueId id) { return graph_.Add({graph_.values[id].name + "@NHWC"}); }
 
-  ValueId Append(std::string_view type, std::any attrs, ValueId input, ValueId output) {
-    Node& node = graph_.nodes.emplace_back(BuiltinOps().Get(type), std::move(attrs), index_);
+  Node Unary(std::string_view type, std::any attrs, ValueId input, ValueId output) const {
+    Node node(BuiltinOps().Get(type), std::move(attrs), index_);
     node.inputs[0] = {input};
     node.outputs[0] = {output};
-    return output;
+    return node;
+  }
+
+  Node Transposition(Dims order, ValueId input, ValueId output) const {
+    return Unary("transpose2", ops::Transpose{std::move(order), /*keeps_lod=*/true}, input, output);
   }
 
   ValueId TwinOf(ValueId id) {
     if (const auto found = twins_.find(id); found != twins_.end()) return found->second;
-    return twins_[id] =
-               Append("transpose2", ops::Transpose{ops::ToChannelsLast(), /*keeps_lod=*/true}, id,
-                      NewTwin(id));
+    const ValueId twin = twins_[id] = NewTwin(id);
+    graph_.nodes.push_back(Transposition(ops::ToChannelsLast(), id, twin));
+    return twin;
+  }
+
+  // Makes the node in hand write the twin of `output` in its place.
+  void WriteTwin(ValueId& output) {
+    const ValueId result = output;
+    output = twins_[result] = NewTwin(result);
+    born_channels_last_.insert(result);
+    restoring_.push_back(Transposition(ops::ToChannelsFirst(), output, result));
   }
 
   bool FollowsConverted(std::span<const ValueId> inputs) const {
@@ -65,24 +80,29 @@ class Converter {
   }
 
   bool IsTunedConv(const Node& node) const {
-    const auto* conv = node.As<ops::Conv>();
+    const auto* conv = std::any_cast<ops::Conv>(&node.attrs);
     if (conv == nullptr) return false;
     const std::optional<TensorMeta>& filter = graph_.values[node.In("Filter")].meta;
     return filter && ops::ChooseConvMethod(*conv, filter->dtype, ToDims(filter->shape)) != nullptr;
   }
 
-  bool Convert(Node& node) {
+  void Convert(Node& node) {
     const OpDef& def = *node.def;
-    if (!def.channels_last || !(IsTunedConv(node) || FollowsConverted(node.inputs[0])))
-      return false;
-    if (!def.channels_last_unless.empty() && node.In(def.channels_last_unless) != kNoValue)
-      return false;
-    if (!def.channels_last(node.attrs)) return false;
-    for (ValueId& input : node.inputs[0]) input = TwinOf(input);
-    if (node.As<ops::Conv>() != nullptr && node.In("ResidualData") != kNoValue) {
-      node.SetIn("ResidualData", TwinOf(node.In("ResidualData")));
+    if (!def.channels_last) return;
+    if (!def.channels_last_unless.empty() && node.In(def.channels_last_unless) != kNoValue) return;
+    bool gains = IsTunedConv(node);
+    for (size_t slot = 0; slot < def.inputs.size(); ++slot) {
+      gains |= HoldsImages(def, def.inputs[slot]) && FollowsConverted(node.inputs[slot]);
     }
-    return true;
+    if (!gains || !def.channels_last(node.attrs)) return;
+    for (size_t slot = 0; slot < def.inputs.size(); ++slot) {
+      if (!HoldsImages(def, def.inputs[slot])) continue;
+      for (ValueId& input : node.inputs[slot]) input = TwinOf(input);
+    }
+    for (size_t slot = 0; slot < def.outputs.size(); ++slot) {
+      if (!HoldsImages(def, def.outputs[slot])) continue;
+      for (ValueId& output : node.outputs[slot]) WriteTwin(output);
+    }
   }
 
   // The axes of length 1 that make an operand of a binary operator an image. Null if none do.
@@ -99,25 +119,58 @@ class Converter {
     return missing;
   }
 
-  bool ConvertBinary(Node& node) {
-    const int64_t axis = node.As<ops::Binary>()->axis;
+  // Also for the gradient of an addition, whose outputs have the shapes of X and Y.
+  void ConvertBinary(Node& node) {
+    int64_t& axis = std::any_cast<ops::Binary&>(node.attrs).axis;
+    const bool is_grad = node.def->forward != nullptr;
     const std::array operands = {node.In("X"), node.In("Y")};
     const std::array missing = {MissingAxes(operands[0], axis), MissingAxes(operands[1], axis)};
-    if (!FollowsConverted(operands) || !missing[0] || !missing[1]) return false;
+    const bool gains =
+        is_grad ? FollowsConverted(std::array{node.In("Out@GRAD")}) : FollowsConverted(operands);
+    if (!gains || !missing[0] || !missing[1]) return;
+    axis = -1;
     for (size_t i = 0; i < operands.size(); ++i) {
-      ValueId image = operands[i];
-      if (const Dims axes = missing[i].value_or(Dims{}); !axes.empty()) {
-        image = Append("unsqueeze2", ops::Unsqueeze{axes}, image,
-                       graph_.Add({graph_.values[image].name}));
+      ValueId* gradient = is_grad && !node.outputs[i].empty() ? node.outputs[i].data() : nullptr;
+      const Dims axes = missing[i].value_or(Dims{});
+      if (axes.empty()) {
+        node.inputs[i] = {TwinOf(operands[i])};
+        if (gradient != nullptr) WriteTwin(*gradient);
+        continue;
       }
+      const auto [image, record] = Unsqueeze(operands[i], axes);
       node.inputs[i] = {TwinOf(image)};
+      if (gradient != nullptr) WriteSqueezedTwin(*gradient, record);
     }
-    node.As<ops::Binary>()->axis = -1;
-    return true;
+    if (is_grad) {
+      node.SetIn("Out@GRAD", TwinOf(node.In("Out@GRAD")));
+    } else {
+      WriteTwin(node.outputs[0][0]);
+    }
+  }
+
+  // Returns its Out and its XShape.
+  std::pair<ValueId, ValueId> Unsqueeze(ValueId id, const Dims& axes) {
+    const ValueId image = graph_.Add({graph_.values[id].name});
+    const ValueId record = graph_.Add({graph_.values[id].name + "@XShape"});
+    graph_.nodes.push_back(Unary("unsqueeze2", ops::Unsqueeze{axes}, id, image));
+    graph_.nodes.back().outputs[1] = {record};
+    return {image, record};
+  }
+
+  // The same as `WriteTwin`, for the gradient of an operand that `Unsqueeze` made an image of.
+  void WriteSqueezedTwin(ValueId& output, ValueId record) {
+    const ValueId image = graph_.Add({graph_.values[output].name});
+    Node squeeze(BuiltinOps().Get("unsqueeze2_grad"), ops::Unsqueeze{}, index_);
+    squeeze.SetIn("XShape", record);
+    squeeze.SetIn("Out@GRAD", image);
+    squeeze.outputs[0] = {std::exchange(output, image)};
+    WriteTwin(output);
+    restoring_.push_back(std::move(squeeze));
   }
 
   Graph& graph_;
-  size_t index_ = 0;  // of the node in hand
+  size_t index_ = 0;             // of the node in hand
+  std::vector<Node> restoring_;  // its outputs from their twins
   std::unordered_map<ValueId, ValueId> twins_;
   std::unordered_set<ValueId> born_channels_last_;
 };

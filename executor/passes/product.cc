@@ -45,10 +45,11 @@ std::optional<Affine> AffineOfBinary(const Graph& graph, const Node& node, ops::
       if (!x_is_left) return Affine{{-1}, values};
       for (double& value : values) value = -value;
       return Affine{.shift = values};
-    default:
+    case ops::BinaryOp::kDivide:
       if (!x_is_left) return std::nullopt;
       for (double& value : values) value = 1 / value;
       return Affine{.scale = values};
+    default: return std::nullopt;
   }
 }
 

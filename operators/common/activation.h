@@ -56,4 +56,17 @@ struct Activation {
   }
 };
 
+// The slope of a function with two kinks: zero up to `low`, inside + curvature × v from there, and
+// `above` from `high` on.
+struct PiecewiseSlope {
+  double low, high;
+  double inside = 1;
+  double curvature = 0;
+  double above = 0;
+
+  SKIFF_HOST_DEVICE double At(double v) const {
+    return v <= low ? 0 : (v < high ? inside + curvature * v : above);
+  }
+};
+
 }  // namespace skiff::ops

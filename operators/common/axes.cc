@@ -10,6 +10,14 @@ int NormalizeAxis(std::string_view what, int64_t axis, int rank) {
   return static_cast<int>(axis < 0 ? axis + rank : axis);
 }
 
+DType DTypeFrom(std::string_view what, int64_t number) {
+  const auto dtype = static_cast<DType>(number);
+  if (!DTypeSet(kAllTypes).contains(dtype)) {
+    Fail(ErrorKind::kType, "{} is {}, expected {}", what, dtype, DTypeSet(kAllTypes));
+  }
+  return dtype;
+}
+
 std::optional<std::vector<Dim>> IntsFrom(const OpContext& ctx,
                                          std::initializer_list<std::string_view> slots,
                                          const Dims& attribute) {

@@ -17,6 +17,9 @@ namespace skiff::ops {
 // Turns an axis in [-rank, rank) into one in [0, rank). `what` names the attribute in the error.
 int NormalizeAxis(std::string_view what, int64_t axis, int rank);
 
+// The element type that Paddle gives this number. `what` names the attribute in the error.
+DType DTypeFrom(std::string_view what, int64_t number);
+
 // The integers of the first of `slots` that is present, or else those of the attribute. Null while
 // their number is unknown.
 std::optional<std::vector<Dim>> IntsFrom(const OpContext& ctx,

@@ -4,6 +4,6 @@
 
 namespace skiff::ops {
 
-enum class BinaryOp : uint8_t { kAdd, kSubtract, kMultiply, kDivide };
+enum class BinaryOp : uint8_t { kAdd, kSubtract, kMultiply, kDivide, kMaximum, kMinimum, kPower };
 
 }  // namespace skiff::ops

@@ -40,4 +40,21 @@ struct FillFromBody {
   }
 };
 
+// One element of a sum over axes. Floats are added in double, and integers wrap around.
+struct SumBody {
+  Walk kept, summed;  // both over the source
+  int64_t count;      // of `summed`
+  double scale;       // for floats
+
+  template <typename T>
+  SKIFF_HOST_DEVICE void operator()(int64_t i, T* out, const T* x) const {
+    using Total = std::conditional_t<std::is_integral_v<T>, uint64_t, double>;
+    const int64_t first = kept.At(i).first;
+    Total total = 0;
+    for (int64_t k = 0; k < count; ++k) total += static_cast<Total>(x[first + summed.At(k).first]);
+    if constexpr (!std::is_integral_v<T>) total *= scale;
+    out[i] = static_cast<T>(total);
+  }
+};
+
 }  // namespace skiff::ops

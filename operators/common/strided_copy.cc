@@ -100,9 +100,20 @@ StridedCopy Permute(Address source, const Dims& dims, const Dims& order) {
   return Gather(source, Reorder(dims, order), Reorder(RowMajorStrides(dims), order));
 }
 
+StridedCopy Inverse(const StridedCopy& copy, Address source) {
+  std::vector<Axis> axes(copy.walk.axes.begin(), copy.walk.axes.begin() + copy.walk.rank);
+  for (Axis& axis : axes) std::swap(axis.first, axis.second);
+  std::ranges::sort(axes, std::greater(), &Axis::second);
+  return {source, Walk::Over(axes)};
+}
+
 Operand Advance(Operand operand, int64_t elements) {
   operand.address.offset += elements * SizeOf(operand.dtype);
   return operand;
+}
+
+void EmitZeros(Emitter& emit, const Operand& target) {
+  emit.Map(kAllTypes, target.numel(), FillBody{0, 0}, target);
 }
 
 void EmitCopy(Emitter& emit, const StridedCopy& copy, const Operand& target) {

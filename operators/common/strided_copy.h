@@ -21,6 +21,10 @@ StridedCopy Gather(Address source, const Dims& dims, const Dims& strides);
 // Reads `source` as an array of `dims`. The target's axis i is its axis order[i].
 StridedCopy Permute(Address source, const Dims& dims, const Dims& order);
 
+// The copy that takes each element back, from `source` to where `copy` found it. Its target starts
+// where `copy.source` did. No two elements of `copy` may have the same source.
+StridedCopy Inverse(const StridedCopy& copy, Address source);
+
 // Item i of the result is items[order[i]].
 template <typename T>
 std::vector<T> Reorder(const std::vector<T>& items, const Dims& order) {
@@ -36,6 +40,7 @@ inline Dims ToChannelsFirst() { return {0, 3, 1, 2}; }
 // The same operand, starting `elements` further on.
 Operand Advance(Operand operand, int64_t elements);
 
+void EmitZeros(Emitter& emit, const Operand& target);
 void EmitCopy(Emitter& emit, const StridedCopy& copy, const Operand& target);
 void EmitFastCopy(Emitter& emit, const StridedCopy& copy, const Operand& target);
 

@@ -62,13 +62,30 @@ void Activate(const Activation& activation, const float* x, float* out, int64_t 
   });
 }
 
+void ApplySlope(const PiecewiseSlope& slope, const float* at, const float* cotangent, float* out,
+                int64_t count) {
+  const auto set = [](double value)
+                       SKIFF_LAMBDA { return hn::Set(Full(), static_cast<float>(value)); };
+  const V low = set(slope.low);
+  const V high = set(slope.high);
+  const V inside = set(slope.inside);
+  const V curvature = set(slope.curvature);
+  const V above = set(slope.above);
+  ForEachVector(count, [&](auto access, int64_t i) SKIFF_LAMBDA {
+    const V v = access.Load(at + i);
+    const V rising = hn::IfThenElse(hn::Lt(v, high), hn::MulAdd(curvature, v, inside), above);
+    const auto flat = hn::Or(hn::Le(v, low), hn::Eq(rising, hn::Zero(Full())));
+    access.Store(hn::IfThenZeroElse(flat, hn::Mul(rising, access.Load(cotangent + i))), out + i);
+  });
+}
+
 void Combine(BinaryOp op, const Rows& x, const Rows& y, float* out, int64_t rows, int64_t columns) {
   using enum BinaryOp;
   switch (op) {
     case kAdd: CombineWith<kAdd>(x, y, out, rows, columns); break;
     case kSubtract: CombineWith<kSubtract>(x, y, out, rows, columns); break;
     case kMultiply: CombineWith<kMultiply>(x, y, out, rows, columns); break;
-    case kDivide: CombineWith<kDivide>(x, y, out, rows, columns); break;
+    default: CombineWith<kDivide>(x, y, out, rows, columns); break;
   }
 }
 
@@ -106,11 +123,17 @@ HWY_AFTER_NAMESPACE();
 namespace skiff::ops::cpu {
 
 HWY_EXPORT(Activate);
+HWY_EXPORT(ApplySlope);
 HWY_EXPORT(Combine);
 HWY_EXPORT(WeightedSum);
 
 void Activate(const Activation& activation, const float* x, float* out, int64_t count) {
   HWY_DYNAMIC_DISPATCH(Activate)(activation, x, out, count);
+}
+
+void ApplySlope(const PiecewiseSlope& slope, const float* at, const float* cotangent, float* out,
+                int64_t count) {
+  HWY_DYNAMIC_DISPATCH(ApplySlope)(slope, at, cotangent, out, count);
 }
 
 void Combine(BinaryOp op, const Rows& x, const Rows& y, float* out, int64_t rows, int64_t columns) {

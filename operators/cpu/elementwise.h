@@ -11,6 +11,10 @@ namespace skiff::ops::cpu {
 // `out` may be `x`.
 void Activate(const Activation& activation, const float* x, float* out, int64_t count);
 
+// out[i] = cotangent[i] × slope.At(at[i]). `out` may be either input.
+void ApplySlope(const PiecewiseSlope& slope, const float* at, const float* cotangent, float* out,
+                int64_t count);
+
 // Applies a logistic activation in place to rows that a kernel has stored, and leaves any other.
 inline void FinishLogistic(const Activation& activation, float* data, int64_t stride, int64_t rows,
                            int64_t columns) {
@@ -30,7 +34,7 @@ struct Rows {
   bool uniform = false;  // one value stands for the whole row
 };
 
-// `out` is dense, and may be an operand that is too.
+// For the four operations up to division. `out` is dense, and may be an operand that is too.
 void Combine(BinaryOp op, const Rows& x, const Rows& y, float* out, int64_t rows, int64_t columns);
 
 // out[i] = Σ over k of weights[k] × rows[k × stride + i], for i below `count`.

@@ -1,4 +1,4 @@
-// relu, relu6, sigmoid, hard_sigmoid, swish, hard_swish and scale.
+// relu, relu6, sigmoid, hard_sigmoid, swish, hard_swish, clip and scale.
 
 #include "operators/elementwise/activation.h"
 
@@ -7,8 +7,7 @@
 
 #include "operators/common/axes.h"
 #include "operators/cpu/elementwise.h"
-#include "operators/elementwise/bodies.h"
-#include "operators/families.h"
+#include "operators/elementwise/unary.h"
 
 namespace skiff::ops {
 namespace {
@@ -28,6 +27,8 @@ Activation Tuned(HardSwish f) {
   return {Form::kClampGate, 1 / f.scale, f.offset / f.scale, 0, f.threshold / f.scale};
 }
 
+Activation Tuned(Clip f) { return {.form = Form::kClamp, .low = f.min, .high = f.max}; }
+
 Activation Tuned(Scale f) {
   return {Form::kClamp, f.scale, f.bias_after_scale ? f.bias : f.bias * f.scale};
 }
@@ -40,13 +41,6 @@ std::optional<Activation> TunedIfOneOf(const std::any& attrs) {
   };
   (consider(std::any_cast<Functions>(&attrs)), ...);
   return result;
-}
-
-template <auto kTypes, typename Function>
-void EmitUnary(const Function& function, Emitter& emit) {
-  const Operand& x = emit.In("X");
-  emit.AllowOverwrite(emit.Out("Out"), x);
-  emit.Map(kTypes, x.numel(), UnaryBody<Function>{function}, x, emit.Out("Out"));
 }
 
 bool EmitFastActivation(const Activation& activation, Emitter& emit) {
@@ -65,14 +59,95 @@ bool EmitFastActivation(const Activation& activation, Emitter& emit) {
 
 template <typename Function>
 OpDefiner<Function> DefineActivation(OpRegistry& ops, std::string type, std::string summary) {
-  return ops.Define<Function>(std::move(type), std::move(summary))
-      .Types(kFloatsAndHalf)
-      .In("X")
-      .Out("Out")
-      .Infer(InferLikeX)
-      .Kernel(EmitUnary<kFloatsAndHalf>)
-      .Fast([](const Function& f, Emitter& emit) { return EmitFastActivation(Tuned(f), emit); })
-      .ChannelsLast(AnyLayout);
+  return DefineUnary<Function>(ops, std::move(type), std::move(summary))
+      .Fast([](const Function& f, Emitter& emit) { return EmitFastActivation(Tuned(f), emit); });
+}
+
+// The gradients of the functions with kinks. Each reads X or Out, as Paddle's does, and is zero at
+// a kink that has a flat side, except at the upper one of hard_swish.
+template <typename Function>
+constexpr const char* kSlopeSlot =
+    std::is_same_v<Function, HardSwish> || std::is_same_v<Function, Clip> ? "X" : "Out";
+
+PiecewiseSlope SlopeOf(Relu /*f*/) { return {.low = 0, .high = 0, .above = 1}; }
+PiecewiseSlope SlopeOf(Relu6 f) { return {0, f.threshold}; }
+PiecewiseSlope SlopeOf(HardSigmoid f) { return {0, 1, f.slope}; }
+PiecewiseSlope SlopeOf(Clip f) { return {f.min, f.max}; }
+
+PiecewiseSlope SlopeOf(HardSwish f) {
+  const double offset = f.offset;
+  return {-offset, f.threshold - offset, offset / f.scale, 2.0 / f.scale,
+          double{f.threshold} / f.scale};
+}
+
+void EmitSlope(const PiecewiseSlope& slope, const Operand& at, bool tuned, Emitter& emit) {
+  const Operand& cotangent = emit.In("Out@GRAD");
+  const Operand& gradient = emit.Out("X@GRAD");
+  const int64_t count = at.numel();
+  emit.AllowOverwrite(gradient, cotangent);
+  emit.AllowOverwrite(gradient, at);
+  if (!tuned || at.dtype != DType::kFloat32) {
+    emit.Map(kFloatsAndHalf, count, PiecewiseGradBody{slope}, at, cotangent, gradient);
+    return;
+  }
+  const auto apply = [slope, count](Threads& threads, const float* v, const float* d, float* out) {
+    threads.ParallelFor(count, 1, [&](int64_t begin, int64_t end, int) {
+      cpu::ApplySlope(slope, v + begin, d + begin, out + begin, end - begin);
+    });
+  };
+  emit.Host<float>(apply, at, cotangent, gradient);
+}
+
+template <bool kTuned, typename Function>
+void EmitPiecewiseGrad(const Function& f, Emitter& emit) {
+  EmitSlope(SlopeOf(f), emit.In(kSlopeSlot<Function>), kTuned, emit);
+}
+
+template <typename Function>
+void PiecewiseBackward(const Function& f, Recipe& r) {
+  const Term direction = r.In("X@GRAD@GRAD");
+  r.Output("Out@GRAD@GRAD", r.Reapply(r.op().type, {{"Out@GRAD", direction}}));
+  Term curved;
+  if constexpr (std::is_same_v<Function, HardSwish>) {
+    curved =
+        r.Apply("relu6_grad",
+                {{"Out", r.In("X") + f.offset}, {"Out@GRAD", direction * r.In("Out@GRAD") * 2}},
+                {{"threshold", f.threshold}}) /
+        FullLike(direction, f.scale);
+  }
+  r.Output(std::string(kSlopeSlot<Function>) + "@GRAD", curved);
+}
+
+template <typename Function>
+void DefinePiecewiseGrad(OpDefiner<Function> op) {
+  op.Grad({.of = {"X"}, .reads = {kSlopeSlot<Function>}})
+      .Infer([](const Function&, InferContext& ctx) {
+        OutputLikeCotangent(ctx, kSlopeSlot<Function>);
+      })
+      .Kernel(EmitPiecewiseGrad<false>)
+      .Fast(Always<EmitPiecewiseGrad<true, Function>>)
+      .Backward(PiecewiseBackward);
+}
+
+void SigmoidGrad(const Sigmoid& /*attrs*/, Recipe& r) {
+  r.Output("X@GRAD", r.In("Out@GRAD") * (r.In("Out") * (1 - r.In("Out"))));
+}
+
+void SwishGrad(const Swish& attrs, Recipe& r) {
+  const Term z = r.In("X") * attrs.beta;
+  const Term gate = z.Then("sigmoid");
+  r.Output("X@GRAD", r.In("Out@GRAD") * (gate * (z * (1 - gate) + 1)));
+}
+
+void InferClip(const Clip& attrs, InferContext& ctx) {
+  Require(attrs.min <= attrs.max, "min is {}, which is not at most max, {}", attrs.min, attrs.max);
+  ctx.Output("Out", ctx.In("X"));
+}
+
+void ScaleGrad(const Scale& attrs, Recipe& r) {
+  r.Output("X@GRAD",
+           r.Apply("scale", {{"X", r.In("Out@GRAD")}, {"ScaleTensor", r.In("ScaleTensor")}},
+                   {{"scale", attrs.scale}}));
 }
 
 void InferScale(const Scale& /*attrs*/, InferContext& ctx) {
@@ -100,7 +175,7 @@ bool EmitFastScale(const Scale& attrs, Emitter& emit) {
 }  // namespace
 
 std::optional<Activation> AsActivation(const std::any& attrs) {
-  return TunedIfOneOf<Relu, Relu6, Sigmoid, HardSigmoid, Swish, HardSwish, Scale>(attrs);
+  return TunedIfOneOf<Relu, Relu6, Sigmoid, HardSigmoid, Swish, HardSwish, Clip, Scale>(attrs);
 }
 
 std::optional<Activation> ThenAffine(Activation activation, float scale, float shift) {
@@ -122,19 +197,29 @@ std::optional<Activation> ThenAffine(Activation activation, float scale, float s
 }
 
 void RegisterActivations(OpRegistry& ops) {
-  DefineActivation<Relu>(ops, "relu", "max(X, 0).");
-  DefineActivation<Relu6>(ops, "relu6", "X clamped to [0, threshold].")
-      .Attr("threshold", &Relu6::threshold, 6, AtLeast(0));
-  DefineActivation<Sigmoid>(ops, "sigmoid", "1 / (1 + exp(-X)).");
-  DefineActivation<HardSigmoid>(ops, "hard_sigmoid", "slope × X + offset, clamped to [0, 1].")
-      .Attr("slope", &HardSigmoid::slope, 0.2f)
-      .Attr("offset", &HardSigmoid::offset, 0.5f);
-  DefineActivation<Swish>(ops, "swish", "X × sigmoid(beta × X).").Attr("beta", &Swish::beta, 1);
-  DefineActivation<HardSwish>(ops, "hard_swish", "X × clamp(X + offset, 0, threshold) / scale.")
-      .Attr("threshold", &HardSwish::threshold, 6, AtLeast(0))
-      .Attr("scale", &HardSwish::scale, 6, Above(0))
-      .Attr("offset", &HardSwish::offset, 3);
-
+  DefinePiecewiseGrad(DefineActivation<Relu>(ops, "relu", "max(X, 0)."));
+  DefinePiecewiseGrad(DefineActivation<Relu6>(ops, "relu6", "X clamped to [0, threshold].")
+                          .Attr("threshold", &Relu6::threshold, 6, AtLeast(0)));
+  DefineActivation<Sigmoid>(ops, "sigmoid", "1 / (1 + exp(-X)).")
+      .Grad({.of = {"X"}, .reads = {"Out"}})
+      .Recipe(SigmoidGrad);
+  DefinePiecewiseGrad(
+      DefineActivation<HardSigmoid>(ops, "hard_sigmoid", "slope × X + offset, clamped to [0, 1].")
+          .Attr("slope", &HardSigmoid::slope, 0.2f)
+          .Attr("offset", &HardSigmoid::offset, 0.5f));
+  DefineActivation<Swish>(ops, "swish", "X × sigmoid(beta × X).")
+      .Attr("beta", &Swish::beta, 1)
+      .Grad({.of = {"X"}, .reads = {"X"}})
+      .Recipe(SwishGrad);
+  DefinePiecewiseGrad(
+      DefineActivation<HardSwish>(ops, "hard_swish", "X × clamp(X + offset, 0, threshold) / scale.")
+          .Attr("threshold", &HardSwish::threshold, 6, AtLeast(0))
+          .Attr("scale", &HardSwish::scale, 6, Above(0))
+          .Attr("offset", &HardSwish::offset, 3));
+  DefinePiecewiseGrad(DefineActivation<Clip>(ops, "clip", "X clamped to [min, max].")
+                          .Attr("min", &Clip::min, kRequired)
+                          .Attr("max", &Clip::max, kRequired)
+                          .Infer(InferClip));
   ops.Define<Scale>("scale", "scale × X + bias, or scale × (X + bias). ScaleTensor replaces scale.")
       .Types(kScalable)
       .In("X")
@@ -146,7 +231,9 @@ void RegisterActivations(OpRegistry& ops) {
       .Infer(InferScale)
       .Kernel(EmitScale)
       .Fast(EmitFastScale)
-      .ChannelsLast(AnyLayout);
+      .ChannelsLast(AnyLayout)
+      .Grad({.of = {"X"}, .reads = {"ScaleTensor"}})
+      .Recipe(ScaleGrad);
 }
 
 }  // namespace skiff::ops

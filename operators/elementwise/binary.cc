@@ -1,4 +1,4 @@
-// elementwise_add, elementwise_sub, elementwise_mul and elementwise_div.
+// elementwise_add, _sub, _mul, _div, _max, _min and _pow.
 
 #include "operators/elementwise/binary.h"
 
@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "operators/common/arithmetic.h"
+#include "operators/common/reduce.h"
 #include "operators/cpu/elementwise.h"
-#include "operators/elementwise/bodies.h"
-#include "operators/families.h"
+#include "operators/elementwise/unary.h"
 
 namespace skiff::ops {
 namespace {
@@ -62,19 +62,93 @@ void EmitBinary(const Binary& attrs, Emitter& emit) {
 }
 
 bool TryFastBinary(const Binary& attrs, Emitter& emit) {
-  if (emit.In("X").dtype != DType::kFloat32) return false;
+  if (emit.In("X").dtype != DType::kFloat32 || attrs.op > BinaryOp::kDivide) return false;
   EmitFastBinary(emit, attrs.op, PrepareWalk(attrs, emit), emit.In("X"), emit.In("Y"),
                  emit.Out("Out"));
   return true;
 }
 
-void DefineBinary(OpRegistry& ops, std::string type, BinaryOp op, std::string_view formula) {
+// The gradient of an addition sums the cotangent over the axes that each operand is broadcast
+// along.
+template <auto kEmitSum>
+void EmitAddGrad(const Binary& attrs, Emitter& emit) {
+  const Operand& cotangent = emit.In("Out@GRAD");
+  const auto [x_shape, y_shape] = AlignedShapes(attrs, emit);
+  for (const auto& [slot, shape] : {std::pair("X@GRAD", x_shape), std::pair("Y@GRAD", y_shape)}) {
+    const Operand& gradient = emit.Out(slot);
+    if (!gradient) continue;
+    if (shape == cotangent.shape) {
+      emit.View(gradient, cotangent.address);
+    } else {
+      kEmitSum(emit, {cotangent.sizes(), ToDims(shape)}, cotangent, gradient);
+    }
+  }
+}
+
+// The other gradients are worked out at the size of the result, and then summed as an addition's.
+struct BinaryTerms {
+  BinaryTerms(const Binary& attrs, Recipe& r)
+      : x(r.In("X")),
+        y(r.In("Y")),
+        d(r.In("Out@GRAD")),
+        axis(Saturate<int32_t>(static_cast<double>(attrs.axis))) {}
+
+  Term Apply(const std::string& name, const Term& a, const Term& b) const {
+    return Combine("elementwise_" + name, a, b, axis);
+  }
+
+  Term Fit(const std::string& slot, const Term& full) const {
+    return d.recipe().Apply("elementwise_add_grad", {{"X", x}, {"Y", y}, {"Out@GRAD", full}},
+                            {{"axis", axis}}, slot);
+  }
+
+  void Output(const Term& for_x, const Term& for_y, float y_sign = 1) const {
+    d.recipe().Output("X@GRAD", Fit("X@GRAD", for_x));
+    d.recipe().Output("Y@GRAD", Fit("Y@GRAD", for_y) * y_sign);
+  }
+
+  Term x, y, d;
+  int32_t axis;
+};
+
+void SubtractGrad(const Binary& attrs, Recipe& r) {
+  const BinaryTerms t(attrs, r);
+  t.Output(t.d, t.d, -1);
+}
+
+void MultiplyGrad(const Binary& attrs, Recipe& r) {
+  const BinaryTerms t(attrs, r);
+  t.Output(t.Apply("mul", t.d, t.y), t.Apply("mul", t.d, t.x));
+}
+
+void DivideGrad(const Binary& attrs, Recipe& r) {
+  const BinaryTerms t(attrs, r);
+  const Term quotient = t.Apply("div", t.d, t.y);
+  t.Output(quotient, quotient * r.In("Out"), -1);
+}
+
+// A tie goes to Y.
+void ExtremeGrad(const Binary& attrs, Recipe& r) {
+  const BinaryTerms t(attrs, r);
+  const Term lead = t.Apply("sub", t.x, t.y);
+  const Term for_x = WherePositive(r, attrs.op == BinaryOp::kMaximum ? lead : -lead, t.d);
+  t.Output(for_x, t.d - for_x);
+}
+
+void PowerGrad(const Binary& attrs, Recipe& r) {
+  const BinaryTerms t(attrs, r);
+  t.Output(t.Apply("mul", t.d * t.Apply("pow", t.x, t.y + -1), t.y),
+           t.Apply("mul", t.d * t.Apply("pow", t.x, t.y), t.x.Then("log")));
+}
+
+OpDefiner<Binary> DefineBinary(OpRegistry& ops, std::string type, BinaryOp op,
+                               std::string_view formula) {
   const std::string summary = Format(
       "{}, broadcast. The operand of lower rank starts at `axis`, or ends with the other "
       "if that is -1.",
       formula);
-  ops.Define<Binary>(std::move(type), summary, {.op = op})
-      .Types(kNumbers)
+  return ops.Define<Binary>(std::move(type), summary, {.op = op})
+      .Types(op == BinaryOp::kPower ? DTypeSet(kFloatsAndHalf) : kNumbers)
       .In("X")
       .In("Y")
       .Out("Out")
@@ -151,10 +225,31 @@ void EmitFastBinary(Emitter& emit, BinaryOp op, Walk walk, const Operand& x, con
 }
 
 void RegisterBinaries(OpRegistry& ops) {
-  DefineBinary(ops, "elementwise_add", BinaryOp::kAdd, "X + Y");
-  DefineBinary(ops, "elementwise_sub", BinaryOp::kSubtract, "X - Y");
-  DefineBinary(ops, "elementwise_mul", BinaryOp::kMultiply, "X × Y");
-  DefineBinary(ops, "elementwise_div", BinaryOp::kDivide, "X / Y");
+  using enum BinaryOp;
+  const std::vector<std::string> both = {"X", "Y"};
+  DefineBinary(ops, "elementwise_add", kAdd, "X + Y")
+      .Grad({.of = both, .shapes = both})
+      .Kernel(EmitAddGrad<EmitSum>)
+      .Fast(Always<EmitAddGrad<EmitFastSum>>)
+      .Linear();
+  DefineBinary(ops, "elementwise_sub", kSubtract, "X - Y")
+      .Grad({.of = both, .shapes = both})
+      .Recipe(SubtractGrad);
+  DefineBinary(ops, "elementwise_mul", kMultiply, "X × Y")
+      .Grad({.of = both, .reads = both})
+      .Recipe(MultiplyGrad);
+  DefineBinary(ops, "elementwise_div", kDivide, "X / Y")
+      .Grad({.of = both, .reads = {"Y", "Out"}, .shapes = {"X"}})
+      .Recipe(DivideGrad);
+  DefineBinary(ops, "elementwise_max", kMaximum, "The greater of X and Y")
+      .Grad({.of = both, .reads = both})
+      .Recipe(ExtremeGrad);
+  DefineBinary(ops, "elementwise_min", kMinimum, "The lesser of X and Y")
+      .Grad({.of = both, .reads = both})
+      .Recipe(ExtremeGrad);
+  DefineBinary(ops, "elementwise_pow", kPower, "X to the power Y")
+      .Grad({.of = both, .reads = both})
+      .Recipe(PowerGrad);
 }
 
 }  // namespace skiff::ops

@@ -8,9 +8,17 @@
 
 namespace skiff::ops {
 
-// Integers wrap around on overflow, and their division rounds towards zero.
+// Integers wrap around on overflow, and their division rounds towards zero. The maximum or minimum
+// of a NaN is NaN.
 template <typename T>
 SKIFF_HOST_DEVICE T Apply(BinaryOp op, T x, T y) {
+  if (op == BinaryOp::kMaximum)
+    return x > y || x != x ? x : y;  // NOLINT(misc-redundant-expression)
+  if (op == BinaryOp::kMinimum)
+    return x < y || x != x ? x : y;  // NOLINT(misc-redundant-expression)
+  if constexpr (std::is_floating_point_v<T>) {
+    if (op == BinaryOp::kPower) return std::pow(x, y);
+  }
   if constexpr (std::is_integral_v<T> && std::is_signed_v<T>) {
     using Bits = std::make_unsigned_t<T>;
     if (op == BinaryOp::kDivide && y != -1) return x / y;
@@ -106,6 +114,94 @@ struct HardSwish {
   }
 };
 
+struct Clip {
+  float min, max;
+
+  template <typename T>
+  SKIFF_HOST_DEVICE T operator()(T x) const {
+    return Clamp<T>(x, min, max);
+  }
+};
+
+struct Square {
+  template <typename T>
+  SKIFF_HOST_DEVICE T operator()(T x) const {
+    return x * x;
+  }
+};
+
+struct Sqrt {
+  template <typename T>
+  SKIFF_HOST_DEVICE T operator()(T x) const {
+    return std::sqrt(x);
+  }
+};
+
+struct Rsqrt {
+  template <typename T>
+  SKIFF_HOST_DEVICE T operator()(T x) const {
+    return 1 / std::sqrt(x);
+  }
+};
+
+struct Exp {
+  template <typename T>
+  SKIFF_HOST_DEVICE T operator()(T x) const {
+    return std::exp(x);
+  }
+};
+
+struct Logarithm {
+  template <typename T>
+  SKIFF_HOST_DEVICE T operator()(T x) const {
+    return std::log(x);
+  }
+};
+
+struct Tanh {
+  template <typename T>
+  SKIFF_HOST_DEVICE T operator()(T x) const {
+    return std::tanh(x);
+  }
+};
+
+struct Sin {
+  template <typename T>
+  SKIFF_HOST_DEVICE T operator()(T x) const {
+    return std::sin(x);
+  }
+};
+
+struct Cos {
+  template <typename T>
+  SKIFF_HOST_DEVICE T operator()(T x) const {
+    return std::cos(x);
+  }
+};
+
+struct Abs {
+  template <typename T>
+  SKIFF_HOST_DEVICE T operator()(T x) const {
+    return std::abs(x);
+  }
+};
+
+struct Floor {
+  template <typename T>
+  SKIFF_HOST_DEVICE T operator()(T x) const {
+    return std::floor(x);
+  }
+};
+
+struct Pow {
+  float factor;
+
+  template <typename T>
+  SKIFF_HOST_DEVICE T operator()(T x) const {
+    return std::pow(x, T{factor});
+  }
+};
+
 struct Scale {
   float scale, bias;
   bool bias_after_scale;
@@ -130,6 +226,27 @@ struct ScaleByTensorBody {
   }
 };
 
+struct PiecewiseGradBody {
+  PiecewiseSlope slope;
+
+  template <typename T>
+  SKIFF_HOST_DEVICE void operator()(int64_t i, const T* at, const T* cotangent, T* gradient) const {
+    const double factor = slope.At(at[i]);
+    gradient[i] = static_cast<T>(factor == 0 ? 0 : factor * cotangent[i]);
+  }
+};
+
+struct CastBody {
+  template <typename T, typename From>
+  SKIFF_HOST_DEVICE void operator()(int64_t i, T* out, const From* x) const {
+    if constexpr (std::is_integral_v<From> && !std::is_same_v<T, Float16>) {
+      out[i] = static_cast<T>(x[i]);
+    } else {
+      out[i] = Saturate<T>(static_cast<double>(x[i]));
+    }
+  }
+};
+
 struct DropoutBody {
   float probability;
   double gain;  // of the elements that stay
@@ -148,6 +265,16 @@ struct DropoutBody {
     const bool stays = probability == 0 || Uniform(*key, i) >= probability;
     out[i] = static_cast<T>(stays ? x[i] * gain : 0);
     if (mask != nullptr) mask[i] = stays ? 1 : 0;
+  }
+};
+
+struct DropoutGradBody {
+  double gain;
+
+  template <typename T>
+  SKIFF_HOST_DEVICE void operator()(int64_t i, const T* cotangent, const uint8_t* mask,
+                                    T* gradient) const {
+    gradient[i] = static_cast<T>(mask[i] != 0 ? cotangent[i] * gain : 0);
   }
 };
 

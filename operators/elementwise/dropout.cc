@@ -25,6 +25,17 @@ void EmitDropout(const Dropout& attrs, Emitter& emit) {
            emit.Out("Mask").As<uint8_t>());
 }
 
+void EmitDropoutGrad(const Dropout& attrs, Emitter& emit) {
+  const Operand& cotangent = emit.In("Out@GRAD");
+  emit.AllowOverwrite(emit.Out("X@GRAD"), cotangent);
+  emit.Map(kFloatsAndHalf, cotangent.numel(), DropoutGradBody{attrs.Gain()}, cotangent,
+           emit.In("Mask").As<uint8_t>(), emit.Out("X@GRAD"));
+}
+
+void DropoutGradBackward(const Dropout& /*attrs*/, Recipe& r) {
+  r.Output("Out@GRAD@GRAD", r.Reapply("dropout_grad", {{"Out@GRAD", r.In("X@GRAD@GRAD")}}));
+}
+
 }  // namespace
 
 void RegisterDropout(OpRegistry& ops) {
@@ -45,7 +56,11 @@ void RegisterDropout(OpRegistry& ops) {
       .Attr("seed", &Dropout::seed, 0)
       .Random()
       .Infer(InferDropout)
-      .Kernel(EmitDropout);
+      .Kernel(EmitDropout)
+      .Grad({.of = {"X"}, .reads = {"Mask"}})
+      .Infer([](const Dropout&, InferContext& ctx) { OutputLikeCotangent(ctx, "Mask"); })
+      .Kernel(EmitDropoutGrad)
+      .Backward(DropoutGradBackward);
 }
 
 }  // namespace skiff::ops

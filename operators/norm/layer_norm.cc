@@ -2,6 +2,7 @@
 #include "operators/cpu/normalize.h"
 #include "operators/families.h"
 #include "operators/norm/bodies.h"
+#include "operators/tensor/reshape.h"
 
 namespace skiff::ops {
 namespace {
@@ -52,6 +53,35 @@ bool EmitFastLayerNorm(const LayerNorm& attrs, Emitter& emit) {
   return true;
 }
 
+// With n = (x - mean) / deviation and g = Scale × dY, along each row:
+//
+//   dX = (g - mean(g) - n mean(g n)) / deviation
+//
+// It takes the statistics from X again, so that higher orders see how they depend on it.
+void LayerNormGrad(const LayerNorm& attrs, Recipe& r) {
+  const auto flatten = [](const Term& x, int64_t axis) {
+    return x.Then("flatten_contiguous_range", {{"start_axis", axis}, {"stop_axis", -1}});
+  };
+  const auto mean = [](const Term& x) {
+    return x.Then("reduce_mean", {{"dim", Dims{-1}}, {"keep_dim", true}});
+  };
+  const Term x = flatten(r.In("X"), attrs.begin_norm_axis);
+  const Term dy = flatten(r.In("Y@GRAD"), attrs.begin_norm_axis);
+  const Term centred = x - mean(x);
+  const Term inverse = (mean(centred * centred) + attrs.epsilon).Then("rsqrt");
+  const Term normal = centred * inverse;
+  const Term g = r.In("Scale") ? dy * flatten(r.In("Scale"), 0) : dy;
+  r.Output("X@GRAD", ReshapeLike((g - mean(g) - normal * mean(g * normal)) * inverse, r.In("X")));
+
+  for (const auto& [slot, terms] : {std::pair("Scale", dy * normal), std::pair("Bias", dy)}) {
+    if (!r.In(slot)) continue;
+    const Term sum =
+        r.Apply("elementwise_add_grad",
+                {{"X", x}, {"Y", flatten(r.In(slot), 0)}, {"Out@GRAD", terms}}, {}, "Y@GRAD");
+    r.Output(std::string(slot) + "@GRAD", ReshapeLike(sum, r.In(slot)));
+  }
+}
+
 }  // namespace
 
 void RegisterLayerNorm(OpRegistry& ops) {
@@ -69,7 +99,11 @@ void RegisterLayerNorm(OpRegistry& ops) {
       .Attr("epsilon", &LayerNorm::epsilon, 1e-5f, AtLeast(0))
       .Infer(InferLayerNorm)
       .Kernel(EmitLayerNorm)
-      .Fast(EmitFastLayerNorm);
+      .Fast(EmitFastLayerNorm)
+      .Grad({.of = {"X", "Scale", "Bias"},
+             .reads = {"X", "Scale", "Mean", "Variance"},
+             .shapes = {"Bias"}})
+      .Recipe(LayerNormGrad);
 }
 
 }  // namespace skiff::ops

@@ -43,6 +43,12 @@ bool EmitFastSoftmax(const Softmax& attrs, Emitter& emit) {
   return true;
 }
 
+void SoftmaxGrad(const Softmax& attrs, Recipe& r) {
+  const Term weighted = r.In("Out@GRAD") * r.In("Out");
+  const Term total = weighted.Then("reduce_sum", {{"dim", Dims{attrs.axis}}, {"keep_dim", true}});
+  r.Output("X@GRAD", weighted - r.In("Out") * total);
+}
+
 }  // namespace
 
 void RegisterSoftmax(OpRegistry& ops) {
@@ -54,7 +60,9 @@ void RegisterSoftmax(OpRegistry& ops) {
       .Ignore("data_format")
       .Infer(InferSoftmax)
       .Kernel(EmitSoftmax)
-      .Fast(EmitFastSoftmax);
+      .Fast(EmitFastSoftmax)
+      .Grad({.of = {"X"}, .reads = {"Out"}})
+      .Recipe(SoftmaxGrad);
 }
 
 }  // namespace skiff::ops

@@ -71,9 +71,24 @@ void EmitConcat(const Concat& attrs, Emitter& emit) {
   }
 }
 
-bool EmitFastConcat(const Concat& attrs, Emitter& emit) {
-  EmitConcat<EmitFastCopy>(attrs, emit);
-  return true;
+template <auto kEmitCopy>
+void EmitConcatGrad(const Concat& attrs, Emitter& emit) {
+  const Operand& whole = emit.In("Out@GRAD");
+  const std::span<const Operand> parts = emit.OutList("X@GRAD");
+  Require(parts.size() == emit.InList("X").size(), "X@GRAD has {} variables, but X has {}",
+          parts.size(), emit.InList("X").size());
+  const int axis = AxisOf(attrs, emit).value_or(0);
+  int64_t column = 0;
+  for (const Operand& part : parts) {
+    const int64_t width = part.numel(axis, part.rank());
+    if (width > 0 && part.name != kNoVariable) {
+      kEmitCopy(emit,
+                Gather(Advance(whole, column).address, {whole.numel(0, axis), width},
+                       {whole.numel(axis, whole.rank()), 1}),
+                part);
+    }
+    column += width;
+  }
 }
 
 bool ConcatChannelsLast(Concat& attrs) {
@@ -92,8 +107,12 @@ void RegisterConcat(OpRegistry& ops) {
       .Attr("axis", &Concat::axis, 0)
       .Infer(InferConcat)
       .Kernel(EmitConcat<EmitCopy>)
-      .Fast(EmitFastConcat)
-      .ChannelsLast(ConcatChannelsLast, /*unless=*/"AxisTensor");
+      .Fast(Always<EmitConcat<EmitFastCopy>>)
+      .ChannelsLast(ConcatChannelsLast, /*unless=*/"AxisTensor")
+      .Grad({.of = {"X"}, .shapes = {"X"}})
+      .Kernel(EmitConcatGrad<EmitCopy>)
+      .Fast(Always<EmitConcatGrad<EmitFastCopy>>)
+      .Linear();
 }
 
 }  // namespace skiff::ops

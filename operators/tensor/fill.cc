@@ -1,4 +1,4 @@
-// Operators that read no data: fill_constant and shape.
+// Operators that read no data: fill_constant, fill_any_like and shape.
 
 #include <charconv>
 #include <memory>
@@ -37,10 +37,7 @@ FillBody ValueOf(const Fill& attrs) {
 }
 
 void InferFill(const Fill& attrs, InferContext& ctx) {
-  const auto dtype = static_cast<DType>(attrs.dtype);
-  if (!DTypeSet(kAllTypes).contains(dtype)) {
-    Fail(ErrorKind::kType, "dtype is {}, expected {}", dtype, DTypeSet(kAllTypes));
-  }
+  const DType dtype = DTypeFrom("dtype", attrs.dtype);
   ValueOf(attrs);
   RequireNumel(ctx.In("ValueTensor"), 1);
   std::optional<Shape> shape = IntsFrom(ctx, {"ShapeTensor", "ShapeTensorList"}, attrs.shape);
@@ -57,6 +54,15 @@ void EmitFill(const Fill& attrs, Emitter& emit) {
   Visit(kAllTypes, value.dtype, [&]<typename Value>() {
     emit.Map(kAllTypes, out.numel(), FillFromBody{}, out, value.As<Value>());
   });
+}
+
+void InferFillLike(const Fill& attrs, InferContext& ctx) {
+  const Operand& x = ctx.In("X");
+  ctx.Output("Out", {attrs.dtype < 0 ? x.dtype : DTypeFrom("dtype", attrs.dtype), x.shape, x.lod});
+}
+
+void EmitFillLike(const Fill& attrs, Emitter& emit) {
+  emit.Map(kAllTypes, emit.Out("Out").numel(), ValueOf(attrs), emit.Out("Out"));
 }
 
 void InferShape(const NoAttrs& /*attrs*/, InferContext& ctx) {
@@ -90,6 +96,13 @@ void RegisterFills(OpRegistry& ops) {
       .Infer(InferFill)
       .Kernel(EmitFill);
 
+  ops.Define<Fill>("fill_any_like", "A tensor like X, full of value. A dtype of -1 is X's.")
+      .In("X", {.use = Use::kShape})
+      .Out("Out")
+      .Attr("value", &Fill::value, 0)
+      .Attr("dtype", &Fill::dtype, -1, Between(-1, 63))
+      .Infer(InferFillLike)
+      .Kernel(EmitFillLike);
   ops.Define("shape", "The extents of Input, as int32.")
       .In("Input", {.use = Use::kShape})
       .Out("Out", {.types = Types<int32_t>{}})

@@ -104,6 +104,29 @@ void InferUnsqueeze(const Unsqueeze& attrs, InferContext& ctx) {
 }
 
 template <typename Attrs>
+void InferReshapeGrad(const Attrs& /*attrs*/, InferContext& ctx) {
+  const Operand& cotangent = ctx.In("Out@GRAD");
+  const Operand& record = ctx.In("XShape");
+  Require(record.rank() > 0, "input XShape is missing, or has no axis");
+  const Shape shape(record.shape.begin() + 1, record.shape.end());
+  Require(Numel(shape).MayBe(Numel(cotangent.shape)), "{} has the shape {}, which does not fill {}",
+          cotangent, cotangent.shape, shape);
+  ctx.Output("X@GRAD", {cotangent.dtype, shape, cotangent.lod});
+}
+
+template <typename Attrs>
+void DefineReshapeGrad(OpDefiner<Attrs> op) {
+  op.Grad({.of = {"X"}, .shapes = {"XShape"}})
+      .Infer(InferReshapeGrad)
+      .Kernel([](const Attrs&, Emitter& emit) {
+        emit.View(emit.Out("X@GRAD"), emit.In("Out@GRAD").address);
+      })
+      .Backward([](const Attrs&, Recipe& r) {
+        r.Output("Out@GRAD@GRAD", ReshapeLike(r.In("X@GRAD@GRAD"), r.In("Out@GRAD")));
+      });
+}
+
+template <typename Attrs>
 OpDefiner<Attrs> DefineReshape(OpRegistry& ops, std::string type, std::string summary) {
   return ops.Define<Attrs>(std::move(type), std::move(summary))
       .In("X")
@@ -114,34 +137,52 @@ OpDefiner<Attrs> DefineReshape(OpRegistry& ops, std::string type, std::string su
 
 }  // namespace
 
+Term ReshapeLike(const Term& x, const Term& like) {
+  if (!x) return x;
+  Recipe& r = x.recipe();
+  const Term record = r.Apply("flatten_contiguous_range", {{"X", like}},
+                              {{"start_axis", 0}, {"stop_axis", 0}}, "XShape");
+  return r.Apply("reshape2_grad", {{"XShape", record}, {"Out@GRAD", x}});
+}
+
 void RegisterReshapes(OpRegistry& ops) {
-  ops.Define<Assign>("assign", "X itself.").In("X").Out("Out").Infer(InferLikeX).Kernel(EmitView);
+  ops.Define<Assign>("assign", "X itself.")
+      .In("X")
+      .Out("Out")
+      .Infer(InferLikeX)
+      .Kernel(EmitView)
+      .Grad({.of = {"X"}})
+      .Recipe([](const Assign&, Recipe& r) { r.Output("X@GRAD", r.In("Out@GRAD")); });
 
-  DefineReshape<Reshape>(ops, "reshape2",
-                         "X with the shape in ShapeTensor, else Shape, else the attribute. A 0 "
-                         "keeps X's extent there, and one -1 takes what is left.")
-      .In("Shape", kIntsTensor)
-      .In("ShapeTensor", kIntsList)
-      .Attr("shape", &Reshape::shape, {})
-      .Infer(InferReshape);
+  DefineReshapeGrad(
+      DefineReshape<Reshape>(ops, "reshape2",
+                             "X with the shape in ShapeTensor, else Shape, else the attribute. A 0 "
+                             "keeps X's extent there, and one -1 takes what is left.")
+          .In("Shape", kIntsTensor)
+          .In("ShapeTensor", kIntsList)
+          .Attr("shape", &Reshape::shape, {})
+          .Infer(InferReshape));
 
-  DefineReshape<Flatten>(ops, "flatten_contiguous_range",
-                         "Merges the axes from start_axis to stop_axis, both included.")
-      .Attr("start_axis", &Flatten::start_axis, 1)
-      .Attr("stop_axis", &Flatten::stop_axis, 1)
-      .Infer(InferFlatten);
+  DefineReshapeGrad(
+      DefineReshape<Flatten>(ops, "flatten_contiguous_range",
+                             "Merges the axes from start_axis to stop_axis, both included.")
+          .Attr("start_axis", &Flatten::start_axis, 1)
+          .Attr("stop_axis", &Flatten::stop_axis, 1)
+          .Infer(InferFlatten));
 
-  DefineReshape<Squeeze>(ops, "squeeze2",
-                         "Drops the listed axes that have length 1, or with no list all such.")
-      .Attr("axes", &Squeeze::axes, {})
-      .OrVariable()
-      .Infer(InferSqueeze);
+  DefineReshapeGrad(
+      DefineReshape<Squeeze>(ops, "squeeze2",
+                             "Drops the listed axes that have length 1, or with no list all such.")
+          .Attr("axes", &Squeeze::axes, {})
+          .OrVariable()
+          .Infer(InferSqueeze));
 
-  DefineReshape<Unsqueeze>(ops, "unsqueeze2", "Inserts axes of length 1, one after the other.")
-      .In("AxesTensor", kIntsTensor)
-      .In("AxesTensorList", kIntsList)
-      .Attr("axes", &Unsqueeze::axes, {})
-      .Infer(InferUnsqueeze);
+  DefineReshapeGrad(
+      DefineReshape<Unsqueeze>(ops, "unsqueeze2", "Inserts axes of length 1, one after the other.")
+          .In("AxesTensor", kIntsTensor)
+          .In("AxesTensorList", kIntsList)
+          .Attr("axes", &Unsqueeze::axes, {})
+          .Infer(InferUnsqueeze));
 }
 
 }  // namespace skiff::ops

@@ -77,6 +77,17 @@ StridedCopy DescribeSlice(const Slice& attrs, const Emitter& emit) {
   return Gather(Advance(x, first).address, ToDims(box.sizes), strides);
 }
 
+template <auto kEmitCopy>
+void EmitSliceGrad(const Slice& attrs, Emitter& emit) {
+  const Operand& cotangent = emit.In("Out@GRAD");
+  Operand box = emit.Out("Input@GRAD");
+  EmitZeros(emit, box);
+  if (cotangent.numel() == 0) return;
+  const StridedCopy slice = DescribeSlice(attrs, emit);
+  box.address.offset += slice.source.offset - emit.In("Input").address.offset;
+  kEmitCopy(emit, Inverse(slice, cotangent.address), box);
+}
+
 }  // namespace
 
 void RegisterSlice(OpRegistry& ops) {
@@ -97,7 +108,11 @@ void RegisterSlice(OpRegistry& ops) {
       .Ignore("infer_flags")
       .Infer(InferSlice)
       .Kernel(CopyKernel<DescribeSlice>)
-      .Fast(FastCopyKernel<DescribeSlice>);
+      .Fast(FastCopyKernel<DescribeSlice>)
+      .Grad({.of = {"Input"}, .shapes = {"Input"}})
+      .Kernel(EmitSliceGrad<EmitCopy>)
+      .Fast(Always<EmitSliceGrad<EmitFastCopy>>)
+      .Linear();
 }
 
 }  // namespace skiff::ops

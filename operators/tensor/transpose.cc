@@ -35,6 +35,16 @@ StridedCopy DescribeTranspose(const Transpose& attrs, const Emitter& emit) {
   return Permute(x.address, x.sizes(), OrderOf(attrs, x));
 }
 
+void TransposeGrad(const Transpose& attrs, Recipe& r) {
+  const auto rank = static_cast<int>(attrs.order.size());
+  std::vector<int32_t> inverse(attrs.order.size());
+  for (int i = 0; i < rank; ++i) {
+    inverse[static_cast<size_t>(
+        NormalizeAxis("one of axis", attrs.order[static_cast<size_t>(i)], rank))] = i;
+  }
+  r.Output("X@GRAD", r.In("Out@GRAD").Then("transpose2", {{"axis", inverse}}));
+}
+
 }  // namespace
 
 void RegisterTranspose(OpRegistry& ops) {
@@ -46,7 +56,9 @@ void RegisterTranspose(OpRegistry& ops) {
       .Ignore("data_format")
       .Infer(InferTranspose)
       .Kernel(CopyKernel<DescribeTranspose>)
-      .Fast(FastCopyKernel<DescribeTranspose>);
+      .Fast(FastCopyKernel<DescribeTranspose>)
+      .Grad({.of = {"X"}, .shapes = {"XShape"}})
+      .Recipe(TransposeGrad);
 }
 
 }  // namespace skiff::ops

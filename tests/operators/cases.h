@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "skiff/op_registry.h"
 #include "skiff/op_test.h"
 
 namespace skiff::op_test {
@@ -82,7 +83,13 @@ inline Tolerance SumTolerance(DType dtype, int64_t n) {
   return tolerance;
 }
 
-inline void ExpectOutput(const OpCase& test) { EXPECT_TRUE(CheckOutput(test)); }
+// Checks the first two derivatives too, if the operator has a gradient.
+inline void ExpectOutput(const OpCase& test) {
+  EXPECT_TRUE(CheckOutput(test));
+  if (BuiltinOps().Get(test.type).grad == nullptr) return;
+  EXPECT_TRUE(CheckGrad(test));
+  EXPECT_TRUE(CheckDoubleGrad(test));
+}
 
 // For an operator whose only output of interest is Out.
 inline void ExpectOut(const std::string& type, const Inputs& inputs, const Attrs& attrs,

@@ -25,13 +25,14 @@ class Term {
 
   explicit operator bool() const { return recipe_ != nullptr; }
   const std::string& name() const { return name_; }
+  // Throws if the term is absent.
+  Recipe& recipe() const;
 
   // Applies an operator whose input is X.
   Term Then(const std::string& type, std::vector<AttrDesc> attrs = {}) const;
 
  private:
   friend class Recipe;
-  friend Term Combine(const std::string& type, const Term& x, const Term& y, int axis);
 
   Term(Recipe& recipe, std::string name) : recipe_(&recipe), name_(std::move(name)) {}
 

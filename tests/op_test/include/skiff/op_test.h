@@ -49,6 +49,13 @@ struct OpCase {
   std::vector<SlotValue> outputs{};
   std::optional<Tolerance> tolerance{};
   int64_t paddle_version = 0;  // as in `ProgramDesc`
+
+  // For a case on a kink, where differences cannot say: the gradients that it must have, for the
+  // differentiable inputs in their order. The cotangent is the first output's, by default ones.
+  std::vector<SlotValue> gradients{};
+  std::optional<LoDTensor> cotangent{};
+  // By default twice the type's, with the absolute part scaled by the gradient's largest element.
+  std::optional<Tolerance> gradient_tolerance{};
 };
 
 // Checks the outputs in every way that the operator can come to run:
@@ -61,6 +68,27 @@ struct OpCase {
 // It also checks that the shape rule, with each dim hidden in turn, never contradicts them.
 ::testing::AssertionResult CheckOutput(const OpCase& test, const OpRegistry& ops = BuiltinOps());
 
+// Checks the derivative of an order, from 1 on, for every input that has a gradient. The results of
+// the order below are weighted at random, and the gradient must agree with central differences in
+// float64: for each element of a small input, and along random directions of a large one. Then the
+// case's own type must give that gradient in the ways of `CheckOutput`.
+//
+// Where differences meet a kink or a number that is not finite, they are taken again a little way
+// off. `OpCase::gradients` is checked on the spot itself.
+::testing::AssertionResult CheckGradOfOrder(const OpCase& test, int order,
+                                            const OpRegistry& ops = BuiltinOps());
+
+inline ::testing::AssertionResult CheckGrad(const OpCase& test,
+                                            const OpRegistry& ops = BuiltinOps()) {
+  return CheckGradOfOrder(test, 1, ops);
+}
+
+// This covers the gradient's dependence on the cotangent too.
+inline ::testing::AssertionResult CheckDoubleGrad(const OpCase& test,
+                                                  const OpRegistry& ops = BuiltinOps()) {
+  return CheckGradOfOrder(test, 2, ops);
+}
+
 // Checks that building or running the case, with and without passes, throws an error of `kind`
 // whose message names the operator and contains `fragment`.
 ::testing::AssertionResult CheckRefused(const OpCase& test, ErrorKind kind,
@@ -68,7 +96,7 @@ struct OpCase {
                                         const OpRegistry& ops = BuiltinOps());
 
 // Makes this test program fail, when it runs unfiltered, unless `CheckOutput` saw every operator of
-// `ops`. Call it before RUN_ALL_TESTS.
+// `ops`, or for a gradient operator, `CheckGrad`. Call it before RUN_ALL_TESTS.
 void RequireCasesForAll(const OpRegistry& ops);
 
 // Compares types, dims, LoDs and elements. NaN equals NaN.

@@ -1,0 +1,86 @@
+#include "operators/common/reduce.h"
+
+#include <algorithm>
+#include <array>
+
+#include "operators/common/arithmetic.h"
+#include "operators/common/bodies.h"
+#include "operators/cpu/reduce.h"
+
+namespace skiff::ops {
+namespace {
+
+// A float sum stays accurate while it is short. A longer one is a sum of sums, which threads can
+// share too. Along the last axis, each of some dozens of lanes has a sum of its own.
+constexpr int64_t kMostRows = 128;
+constexpr int64_t kMostElements = 4096;
+
+// The axes that are kept or summed, as the source steps through them.
+Walk WalkOf(const Reduction& reduction, bool summed) {
+  const Dims strides = RowMajorStrides(reduction.from);
+  std::vector<Walk::Axis> axes;
+  for (size_t i = 0; i < strides.size(); ++i) {
+    if ((reduction.from[i] != reduction.to[i]) != summed) continue;
+    axes.push_back({reduction.from[i], strides[i], strides[i]});
+  }
+  return Walk::Over(axes);
+}
+
+// Sums each block of `block` items along the axis.
+void EmitBlockSums(Emitter& emit, AroundAxis axis, int64_t block, float scale, const Operand& x,
+                   const Operand& out) {
+  const int64_t blocks = DivideUp(axis.size, block);
+  const auto sum = [=](Threads& threads, const float* from, float* to) {
+    const int64_t cost = std::min(axis.size, block) * axis.inner / 4 + 10;
+    threads.ParallelFor(axis.outer * blocks, cost, [&](int64_t begin, int64_t end, int) {
+      for (int64_t i = begin; i < end; ++i) {
+        const int64_t first = i % blocks * block;
+        const int64_t count = std::min(block, axis.size - first);
+        const float* items = from + (i / blocks * axis.size + first) * axis.inner;
+        if (axis.inner == 1) {
+          to[i] = scale * cpu::Sum(items, count);
+        } else {
+          cpu::SumRows(items, count, axis.inner, scale, to + i * axis.inner);
+        }
+      }
+    });
+  };
+  emit.Host<float>(sum, x, out);
+}
+
+}  // namespace
+
+void EmitSum(Emitter& emit, const Reduction& reduction, const Operand& x, const Operand& out) {
+  const Walk summed = WalkOf(reduction, true);
+  emit.Map(kNumbers, Numel(reduction.to),
+           SumBody{WalkOf(reduction, false), summed, summed.count(), reduction.scale}, out, x);
+}
+
+void EmitFastSum(Emitter& emit, const Reduction& reduction, const Operand& x, const Operand& out) {
+  int64_t count = Numel(reduction.from);
+  if (out.dtype != DType::kFloat32 || count == 0) {
+    EmitSum(emit, reduction, x, out);
+    return;
+  }
+  // One run of axes at a time, from the outermost, which leaves the others' strides as they are.
+  Walk runs = WalkOf(reduction, true);
+  if (runs.rank == 0) runs = {1, {{{.size = 1, .first = count}}}};
+  Operand source = x;
+  for (int run = 0; run < runs.rank; ++run) {
+    const int64_t inner = runs.axes[run].first;
+    const int64_t block = inner == 1 ? kMostElements : kMostRows;
+    AroundAxis axis{count / (runs.axes[run].size * inner), runs.axes[run].size, inner};
+    do {
+      const int64_t left = DivideUp(axis.size, block);
+      const bool last = left == 1 && run + 1 == runs.rank;
+      count = axis.outer * left * inner;
+      const Operand target = last ? out : emit.Scratch(DType::kFloat32, {count});
+      EmitBlockSums(emit, axis, block, last ? static_cast<float>(reduction.scale) : 1, source,
+                    target);
+      source = target;
+      axis.size = left;
+    } while (axis.size > 1);
+  }
+}
+
+}  // namespace skiff::ops

@@ -1,0 +1,47 @@
+#include "operators/common/axes.h"
+#include "operators/elementwise/bodies.h"
+#include "operators/families.h"
+
+namespace skiff::ops {
+namespace {
+
+struct Cast {
+  int64_t out_dtype;
+};
+
+void InferCast(const Cast& attrs, InferContext& ctx) {
+  const Operand& x = ctx.In("X");
+  ctx.Output("Out", {DTypeFrom("out_dtype", attrs.out_dtype), x.shape, x.lod});
+}
+
+void EmitConversion(Emitter& emit, const Operand& x, const Operand& out) {
+  if (x.dtype == out.dtype) {
+    emit.View(out, x.address);
+    return;
+  }
+  Visit(kAllTypes, x.dtype,
+        [&]<typename From>() { emit.Map(kAllTypes, out.numel(), CastBody{}, out, x.As<From>()); });
+}
+
+}  // namespace
+
+void RegisterCast(OpRegistry& ops) {
+  ops.Define<Cast>("cast",
+                   "X in the type that Paddle numbers out_dtype. A float becomes an integer by "
+                   "rounding towards zero, and saturates; a narrowed integer wraps around.")
+      .In("X")
+      .Out("Out", {.types = kAllTypes})
+      .Attr("out_dtype", &Cast::out_dtype, kRequired, Between(0, 63))
+      .Ignore("in_dtype")
+      .Infer(InferCast)
+      .Kernel(
+          [](const Cast&, Emitter& emit) { EmitConversion(emit, emit.In("X"), emit.Out("Out")); })
+      .ChannelsLast(AnyLayout)
+      .Grad({.of = {"X"}, .shapes = {"X"}})
+      .Kernel([](const Cast&, Emitter& emit) {
+        EmitConversion(emit, emit.In("Out@GRAD"), emit.Out("X@GRAD"));
+      })
+      .Linear();
+}
+
+}  // namespace skiff::ops

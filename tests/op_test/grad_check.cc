@@ -1,0 +1,301 @@
+// CheckGrad. For the results f(x) of one order and a random cotangent c, the next order must be the
+// gradient of c · f(x). That is checked in float64 against central differences, and is then what
+// the case's own type must give in every way of running.
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "skiff/op_registry.h"
+#include "tests/op_test/trial.h"
+
+namespace skiff::op_test {
+namespace {
+
+using ::testing::AssertionResult;
+using ::testing::AssertionSuccess;
+using Tensors = std::vector<LoDTensor>;
+
+// A central difference is off by the order of the step squared, and by rounding over the step.
+constexpr double kStep = 1e-6;
+constexpr double kAgreement = 1e-6;
+constexpr double kRounding = 64 * std::numeric_limits<double>::epsilon();
+// Up to this size each element is varied alone. A larger tensor is varied along random directions.
+constexpr int64_t kMostSingles = 32;
+constexpr uint32_t kDirections = 2;
+// How far, and how often, inputs that sit on a kink are moved off it.
+constexpr double kNudge = 0.05;
+constexpr uint32_t kNudges = 4;
+
+bool IsFloat(const LoDTensor& tensor) { return DTypeSet(kFloatsAndHalf).contains(tensor.dtype()); }
+
+bool IsFinite(const LoDTensor& wide) {
+  return std::ranges::all_of(wide.data<double>(), [](double x) { return std::isfinite(x); });
+}
+
+// The same numbers in float64, in each slot that takes that.
+Subject Widened(Subject subject, const OpRegistry& ops) {
+  const OpDef& def = ops.Get(subject.test.type);
+  for (SlotValue& input : subject.test.inputs) {
+    const DTypeSet types = def.inputs[def.InputIndex(input.slot)].types;
+    if (IsFloat(input.tensor) && (types.empty() || types.contains(DType::kFloat64))) {
+      input.tensor = input.tensor.Cast(DType::kFloat64);
+    }
+  }
+  for (LoDTensor* variable : subject.Variables(ops)) *variable = variable->Cast(DType::kFloat64);
+  return subject;
+}
+
+// The results of a subject's last order, as a function of its variables, by the reference kernels.
+class Function {
+ public:
+  Function(const Subject& subject, const OpRegistry& ops)
+      : trial_(subject, ops), executor_(CPUPlace{}, ReferenceOn(ops)) {}
+
+  Tensors operator()() {
+    executor_.Reseed(0);
+    return executor_.Run(trial_.program, trial_.feeds, trial_.fetches);
+  }
+
+  const std::vector<std::string>& variables() const { return trial_.variables; }
+  LoDTensor& value(size_t variable) { return trial_.feeds.at(trial_.variables[variable]); }
+  const Program& program() const { return trial_.program; }
+
+ private:
+  static Options ReferenceOn(const OpRegistry& ops) {
+    Options options = Options::Reference();
+    options.ops = &ops;
+    return options;
+  }
+
+  Trial trial_;
+  Executor executor_;
+};
+
+// A sum, and how large its terms are.
+struct Sum {
+  double value = 0, size = 0;
+
+  void Add(double term) {
+    value += term;
+    size += std::abs(term);
+  }
+};
+
+struct Verdict {
+  enum class Kind : uint8_t { kAgrees, kDiffers, kKink, kNotFinite };
+
+  Kind kind = Kind::kAgrees;
+  std::string detail{};
+};
+
+// Compares gradients with differences of the order below them, all in float64.
+class Differences {
+ public:
+  Differences(Subject wide, const OpRegistry& ops)
+      : cotangents_(TakeLastOrder(wide)), function_(wide, ops), centre_(function_()) {}
+
+  Verdict Judge(const Tensors& gradients) {
+    if (!std::ranges::all_of(centre_, IsFinite) || !std::ranges::all_of(gradients, IsFinite)) {
+      return {
+          std::ranges::all_of(centre_, IsFinite) ? Verdict::Kind::kKink : Verdict::Kind::kNotFinite,
+          "a gradient is not finite"};
+    }
+    for (size_t v = 0; v < gradients.size(); ++v) {
+      const LoDTensor x = function_.value(v);
+      if (gradients[v].dims() != x.dims()) {
+        return {Verdict::Kind::kDiffers, "the gradient for " + function_.variables()[v] +
+                                             " has the shape " + ToString(gradients[v].dims())};
+      }
+      const bool singly = x.numel() <= kMostSingles;
+      for (uint32_t i = 0; i < (singly ? x.numel() : kDirections); ++i) {
+        LoDTensor direction =
+            RandomTensor(DType::kFloat64, x.dims(), i, singly ? 0 : -1, singly ? 0 : 1);
+        if (singly) direction.data<double>()[i] = 1;
+        Verdict verdict = JudgeAlong(v, direction, gradients[v]);
+        if (verdict.kind == Verdict::Kind::kAgrees) continue;
+        verdict.detail = "the gradient for " + function_.variables()[v] +
+                         (singly ? " at element " : " along direction ") + std::to_string(i) +
+                         verdict.detail;
+        return verdict;
+      }
+    }
+    return {};
+  }
+
+ private:
+  static Tensors TakeLastOrder(Subject& subject) {
+    Tensors last = std::move(subject.cotangents.back());
+    subject.cotangents.pop_back();
+    return last;
+  }
+
+  // The change of c · f for a step, and what the gradient makes of the step as it was rounded.
+  struct Change {
+    Sum measured, predicted;
+    double rounding = 0;
+  };
+
+  Change Step(size_t variable, const LoDTensor& direction, const LoDTensor& gradient, double sign) {
+    const LoDTensor x = function_.value(variable);
+    LoDTensor moved = x.Clone();
+    Change change;
+    for (size_t i = 0; double& element : moved.data<double>()) {
+      const double before = element;
+      // A step grows with a number that is too large to register it.
+      element +=
+          sign * kStep * direction.data<double>()[i] * std::max(1.0, std::abs(before) * 1e-4);
+      change.predicted.Add((element - before) * gradient.data<double>()[i++]);
+    }
+    function_.value(variable) = moved;
+    const Tensors results = function_();
+    function_.value(variable) = x;
+
+    for (size_t r = 0; r < results.size(); ++r) {
+      const std::span<const double> after = results[r].data<double>();
+      const std::span<const double> before = centre_[r].data<double>();
+      const std::span<const double> weights = cotangents_[r].data<double>();
+      for (size_t i = 0; i < after.size(); ++i) {
+        change.measured.Add(weights[i] * (after[i] - before[i]));
+        change.rounding += kRounding * std::abs(weights[i] * before[i]);
+      }
+    }
+    return change;
+  }
+
+  Verdict JudgeAlong(size_t variable, const LoDTensor& direction, const LoDTensor& gradient) {
+    const Change up = Step(variable, direction, gradient, 1);
+    const Change down = Step(variable, direction, gradient, -1);
+    const double measured = (up.measured.value - down.measured.value) / 2;
+    const double predicted = (up.predicted.value - down.predicted.value) / 2;
+    const double allowed = kAgreement * (up.predicted.size + kStep * 0.01) + up.rounding;
+    if (std::abs(measured - predicted) <= allowed) return {};
+    const bool smooth = std::abs(up.measured.value + down.measured.value) <= allowed;
+    return {smooth ? Verdict::Kind::kDiffers : Verdict::Kind::kKink,
+            " is " + std::to_string(predicted / kStep) + ", but differences give " +
+                std::to_string(measured / kStep)};
+  }
+
+  Tensors cotangents_;
+  Function function_;
+  Tensors centre_;
+};
+
+void Nudge(Subject& subject, const OpRegistry& ops, uint32_t seed) {
+  for (LoDTensor* variable : subject.Variables(ops)) {
+    LoDTensor wide = variable->Cast(DType::kFloat64);
+    const LoDTensor offsets = RandomTensor(DType::kFloat64, wide.dims(), seed += 1000);
+    for (size_t i = 0; double& element : wide.data<double>()) {
+      element = (std::isfinite(element) ? element : 1) + kNudge * offsets.data<double>()[i++];
+    }
+    *variable = wide.Cast(variable->dtype());
+  }
+}
+
+// The case with only the outputs that a gradient can come from.
+Subject SubjectOf(const OpCase& test, const OpDef& def) {
+  Subject subject{test};
+  subject.test.outputs.clear();
+  for (const SlotDef& slot : def.outputs) {
+    if (std::ranges::count(def.grad->inputs, slot.name + "@GRAD", &SlotDef::name) == 0) continue;
+    subject.test.outputs.push_back({slot.name, {}});
+  }
+  return subject;
+}
+
+// Rounding errors are relative to the terms of a sum, for which the largest element stands.
+Tolerance ToleranceFor(const OpCase& test, DType dtype, const LoDTensor& wide) {
+  if (test.gradient_tolerance) return *test.gradient_tolerance;
+  double largest = 1;
+  for (const double element : wide.data<double>()) largest = std::max(largest, std::abs(element));
+  const Tolerance usual = DefaultTolerance(dtype);
+  const Tolerance own = test.tolerance.value_or(kExact);
+  return {std::max(2 * usual.relative, own.relative),
+          std::max(2 * usual.absolute, own.absolute) * largest};
+}
+
+AssertionResult CheckGivenGradients(const OpCase& test, const OpRegistry& ops) {
+  Subject subject = SubjectOf(test, ops.Get(test.type));
+  subject.test.outputs.resize(1);
+  const LoDTensor output = Function(subject, ops)().front();
+  subject.cotangents = {{test.cotangent.value_or(
+      Tabulate(output.dtype(), output.dims(), [](const Dims& /*index*/) { return 1; }))}};
+  std::vector<Expectation> expected;
+  expected.reserve(test.gradients.size());
+  for (const SlotValue& gradient : test.gradients) {
+    expected.push_back({gradient.slot + "@GRAD", gradient.tensor, test.gradient_tolerance});
+  }
+  Checker checker(subject, std::move(expected), ops);
+  checker.RunInEveryWay();
+  return checker.result();
+}
+
+// `gradients` are the right results, in float64.
+AssertionResult CheckOwnType(Subject subject, const Function& wide, const Tensors& gradients,
+                             const OpRegistry& ops) {
+  for (const OpDesc& op : wide.program().global_block().ops) {
+    if (op.type.find("_grad") != std::string::npos) CheckedTypes().insert(op.type);
+  }
+  const std::vector<LoDTensor*> variables = subject.Variables(ops);
+  std::vector<Expectation> expected;
+  for (size_t i = 0; i < gradients.size(); ++i) {
+    const DType dtype = variables[i]->dtype();
+    expected.push_back({"the gradient for " + wide.variables()[i], gradients[i].Cast(dtype),
+                        ToleranceFor(subject.test, dtype, gradients[i])});
+  }
+  Checker checker(subject, std::move(expected), ops);
+  if (subject.cotangents.size() == 1) {
+    checker.RunInEveryWay();
+  } else {
+    // Higher orders are made of the same kernels.
+    checker.Run("after a convolution, saved as binary", {.check_memory = true},
+                {.after_convolution = true}, ProgramFormat::kBinary);
+  }
+  return checker.result();
+}
+
+AssertionResult CheckAgainstDifferences(const OpCase& test, int order, const OpRegistry& ops) {
+  Subject subject = SubjectOf(test, ops.Get(test.type));
+  if (subject.Variables(ops).empty()) return AssertionSuccess();
+  uint32_t seed = 100;
+  for (int i = 0; i < order; ++i) {
+    Tensors cotangents;
+    for (const LoDTensor& result : Function(subject, ops)()) {
+      if (!IsFloat(result)) return AssertionSuccess();
+      cotangents.push_back(RandomTensor(result.dtype(), result.dims(), seed++));
+    }
+    subject.cotangents.push_back(std::move(cotangents));
+  }
+
+  Verdict verdict;
+  for (uint32_t attempt = 0; attempt <= kNudges; ++attempt) {
+    Subject moved = subject;
+    if (attempt > 0) Nudge(moved, ops, attempt);
+    const Subject wide = Widened(moved, ops);
+    Function function(wide, ops);
+    const Tensors gradients = function();
+    verdict = Differences(wide, ops).Judge(gradients);
+    if (verdict.kind == Verdict::Kind::kAgrees)
+      return CheckOwnType(moved, function, gradients, ops);
+    if (verdict.kind == Verdict::Kind::kDiffers) break;
+  }
+  // Where the operator has no value, it has no slope to check.
+  if (verdict.kind == Verdict::Kind::kNotFinite) return AssertionSuccess();
+  return FailureOf(test) << "order " << order << " in float64: " << verdict.detail;
+}
+
+}  // namespace
+
+AssertionResult CheckGradOfOrder(const OpCase& test, int order, const OpRegistry& ops) {
+  try {
+    if (ops.Get(test.type).grad == nullptr) return FailureOf(test) << "it has no gradient";
+    if (order == 1 && !test.gradients.empty()) {
+      if (AssertionResult given = CheckGivenGradients(test, ops); !given) return given;
+    }
+    return CheckAgainstDifferences(test, order, ops);
+  } catch (const std::exception& error) {
+    return FailureOf(test) << "order " << order << ": threw: " << error.what();
+  }
+}
+
+}  // namespace skiff::op_test

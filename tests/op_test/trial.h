@@ -1,0 +1,80 @@
+// Putting a case into a program, and running that in every way that it can come to run.
+
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "skiff/op_test.h"
+#include "skiff/skiff.h"
+
+namespace skiff::op_test {
+
+// The operators that a check has seen so far.
+std::set<std::string>& CheckedTypes();
+
+// How a case is put into a program.
+struct Arrangement {
+  size_t feeds = SIZE_MAX;  // The inputs after the first so many are weights.
+  bool after_convolution = false;
+  // Extents to declare as unknown, given the input's position and the axis.
+  std::function<bool(size_t, size_t)> hidden{};
+};
+
+// A case and its derivatives. The results of order 0 are the outputs. Those of each later order are
+// the gradients of the results before, weighted by the order's cotangents, for the differentiable
+// inputs and then for all earlier cotangents.
+struct Subject {
+  OpCase test;
+  std::vector<std::vector<LoDTensor>> cotangents{};  // by order, from 1
+
+  // What the results of the next order are gradients for.
+  std::vector<LoDTensor*> Variables(const OpRegistry& ops);
+};
+
+struct Trial {
+  Trial(const Subject& subject, const OpRegistry& ops, const Arrangement& how = {});
+
+  Program program;
+  Scope weights;
+  Feeds feeds;
+  std::vector<std::string> variables;               // the names of `Subject::Variables`
+  std::vector<std::string> fetches;                 // the results of the last order
+  std::vector<std::optional<TensorMeta>> inferred;  // for each of the fetches
+};
+
+struct Expectation {
+  std::string name;
+  LoDTensor tensor;
+  std::optional<Tolerance> tolerance;
+};
+
+// Keeps the first failure among several ways of checking one subject.
+class Checker {
+ public:
+  Checker(const Subject& subject, std::vector<Expectation> expected, const OpRegistry& ops)
+      : subject_(subject), expected_(std::move(expected)), ops_(ops) {}
+
+  void RunInEveryWay();
+  // Runs twice, the second time from the cached plan.
+  void Run(const std::string& way, Options options, const Arrangement& how = {},
+           std::optional<ProgramFormat> saved_as = {});
+  void Infer(const std::string& way, const Arrangement& how);
+
+  ::testing::AssertionResult result() const { return result_; }
+
+ private:
+  void Attempt(const std::string& way, const std::function<void()>& check);
+  void Report(const std::string& way, const std::string& problem);
+
+  const Subject& subject_;
+  std::vector<Expectation> expected_;
+  const OpRegistry& ops_;
+  ::testing::AssertionResult result_ = ::testing::AssertionSuccess();
+};
+
+// "relu of X=float32[2, 3], ".
+::testing::AssertionResult FailureOf(const OpCase& test);
+
+}  // namespace skiff::op_test

@@ -3,34 +3,10 @@
 #include <utility>
 
 #include "framework/check.h"
+#include "operators/layers/append.h"
 
 namespace skiff::layers {
 namespace {
-
-using Attrs = std::vector<AttrDesc>;
-// An input without a variable is left out.
-using Inputs = std::vector<std::pair<const char*, std::optional<Variable>>>;
-
-Variable Append(Builder& builder, const char* type, const Inputs& inputs, Attrs attrs,
-                std::vector<SlotDesc> outputs = {}) {
-  OpDesc op{.type = type, .outputs = std::move(outputs), .attrs = std::move(attrs)};
-  for (const auto& [slot, variable] : inputs) {
-    if (!variable) continue;
-    Require(&variable->builder() == &builder, "{}: the variable \"{}\" is from another builder",
-            type, variable->name());
-    if (op.inputs.empty() || op.inputs.back().name != slot) op.inputs.push_back({slot, {}});
-    op.inputs.back().vars.push_back(variable->name());
-  }
-  return builder.Append(std::move(op)).front();
-}
-
-Variable Unary(const char* type, const Variable& x, Attrs attrs = {}) {
-  return Append(x.builder(), type, {{"X", x}}, std::move(attrs));
-}
-
-Variable Binary(const char* type, const Variable& x, const Variable& y, Attrs attrs) {
-  return Append(x.builder(), type, {{"X", x}, {"Y", y}}, std::move(attrs));
-}
 
 template <typename Options>
 Variable Region(const char* type, const Variable& x, const Variable& rois, const char* counts_slot,
@@ -177,31 +153,6 @@ Variable LayerNorm(const Variable& x, const LayerNormOptions& options) {
 
 Variable Softmax(const Variable& x, int axis) { return Unary("softmax", x, {{"axis", axis}}); }
 
-Variable MatMul(const Variable& x, const Variable& y, MatMulOptions options) {
-  return Binary("matmul_v2", x, y,
-                {{"trans_x", options.transpose_x}, {"trans_y", options.transpose_y}});
-}
-
-Variable Add(const Variable& x, const Variable& y, int axis) {
-  return Binary("elementwise_add", x, y, {{"axis", axis}});
-}
-
-Variable Subtract(const Variable& x, const Variable& y, int axis) {
-  return Binary("elementwise_sub", x, y, {{"axis", axis}});
-}
-
-Variable Multiply(const Variable& x, const Variable& y, int axis) {
-  return Binary("elementwise_mul", x, y, {{"axis", axis}});
-}
-
-Variable Divide(const Variable& x, const Variable& y, int axis) {
-  return Binary("elementwise_div", x, y, {{"axis", axis}});
-}
-
-Variable Scale(const Variable& x, float scale, float bias) {
-  return Unary("scale", x, {{"scale", scale}, {"bias", bias}});
-}
-
 Variable Relu(const Variable& x) { return Unary("relu", x); }
 
 Variable Relu6(const Variable& x) { return Unary("relu6", x); }
@@ -228,7 +179,7 @@ Variable Reshape(const Variable& x, const Ints& shape) {
 }
 
 Variable Reshape(const Variable& x, const Variable& shape) {
-  return Append(x.builder(), "reshape2", {{"X", x}, {"Shape", shape}}, {});
+  return Append(x.builder(), "reshape2", {{"X", x}, {"Shape", shape}}, {{"shape", Ints{}}});
 }
 
 Variable Flatten(const Variable& x, int start_axis, int stop_axis) {
@@ -261,6 +212,20 @@ Variable Concat(const std::vector<Variable>& parts, int axis) {
 }
 
 Variable ShapeOf(const Variable& x) { return Append(x.builder(), "shape", {{"Input", x}}, {}); }
+
+Variable Cast(const Variable& x, DType dtype) {
+  return Unary(
+      "cast", x,
+      {{"in_dtype", static_cast<int32_t>(TypeOf(x))}, {"out_dtype", static_cast<int32_t>(dtype)}});
+}
+
+Variable LookupTable(const Variable& ids, const Variable& table) {
+  return Append(ids.builder(), "lookup_table_v2", {{"Ids", ids}, {"W", table}}, {});
+}
+
+Variable FillLike(const Variable& x, float value) {
+  return Unary("fill_any_like", x, {{"value", value}});
+}
 
 Variable FillConstant(Builder& builder, const Dims& dims, float value, DType dtype) {
   return Append(builder, "fill_constant", {},

@@ -1,6 +1,6 @@
-// Typed functions that append one operator each, through the builder of their first argument.
+// Typed functions that append operators, through the builder of their first argument.
 // docs/operators.md says what each operator does. Anything that they leave out is open to
-// `Builder::Append`.
+// `Builder::Append`. The layers that create their own parameters are in nn.h.
 
 #pragma once
 
@@ -129,7 +129,25 @@ Variable Add(const Variable& x, const Variable& y, int axis = -1);
 Variable Subtract(const Variable& x, const Variable& y, int axis = -1);
 Variable Multiply(const Variable& x, const Variable& y, int axis = -1);
 Variable Divide(const Variable& x, const Variable& y, int axis = -1);
+Variable Maximum(const Variable& x, const Variable& y, int axis = -1);
+Variable Minimum(const Variable& x, const Variable& y, int axis = -1);
+Variable Pow(const Variable& x, const Variable& y, int axis = -1);
+Variable Pow(const Variable& x, float exponent);
 Variable Scale(const Variable& x, float scale, float bias = 0);
+Variable Clip(const Variable& x, float low, float high);
+// Of tensors of one shape, element by element.
+Variable Sum(const std::vector<Variable>& terms);
+
+Variable Abs(const Variable& x);
+Variable Floor(const Variable& x);
+Variable Square(const Variable& x);
+Variable Sqrt(const Variable& x);
+Variable Rsqrt(const Variable& x);
+Variable Exp(const Variable& x);
+Variable Log(const Variable& x);
+Variable Sin(const Variable& x);
+Variable Cos(const Variable& x);
+Variable Tanh(const Variable& x);
 
 Variable Relu(const Variable& x);
 Variable Relu6(const Variable& x);
@@ -139,6 +157,38 @@ Variable Swish(const Variable& x);
 Variable HardSwish(const Variable& x);
 // Divides what stays by 1 - probability, so that with `is_test` it does nothing.
 Variable Dropout(const Variable& x, float probability, bool is_test = false);
+
+// Reductions
+
+// Of all elements.
+Variable Mean(const Variable& x);
+// No axes means all.
+Variable ReduceSum(const Variable& x, const Ints& axes = {}, bool keep_dim = false);
+Variable ReduceMean(const Variable& x, const Ints& axes = {}, bool keep_dim = false);
+
+struct TopKResult {
+  Variable values, indices;
+};
+
+// The largest come first.
+TopKResult TopK(const Variable& x, int k, int axis = -1);
+
+// Losses. Each gives a value for every element or sample, to take the `Mean` of.
+
+// These two refuse a target of another shape, which would broadcast into nonsense.
+Variable SquaredError(const Variable& x, const Variable& target);
+// With d = x - target: d² / 2 while |d| ≤ delta, and delta × (|d| - delta / 2) beyond.
+Variable SmoothL1(const Variable& x, const Variable& target, float delta = 1);
+
+// An integer `label` holds classes, and has the extent 1 on the axis of the classes. A float one
+// holds their probabilities.
+Variable SoftmaxCrossEntropy(const Variable& logits, const Variable& label, int axis = -1);
+Variable CrossEntropy(const Variable& probabilities, const Variable& label);
+// `label` has the shape of `logits`, and values from 0 to 1.
+Variable SigmoidCrossEntropy(const Variable& logits, const Variable& label);
+
+// The share of the rows of `scores`, [N, classes], whose `label`, [N, 1], is among the `k` best.
+Variable Accuracy(const Variable& scores, const Variable& label, int k = 1);
 
 // Tensors
 
@@ -151,9 +201,32 @@ Variable Transpose(const Variable& x, const Ints& order);
 Variable Slice(const Variable& x, const Ints& axes, const Ints& starts, const Ints& ends);
 Variable Concat(const std::vector<Variable>& parts, int axis = 0);
 Variable ShapeOf(const Variable& x);
+Variable Cast(const Variable& x, DType dtype);
+// The rows of `table` that `ids` name.
+Variable LookupTable(const Variable& ids, const Variable& table);
+Variable FillLike(const Variable& x, float value);
 Variable FillConstant(Builder& builder, const Dims& dims, float value,
                       DType dtype = DType::kFloat32);
 // Overwrites `target`, which may be a parameter.
 void Assign(const Variable& x, const Variable& target);
 
 }  // namespace skiff::layers
+
+namespace skiff {
+
+// Element by element, broadcasting as NumPy does.
+Variable operator-(const Variable& x);
+Variable operator+(const Variable& x, const Variable& y);
+Variable operator+(const Variable& x, float y);
+Variable operator+(float x, const Variable& y);
+Variable operator-(const Variable& x, const Variable& y);
+Variable operator-(const Variable& x, float y);
+Variable operator-(float x, const Variable& y);
+Variable operator*(const Variable& x, const Variable& y);
+Variable operator*(const Variable& x, float y);
+Variable operator*(float x, const Variable& y);
+Variable operator/(const Variable& x, const Variable& y);
+Variable operator/(const Variable& x, float y);
+Variable operator/(float x, const Variable& y);
+
+}  // namespace skiff

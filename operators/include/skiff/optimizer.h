@@ -1,0 +1,98 @@
+// Optimisers, which append to a program the operators that update its parameters, and to its
+// startup program those that fill their own state.
+
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "skiff/backward.h"
+#include "skiff/builder.h"
+
+namespace skiff {
+
+// A number, or a schedule that the program computes.
+class LearningRate {
+ public:
+  // Appends the operators that give the rate. Both it and `step`, the number of updates made so
+  // far, are float32[1].
+  using Schedule = std::function<Variable(const Variable& step)>;
+
+  LearningRate(float rate);  // NOLINT(google-explicit-constructor): most rates are plain numbers.
+  explicit LearningRate(Schedule schedule);
+
+  Variable At(const Variable& step) const { return schedule_(step); }
+
+ private:
+  Schedule schedule_;
+};
+
+// `rates[i]` until the step reaches `boundaries[i]`, and the last rate from the last boundary on.
+LearningRate PiecewiseDecay(const std::vector<int64_t>& boundaries,
+                            const std::vector<float>& rates);
+// rate × factor^(step / steps).
+LearningRate ExponentialDecay(float rate, int64_t steps, float factor);
+// Half a cosine wave from `rate` down to `final_rate`, which holds after `steps`.
+LearningRate CosineDecay(float rate, int64_t steps, float final_rate = 0);
+// `rate`, times (step + 1) / steps while that is below 1.
+LearningRate LinearWarmup(const LearningRate& rate, int64_t steps);
+
+// Each is off at 0. They apply in this order.
+struct Regularization {
+  float clip_value = 0;        // bounds each element of a gradient
+  float clip_norm = 0;         // bounds the L2 norm of each gradient
+  float clip_global_norm = 0;  // bounds the L2 norm of all of them together
+  // Adds this multiple of a parameter to its gradient. AdamW takes it from the parameter instead,
+  // times the learning rate.
+  float weight_decay = 0;
+};
+
+// What `Sgd`, `Momentum`, `Adam` and `AdamW` return. It holds settings alone, and may serve several
+// programs.
+class Optimizer {
+ public:
+  // Appends the step of one parameter, given the learning rate and the weight decay.
+  using Update = std::function<void(const ParameterGradient&, const Variable& rate, float decay)>;
+
+  Optimizer(LearningRate rate, const Regularization& regularization, Update update);
+
+  // `AppendBackward`, then `Apply`. Returns the gradients, unclipped; there may be none.
+  std::vector<ParameterGradient> Minimize(const Variable& loss) const;
+  // For gradients that were computed or changed in another way.
+  void Apply(std::vector<ParameterGradient> gradients) const;
+
+ private:
+  LearningRate rate_;
+  Regularization regularization_;
+  Update update_;
+};
+
+struct MomentumOptions {
+  float momentum = 0.9f;
+  bool nesterov = false;
+};
+
+struct AdamOptions {
+  float beta1 = 0.9f;
+  float beta2 = 0.999f;
+  float epsilon = 1e-8f;
+};
+
+Optimizer Sgd(LearningRate rate, const Regularization& regularization = {});
+Optimizer Momentum(LearningRate rate, const Regularization& regularization = {},
+                   MomentumOptions options = {});
+Optimizer Adam(LearningRate rate, const Regularization& regularization = {},
+               AdamOptions options = {});
+Optimizer AdamW(LearningRate rate, const Regularization& regularization = {.weight_decay = 0.01f},
+                AdamOptions options = {});
+
+// Keeps a later `Minimize` from changing the weights whose whole name matches `pattern`, in which
+// *, ? and [...] are as in a shell. A batch norm whose running statistics match uses them from now
+// on, and no longer moves them. Returns the names, and throws if there are none.
+//
+// It may be called while a builder holds the program.
+std::vector<std::string> Freeze(Program& program, const std::string& pattern);
+
+}  // namespace skiff

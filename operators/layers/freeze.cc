@@ -1,0 +1,39 @@
+#include <fnmatch.h>
+
+#include <algorithm>
+
+#include "framework/check.h"
+#include "operators/layers/append.h"
+#include "skiff/optimizer.h"
+
+namespace skiff {
+
+std::vector<std::string> Freeze(Program& program, const std::string& pattern) {
+  const std::vector<VarDesc> weights = program.Weights();
+  std::vector<std::string> frozen;  // in byte order, as the weights are
+  for (const VarDesc& var : weights) {
+    if (fnmatch(pattern.c_str(), var.name.c_str(), 0) == 0) frozen.push_back(var.name);
+  }
+  if (frozen.empty()) {
+    Fail(ErrorKind::kNotFound, "no weight's whole name matches \"{}\"; {}", pattern,
+         weights.empty() ? "the program has none"
+                         : Format("one is \"{}\", and * stands for any text", weights[0].name));
+  }
+
+  const auto is_frozen = [&](const std::string& name) {
+    return std::ranges::binary_search(frozen, name);
+  };
+  program.Edit([&](ProgramDesc& desc) {
+    for (VarDesc& var : desc.blocks[0].vars) var.stop_gradient |= is_frozen(var.name);
+    for (OpDesc& op : desc.blocks[0].ops) {
+      if (op.type != "batch_norm") continue;
+      if (std::ranges::any_of(op.Input("Mean"), is_frozen) ||
+          std::ranges::any_of(op.Input("Variance"), is_frozen)) {
+        layers::SetAttr(op, "use_global_stats", true);
+      }
+    }
+  });
+  return frozen;
+}
+
+}  // namespace skiff

@@ -10,6 +10,7 @@ add_custom_command(
 
 skiff_add_layer(skiff_proto
   ${generated}/proto/framework.pb.cc
+  checkpoint.cc
   convert.cc
   file.cc
   find_model.cc

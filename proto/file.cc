@@ -1,14 +1,17 @@
 #include "proto/file.h"
 
+#include <fcntl.h>
 #include <strings.h>
+#include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <sstream>
 #include <system_error>
+#include <utility>
 
 #include "framework/check.h"
-#include "framework/stamp.h"
 
 namespace skiff {
 namespace {
@@ -18,6 +21,36 @@ namespace fs = std::filesystem;
 [[noreturn]] void FailIo(std::string_view action, const fs::path& path, int error) {
   Fail(ErrorKind::kIo, "cannot {} {}: {}", action, path.string(),
        std::generic_category().message(error));
+}
+
+class Descriptor {
+ public:
+  Descriptor(const fs::path& path, int flags)
+      : number_(open(path.c_str(), flags | O_CLOEXEC, 0666)) {}
+  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  ~Descriptor() {
+    if (number_ >= 0) close(number_);
+  }
+
+  int number() const { return number_; }
+
+ private:
+  int number_;
+};
+
+// Opens and locks the temporary file of `path`. Its name is the same for every writer, so leftovers
+// cannot pile up, and writers take turns.
+Descriptor Claim(const fs::path& temporary, const fs::path& path) {
+  while (true) {
+    Descriptor file(temporary, O_WRONLY | O_CREAT | O_NOFOLLOW);
+    if (file.number() < 0) FailIo("write", path, errno);
+    if (flock(file.number(), LOCK_EX) != 0 && errno == EINTR) continue;
+    // The writer that held the lock may have renamed the file meanwhile.
+    struct stat held{};
+    struct stat named{};
+    if (fstat(file.number(), &held) != 0) FailIo("write", path, errno);
+    if (stat(temporary.c_str(), &named) == 0 && named.st_ino == held.st_ino) return file;
+  }
 }
 
 }  // namespace
@@ -41,18 +74,22 @@ void ReplaceFile(const fs::path& path, const std::function<void(std::ostream&)>&
   if (path.has_parent_path()) fs::create_directories(path.parent_path(), error);
   if (error) FailIo("write", path, error.value());
 
-  const fs::path temporary = path.parent_path() / Format(".skiff-{}-{}", getpid(), NewStamp());
+  const fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
+  const fs::path temporary = folder / Format(".skiff-{:x}.tmp", fs::hash_value(path.filename()));
+  const Descriptor claim = Claim(temporary, path);
   try {
     std::ofstream file(temporary, std::ios::binary);
     if (file) write(file);
     if (file) file.close();
-    if (!file) FailIo("write", path, errno);
+    if (!file || fsync(claim.number()) != 0) FailIo("write", path, errno);
     fs::rename(temporary, path, error);
     if (error) FailIo("write", path, error.value());
   } catch (...) {
     fs::remove(temporary, error);
     throw;
   }
+  // This makes the new name last. Some file systems refuse, which still leaves one file whole.
+  fsync(Descriptor(folder, O_RDONLY | O_DIRECTORY).number());
 }
 
 bool HasExtension(const fs::path& path, const char* extension) {

@@ -12,7 +12,8 @@ namespace skiff {
 std::ifstream OpenFile(const std::filesystem::path& path);
 std::string ReadFile(const std::filesystem::path& path);
 
-// Lets `write` fill a temporary file beside `path`, then renames it. Makes folders as needed.
+// Lets `write` fill a temporary file beside `path`, then renames it, so that not even a power cut
+// leaves a part of one. What a killed process left is taken over. Makes folders as needed.
 void ReplaceFile(const std::filesystem::path& path,
                  const std::function<void(std::ostream&)>& write);
 

@@ -2,9 +2,14 @@
 
 #include "skiff/io.h"
 
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <csignal>
 #include <cstdlib>
 #include <fstream>
 
+#include "skiff/checkpoint.h"
 #include "tests/support.h"
 
 namespace skiff {
@@ -277,6 +282,85 @@ TEST_F(Files, AFailedSaveLeavesTheOldFile) {
       Throws(ErrorKind::kIo, "cannot write", [&] { SaveProgram(Program(), folder / "taken"); }));
   EXPECT_EQ(fs::file_size(folder / "w.pdiparams"), 3U);
   EXPECT_EQ(std::distance(fs::directory_iterator(folder), {}), 2);
+}
+
+class Checkpoints : public Files {
+ protected:
+  static Checkpoint Large(int64_t steps) {
+    Checkpoint checkpoint{.steps = steps};
+    checkpoint.variables.Set("w",
+                             LoDTensor::From({50'000}, Floats(50'000, static_cast<float>(steps))));
+    return checkpoint;
+  }
+
+  // For a child process: saves until the file has `limit` bytes, which raises SIGXFSZ.
+  void SaveUpTo(rlim_t limit, void (*on_limit)(int)) const {
+    const rlimit size{limit, limit};
+    setrlimit(RLIMIT_FSIZE, &size);
+    std::signal(SIGXFSZ, on_limit);
+    _exit(Throws(ErrorKind::kIo, "cannot write", [&] { SaveCheckpoint(Large(2), file()); }) ? 0
+                                                                                            : 1);
+  }
+
+  void ExpectSaved(int64_t steps, int files) const {
+    const Checkpoint found = LoadCheckpoint(file());
+    EXPECT_EQ(found.steps, steps);
+    EXPECT_EQ(Elements(found.variables.Get("w")), Elements(Large(steps).variables.Get("w")));
+    EXPECT_EQ(std::distance(fs::directory_iterator(folder), {}), files);
+  }
+
+  Checkpoint Load(const std::string& bytes) const {
+    std::ofstream(file(), std::ios::binary) << bytes;
+    return LoadCheckpoint(file());
+  }
+
+  fs::path file() const { return folder / "checkpoint.skiff"; }
+};
+
+// Every release must read this, which is written out from docs/files.md.
+std::string CheckpointOfVersion1() {
+  const auto number = [](size_t value) { return static_cast<char>(value) + std::string(7, '\0'); };
+  const auto text = [&](const std::string& bytes) { return number(bytes.size()) + bytes; };
+  const std::string record = std::string(16, '\0') + "\4\0\0\0\x08\5\x10\1\0\0\0\x3F"s;
+  return "SKIFFCKP" + number(1) + number(12) + number(7) + number(1) + text("epoch") + text("3") +
+         number(1) + text("w") + text(record) + "\x09\x63\x21\x1C\x8D\x8D\x3C\xDB"s;
+}
+
+TEST_F(Checkpoints, KeepTheirFormat) {
+  const Checkpoint checkpoint = Load(CheckpointOfVersion1());
+  EXPECT_EQ(checkpoint.steps, 12);
+  EXPECT_EQ(checkpoint.seed, 7U);
+  EXPECT_EQ(checkpoint.notes.at("epoch"), "3");
+  EXPECT_EQ(Elements(checkpoint.variables.Get("w")), Floats{0.5f});
+  SaveCheckpoint(checkpoint, folder / "again");
+  EXPECT_EQ((std::ostringstream() << std::ifstream(folder / "again").rdbuf()).str(),
+            CheckpointOfVersion1());
+}
+
+TEST_F(Checkpoints, AreRefusedUnlessWhole) {
+  const std::string whole = CheckpointOfVersion1();
+  for (size_t i = 0; i < whole.size(); ++i) {
+    EXPECT_TRUE(Throws(ErrorKind::kFormat, "cut short", [&] { Load(whole.substr(0, i)); })) << i;
+    std::string changed = whole;
+    changed[i] ^= 2;
+    const char* cause = i < 8 ? "not a skiff checkpoint" : (i < 16 ? "has version" : "damaged");
+    EXPECT_TRUE(Throws(ErrorKind::kFormat, cause, [&] { Load(changed); })) << i;
+  }
+  EXPECT_TRUE(Throws(ErrorKind::kFormat, "checkpoint.skiff", [&] { Load(whole + "more"); }));
+}
+
+TEST_F(Checkpoints, OutliveAKillAndAFullDisk) {
+  SaveCheckpoint(Large(1), file());
+  for (const rlim_t limit : {0, 30, 100'000, 200'000}) {
+    EXPECT_EXIT(SaveUpTo(limit, SIG_IGN), testing::ExitedWithCode(0), "");
+    ExpectSaved(1, /*files=*/1);
+  }
+  for (const rlim_t limit : {0, 30, 100'000, 200'000}) {
+    EXPECT_EXIT(SaveUpTo(limit, [](int) { raise(SIGKILL); }), testing::KilledBySignal(SIGKILL), "");
+    ExpectSaved(1, /*files=*/2);  // one leftover, however many kills
+  }
+  SaveCheckpoint(Large(3), file());
+  ExpectSaved(3, /*files=*/1);
 }
 
 TEST(RealModels, AreSavedByteForByte) {

@@ -1,0 +1,1 @@
+target_sources(skiff_executor PRIVATE export.cc trainer.cc)

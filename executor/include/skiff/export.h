@@ -1,0 +1,32 @@
+// Between programs that train, and Paddle's inference models.
+
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "skiff/program.h"
+#include "skiff/scope.h"
+
+namespace skiff {
+
+// The operators that compute `outputs`, with dropout and batch norm in test mode, the variables
+// that they name, and feed and fetch operators. Throws `ErrorKind::kUnsupported` for sub-blocks.
+Program ForInference(const Program& program, const std::vector<std::string>& outputs);
+
+// Makes an inference model, which is one with feed or fetch operators, ready for a `Builder` to add
+// a loss to. It drops those operators, and the `stop_gradient` that exporters put on everything.
+// Test mode stays. Any other program comes back as it is.
+Program ForTraining(Program program);
+
+// Replaces the program's feed and fetch operators by those for these variables.
+void SetFeedsAndFetches(Program& program, const std::vector<std::string>& inputs,
+                        const std::vector<std::string>& outputs);
+
+// Saves `ForInference(program, outputs)` as PREFIX.pdmodel, and its weights as PREFIX.pdiparams.
+// Returns the types of its built-in operators that Paddle 2.6 lacks; with any, only skiff runs it.
+std::vector<std::string> Export(const Program& program, const std::vector<std::string>& outputs,
+                                const Scope& weights, const std::filesystem::path& prefix);
+
+}  // namespace skiff

@@ -1,0 +1,171 @@
+#include "skiff/export.h"
+
+#include <algorithm>
+#include <array>
+#include <ranges>
+#include <set>
+#include <unordered_set>
+#include <utility>
+
+#include "framework/check.h"
+#include "operators/layers/append.h"
+#include "skiff/io.h"
+
+namespace skiff {
+namespace {
+
+using Names = std::unordered_set<std::string>;
+
+// Paddle 2.6 dropped these two, and never had the others.
+constexpr auto kNotInPaddle = std::to_array<std::string_view>(
+    {"prroi_pool", "space_to_depth", "reorg", "repeat", "spatial_transformer_grid"});
+
+// The outputs that skiff lets a program leave out, and Paddle does not.
+constexpr auto kRequiredByPaddle = std::to_array<std::pair<std::string_view, const char*>>({
+    {"batch_norm", "SavedMean"},
+    {"batch_norm", "SavedVariance"},
+    {"layer_norm", "Mean"},
+    {"layer_norm", "Variance"},
+    {"roi_pool", "Argmax"},
+});
+
+bool IsHolder(const VarDesc& var) {
+  return var.kind == VarKind::kFeedHolder || var.kind == VarKind::kFetchHolder;
+}
+
+// In test mode, a batch norm names its statistics as outputs, and leaves them alone.
+bool IsStatistic(const SlotDesc& slot) {
+  return slot.name == "MeanOut" || slot.name == "VarianceOut";
+}
+
+// Drops the operators that `live` does not depend on, and leaves in it what the others start from.
+void PruneOps(BlockDesc& block, Names& live) {
+  std::vector<OpDesc> kept;
+  for (OpDesc& op : std::views::reverse(block.ops)) {
+    if (op.IsFeedOrFetch()) continue;
+    size_t supplied = 0;
+    for (const SlotDesc& slot : op.outputs) {
+      if (IsStatistic(slot)) continue;
+      for (const std::string& name : slot.vars) supplied += live.erase(name);
+    }
+    if (supplied == 0) continue;
+    for (const std::string_view name : op.Reads()) live.emplace(name);
+    kept.push_back(std::move(op));
+  }
+  std::ranges::reverse(kept);
+  block.ops = std::move(kept);
+}
+
+// Declares just `used` and what the operators write. Paddle needs a declaration for each, which a
+// typed program may lack.
+void PruneVars(BlockDesc& block, const Names& used) {
+  std::set<std::string> undeclared(used.begin(), used.end());
+  for (const OpDesc& op : block.ops) {
+    for (const SlotDesc& slot : op.outputs) undeclared.insert(slot.vars.begin(), slot.vars.end());
+  }
+  undeclared.erase(std::string(kNoVariable));
+  std::erase_if(block.vars, [&](const VarDesc& var) { return undeclared.erase(var.name) == 0; });
+  for (const std::string& name : undeclared) block.vars.push_back({.name = name});
+}
+
+std::string UnusedName(const BlockDesc& block, std::string name) {
+  while (block.FindVar(name) != nullptr) name += '_';
+  return name;
+}
+
+void AdaptToInference(BlockDesc& block) {
+  for (size_t i = 0; i < block.ops.size(); ++i) {
+    OpDesc& op = block.ops[i];
+    if (op.type == "batch_norm" || op.type == "dropout") layers::SetAttr(op, "is_test", true);
+    for (const auto& [type, slot] : kRequiredByPaddle) {
+      if (op.type != type || !op.Output(slot).empty()) continue;
+      const std::string name = UnusedName(block, Format("{}_{}.{}", type, i, slot));
+      std::erase_if(op.outputs, [&](const SlotDesc& empty) { return empty.name == slot; });
+      op.outputs.push_back({slot, {name}});
+      block.vars.push_back({.name = name});
+    }
+  }
+}
+
+// Declares the variable that all feed or all fetch operators name.
+std::string DeclareHolder(BlockDesc& block, const char* name, VarKind kind) {
+  block.vars.push_back({.name = UnusedName(block, name), .kind = kind, .persistable = true});
+  return block.vars.back().name;
+}
+
+}  // namespace
+
+void SetFeedsAndFetches(Program& program, const std::vector<std::string>& inputs,
+                        const std::vector<std::string>& outputs) {
+  program.Edit([&](ProgramDesc& desc) {
+    BlockDesc& block = desc.blocks[0];
+    std::erase_if(block.ops, [](const OpDesc& op) { return op.IsFeedOrFetch(); });
+    std::erase_if(block.vars, IsHolder);
+    const std::string feed =
+        inputs.empty() ? "" : DeclareHolder(block, "feed", VarKind::kFeedHolder);
+    for (int32_t col = 0; const std::string& name : inputs) {
+      block.ops.insert(block.ops.begin() + col,
+                       {"feed", {{"X", {feed}}}, {{"Out", {name}}}, {{"col", col}}});
+      ++col;
+    }
+    if (outputs.empty()) return;
+    const std::string fetch = DeclareHolder(block, "fetch", VarKind::kFetchHolder);
+    for (int32_t col = 0; const std::string& name : outputs) {
+      block.ops.push_back({"fetch", {{"X", {name}}}, {{"Out", {fetch}}}, {{"col", col++}}});
+    }
+  });
+}
+
+Program ForInference(const Program& program, const std::vector<std::string>& outputs) {
+  Require(!outputs.empty(), "an inference model needs an output");
+  if (program.desc().blocks.size() > 1) {
+    Fail(ErrorKind::kUnsupported, "a program with sub-blocks cannot be exported");
+  }
+  ProgramDesc desc = program.desc();
+  BlockDesc& block = desc.blocks[0];
+  Names sources(outputs.begin(), outputs.end());
+  PruneOps(block, sources);
+  PruneVars(block, sources);
+  AdaptToInference(block);
+
+  std::vector<std::string> inputs;
+  for (const VarDesc& var : program.Inputs()) {
+    if (sources.erase(var.name) > 0) inputs.push_back(var.name);
+  }
+  for (const VarDesc& var : program.Weights()) sources.erase(var.name);
+  if (!sources.empty()) {
+    Fail(ErrorKind::kNotFound,
+         "the variable \"{}\" is not a declared input or weight, and no operator computes it",
+         std::ranges::min(sources));
+  }
+  Program result(std::move(desc));
+  SetFeedsAndFetches(result, inputs, outputs);
+  return result;
+}
+
+Program ForTraining(Program program) {
+  if (std::ranges::none_of(program.global_block().ops, &OpDesc::IsFeedOrFetch)) return program;
+  SetFeedsAndFetches(program, {}, {});
+  program.Edit([](ProgramDesc& desc) {
+    for (VarDesc& var : desc.blocks[0].vars) var.stop_gradient = false;
+  });
+  return program;
+}
+
+std::vector<std::string> Export(const Program& program, const std::vector<std::string>& outputs,
+                                const Scope& weights, const std::filesystem::path& prefix) {
+  Require(prefix.has_filename(), "the prefix \"{}\" ends in no name for the model's files",
+          prefix.string());
+  const Program model = ForInference(program, outputs);
+  // The program is what makes a folder a model, so it comes last.
+  SaveWeights(model, weights, prefix.string() + ".pdiparams");
+  SaveProgram(model, prefix.string() + ".pdmodel");
+
+  std::set<std::string> lacking;
+  for (const OpDesc& op : model.global_block().ops) {
+    if (std::ranges::count(kNotInPaddle, op.type) > 0) lacking.insert(op.type);
+  }
+  return {lacking.begin(), lacking.end()};
+}
+
+}  // namespace skiff

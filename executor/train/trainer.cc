@@ -1,0 +1,159 @@
+#include "skiff/trainer.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "framework/check.h"
+#include "skiff/executor.h"
+
+namespace skiff {
+namespace {
+
+// 0 × x is 0 unless x is NaN or infinite. With a sum for each lane, the compiler may vectorise it.
+template <typename T>
+bool AllFinite(std::span<const T> values) {
+  std::array<Arithmetic<T>, 16> sums{};
+  size_t i = 0;
+  for (; i + sums.size() <= values.size(); i += sums.size()) {
+#pragma GCC unroll 16
+    for (size_t lane = 0; lane < sums.size(); ++lane) sums[lane] += values[i + lane] * 0;
+  }
+  for (; i < values.size(); ++i) sums[0] += values[i] * 0;
+  return std::ranges::count(sums, 0) == std::ssize(sums);
+}
+
+bool IsFinite(const LoDTensor& tensor) {
+  if (!DTypeSet(kFloatsAndHalf).contains(tensor.dtype())) return true;
+  bool finite = true;
+  Visit(kFloatsAndHalf, tensor.dtype(), [&]<typename T> { finite = AllFinite(tensor.data<T>()); });
+  return finite;
+}
+
+double MeanOf(const LoDTensor& tensor) {
+  const LoDTensor wide = tensor.Cast(DType::kFloat64);
+  const std::span values = wide.data<double>();
+  return std::accumulate(values.begin(), values.end(), 0.0) /
+         static_cast<double>(std::max<size_t>(values.size(), 1));
+}
+
+}  // namespace
+
+struct Trainer::State {
+  State(Program program, std::string loss_name, const TrainerOptions& given)
+      : main(std::move(program)),
+        loss(std::move(loss_name)),
+        place(given.place),
+        options(given.execution),
+        executor(place, options) {}
+
+  // An odd multiplier gives each step another seed, and none that of the startup program.
+  uint64_t StepSeed() const {
+    return options.seed + (static_cast<uint64_t>(steps) + 1) * 0x9E3779B97F4A7C15;
+  }
+
+  // The loss, or a weight that has changed since `before`, if it is not finite. Otherwise null.
+  const std::string* FindNotFinite(double mean_loss, const Scope& before) {
+    if (!std::isfinite(mean_loss)) return &loss;
+    const Scope& now = executor.scope();
+    const auto found = std::ranges::find_if(weights, [&](const std::string& name) {
+      return now.Version(name) != before.Version(name) && !IsFinite(now.Get(name));
+    });
+    return found == weights.end() ? nullptr : &*found;
+  }
+
+  // Repeats the step on a copy of the scope, watching each of the program's own operators.
+  std::string Blame(const Feeds& feeds) {
+    std::string inputs;
+    for (const auto& [name, tensor] : feeds) {
+      if (!IsFinite(tensor)) inputs += Format("; the input \"{}\" holds NaN or infinity", name);
+    }
+    Options watchful = options;
+    watchful.passes = Passes::None();
+    watchful.passes.reuse_memory = true;
+    watchful.check_finite = true;
+    watchful.seed = StepSeed();
+    Scope copy = executor.scope();
+    try {
+      Executor(place, copy, watchful).Run(main, feeds, {loss});
+    } catch (const Error& error) {
+      return Format(": {}{}", error.what(), inputs);
+    }
+    return inputs;
+  }
+
+  Program main;
+  std::string loss;
+  Place place;
+  Options options;
+  Executor executor;
+  std::vector<std::string> weights;
+  int64_t steps = 0;
+};
+
+Trainer::Trainer(const Program& main, const Program& startup, const std::string& loss,
+                 const TrainerOptions& options)
+    : state_(std::make_unique<State>(main, loss, options)) {
+  state_->executor.Run(startup);
+  for (const VarDesc& var : main.Weights()) {
+    state_->weights.push_back(var.name);
+    if (const LoDTensor* given = options.weights.Find(var.name)) {
+      state_->executor.scope().Set(var.name, *given);
+    }
+  }
+}
+
+Trainer::Trainer(Trainer&&) noexcept = default;
+Trainer& Trainer::operator=(Trainer&&) noexcept = default;
+Trainer::~Trainer() = default;
+
+StepResult Trainer::Step(const Feeds& feeds, const std::vector<std::string>& fetches) {
+  State& state = *state_;
+  std::vector<std::string> wanted = fetches;
+  wanted.push_back(state.loss);
+
+  // A run replaces tensors and never changes one, so this copy of their handles can undo it.
+  Scope before = scope();
+  state.executor.Reseed(state.StepSeed());
+  std::vector<LoDTensor> results = state.executor.Run(state.main, feeds, wanted);
+  const double loss = MeanOf(results.back());
+  if (const std::string* name = state.FindNotFinite(loss, before)) {
+    state.executor.scope() = std::move(before);
+    Fail(ErrorKind::kValue, "step {} left \"{}\" not finite, and was undone{}", state.steps + 1,
+         *name, state.Blame(feeds));
+  }
+  ++state.steps;
+  results.pop_back();
+  return {loss, std::move(results)};
+}
+
+int64_t Trainer::steps() const { return state_->steps; }
+
+const Scope& Trainer::scope() const { return state_->executor.scope(); }
+
+Checkpoint Trainer::Snapshot() const { return {steps(), state_->options.seed, scope()}; }
+
+void Trainer::Restore(const Checkpoint& checkpoint) {
+  constexpr std::string_view kHint = "is it of another model or optimiser?";
+  for (const std::string& name : scope().Names()) {
+    const LoDTensor& own = scope().Get(name);
+    const LoDTensor* saved = checkpoint.variables.Find(name);
+    if (saved == nullptr) {
+      Fail(ErrorKind::kNotFound, "the checkpoint lacks \"{}\"; {}", name, kHint);
+    }
+    Require(saved->dtype() == own.dtype() && saved->dims() == own.dims(),
+            "the checkpoint's \"{}\" is {}, expected {}; {}", name, saved->meta(), own.meta(),
+            kHint);
+  }
+  for (const std::string& name : checkpoint.variables.Names()) {
+    Require(scope().Find(name) != nullptr || std::ranges::binary_search(state_->weights, name),
+            "the checkpoint has \"{}\", which the program lacks; {}", name, kHint);
+  }
+  state_->executor.scope() = Scope(checkpoint.variables);
+  state_->steps = checkpoint.steps;
+  state_->options.seed = checkpoint.seed;
+}
+
+}  // namespace skiff

@@ -11,6 +11,7 @@ add_executable(skiff
   dot.cc
   files.cc
   flags.cc
+  grad.cc
   inputs.cc
   inspect.cc
   json.cc
@@ -24,7 +25,16 @@ add_executable(skiff
   profile.cc
   random.cc
   run.cc
-  text.cc)
+  saving.cc
+  text.cc
+  train/data_set.cc
+  train/loss_curve.cc
+  train/loss_log.cc
+  train/objective.cc
+  train/progress.cc
+  train/run_folder.cc
+  train/train.cc)
+target_include_directories(skiff PRIVATE .)
 target_link_libraries(skiff PRIVATE
   skiff::skiff fmt::fmt gflags glog::glog nlohmann_json::nlohmann_json PkgConfig::stb)
 set_source_files_properties(main.cc PROPERTIES

@@ -35,6 +35,8 @@ Command RunCommand();
 Command InspectCommand();
 Command BenchCommand();
 Command ConvertCommand();
+Command GradCommand();
+Command TrainCommand();
 Command OpsCommand();
 
 }  // namespace skiff::cli

@@ -27,6 +27,10 @@ fs::path TemporaryBeside(const fs::path& file) {
 
 std::string ExtensionOf(const fs::path& file) { return Lowercase(file.extension().string()); }
 
+bool SamePath(const fs::path& a, const fs::path& b) {
+  return fs::weakly_canonical(fs::absolute(a)) == fs::weakly_canonical(fs::absolute(b));
+}
+
 std::string ReadFile(const fs::path& file) {
   std::ifstream stream(file, std::ios::binary);
   std::string bytes;

@@ -9,6 +9,9 @@ namespace skiff::cli {
 // With its dot, in lower case.
 std::string ExtensionOf(const std::filesystem::path& file);
 
+// Sees through links, and works for files that do not exist yet.
+bool SamePath(const std::filesystem::path& a, const std::filesystem::path& b);
+
 // Reads pipes too.
 std::string ReadFile(const std::filesystem::path& file);
 

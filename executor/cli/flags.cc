@@ -5,11 +5,21 @@
 #include "fail.h"
 #include "text.h"
 
+DEFINE_uint32(batch_size, 32, "samples in a step; the last of an epoch takes what is left");
+DEFINE_uint32(checkpoint_every, 0, "steps between checkpoints; 0 is about a minute");
+DEFINE_double(clip_norm, 0, "bounds the L2 norm of all gradients together; 0 is no bound");
 DEFINE_string(dot, "", "draw the graph in Graphviz's language");
+DEFINE_uint32(epochs, 1, "passes over the data, counting those before --resume");
 DEFINE_string(fetch, "", "the variables to compute, in place of the program's outputs");
+DEFINE_string(freeze, "",
+              "keep the weights that match; * is any text, and commas separate patterns");
 DEFINE_bool(json, false, "print one JSON object, and nothing else");
+DEFINE_string(loss, "", "a variable, or mse or cross_entropy between the first output and label");
+DEFINE_double(lr, 0.001, "the learning rate");
 DEFINE_bool(markdown, false, "print the schemas as a Markdown page");
+DEFINE_string(of, "", "the variables to differentiate");
 DEFINE_bool(optimized, false, "count and draw the operators that are left after the passes");
+DEFINE_string(optimizer, "adam", "sgd, momentum, adam or adamw");
 DEFINE_string(out, "", "where to write");
 DEFINE_string(params, "", "a weights file or folder, in place of the model's own");
 DEFINE_string(place, "cpu", "where to run: cpu, cuda or cuda:N");
@@ -17,10 +27,15 @@ DEFINE_bool(png, false, "with --out, also draw the outputs of shape [N, 1 or 3, 
 DEFINE_string(profile, "", "write a Chrome trace, and report the time by operator");
 DEFINE_bool(random_weights, false, "fill absent weights with seeded values");
 DEFINE_bool(reference, false, "use no passes and no tuned kernels");
+DEFINE_bool(resume, false, "go on from the checkpoint in --out");
 DEFINE_uint32(runs, 50, "timed runs");
 DEFINE_uint32(seed, 0, "of random inputs, weights and operators");
+DEFINE_bool(shuffle, true, "false keeps the samples in their order");
+DEFINE_string(startup, "", "a program that fills the weights that have no file");
 DEFINE_int32(threads, 0, "threads per run; 0 is all that the process may use");
 DEFINE_uint32(warmup, 3, "untimed runs of each shape");
+DEFINE_double(weight_decay, 0, "pulls the weights towards 0; for adamw, 0.01 unless given");
+DEFINE_string(wrt, "", "the variables to differentiate with respect to");
 
 namespace skiff::cli {
 namespace {
@@ -83,6 +98,8 @@ std::vector<std::string> ParseFlags(const Command& command, Arguments words) {
   }
   return positional;
 }
+
+bool IsGiven(const char* flag) { return !gflags::GetCommandLineFlagInfoOrDie(flag).is_default; }
 
 std::string DescribeFlags(const Command& command) {
   Rows rows;

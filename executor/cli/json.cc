@@ -66,6 +66,11 @@ Json DescribeSchema(const OpDef& def) {
           {"ignored_attributes", def.ignored_attrs}};
 }
 
+Json DescribeSaved(const SavedModel& saved) {
+  return {{"program", saved.program},
+          {"weights", saved.weights.empty() ? Json() : Json(saved.weights)}};
+}
+
 }  // namespace
 
 std::string ToJson(const RunReport& report) {
@@ -99,9 +104,29 @@ std::string ToJson(const InspectReport& report) {
                {"flops_note", report.flops.note}});
 }
 
-std::string ToJson(const ConvertReport& report) {
-  return Dump({{"program", report.program},
-               {"weights", report.weights.empty() ? Json() : Json(report.weights)}});
+std::string ToJson(const SavedModel& saved) { return Dump(DescribeSaved(saved)); }
+
+std::string ToJson(const GradReport& report) {
+  const auto describe = [](const GradientName& gradient) -> Json {
+    return {{"name", gradient.name}, {"of", gradient.of}};
+  };
+  Json json = DescribeSaved(report.saved);
+  json["inputs"] = ListOf(report.inputs, describe);
+  json["outputs"] = ListOf(report.outputs, describe);
+  return Dump(json);
+}
+
+std::string ToJson(const TrainReport& report) {
+  Json json = {{"steps", report.steps},
+               {"first_loss", report.first_loss ? Json(*report.first_loss) : Json()},
+               {"final_loss", report.final_loss ? Json(*report.final_loss) : Json()},
+               {"interrupted", report.steps < report.planned_steps},
+               {"checkpoint", report.checkpoint},
+               {"log", report.log},
+               {"curve", report.curve},
+               {"not_in_paddle", report.not_in_paddle}};
+  json.update(DescribeSaved(report.saved));
+  return Dump(json);
 }
 
 std::string ToJson(std::span<const OpDef> schemas) {

@@ -20,28 +20,6 @@ Place ParsePlace(std::string_view text) {
   Fail("--place is \"{}\", expected cpu, cuda or cuda:N", text);
 }
 
-// A comma ends a name unless it is part of a declared one; the longest of those wins.
-std::vector<std::string> ParseFetches(const std::string& list, const Program& program) {
-  std::vector<std::string> fetches;
-  if (list.empty()) return fetches;
-  for (std::string rest = list + ','; !rest.empty(); rest.erase(0, fetches.back().size() + 1)) {
-    std::string name = rest.substr(0, rest.find(','));
-    for (const VarDesc& var : program.global_block().vars) {
-      if (var.name.size() > name.size() && rest.starts_with(var.name + ',')) name = var.name;
-    }
-    if (name.empty()) Fail("--fetch is \"{}\", which has an empty name", list);
-    fetches.push_back(name);
-  }
-  return fetches;
-}
-
-void RequireSupported(const ModelSource& source) {
-  const std::vector<std::string> types = UnsupportedOps(source.program);
-  if (types.empty()) return;
-  Fail("{}: {}: {}", source.files.program.string(),
-       Count(std::ssize(types), "unsupported operator"), Join(types));
-}
-
 }  // namespace
 
 ModelSource OpenModel(Arguments arguments) {
@@ -57,6 +35,28 @@ ModelSource OpenModel(Arguments arguments) {
           LoadProgram(files.program)};
 }
 
+std::vector<std::string> ParseNames(std::string_view flag, const std::string& list,
+                                    const Program& program) {
+  std::vector<std::string> names;
+  if (list.empty()) return names;
+  for (std::string rest = list + ','; !rest.empty(); rest.erase(0, names.back().size() + 1)) {
+    std::string name = rest.substr(0, rest.find(','));
+    for (const VarDesc& var : program.global_block().vars) {
+      if (var.name.size() > name.size() && rest.starts_with(var.name + ',')) name = var.name;
+    }
+    if (name.empty()) Fail("--{} is \"{}\", which has an empty name", flag, list);
+    names.push_back(name);
+  }
+  return names;
+}
+
+void RequireSupported(const ModelSource& source) {
+  const std::vector<std::string> types = UnsupportedOps(source.program);
+  if (types.empty()) return;
+  Fail("{}: {}: {}", source.files.program.string(),
+       Count(std::ssize(types), "unsupported operator"), Join(types));
+}
+
 Scope LoadPresentWeights(const ModelSource& source) {
   return LoadWeights(source.program, source.weights_path, MissingWeights::kSkip);
 }
@@ -66,7 +66,7 @@ ModelOptions OptionsFromFlags(const Program& program) {
   Options execution = FLAGS_reference ? Options::Reference() : Options{};
   execution.threads = FLAGS_threads;
   execution.seed = FLAGS_seed;
-  return {ParsePlace(FLAGS_place), ParseFetches(FLAGS_fetch, program), execution};
+  return {ParsePlace(FLAGS_place), ParseNames("fetch", FLAGS_fetch, program), execution};
 }
 
 Model LoadModel(Arguments arguments) {

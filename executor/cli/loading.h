@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "command.h"
@@ -20,6 +21,14 @@ struct ModelSource {
 
 // MODEL is the first of `arguments`.
 ModelSource OpenModel(Arguments arguments);
+
+// The variables in the value of a flag. A comma ends a name unless it is part of a declared one;
+// the longest of those wins.
+std::vector<std::string> ParseNames(std::string_view flag, const std::string& list,
+                                    const Program& program);
+
+// Refuses a program with operators that skiff lacks, and lists them.
+void RequireSupported(const ModelSource& source);
 
 // The weights that have a file, which may be none.
 Scope LoadPresentWeights(const ModelSource& source);

@@ -15,7 +15,8 @@ namespace skiff::cli {
 namespace {
 
 std::vector<Command> Commands() {
-  return {RunCommand(), InspectCommand(), BenchCommand(), ConvertCommand(), OpsCommand()};
+  return {RunCommand(),  InspectCommand(), BenchCommand(), ConvertCommand(),
+          GradCommand(), TrainCommand(),   OpsCommand()};
 }
 
 Command FindCommand(const std::string& name) {
@@ -33,7 +34,7 @@ std::string Overview() {
     rows.push_back({std::string(command.name), std::string(command.summary)});
   }
   return fmt::format(
-      "skiff runs PaddlePaddle models.\n\n"
+      "skiff runs and trains PaddlePaddle models.\n\n"
       "Usage: skiff COMMAND ...\n"
       "       skiff COMMAND --help\n"
       "       skiff --version\n\n"

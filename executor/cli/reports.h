@@ -77,16 +77,37 @@ struct InspectReport {
   FlopCount flops;
 };
 
-struct ConvertReport {
+struct SavedModel {
   std::string program;
   std::string weights;  // empty if the result has no weights file
+};
+
+// A variable, and the one that holds its gradient.
+struct GradientName {
+  std::string of, name;
+};
+
+struct GradReport {
+  SavedModel saved;
+  std::vector<GradientName> inputs, outputs;
+};
+
+struct TrainReport {
+  int64_t steps = 0;  // with those of the runs that it resumed
+  int64_t planned_steps = 0;
+  std::optional<double> first_loss{}, final_loss{};
+  SavedModel saved{};
+  std::string checkpoint{}, log{}, curve{};
+  std::vector<std::string> not_in_paddle{};
 };
 
 // Each is one line. A byte that is not UTF-8 becomes U+FFFD.
 std::string ToJson(const RunReport& report);
 std::string ToJson(const BenchReport& report);
 std::string ToJson(const InspectReport& report);
-std::string ToJson(const ConvertReport& report);
+std::string ToJson(const SavedModel& saved);
+std::string ToJson(const GradReport& report);
+std::string ToJson(const TrainReport& report);
 std::string ToJson(std::span<const OpDef> schemas);
 
 // In the Trace Event format that Perfetto and chrome://tracing open.

@@ -14,6 +14,7 @@
 #include <fstream>
 #include <sstream>
 #include <string>
+#include <system_error>
 #include <vector>
 
 namespace skiff::cli {
@@ -124,7 +125,9 @@ class CliTest : public testing::Test {
   }
 
   // `out` is a descriptor to use for standard output, which is then not captured.
-  static Result Skiff(Words words, int out = -1) {
+  static Result Skiff(const Words& words, int out = -1) { return Wait(Start(words, out)); }
+
+  static pid_t Start(Words words, int out = -1) {
     words.insert(words.begin(), SKIFF_EXECUTABLE);
     std::vector<char*> argv(words.size() + 1);
     std::ranges::transform(words, argv.begin(), [](std::string& word) { return word.data(); });
@@ -136,11 +139,15 @@ class CliTest : public testing::Test {
     posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "stderr", kReplace, 0600);
     if (out >= 0) posix_spawn_file_actions_adddup2(&actions, out, STDOUT_FILENO);
     pid_t child = 0;
-    int status = -1;
-    if (posix_spawn(&child, argv[0], &actions, nullptr, argv.data(), environ) == 0) {
-      waitpid(child, &status, 0);
-    }
+    const int error = posix_spawn(&child, argv[0], &actions, nullptr, argv.data(), environ);
     posix_spawn_file_actions_destroy(&actions);
+    if (error != 0) throw std::system_error(error, std::generic_category(), SKIFF_EXECUTABLE);
+    return child;
+  }
+
+  static Result Wait(pid_t child) {
+    int status = -1;
+    waitpid(child, &status, 0);
     return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, Read("stdout"), Read("stderr")};
   }
 

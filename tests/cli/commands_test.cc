@@ -57,7 +57,7 @@ class CommandTest : public CliTest {
 
 TEST_F(CommandTest, HelpShowsOneCommandsFlags) {
   const std::string overview = Succeed({"--help"});
-  for (const char* command : {"run", "inspect", "bench", "convert", "ops"}) {
+  for (const char* command : {"run", "inspect", "bench", "convert", "grad", "train", "ops"}) {
     EXPECT_TRUE(Contains(overview, "\n  "s + command));
     const std::string help = Succeed({command, "--help"});
     EXPECT_TRUE(Contains(help, "Example:\n  skiff "s + command));

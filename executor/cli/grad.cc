@@ -1,0 +1,123 @@
+#include <algorithm>
+
+#include "command.h"
+#include "fail.h"
+#include "flags.h"
+#include "saving.h"
+#include "skiff/backward.h"
+#include "skiff/export.h"
+
+namespace skiff::cli {
+namespace {
+
+using Names = std::vector<std::string>;
+
+Names ParseDistinct(std::string_view flag, const std::string& list, const Program& program) {
+  Names names = ParseNames(flag, list, program);
+  for (const std::string& name : names) {
+    if (std::ranges::count(names, name) > 1) Fail("--{} names \"{}\" twice", flag, name);
+  }
+  return names;
+}
+
+std::vector<Variable> VariablesOf(Builder& builder, const Names& names) {
+  std::vector<Variable> variables;
+  for (const std::string& name : names) variables.push_back(builder.Var(name));
+  return variables;
+}
+
+// Declares an input like `target`, for the weights of its elements. Unlike `Builder::Data`, this
+// can leave the rank open.
+std::string DeclareCotangent(Program& program, const std::string& target) {
+  Program startup;
+  Builder builder(program, startup);
+  const TensorMeta meta = builder.Var(target).meta().value_or(TensorMeta{});
+  std::string name = target + "@GRAD";
+  for (int number = 2; program.global_block().FindVar(name) != nullptr; ++number) {
+    name = fmt::format("{}@GRAD_{}", target, number);
+  }
+  program.Edit([&](ProgramDesc& desc) {
+    desc.blocks[0].vars.push_back(
+        {.name = name, .dtype = meta.dtype, .dims = ToDims(meta.shape), .stop_gradient = true});
+  });
+  return name;
+}
+
+// Gives `result` the feed and fetch operators of `source`, and if there are any, more for `report`.
+void MarkPorts(const Program& source, const GradReport& report, Program& result) {
+  const auto has = [&](std::string_view type) {
+    return std::ranges::count(source.global_block().ops, type, &OpDesc::type) > 0;
+  };
+  Names inputs;
+  Names outputs;
+  if (has("feed")) {
+    for (const VarDesc& var : source.Inputs()) inputs.push_back(var.name);
+    for (const GradientName& gradient : report.inputs) inputs.push_back(gradient.name);
+  }
+  if (has("fetch")) {
+    outputs = source.Outputs();
+    for (const GradientName& gradient : report.outputs) outputs.push_back(gradient.name);
+  }
+  SetFeedsAndFetches(result, inputs, outputs);
+}
+
+std::string Describe(const GradReport& report, const Program& program) {
+  Rows rows = Describe(report.saved, program);
+  for (const auto& [of, name] : report.inputs) {
+    rows.push_back({"new input", fmt::format("{}, which weights the elements of {}", name, of)});
+  }
+  for (const auto& [of, name] : report.outputs) {
+    rows.push_back({"new output", fmt::format("{}, the gradient for {}", name, of)});
+  }
+  return "Differentiated into:\n" + Table(rows);
+}
+
+std::string Grad(Arguments arguments) {
+  if (arguments.size() > 1) Fail("grad takes one MODEL; name the result with --out=FILE");
+  if (FLAGS_of.empty() || FLAGS_wrt.empty() || FLAGS_out.empty()) {
+    Fail("grad needs --of=Y, --wrt=A,B and --out=FILE.pdmodel or --out=FILE.pbtxt");
+  }
+  const ModelSource source = OpenModel(arguments);
+  Program program = ForTraining(source.program);
+  const Names targets = ParseDistinct("of", FLAGS_of, program);
+  const Names inputs = ParseDistinct("wrt", FLAGS_wrt, program);
+
+  GradReport report;
+  for (const std::string& target : targets) {
+    report.inputs.push_back(
+        {target, Within("--of", [&] { return DeclareCotangent(program, target); })});
+  }
+  Program startup;
+  Builder builder(program, startup);
+  GradientOptions options;
+  for (const auto& [target, cotangent] : report.inputs) {
+    options.cotangents.push_back(builder.Var(cotangent));
+    // A higher derivative may well vanish. A first one that does is a mistake.
+    options.allow_unused |= target.find("@GRAD") != std::string::npos;
+  }
+  const std::vector<Variable> gradients =
+      Gradients(VariablesOf(builder, targets),
+                Within("--wrt", [&] { return VariablesOf(builder, inputs); }), options);
+  for (size_t i = 0; i < inputs.size(); ++i) report.outputs.push_back({inputs[i], gradients[i]});
+
+  MarkPorts(source.program, report, program);
+  report.saved = SaveModel(program, source);
+  return FLAGS_json ? ToJson(report) : Describe(report, program);
+}
+
+}  // namespace
+
+Command GradCommand() {
+  return {.name = "grad",
+          .usage = "MODEL --of=Y --wrt=A,B --out=FILE",
+          .summary = "Writes a model that also computes gradients.",
+          .details = R"(
+The result has the new input Y@GRAD, a weight for each element of Y, and the new outputs A@GRAD and
+B@GRAD, the gradients of that weighted sum. Differentiate it again for higher orders.
+)",
+          .example = "skiff grad scorer --of=iou --wrt=boxes --out=refiner/model.pdmodel",
+          .flags = WithSavingFlags({{"of=Y"}, {"wrt=A,B"}}),
+          .execute = Grad};
+}
+
+}  // namespace skiff::cli

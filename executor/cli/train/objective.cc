@@ -1,0 +1,238 @@
+#include "train/objective.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <optional>
+
+#include "fail.h"
+#include "flags.h"
+#include "skiff/export.h"
+#include "skiff/io.h"
+#include "skiff/layers.h"
+#include "skiff/optimizer.h"
+#include "text.h"
+
+namespace skiff::cli {
+namespace {
+
+constexpr const char* kLabel = "label";
+// Paddle's class for a sample that is not to count.
+constexpr double kIgnoredClass = -100;
+
+bool Writes(const OpDesc& op, const std::string& name) {
+  return std::ranges::any_of(
+      op.outputs, [&](const SlotDesc& slot) { return std::ranges::count(slot.vars, name) > 0; });
+}
+
+// Whether --loss is a variable, which wins over a loss of the same name.
+bool HasOwnLoss(const Program& model) {
+  return std::ranges::any_of(model.global_block().ops,
+                             [](const OpDesc& op) { return Writes(op, FLAGS_loss); });
+}
+
+template <typename T>
+T AttrOr(const OpDesc& op, std::string_view name, T fallback) {
+  const Attribute* value = op.FindAttr(name);
+  return value != nullptr ? AttributeAs<T>(*value) : fallback;
+}
+
+// Exporters end a model with one of these.
+bool IsIdentity(const OpDesc& op) {
+  return op.type == "assign" || (op.type == "scale" && op.Input("ScaleTensor").empty() &&
+                                 AttrOr(op, "scale", 1.0f) == 1 && AttrOr(op, "bias", 0.0f) == 0);
+}
+
+bool OnlyMovesElements(const OpDesc& op) {
+  constexpr auto kTypes = std::to_array<std::string_view>(
+      {"flatten_contiguous_range", "reshape2", "squeeze2", "transpose2", "unsqueeze2"});
+  return std::ranges::count(kTypes, op.type) > 0;
+}
+
+// What the classes are judged by.
+struct Scores {
+  std::string name;
+  bool logits;  // or else probabilities
+  int64_t axis;
+};
+
+// A softmax at the model's end must not be applied twice. Its input is used if that is at hand,
+// because the logarithm of a tiny probability is not accurate.
+Scores FindScores(const BlockDesc& block, const std::string& output, int rank) {
+  std::string name = output;
+  bool moved = false;
+  for (auto op = block.ops.rbegin(); op != block.ops.rend(); ++op) {
+    if (!Writes(*op, name)) continue;
+    if (op->Input("X").size() != 1) break;
+    name = op->Input("X").front();
+    if (op->type == "softmax") {
+      const bool overwritten = std::any_of(
+          block.ops.rbegin(), op + 1, [&](const OpDesc& later) { return Writes(later, name); });
+      if (moved || overwritten) return {output, /*logits=*/false, -1};
+      return {name, /*logits=*/true, AttrOr<int64_t>(*op, "axis", -1)};
+    }
+    moved |= OnlyMovesElements(*op);
+    if (!OnlyMovesElements(*op) && !IsIdentity(*op)) break;
+  }
+  return {output, /*logits=*/true, rank == 4 ? 1 : -1};
+}
+
+LoDTensor Conform(const LoDTensor& label, DType dtype, const Dims& dims) {
+  return (label.dtype() == dtype ? label : label.Cast(dtype)).Reshaped(dims).WithLoD(label.lod());
+}
+
+Variable DeclareLabel(Builder& builder, const LoDTensor& label) {
+  return builder.Data(kLabel, Dims(label.dims().size(), -1), {.dtype = label.dtype()});
+}
+
+void RequireClasses(const LoDTensor& label, Dim classes) {
+  const LoDTensor wide = label.Cast(DType::kFloat64);
+  const auto count = static_cast<double>(classes.Or(INT32_MAX).value());
+  for (const double value : wide.data<double>()) {
+    if (value == kIgnoredClass || (value >= 0 && value < count && value == std::floor(value)))
+      continue;
+    Fail("input \"{}\" holds {}, expected a class from 0 to {}", kLabel, value,
+         ToString(classes - 1));
+  }
+}
+
+Variable AppendCrossEntropy(const Variable& output, const TensorMeta& meta, LoDTensor& label) {
+  Builder& builder = output.builder();
+  const Scores scores = FindScores(builder.main().global_block(), output, meta.rank());
+  const int64_t axis = scores.axis < 0 ? scores.axis + meta.rank() : scores.axis;
+  if (axis < 1 || axis >= meta.rank() || meta.shape[static_cast<size_t>(axis)].Is(1)) {
+    Fail("cross_entropy needs a batch and two or more classes, but the output \"{}\" is {}",
+         output.name(), ToString(meta));
+  }
+  const Dim classes = meta.shape[static_cast<size_t>(axis)];
+
+  // Users leave out the axis of the classes, and any axes of extent 1 after it.
+  Dims dims = label.dims();
+  const bool soft = label.rank() == meta.rank() && dims[static_cast<size_t>(axis)] > 1;
+  if (label.rank() < meta.rank()) {
+    dims.resize(meta.shape.size() - 1, 1);
+    dims.insert(dims.begin() + axis, 1);
+  }
+  Shape expected = meta.shape;
+  expected.front() = Dim();
+  if (!soft) expected[static_cast<size_t>(axis)] = 1;
+  if (!MayBeEqual(ToShape(dims), expected)) {
+    Fail(R"(input "{}" has the shape {}, expected a class for each prediction in "{}", {})", kLabel,
+         ToString(label.dims()), output.name(), ToString(meta));
+  }
+  if (!soft) RequireClasses(label, classes);
+  label = Conform(label, soft ? meta.dtype : DType::kInt64, dims);
+
+  const Variable target = DeclareLabel(builder, label);
+  return scores.logits
+             ? layers::SoftmaxCrossEntropy(builder.Var(scores.name), target, static_cast<int>(axis))
+             : layers::CrossEntropy(output, target);
+}
+
+Variable AppendSquaredError(const Variable& output, const TensorMeta& meta, LoDTensor& label) {
+  if (meta.rank() == 0) Fail("mse needs a batch, but the output \"{}\" is a scalar", output.name());
+  const Shape given = ToShape(std::span(label.dims()).subspan(1));
+  const std::span wanted = std::span(meta.shape).subspan(1);
+  if (given.size() == wanted.size() ? !MayBeEqual(given, wanted)
+                                    : !Numel(given).MayBe(Numel(wanted))) {
+    Fail(R"(input "{}" has the shape {}, but the output "{}" has {})", kLabel,
+         ToString(label.dims()), output.name(), ToString(meta.shape));
+  }
+  label = Conform(label, meta.dtype, label.dims());
+  // Whatever the extents turn out to be, [N] must never broadcast against [N, 1].
+  const Variable target = DeclareLabel(output.builder(), label);
+  return layers::SquaredError(output, layers::Reshape(target, layers::ShapeOf(output)));
+}
+
+Variable AppendLoss(const Program& model, Builder& builder, Feeds& data) {
+  if (HasOwnLoss(model)) return layers::Mean(builder.Var(FLAGS_loss));
+  const std::vector<std::string> outputs = model.Outputs();
+  if (outputs.empty()) Fail("the model has no output to apply {} to", FLAGS_loss);
+  const Variable output = builder.Var(outputs.front());
+  const std::optional<TensorMeta> meta = output.meta();
+  if (!meta) Fail("the rank of the output \"{}\" is unknown; declare its dims", output.name());
+  const auto label = data.find(kLabel);
+  if (label == data.end()) Fail("--loss={} needs the labels, as {}=FILE.npy", FLAGS_loss, kLabel);
+  if (label->second.rank() == 0) Fail("input \"{}\" is a scalar, expected a batch", kLabel);
+  const auto append = FLAGS_loss == "mse" ? AppendSquaredError : AppendCrossEntropy;
+  return layers::Mean(append(output, *meta, label->second));
+}
+
+// A feed may bring a LoD that was not declared, and shape rules need to know of it.
+void DeclareLoDs(const Feeds& data, Program& program) {
+  program.Edit([&](ProgramDesc& desc) {
+    for (VarDesc& var : desc.blocks[0].vars) {
+      const auto input = data.find(var.name);
+      if (input != data.end()) var.lod_level = input->second.lod().levels();
+    }
+  });
+}
+
+Optimizer OptimizerFromFlags() {
+  const auto rate = static_cast<float>(FLAGS_lr);
+  Regularization regularization{.clip_global_norm = static_cast<float>(FLAGS_clip_norm),
+                                .weight_decay = static_cast<float>(FLAGS_weight_decay)};
+  if (FLAGS_optimizer == "sgd") return Sgd(rate, regularization);
+  if (FLAGS_optimizer == "momentum") return Momentum(rate, regularization);
+  if (FLAGS_optimizer == "adam") return Adam(rate, regularization);
+  if (FLAGS_optimizer != "adamw") {
+    Fail("--optimizer is \"{}\", expected sgd, momentum, adam or adamw", FLAGS_optimizer);
+  }
+  if (!IsGiven("weight_decay")) regularization.weight_decay = 0.01f;
+  return AdamW(rate, regularization);
+}
+
+void RequireNothingToAdd(const Program& model) {
+  constexpr std::string_view kCause = "the program holds its own optimiser, and is run as it is";
+  if (!HasOwnLoss(model)) Fail("{}, so --loss must be one of its variables", kCause);
+  for (const char* flag : {"optimizer", "lr", "weight_decay", "clip_norm", "freeze"}) {
+    if (IsGiven(flag)) Fail("{}, so --{} cannot apply", kCause, flag);
+  }
+}
+
+}  // namespace
+
+bool HasOptimizer(const Program& program) {
+  return std::ranges::any_of(program.global_block().ops,
+                             [](const OpDesc& op) { return !op.Output("ParamOut").empty(); });
+}
+
+std::vector<VarDesc> TrainingInputs(const Program& model) {
+  std::vector<VarDesc> inputs = model.Inputs();
+  if (HasOwnLoss(model)) return inputs;
+  if (FLAGS_loss != "mse" && FLAGS_loss != "cross_entropy") {
+    Fail("--loss is \"{}\", expected mse, cross_entropy or a variable that the program computes",
+         FLAGS_loss);
+  }
+  if (HasOptimizer(model)) RequireNothingToAdd(model);
+  if (model.global_block().FindVar(kLabel) != nullptr) {
+    Fail("the program has a variable \"{}\" already; give its own loss as --loss", kLabel);
+  }
+  // No type is converted to float64 on reading, so the labels arrive as they were saved.
+  inputs.push_back({.name = kLabel, .dtype = DType::kFloat64});
+  return inputs;
+}
+
+Objective BuildObjective(const Program& model, Feeds& data) {
+  Objective objective{ForTraining(model),
+                      FLAGS_startup.empty() ? Program() : LoadProgram(FLAGS_startup), FLAGS_loss};
+  if (HasOptimizer(model)) {
+    RequireNothingToAdd(model);
+    return objective;
+  }
+  const Optimizer optimizer = OptimizerFromFlags();
+  for (const std::string_view pattern : Split(FLAGS_freeze, ',')) {
+    Within("--freeze", [&] { Freeze(objective.main, std::string(pattern)); });
+  }
+  DeclareLoDs(data, objective.main);
+  Builder builder(objective.main, objective.startup);
+  const Variable loss = AppendLoss(model, builder, data);
+  if (optimizer.Minimize(loss).empty()) {
+    Fail("there is nothing to train: the loss depends on no weight{}",
+         FLAGS_freeze.empty() ? " without stop_gradient" : " that is not frozen");
+  }
+  objective.loss = loss;
+  return objective;
+}
+
+}  // namespace skiff::cli

@@ -1,0 +1,57 @@
+#include "train/run_folder.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "fail.h"
+#include "files.h"
+#include "flags.h"
+
+namespace skiff::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool HoldsProgram(const fs::path& folder) {
+  try {
+    FindModel(folder);
+    return true;
+  } catch (const Error& error) {
+    return error.kind() != ErrorKind::kNotFound;  // It may hold several.
+  }
+}
+
+}  // namespace
+
+RunFolder::RunFolder(const ModelSource& source) : folder_(FLAGS_out) {
+  CreateFolder(folder_);
+  RequireFree(source);
+  // The kernel drops the lock however the process ends. Some file systems have none to give.
+  lock_ = open(folder_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (flock(lock_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    close(lock_);
+    Fail("another run is training into {}", folder_.string());
+  }
+}
+
+RunFolder::~RunFolder() { close(lock_); }
+
+void RunFolder::RequireFree(const ModelSource& source) const {
+  if (SamePath(program(), source.files.program) || SamePath(weights(), source.weights_path)) {
+    Fail("--out is {}, where the result would replace the source; give another folder",
+         folder_.string());
+  }
+  if (fs::exists(checkpoint())) {
+    if (FLAGS_resume) return;
+    Fail("{} is from an earlier run; go on with --resume, or give --out another folder",
+         checkpoint().string());
+  }
+  if (HoldsProgram(folder_) || fs::exists(weights())) {
+    Fail("{} holds a model already; give --out another folder", folder_.string());
+  }
+}
+
+}  // namespace skiff::cli

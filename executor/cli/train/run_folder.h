@@ -1,0 +1,33 @@
+#pragma once
+
+#include <filesystem>
+
+#include "loading.h"
+
+namespace skiff::cli {
+
+// The folder --out of a training run, which no other run can use while this exists.
+class RunFolder {
+ public:
+  // Creates it. Refuses if the run would overwrite `source` or another model, or without --resume,
+  // a checkpoint.
+  explicit RunFolder(const ModelSource& source);
+  RunFolder(const RunFolder&) = delete;
+  RunFolder& operator=(const RunFolder&) = delete;
+  ~RunFolder();
+
+  std::filesystem::path checkpoint() const { return folder_ / "checkpoint.skiff"; }
+  std::filesystem::path log() const { return folder_ / "loss.csv"; }
+  std::filesystem::path curve() const { return folder_ / "loss.svg"; }
+  std::filesystem::path prefix() const { return folder_ / "inference"; }
+  std::filesystem::path program() const { return folder_ / "inference.pdmodel"; }
+  std::filesystem::path weights() const { return folder_ / "inference.pdiparams"; }
+
+ private:
+  void RequireFree(const ModelSource& source) const;
+
+  std::filesystem::path folder_;
+  int lock_ = -1;
+};
+
+}  // namespace skiff::cli

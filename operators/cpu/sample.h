@@ -15,4 +15,12 @@ struct Sampling {
 void SampleBilinear(const Sampling& sampling, const float* image, const float* grid, float* out,
                     int64_t count);
 
+// The gradient for those pairs.
+void SampleGridGrad(const Sampling& sampling, const float* image, const float* grid,
+                    const float* d_out, float* d_grid, int64_t count);
+
+// Adds the gradient for the image to `d_image`, in the order of all the points.
+void AddSampleImageGrad(const Sampling& sampling, const float* grid, const float* d_out,
+                        float* d_image);
+
 }  // namespace skiff::ops::cpu

@@ -1,15 +1,20 @@
 // affine_grid and spatial_transformer_grid.
 
+#include <algorithm>
+#include <utility>
+
+#include "framework/schema.h"
 #include "operators/common/axes.h"
 #include "operators/cpu/elementwise.h"
 #include "operators/families.h"
 #include "operators/grid/bodies.h"
+#include "operators/index/checks.h"
 
 namespace skiff::ops {
 namespace {
 
 struct AffineGrid {
-  Dims output_shape;
+  Dims output_shape{};
   bool align_corners = true;
   bool planar = false;
 
@@ -22,51 +27,66 @@ void RequireTheta(const Operand& theta, int axes) {
           axes, axes, axes + 1);
 }
 
-void InferAffineGrid(const AffineGrid& attrs, InferContext& ctx) {
-  const Operand& theta = ctx.In("Theta");
+// The shape of `batch` grids. Null while its rank is unknown.
+std::optional<Shape> GridShape(const AffineGrid& attrs, const OpContext& ctx, Dim batch) {
+  if (attrs.planar) {
+    RequirePair("output_shape", attrs.output_shape);
+    return Shape{batch, 2, attrs.output_shape[0], attrs.output_shape[1]};
+  }
   const std::optional<Shape> size = IntsFrom(ctx, {"OutputShape"}, attrs.output_shape);
-  if (!size) return;
+  if (!size) return std::nullopt;
   Require(size->size() == 4 || size->size() == 5,
           "the output shape is {}, expected [N, C, H, W] or [N, C, D, H, W]", *size);
-  const int axes = static_cast<int>(size->size()) - 2;
-  RequireTheta(theta, axes);
-
-  Shape shape = {theta.dim(0)};
+  Shape shape = {batch};
   for (const Dim extent : std::span(*size).subspan(2)) {
     Require(extent.MayBeAtLeast(1), "the output shape is {}, expected sizes of at least 1", *size);
     shape.push_back(extent);
   }
-  shape.emplace_back(axes);
-  ctx.Output("Output", {theta.dtype, shape, theta.lod});
+  shape.emplace_back(std::ssize(*size) - 2);
+  return shape;
 }
 
-void InferPlanarGrid(const AffineGrid& attrs, InferContext& ctx) {
+void InferGrid(const AffineGrid& attrs, InferContext& ctx) {
   const Operand& theta = ctx.In("Theta");
-  const Dims& size = attrs.output_shape;
-  RequirePair("output_shape", size);
-  RequireTheta(theta, 2);
-  ctx.Output("Out", {theta.dtype, {theta.dim(0), 2, size[0], size[1]}, theta.lod});
+  const std::optional<Shape> shape = GridShape(attrs, ctx, theta.dim(0));
+  if (!shape) return;
+  RequireTheta(theta, static_cast<int>(shape->size()) - 2);
+  ctx.Output(attrs.output_slot(), {theta.dtype, *shape, theta.lod});
 }
 
-AffineGridBody BodyOf(const AffineGrid& attrs, const Emitter& emit) {
-  const Operand& out = emit.Out(attrs.output_slot());
+void InferGridGrad(const AffineGrid& attrs, InferContext& ctx) {
+  const Operand& d_out = ctx.In(GradName(attrs.output_slot()));
+  const std::optional<Shape> shape = GridShape(attrs, ctx, Dim());
+  if (!shape) return;
+  RequireShape(d_out, *shape);
+  const int axes = d_out.rank() - 2;
+  ctx.Output("Theta@GRAD", {d_out.dtype, {d_out.dim(0), axes, axes + 1}, d_out.lod});
+}
+
+AffineMap MapOf(const AffineGrid& attrs, const Operand& grids) {
   const int x_axis = attrs.planar ? -1 : -2;
-  Extents grid{static_cast<int>(emit.In("Theta").size(1)), {1, 1, 1}};
-  for (int axis = 0; axis < grid.axes; ++axis) grid.size[axis] = out.size(x_axis - axis);
+  Extents grid{grids.rank() - 2, {1, 1, 1}};
+  for (int axis = 0; axis < grid.axes; ++axis) grid.size[axis] = grids.size(x_axis - axis);
   return {grid, attrs.align_corners, attrs.planar};
 }
 
 void EmitGrid(const AffineGrid& attrs, Emitter& emit) {
-  const Operand& theta = emit.In("Theta");
-  const AffineGridBody body = BodyOf(attrs, emit);
-  emit.Map(kFloats, theta.size(0) * body.grid.points(), body, theta, emit.Out(attrs.output_slot()));
+  const Operand& out = emit.Out(attrs.output_slot());
+  const AffineGridBody body{MapOf(attrs, out)};
+  emit.Map(kFloats, out.size(0) * body.grid.points(), body, emit.In("Theta"), out);
+}
+
+void EmitGridGrad(const AffineGrid& attrs, Emitter& emit) {
+  const Operand& d_out = emit.In(GradName(attrs.output_slot()));
+  const Operand& d_theta = emit.Out("Theta@GRAD");
+  emit.Map(kFloats, d_theta.numel(), AffineGridGradBody{MapOf(attrs, d_out)}, d_theta, d_out);
 }
 
 // A plane's rows differ only by a constant, so each is a weighted sum of rows that are fixed: the
 // x coordinates and ones, spread out to where each output coordinate goes.
 bool EmitFastGrid(const AffineGrid& attrs, Emitter& emit) {
   const Operand& thetas = emit.In("Theta");
-  const AffineGridBody body = BodyOf(attrs, emit);
+  const AffineMap body = MapOf(attrs, emit.Out(attrs.output_slot()));
   if (thetas.dtype != DType::kFloat32 || body.grid.axes != 2) return false;
   const int64_t width = body.grid.size[0];
   const int64_t height = body.grid.size[1];
@@ -100,33 +120,85 @@ bool EmitFastGrid(const AffineGrid& attrs, Emitter& emit) {
   return true;
 }
 
+// A plane's rows are summed twice, as they are and times their y. That leaves one row of each.
+bool EmitFastGridGrad(const AffineGrid& attrs, Emitter& emit) {
+  const Operand& d_grids = emit.In(GradName(attrs.output_slot()));
+  const AffineMap map = MapOf(attrs, d_grids);
+  if (d_grids.dtype != DType::kFloat32 || map.grid.axes != 2) return false;
+  const int64_t width = map.grid.size[0];
+  const int64_t height = map.grid.size[1];
+  const int64_t spread = attrs.planar ? 1 : 2;
+  const int64_t length = width * spread;
+  const int64_t planes = d_grids.size(0) * 2 / spread;
+
+  std::vector<float> factors(static_cast<size_t>(height), 1);
+  for (int64_t y = 0; y < height; ++y) factors.push_back(static_cast<float>(map.Coordinate(y, 1)));
+
+  const auto sum = [=](Threads& threads, const float* d_out, const float* ones, float* scratch,
+                       float* d_theta) {
+    const float* ys = ones + height;
+    threads.ParallelFor(planes, height * length / 2, [&](int64_t begin, int64_t end, int worker) {
+      float* plain = scratch + 2 * length * worker;
+      float* times_y = plain + length;
+      for (int64_t plane = begin; plane < end; ++plane) {
+        const float* rows = d_out + plane * height * length;
+        cpu::WeightedSum(rows, length, {ones, ys}, plain, length);
+        cpu::WeightedSum(rows, length, {ys, ys + height}, times_y, length);
+        for (int64_t k = 0; k < spread; ++k) {
+          std::array<double, 3> row{};
+          for (int64_t x = 0; x < width; ++x) {
+            row[0] += plain[x * spread + k] * map.Coordinate(x, 0);
+            row[1] += times_y[x * spread + k];
+            row[2] += plain[x * spread + k];
+          }
+          std::ranges::copy(row, d_theta + (plane * spread + k) * 3);
+        }
+      }
+    });
+  };
+  emit.Host<float>(sum, d_grids, emit.Table(factors),
+                   emit.Scratch(DType::kFloat32, {emit.workers(), 2, length}),
+                   emit.Out("Theta@GRAD"));
+  return true;
+}
+
+OpDefiner<AffineGrid> DefineGrid(OpRegistry& ops, std::string type, std::string summary,
+                                 const AffineGrid& attrs) {
+  return ops.Define<AffineGrid>(std::move(type), std::move(summary), attrs)
+      .Types(kFloats)
+      .In("Theta", {.rank = 3})
+      .Out(std::string(attrs.output_slot()))
+      .Infer(InferGrid)
+      .Kernel(EmitGrid)
+      .Fast(EmitFastGrid);
+}
+
 }  // namespace
 
 void RegisterAffineGrids(OpRegistry& ops) {
-  ops.Define<AffineGrid>("affine_grid",
-                         "Maps a regular grid over [-1, 1] through each Theta, for grid_sampler: "
-                         "[N, 2, 3] gives [N, H, W, 2], and [N, 3, 4] gives [N, D, H, W, 3].")
-      .Types(kFloats)
-      .In("Theta", {.rank = 3})
+  DefineGrid(ops, "affine_grid",
+             "Maps a regular grid over [-1, 1] through each Theta, for grid_sampler: [N, 2, 3] "
+             "gives [N, H, W, 2], and [N, 3, 4] gives [N, D, H, W, 3].",
+             {})
       .In("OutputShape", kIntsTensor)
-      .Out("Output")
       .Attr("output_shape", &AffineGrid::output_shape, {})
       .Attr("align_corners", &AffineGrid::align_corners, true)
-      .Infer(InferAffineGrid)
-      .Kernel(EmitGrid)
-      .Fast(EmitFastGrid);
+      .Grad({.of = {"Theta"}})
+      .Infer(InferGridGrad)
+      .Kernel(EmitGridGrad)
+      .Fast(EmitFastGridGrad)
+      .Linear();
 
-  ops.Define<AffineGrid>("spatial_transformer_grid",
-                         "An aligned affine_grid as [B, 2, H, W], with x in plane 0 and y in plane "
-                         "1. output_shape is [H, W].",
-                         {.output_shape = {}, .planar = true})
-      .Types(kFloats)
-      .In("Theta", {.rank = 3})
-      .Out("Out")
+  DefineGrid(ops, "spatial_transformer_grid",
+             "An aligned affine_grid as [B, 2, H, W], with x in plane 0 and y in plane 1. "
+             "output_shape is [H, W].",
+             {.planar = true})
       .Attr("output_shape", &AffineGrid::output_shape, kRequired, AtLeast(1))
-      .Infer(InferPlanarGrid)
-      .Kernel(EmitGrid)
-      .Fast(EmitFastGrid);
+      .Grad({.of = {"Theta"}})
+      .Infer(InferGridGrad)
+      .Kernel(EmitGridGrad)
+      .Fast(EmitFastGridGrad)
+      .Linear();
 }
 
 }  // namespace skiff::ops

@@ -16,7 +16,7 @@ struct Extents {
   SKIFF_HOST_DEVICE int64_t points() const { return size[0] * size[1] * size[2]; }
 };
 
-struct AffineGridBody {
+struct AffineMap {
   Extents grid;
   bool align_corners;
   bool planar;  // each coordinate has a plane of its own, in place of the last axis
@@ -28,21 +28,46 @@ struct AffineGridBody {
     return length == 1 ? -1 : 2 * static_cast<double>(i) / (length - 1) - 1;
   }
 
+  // What a column of Theta is multiplied by at a point: a coordinate, or for the last, 1.
+  SKIFF_HOST_DEVICE double Basis(int64_t point, int column) const {
+    if (column == grid.axes) return 1;
+    for (int axis = 0; axis < column; ++axis) point /= grid.size[axis];
+    return Coordinate(point % grid.size[column], column);
+  }
+
+  // Where coordinate k of a point of grid n is stored.
+  SKIFF_HOST_DEVICE int64_t Offset(int64_t n, int64_t point, int64_t k) const {
+    return planar ? (n * grid.axes + k) * grid.points() + point
+                  : (n * grid.points() + point) * grid.axes + k;
+  }
+};
+
+// Handles one point.
+struct AffineGridBody : AffineMap {
   template <typename T>
   SKIFF_HOST_DEVICE void operator()(int64_t i, const T* theta, T* out) const {
     const int64_t n = i / grid.points();
     const int64_t point = i % grid.points();
     for (int k = 0; k < grid.axes; ++k) {
       const T* row = theta + (n * grid.axes + k) * (grid.axes + 1);
-      double value = row[grid.axes];
-      int64_t rest = point;
-      for (int axis = 0; axis < grid.axes; ++axis) {
-        value += row[axis] * Coordinate(rest % grid.size[axis], axis);
-        rest /= grid.size[axis];
-      }
-      out[planar ? (n * grid.axes + k) * grid.points() + point : i * grid.axes + k] =
-          static_cast<T>(value);
+      double value = 0;
+      for (int column = 0; column <= grid.axes; ++column)
+        value += row[column] * Basis(point, column);
+      out[Offset(n, point, k)] = static_cast<T>(value);
     }
+  }
+};
+
+struct AffineGridGradBody : AffineMap {
+  template <typename T>
+  SKIFF_HOST_DEVICE void operator()(int64_t i, T* d_theta, const T* d_out) const {
+    const int64_t row = i / (grid.axes + 1);
+    const auto column = static_cast<int>(i % (grid.axes + 1));
+    double sum = 0;
+    for (int64_t point = 0; point < grid.points(); ++point) {
+      sum += d_out[Offset(row / grid.axes, point, row % grid.axes)] * Basis(point, column);
+    }
+    d_theta[i] = static_cast<T>(sum);
   }
 };
 
@@ -55,71 +80,171 @@ struct GridSampler {
   bool align_corners;
 };
 
-// Samples every channel at one grid point.
-struct GridSamplerBody {
+// A sample is a weighted sum of the pixels around its point. So is each of its derivatives.
+struct GridSampling {
+  template <typename T>
+  struct Place {
+    T pixel;
+    T slope;  // of the pixel, by the grid value
+  };
+
+  // The neighbours that are on the map.
+  template <typename T>
+  struct Stencil {
+    std::array<int64_t, 8> offsets{};
+    std::array<T, 8> weights{};
+    int count = 0;
+
+    SKIFF_HOST_DEVICE T Sample(const T* plane) const {
+      T sum = 0;
+      for (int k = 0; k < count; ++k) sum += weights[k] * plane[offsets[k]];
+      return sum;
+    }
+  };
+
+  // A weight has one factor for each axis, linear in that coordinate. So a derivative takes the
+  // slopes of some factors and the values of the others, and this says how much of each such set.
+  template <typename T>
+  struct Derivative {
+    std::array<T, 8> by_axes{1};
+
+    SKIFF_HOST_DEVICE Derivative Along(const T* direction, int axes) const {
+      Derivative next{{}};
+      for (int set = 0; set < 1 << axes; ++set) {
+        for (int axis = 0; axis < axes; ++axis) {
+          if (((set >> axis) & 1) == 0)
+            next.by_axes[set | 1 << axis] += by_axes[set] * direction[axis];
+        }
+      }
+      return next;
+    }
+  };
+
   GridSampler attrs;
   Extents image;
-  int64_t channels;
-  int64_t points;  // of one image's grid
+  int64_t batch, channels;
+  int64_t points;      // of one image's grid
+  int64_t directions;  // each shaped like the grid
 
   template <typename T>
-  SKIFF_HOST_DEVICE static T Reflect(T pixel, T low, T span) {
-    if (span <= 0) return 0;
-    const T folded = std::fmod(std::abs(pixel - low), 2 * span);
-    return low + (folded > span ? 2 * span - folded : folded);
+  SKIFF_HOST_DEVICE static Place<T> Reflect(Place<T> place, T low, T span) {
+    if (span <= 0) return {0, 0};
+    const T folded = std::fmod(std::abs(place.pixel - low), 2 * span);
+    const bool mirrored = (place.pixel < low) != (folded > span);
+    return {low + (folded > span ? 2 * span - folded : folded),
+            mirrored ? -place.slope : place.slope};
   }
 
   // The pixel that a grid value names, kept near enough to the map to convert to an integer. NaN
   // lands before the map.
   template <typename T>
-  SKIFF_HOST_DEVICE T Pixel(T value, int axis) const {
+  SKIFF_HOST_DEVICE Place<T> Locate(T value, int axis) const {
     const auto length = static_cast<T>(image.size[axis]);
-    T pixel = attrs.align_corners ? (value + 1) * (length - 1) / 2 : ((value + 1) * length - 1) / 2;
-    if (attrs.outside == GridSampler::Outside::kZeros) {
-      return std::fmin(std::fmax(pixel, T{-2}), length + 1);
-    }
+    Place<T> place = attrs.align_corners
+                         ? Place<T>{(value + 1) * (length - 1) / 2, (length - 1) / 2}
+                         : Place<T>{((value + 1) * length - 1) / 2, length / 2};
     if (attrs.outside == GridSampler::Outside::kReflection) {
-      pixel =
-          attrs.align_corners ? Reflect<T>(pixel, 0, length - 1) : Reflect<T>(pixel, -0.5, length);
+      place =
+          attrs.align_corners ? Reflect<T>(place, 0, length - 1) : Reflect<T>(place, -0.5, length);
     }
-    return std::fmin(std::fmax(pixel, T{0}), length - 1);
+    const T low = attrs.outside == GridSampler::Outside::kZeros ? -2 : 0;
+    const T high = attrs.outside == GridSampler::Outside::kZeros ? length + 1 : length - 1;
+    if (!(place.pixel >= low && place.pixel < high)) {
+      place = {std::fmin(std::fmax(place.pixel, low), high), 0};
+    }
+    if (attrs.mode == GridSampler::Mode::kNearest) return {std::round(place.pixel), 0};
+    return place;
+  }
+
+  // Along all the directions, at point i of the batch.
+  template <typename T>
+  SKIFF_HOST_DEVICE Derivative<T> DerivativeAt(int64_t i, const T* moves) const {
+    Derivative<T> derivative;
+    for (int64_t d = 0; d < directions; ++d) {
+      derivative = derivative.Along(moves + (d * batch * points + i) * image.axes, image.axes);
+    }
+    return derivative;
   }
 
   template <typename T>
-  SKIFF_HOST_DEVICE void operator()(int64_t i, const T* x, const T* grid, T* out) const {
-    const bool nearest = attrs.mode == GridSampler::Mode::kNearest;
-    std::array<T, 3> pixel{};
+  SKIFF_HOST_DEVICE Stencil<T> StencilAt(int64_t i, const T* grid,
+                                         const Derivative<T>& derivative) const {
+    std::array<Place<T>, 3> places{};
     for (int axis = 0; axis < image.axes; ++axis) {
-      pixel[axis] = Pixel(grid[i * image.axes + axis], axis);
-      if (nearest) pixel[axis] = std::round(pixel[axis]);
+      places[axis] = Locate(grid[i * image.axes + axis], axis);
     }
-
-    // The neighbours that are on the map. Bit k of `corner` picks the far one along axis k.
-    std::array<int64_t, 8> offsets{};
-    std::array<T, 8> weights{};
-    int count = 0;
-    for (int corner = 0; corner < (nearest ? 1 : 1 << image.axes); ++corner) {
+    // Bit k of `corner` picks the far neighbour along axis k.
+    Stencil<T> stencil;
+    const int corners = attrs.mode == GridSampler::Mode::kNearest ? 1 : 1 << image.axes;
+    for (int corner = 0; corner < corners; ++corner) {
+      std::array<T, 8> terms = derivative.by_axes;
       int64_t offset = 0;
-      T weight = 1;
       bool on_map = true;
       for (int axis = image.axes - 1; axis >= 0; --axis) {
-        const T at = std::floor(pixel[axis]) + static_cast<T>((corner >> axis) & 1);
+        const bool far = ((corner >> axis) & 1) != 0;
+        const T at = std::floor(places[axis].pixel) + (far ? 1 : 0);
         const auto index = static_cast<int64_t>(at);
         on_map = on_map && index >= 0 && index < image.size[axis];
         offset = offset * image.size[axis] + index;
-        weight *= 1 - std::abs(pixel[axis] - at);
+        // Multiplies in this axis's factor, which leaves the sets of the axes before it.
+        const T value = 1 - std::abs(places[axis].pixel - at);
+        const T slope = far ? places[axis].slope : -places[axis].slope;
+        for (int set = 0; set < 1 << axis; ++set) {
+          terms[set] = terms[set] * value + terms[set | 1 << axis] * slope;
+        }
       }
-      offsets[count] = offset;
-      weights[count] = weight;
-      count += on_map ? 1 : 0;
+      stencil.offsets[stencil.count] = offset;
+      stencil.weights[stencil.count] = terms[0];
+      stencil.count += on_map ? 1 : 0;
     }
+    return stencil;
+  }
+};
 
-    for (int64_t c = 0; c < channels; ++c) {
-      const int64_t plane = i / points * channels + c;
-      T sum = 0;
-      for (int k = 0; k < count; ++k) sum += weights[k] * x[plane * image.points() + offsets[k]];
-      out[plane * points + i % points] = sum;
+// Samples every channel at one grid point.
+struct GridSamplerBody : GridSampling {
+  template <typename T>
+  SKIFF_HOST_DEVICE void operator()(int64_t i, T* out, const T* x, const T* grid,
+                                    const T* moves) const {
+    const Stencil<T> stencil = StencilAt(i, grid, DerivativeAt(i, moves));
+    for (int64_t plane = i / points * channels, c = 0; c < channels; ++plane, ++c) {
+      out[plane * points + i % points] = stencil.Sample(x + plane * image.points());
     }
+  }
+};
+
+// Handles one plane of the image, so that every sum is in the order of the points.
+struct ImageGradBody : GridSampling {
+  template <typename T>
+  SKIFF_HOST_DEVICE void operator()(int64_t plane, T* d_x, const T* d_out, const T* grid,
+                                    const T* moves) const {
+    d_x += plane * image.points();
+    for (int64_t pixel = 0; pixel < image.points(); ++pixel) d_x[pixel] = 0;
+    for (int64_t point = 0; point < points; ++point) {
+      const int64_t i = plane / channels * points + point;
+      const Stencil<T> stencil = StencilAt(i, grid, DerivativeAt(i, moves));
+      for (int k = 0; k < stencil.count; ++k) {
+        d_x[stencil.offsets[k]] += stencil.weights[k] * d_out[plane * points + point];
+      }
+    }
+  }
+};
+
+// The gradient for a coordinate is one more derivative, along its axis.
+struct GridGradBody : GridSampling {
+  template <typename T>
+  SKIFF_HOST_DEVICE void operator()(int64_t coordinate, T* d_grid, const T* d_out, const T* x,
+                                    const T* grid, const T* moves) const {
+    const int64_t i = coordinate / image.axes;
+    std::array<T, 3> unit{};
+    unit[coordinate % image.axes] = 1;
+    const Stencil<T> stencil =
+        StencilAt(i, grid, DerivativeAt(i, moves).Along(unit.data(), image.axes));
+    T sum = 0;
+    for (int64_t plane = i / points * channels, c = 0; c < channels; ++plane, ++c) {
+      sum += d_out[plane * points + i % points] * stencil.Sample(x + plane * image.points());
+    }
+    d_grid[coordinate] = sum;
   }
 };
 

@@ -1,8 +1,10 @@
-#include <limits>
+#include <cstdint>
+#include <utility>
 
-#include "operators/cpu/sample.h"
 #include "operators/families.h"
 #include "operators/grid/bodies.h"
+#include "operators/grid/derivative.h"
+#include "operators/grid/fast_sampler.h"
 
 namespace skiff::ops {
 namespace {
@@ -10,7 +12,9 @@ namespace {
 using Mode = GridSampler::Mode;
 using Outside = GridSampler::Outside;
 
-void InferGridSampler(const GridSampler& /*attrs*/, InferContext& ctx) {
+constexpr SamplingSlots kSlots{"grid_sampler_derivative", "Grid", "Output@GRAD", SIZE_MAX};
+
+TensorMeta SampledMeta(const OpContext& ctx) {
   const Operand& x = ctx.In("X");
   const Operand& grid = ctx.In("Grid");
   Require(x.rank() == 4 || x.rank() == 5, "{} has the shape {}, expected rank 4 or 5", x, x.shape);
@@ -21,70 +25,93 @@ void InferGridSampler(const GridSampler& /*attrs*/, InferContext& ctx) {
           x.dim(0));
   Shape shape = {x.dim(0).Or(grid.dim(0)), x.dim(1)};
   shape.insert(shape.end(), grid.shape.begin() + 1, grid.shape.end() - 1);
-  ctx.Output("Output", {x.dtype, shape, x.lod});
+  return {x.dtype, shape, x.lod};
 }
 
-void EmitGridSampler(const GridSampler& attrs, Emitter& emit) {
+void InferSampler(const GridSampler& /*attrs*/, InferContext& ctx) {
+  ctx.Output("Output", SampledMeta(ctx));
+}
+
+void InferSamplerDerivative(const GridSampler& /*attrs*/, InferContext& ctx) {
+  InferDerivative(kSlots, SampledMeta(ctx), ctx);
+}
+
+GridSampling SamplingOf(const GridSampler& attrs, const Emitter& emit, int64_t directions = 0) {
   const Operand& x = emit.In("X");
   const Operand& grid = emit.In("Grid");
   const Extents image{x.rank() - 2, {x.size(-1), x.size(-2), x.rank() == 5 ? x.size(2) : 1}};
-  const GridSamplerBody body{attrs, image, x.size(1), grid.numel(1, grid.rank() - 1)};
-  emit.Map(kFloats, x.size(0) * body.points, body, x, grid, emit.Out("Output"));
+  return {attrs, image, x.size(0), x.size(1), grid.numel(1, grid.rank() - 1), directions};
 }
 
-bool EmitFastGridSampler(const GridSampler& attrs, Emitter& emit) {
-  // The kernel works out offsets in float, which counts exactly up to here.
-  constexpr int64_t kMostPixels = int64_t{1} << std::numeric_limits<float>::digits;
-  const Operand& images = emit.In("X");
-  if (images.dtype != DType::kFloat32 || images.rank() != 4 || attrs.mode != Mode::kBilinear ||
-      attrs.outside == Outside::kReflection || images.numel(2, 4) > kMostPixels) {
-    return false;
+void EmitSamples(const GridSampling& s, Emitter& emit, const Operand& moves, const Operand& out) {
+  emit.Map(kFloats, s.batch * s.points, GridSamplerBody{s}, out, emit.In("X"), emit.In("Grid"),
+           moves);
+}
+
+void EmitGradients(const GridSampling& s, Emitter& emit, const Operand& moves) {
+  const Operand& d_out = emit.In("Output@GRAD");
+  const Operand& grid = emit.In("Grid");
+  if (const Operand& d_x = emit.Out("X@GRAD")) {
+    emit.Map(kFloats, s.batch * s.channels, ImageGradBody{s}, d_x, d_out, grid, moves);
   }
-  const int64_t batch = images.size(0);
-  const int64_t points = emit.In("Grid").numel(1, 3);
-  const cpu::Sampling sampling{.channels = images.size(1),
-                               .height = images.size(2),
-                               .width = images.size(3),
-                               .points = points,
-                               .align_corners = attrs.align_corners,
-                               .clamp = attrs.outside == Outside::kBorder};
-  const int64_t image_size = images.numel(1, 4);
-
-  const auto sample = [=](Threads& threads, const float* x, const float* grid, float* out) {
-    threads.ParallelFor(batch * points, 4 * sampling.channels, [&](int64_t i, int64_t end, int) {
-      while (i < end) {
-        const int64_t n = i / points;
-        const int64_t count = std::min(end, (n + 1) * points) - i;
-        cpu::SampleBilinear(sampling, x + n * image_size, grid + 2 * i,
-                            out + n * sampling.channels * points + i % points, count);
-        i += count;
-      }
-    });
-  };
-  emit.Host<float>(sample, images, emit.In("Grid"), emit.Out("Output"));
-  return true;
+  if (const Operand& d_grid = emit.Out("Grid@GRAD")) {
+    emit.Map(kFloats, grid.numel(), GridGradBody{s}, d_grid, d_out, emit.In("X"), grid, moves);
+  }
 }
 
-}  // namespace
+void EmitSampler(const GridSampler& attrs, Emitter& emit) {
+  EmitSamples(SamplingOf(attrs, emit), emit, {}, emit.Out("Output"));
+}
 
-void RegisterGridSampler(OpRegistry& ops) {
-  ops.Define<GridSampler>("grid_sampler",
-                          "Reads X, of rank 4 or 5, at the points of Grid, whose (x, y) or "
-                          "(x, y, z) run from -1 to 1 across it.")
+void EmitSamplerGrad(const GridSampler& attrs, Emitter& emit) {
+  EmitGradients(SamplingOf(attrs, emit), emit, {});
+}
+
+void EmitSamplerDerivative(const GridSampler& attrs, Emitter& emit) {
+  const GridSampling sampling = SamplingOf(attrs, emit, std::ssize(emit.InList("Directions")));
+  const Operand moves = EmitDirections(emit);
+  if (const Operand& tangent = emit.Out("Tangent")) EmitSamples(sampling, emit, moves, tangent);
+  EmitGradients(sampling, emit, moves);
+}
+
+void SamplerBackward(const GridSampler& /*attrs*/, Recipe& r) { DifferentiateSampling(kSlots, r); }
+
+OpDefiner<GridSampler> DefineSampler(OpRegistry& ops, std::string type, std::string summary) {
+  return ops.Define<GridSampler>(std::move(type), std::move(summary))
       .Types(kFloats)
       .In("X")
       .In("Grid")
-      .Out("Output")
       .Choice("mode", &GridSampler::mode,
               {{"bilinear", Mode::kBilinear}, {"nearest", Mode::kNearest}})
       .Choice("padding_mode", &GridSampler::outside,
               {{"zeros", Outside::kZeros},
                {"border", Outside::kBorder},
                {"reflection", Outside::kReflection}})
-      .Attr("align_corners", &GridSampler::align_corners, true)
-      .Infer(InferGridSampler)
-      .Kernel(EmitGridSampler)
-      .Fast(EmitFastGridSampler);
+      .Attr("align_corners", &GridSampler::align_corners, true);
+}
+
+}  // namespace
+
+void RegisterGridSampler(OpRegistry& ops) {
+  DefineSampler(ops, "grid_sampler",
+                "Reads X, of rank 4 or 5, at the points of Grid, whose (x, y) or (x, y, z) run "
+                "from -1 to 1 across it.")
+      .Out("Output")
+      .Infer(InferSampler)
+      .Kernel(EmitSampler)
+      .Fast(TryFastSampler)
+      .Grad({.of = {"X", "Grid"}, .reads = {"X", "Grid"}})
+      .Kernel(EmitSamplerGrad)
+      .Fast(TryFastSamplerGrad)
+      .Backward(SamplerBackward);
+
+  WithDerivativeSlots(DefineSampler(ops, kSlots.derivative,
+                                    "For higher orders: Tangent is the derivative of grid_sampler "
+                                    "along all the Directions of Grid. The rest is its gradient."),
+                      kSlots)
+      .Infer(InferSamplerDerivative)
+      .Kernel(EmitSamplerDerivative)
+      .Backward(SamplerBackward);
 }
 
 }  // namespace skiff::ops

@@ -2,9 +2,11 @@
 #include <cmath>
 
 #include "operators/common/axes.h"
+#include "operators/cpu/adjoint.h"
 #include "operators/cpu/copy.h"
 #include "operators/families.h"
 #include "operators/image/bodies.h"
+#include "operators/image/nearest_grad_body.h"
 
 namespace skiff::ops {
 namespace {
@@ -78,14 +80,15 @@ void InferInterpolate(const Interpolate& attrs, InferContext& ctx) {
 
 // The input coordinate of each output coordinate along a spatial axis. The arithmetic is in
 // float32, as Paddle's is, because it decides which way a tie falls.
-Dims SourcesAlong(const Interpolate& attrs, const Emitter& emit, int spatial_axis) {
+Dims SourcesAlong(const Interpolate& attrs, const Emitter& emit, const Operand& resized,
+                  int spatial_axis) {
   const int64_t in = emit.In("X").size(attrs.first_axis() + spatial_axis);
-  const int64_t out = emit.Out("Out").size(attrs.first_axis() + spatial_axis);
+  const int64_t out = resized.size(attrs.first_axis() + spatial_axis);
   const std::vector<float> scales = ScalesOf(attrs, emit);
   float ratio = static_cast<float>(in) / static_cast<float>(out);
   if (attrs.align_corners) {
     ratio = out > 1 ? static_cast<float>(in - 1) / static_cast<float>(out - 1) : 0;
-  } else if (!scales.empty() && emit.In("X").shape != emit.Out("Out").shape) {
+  } else if (!scales.empty() && emit.In("X").shape != resized.shape) {
     ratio = 1 / scales[static_cast<size_t>(spatial_axis)];
   }
   Dims sources;
@@ -105,10 +108,11 @@ Lookup PrepareLookup(const Interpolate& attrs, Emitter& emit) {
   const Operand& x = emit.In("X");
   const int axes = x.rank() - 2;
   const int width_axis = attrs.first_axis() + axes - 1;
-  const Dims rows = SourcesAlong(attrs, emit, axes - 2);
-  const Dims columns = SourcesAlong(attrs, emit, axes - 1);
+  const Operand& out = emit.Out("Out");
+  const Dims rows = SourcesAlong(attrs, emit, out, axes - 2);
+  const Dims columns = SourcesAlong(attrs, emit, out, axes - 1);
   Dims lines;
-  for (const int64_t plane : axes == 3 ? SourcesAlong(attrs, emit, 0) : Dims{0}) {
+  for (const int64_t plane : axes == 3 ? SourcesAlong(attrs, emit, out, 0) : Dims{0}) {
     for (const int64_t row : rows) lines.push_back(plane * x.size(width_axis - 1) + row);
   }
   const NearestBody body{.in_lines = x.numel(attrs.first_axis(), width_axis),
@@ -144,6 +148,63 @@ bool EmitFastInterpolate(const Interpolate& attrs, Emitter& emit) {
   return true;
 }
 
+struct Runs {
+  NearestGradBody body;
+  std::array<Typed<int64_t>, 3> starts;
+};
+
+// Sources never fall along an axis, so the copies of each input coordinate form one run.
+Runs PrepareRuns(const Interpolate& attrs, Emitter& emit) {
+  const Operand& x = emit.In("X");
+  const int axes = x.rank() - 2;
+  Runs runs{};
+  runs.body.inner = x.numel(attrs.first_axis() + axes, x.rank());
+  for (int i = 0; i < 3; ++i) {
+    const int axis = i + axes - 3;  // An image is a volume of depth 1.
+    const Dims sources = axis < 0 ? Dims{0} : SourcesAlong(attrs, emit, emit.In("Out@GRAD"), axis);
+    runs.body.size[i] = axis < 0 ? 1 : x.size(attrs.first_axis() + axis);
+    Dims starts;
+    for (int64_t at = 0; at <= runs.body.size[i]; ++at) {
+      starts.push_back(std::ranges::lower_bound(sources, at) - sources.begin());
+    }
+    runs.starts[i] = emit.Table(starts);
+  }
+  return runs;
+}
+
+void EmitInterpolateGrad(const Interpolate& attrs, Emitter& emit) {
+  const auto [body, starts] = PrepareRuns(attrs, emit);
+  const Operand& d_x = emit.Out("X@GRAD");
+  emit.Map(kFloatsAndHalf, d_x.numel(), body, d_x, emit.In("Out@GRAD"), starts[0], starts[1],
+           starts[2]);
+}
+
+// Sums the copies of a row, and then those of each pixel in that.
+bool TryFastInterpolateGrad(const Interpolate& attrs, Emitter& emit) {
+  const Operand& x = emit.In("X");
+  if (x.dtype != DType::kFloat32 || x.rank() != 4) return false;
+  const Runs runs = PrepareRuns(attrs, emit);
+  const int64_t height = runs.body.size[1];
+  const int64_t width = runs.body.size[2];
+  const int64_t inner = runs.body.inner;
+  const int64_t count = x.numel() / (width * inner);
+  const int64_t line_size = emit.In("Out@GRAD").size(attrs.first_axis() + 1) * inner;
+  const auto sum = [=](Threads& threads, const float* d_out, const int64_t* rows,
+                       const int64_t* columns, float* lines, float* d_x) {
+    threads.ParallelFor(count, line_size, [&](int64_t begin, int64_t end, int worker) {
+      float* line = lines + worker * line_size;
+      for (int64_t i = begin; i < end; ++i) {
+        cpu::SumRuns(d_out + i / height * rows[height] * line_size, {rows + i % height, 2}, line,
+                     line_size);
+        cpu::SumRuns(line, {columns, columns + width + 1}, d_x + i * width * inner, inner);
+      }
+    });
+  };
+  emit.Host<float>(sum, emit.In("Out@GRAD"), runs.starts[1], runs.starts[2],
+                   emit.Scratch(DType::kFloat32, {emit.workers(), line_size}), emit.Out("X@GRAD"));
+  return true;
+}
+
 }  // namespace
 
 void RegisterInterpolation(OpRegistry& ops) {
@@ -167,7 +228,12 @@ void RegisterInterpolation(OpRegistry& ops) {
       .Infer(InferInterpolate)
       .Kernel(EmitInterpolate)
       .Fast(EmitFastInterpolate)
-      .ChannelsLast(SwitchLayout);
+      .ChannelsLast(SwitchLayout)
+      .Grad({.of = {"X"}, .shapes = {"X"}})
+      .Types(kFloatsAndHalf)
+      .Kernel(EmitInterpolateGrad)
+      .Fast(TryFastInterpolateGrad)
+      .Linear();
 }
 
 }  // namespace skiff::ops

@@ -16,4 +16,23 @@ struct RepeatBody {
   }
 };
 
+// Sums the copies of one input element. With no `starts`, each slice has `common` of them.
+struct RepeatGradBody {
+  AroundAxis in;
+  int64_t common;
+
+  template <typename T>
+  SKIFF_HOST_DEVICE void operator()(int64_t i, T* d_x, const int64_t* starts,
+                                    const T* d_out) const {
+    const auto start = [&](int64_t s) { return starts != nullptr ? starts[s] : s * common; };
+    const int64_t slice = i / in.inner % in.size;
+    const int64_t column = i / (in.inner * in.size) * start(in.size) * in.inner + i % in.inner;
+    Arithmetic<T> sum = 0;
+    for (int64_t at = start(slice); at < start(slice + 1); ++at) {
+      sum += d_out[column + at * in.inner];
+    }
+    d_x[i] = static_cast<T>(sum);
+  }
+};
+
 }  // namespace skiff::ops

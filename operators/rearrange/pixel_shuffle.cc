@@ -51,6 +51,20 @@ StridedCopy DescribeUnshuffle(const Shuffle& attrs, const Emitter& emit) {
                                  : Permute(x, {n, h / r, r, w / r, r, c}, {0, 1, 3, 5, 2, 4});
 }
 
+// A permutation's gradient is its inverse.
+Term Rearranged(const Term& x, const Shuffle& attrs, const char* type, const char* factor) {
+  return x.Then(type, {{factor, attrs.factor},
+                       {"data_format", attrs.layout == Layout::kNCHW ? "NCHW" : "NHWC"}});
+}
+
+void ShuffleGrad(const Shuffle& attrs, Recipe& r) {
+  r.Output("X@GRAD", Rearranged(r.In("Out@GRAD"), attrs, "pixel_unshuffle", "downscale_factor"));
+}
+
+void UnshuffleGrad(const Shuffle& attrs, Recipe& r) {
+  r.Output("X@GRAD", Rearranged(r.In("Out@GRAD"), attrs, "pixel_shuffle", "upscale_factor"));
+}
+
 OpDefiner<Shuffle> DefineShuffle(OpRegistry& ops, std::string type, std::string factor,
                                  std::string summary) {
   return ops.Define<Shuffle>(std::move(type), std::move(summary))
@@ -69,12 +83,16 @@ void RegisterPixelShuffles(OpRegistry& ops) {
                 "[N, C, H r, W r].")
       .Infer(InferShuffle)
       .Kernel(CopyKernel<DescribeShuffle>)
-      .Fast(FastCopyKernel<DescribeShuffle>);
+      .Fast(FastCopyKernel<DescribeShuffle>)
+      .Grad({.of = {"X"}})
+      .Recipe(ShuffleGrad);
 
   DefineShuffle(ops, "pixel_unshuffle", "downscale_factor", "The inverse of pixel_shuffle.")
       .Infer(InferUnshuffle)
       .Kernel(CopyKernel<DescribeUnshuffle>)
-      .Fast(FastCopyKernel<DescribeUnshuffle>);
+      .Fast(FastCopyKernel<DescribeUnshuffle>)
+      .Grad({.of = {"X"}})
+      .Recipe(UnshuffleGrad);
 }
 
 }  // namespace skiff::ops

@@ -39,24 +39,36 @@ StridedCopy DescribeReorg(const Reorg& attrs, const Emitter& emit) {
                  {0, 3, 4, 1, 5, 2});
 }
 
-OpDefiner<Reorg> DefineReorg(OpRegistry& ops, std::string type, std::string summary) {
-  return ops.Define<Reorg>(std::move(type), std::move(summary))
+template <auto kEmitCopy>
+void EmitReorgGrad(const Reorg& attrs, Emitter& emit) {
+  kEmitCopy(emit, Inverse(DescribeReorg(attrs, emit), emit.In("Out@GRAD").address),
+            emit.Out("X@GRAD"));
+}
+
+// The block size is the attribute `block`, which by default is the `least` that it may be.
+void DefineReorg(OpRegistry& ops, std::string type, std::string block, int least,
+                 std::string summary) {
+  ops.Define<Reorg>(std::move(type), std::move(summary))
       .In("X", {.rank = 4})
       .Out("Out")
+      .Attr(std::move(block), &Reorg::block, least, AtLeast(least))
       .Infer(InferReorg)
       .Kernel(CopyKernel<DescribeReorg>)
-      .Fast(FastCopyKernel<DescribeReorg>);
+      .Fast(FastCopyKernel<DescribeReorg>)
+      .Grad({.of = {"X"}, .shapes = {"X"}})
+      .Kernel(EmitReorgGrad<EmitCopy>)
+      .Fast(Always<EmitReorgGrad<EmitFastCopy>>)
+      .Linear();
 }
 
 }  // namespace
 
 void RegisterReorgs(OpRegistry& ops) {
-  DefineReorg(ops, "reorg",
+  DefineReorg(ops, "reorg", "stride", 1,
               "Turns [N, C, H, W] into [N, C s², H / s, W / s] by Darknet's index map, for which "
-              "s² must divide C. It is not pixel_unshuffle.")
-      .Attr("stride", &Reorg::block, 1, AtLeast(1));
-  DefineReorg(ops, "space_to_depth", "The same as reorg. It is not ONNX's SpaceToDepth.")
-      .Attr("blocksize", &Reorg::block, 2, AtLeast(2));
+              "s² must divide C. It is not pixel_unshuffle.");
+  DefineReorg(ops, "space_to_depth", "blocksize", 2,
+              "The same as reorg. It is not ONNX's SpaceToDepth.");
 }
 
 }  // namespace skiff::ops

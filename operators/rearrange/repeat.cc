@@ -5,6 +5,7 @@
 
 #include "operators/common/axes.h"
 #include "operators/common/strided_copy.h"
+#include "operators/cpu/adjoint.h"
 #include "operators/families.h"
 #include "operators/rearrange/bodies.h"
 
@@ -17,6 +18,18 @@ struct Repetition {
   int axis = 0;
   Shape counts;                 // one for each slice
   std::optional<Dim> common{};  // or one for all
+
+  // For kernels: X around the axis, and where on that of Out each slice's copies start and end.
+  AroundAxis Slices() const {
+    const auto at = shape.begin() + axis;
+    return {Numel(std::span(shape.begin(), at)).value(), at->value(),
+            Numel(std::span(at + 1, shape.end())).value()};
+  }
+  Dims Starts() const {
+    Dims starts = {0};
+    for (const Dim count : counts) starts.push_back(starts.back() + count.value());
+    return starts;
+  }
 };
 
 struct Repeat {
@@ -72,17 +85,14 @@ void InferRepeat(const Attrs& attrs, InferContext& ctx) {
 template <auto kEmitCopy>
 void EmitRepetition(const Repetition& repetition, Emitter& emit) {
   const Operand& x = emit.In("X");
-  const auto axis = repetition.shape.begin() + repetition.axis;
-  const AroundAxis in{Numel(std::span(repetition.shape.begin(), axis)).value(), axis->value(),
-                      Numel(std::span(axis + 1, repetition.shape.end())).value()};
+  const AroundAxis in = repetition.Slices();
   if (repetition.common) {
     const Dims dims = {in.outer * in.size, repetition.common->value(), in.inner};
     kEmitCopy(emit, Gather(x.address, dims, {in.inner, 0, 1}), emit.Out("Out"));
     return;
   }
-  Dims starts = {0};
-  for (const Dim count : repetition.counts) starts.push_back(starts.back() + count.value());
-  emit.Map(kAllTypes, x.numel(), RepeatBody{in}, x, emit.Table(starts), emit.Out("Out"));
+  emit.Map(kAllTypes, x.numel(), RepeatBody{in}, x, emit.Table(repetition.Starts()),
+           emit.Out("Out"));
 }
 
 template <typename Attrs>
@@ -93,6 +103,49 @@ void EmitRepeat(const Attrs& attrs, Emitter& emit) {
 template <typename Attrs>
 bool EmitFastRepeat(const Attrs& attrs, Emitter& emit) {
   EmitRepetition<EmitFastCopy>(attrs.Resolve(emit), emit);
+  return true;
+}
+
+template <typename Attrs>
+void EmitRepeatGrad(const Attrs& attrs, Emitter& emit) {
+  const Repetition repetition = attrs.Resolve(emit);
+  const Operand& d_x = emit.Out("X@GRAD");
+  const RepeatGradBody body{repetition.Slices(), repetition.common.value_or(0).value()};
+  emit.Map(kFloatsAndHalf, d_x.numel(), body, d_x,
+           repetition.common ? Typed<int64_t>() : emit.Table(repetition.Starts()),
+           emit.In("Out@GRAD"));
+}
+
+void EmitFastRepeatGrad(const Repetition& repetition, Emitter& emit) {
+  const AroundAxis in = repetition.Slices();
+  const int64_t block = emit.In("Out@GRAD").numel() / in.outer;
+  if (repetition.common) {
+    const int64_t copies = repetition.common->value();
+    const auto sum = [=](Threads& threads, const float* d_out, float* d_x) {
+      const int64_t cost = DivideUp(copies * in.inner, 4);
+      threads.ParallelFor(in.outer * in.size, cost, [&](int64_t begin, int64_t end, int) {
+        cpu::SumCopies(d_out + begin * copies * in.inner, copies, d_x + begin * in.inner,
+                       end - begin, in.inner);
+      });
+    };
+    emit.Host<float>(sum, emit.In("Out@GRAD"), emit.Out("X@GRAD"));
+    return;
+  }
+  const auto sum = [=](Threads& threads, const float* d_out, const int64_t* starts, float* d_x) {
+    threads.ParallelFor(in.outer, block, [&](int64_t begin, int64_t end, int) {
+      for (int64_t i = begin; i < end; ++i) {
+        cpu::SumRuns(d_out + i * block, {starts, starts + in.size + 1},
+                     d_x + i * in.size * in.inner, in.inner);
+      }
+    });
+  };
+  emit.Host<float>(sum, emit.In("Out@GRAD"), emit.Table(repetition.Starts()), emit.Out("X@GRAD"));
+}
+
+template <typename Attrs>
+bool TryFastRepeatGrad(const Attrs& attrs, Emitter& emit) {
+  if (emit.In("X").dtype != DType::kFloat32) return false;
+  EmitFastRepeatGrad(attrs.Resolve(emit), emit);
   return true;
 }
 
@@ -108,7 +161,12 @@ void RegisterRepeats(OpRegistry& ops) {
       .Attr("axis", &Repeat::axis)
       .Infer(InferRepeat)
       .Kernel(EmitRepeat)
-      .Fast(EmitFastRepeat);
+      .Fast(EmitFastRepeat)
+      .Grad({.of = {"X"}, .shapes = {"X"}})
+      .Types(kFloatsAndHalf)
+      .Kernel(EmitRepeatGrad)
+      .Fast(TryFastRepeatGrad)
+      .Linear();
 
   ops.Define<RepeatInterleave>("repeat_interleave",
                                "Writes each slice along dim Repeats times, or as often as its "
@@ -120,7 +178,12 @@ void RegisterRepeats(OpRegistry& ops) {
       .Attr("dim", &RepeatInterleave::dim, 0)
       .Infer(InferRepeat)
       .Kernel(EmitRepeat)
-      .Fast(EmitFastRepeat);
+      .Fast(EmitFastRepeat)
+      .Grad({.of = {"X"}, .shapes = {"X"}})
+      .Types(kFloatsAndHalf)
+      .Kernel(EmitRepeatGrad)
+      .Fast(TryFastRepeatGrad)
+      .Linear();
 }
 
 }  // namespace skiff::ops

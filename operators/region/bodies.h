@@ -51,14 +51,24 @@ struct PreciseTaps {
     return 0.5 + d - d * std::abs(d) / 2;
   }
 
-  template <typename T, typename Tap>
-  SKIFF_HOST_DEVICE static void ForEach(const Binning& binning, Side<T> side, int64_t bin,
-                                        Tap tap) {
+  struct Bin {
+    double begin, size;
+  };
+
+  // This is linear in the corners, so it also says how a bin moves with them.
+  template <typename T>
+  SKIFF_HOST_DEVICE static Bin BinOf(const Binning& binning, Side<T> side, int64_t bin) {
     const double start = static_cast<double>(side.near) * binning.spatial_scale;
     const double stop = static_cast<double>(side.far) * binning.spatial_scale;
     const double size = (stop - start) / static_cast<double>(side.bins);
+    return {start + static_cast<double>(bin) * size, size};
+  }
+
+  template <typename T, typename Tap>
+  SKIFF_HOST_DEVICE static void ForEach(const Binning& binning, Side<T> side, int64_t bin,
+                                        Tap tap) {
+    const auto [begin, size] = BinOf(binning, side, bin);
     if (!(size > 0)) return;
-    const double begin = start + static_cast<double>(bin) * size;
     const double end = begin + size;
     const Interval pixels = Covering(begin, end + 1, side.extent);
     for (int64_t pixel = pixels.begin; pixel < pixels.end; ++pixel) {

@@ -1,12 +1,16 @@
+// The tuned float32 kernels of prroi_pool (`PreciseTaps`), roi_align (`AlignTaps`) and their
+// gradients.
+
 #pragma once
 
-#include "operators/region/bodies.h"
-#include "skiff/emitter.h"
+#include "operators/region/boxes.h"
 
 namespace skiff::ops {
 
-// The tuned float32 kernel of prroi_pool (`PreciseTaps`) and roi_align (`AlignTaps`).
 template <typename Taps>
-void EmitFastSeparable(Emitter& emit, const Regions& regions, Typed<int64_t> images);
+bool TryFastSeparable(const RegionPool& attrs, Emitter& emit);
+
+bool TryFastPreciseGrad(const RegionPool& attrs, Emitter& emit);
+bool TryFastRoiAlignGrad(const RegionPool& attrs, Emitter& emit);
 
 }  // namespace skiff::ops

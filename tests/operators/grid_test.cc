@@ -1,4 +1,5 @@
 #include "tests/operators/cases.h"
+#include "tests/operators/sketch.h"
 
 namespace skiff::op_test {
 namespace {
@@ -73,6 +74,14 @@ TEST(AffineGrid, RefusesASizeThatDoesNotFitTheta) {
   ExpectRefused("affine_grid", {{"Theta", Zeros({2, 3})}}, plane, "rank");
   ExpectRefused("affine_grid", {{"Theta", Zeros({1, 2, 3}, kF16)}}, plane, "float16",
                 ErrorKind::kType);
+}
+
+TEST(AffineGrid, RefusesACotangentOfAnotherSize) {
+  EXPECT_TRUE(CheckRefused({"affine_grid_grad",
+                            {{"Output@GRAD", Zeros({1, 2, 3, 2})}},
+                            {{"output_shape", Ints{1, 1, 2, 2}}},
+                            {{"Theta@GRAD", {}}}},
+                           ErrorKind::kValue, "expected [?, 2, 2, 2]"));
 }
 
 void ExpectPlanarGrid(const LoDTensor& theta, int height, int width) {
@@ -230,6 +239,65 @@ TEST(GridSampler, SurvivesPointsFarAway) {
   ExpectRowSamples({}, far, {0, 0, 0, 0});
   ExpectRowSamples({}, {kNaN}, {0});
   ExpectRowSamples({{"padding_mode", "border"}}, far, {1, 1, 5, 5});
+}
+
+// The row (1, 2, 4, 8, 16), whose pixel is 2 (g + 1). So a slope by g is twice that by the pixel.
+void ExpectRowGradients(const std::string& padding, const Doubles& xs, const Doubles& d_row,
+                        const Doubles& d_xs) {
+  const LoDTensor row = Row({1, 2, 4, 8, 16});
+  const auto points = [](const Doubles& values) {
+    return Tabulate(kF32, {1, 1, std::ssize(values), 2},
+                    [&](const Dims& i) { return i[3] == 0 ? values[i[2]] : 0; });
+  };
+  const Sampling how{.padding = padding};
+  ExpectOutput({.type = "grid_sampler",
+                .inputs = {{"X", row}, {"Grid", points(xs)}},
+                .attrs = how.attrs(),
+                .outputs = {{"Output", Sampled(row, points(xs), how)}},
+                .gradients = {{"X", Row(d_row)}, {"Grid", points(d_xs)}}});
+}
+
+TEST(GridSampler, TakesTheSlopeAboveAWholePixel) {
+  ExpectRowGradients("zeros", {-1.5, -1, 0, 1, 1.5}, {1, 0, 1, 0, 1}, {2, 2, 8, -32, 0});
+  ExpectRowGradients("border", {-1.5, -1, 0, 1, 1.5}, {2, 0, 1, 0, 2}, {0, 2, 8, 0, 0});
+  ExpectRowGradients("reflection", {-2, 0, 2, 4}, {0, 0, 4, 0, 0}, {-8, 8, -8, 8});
+}
+
+// The image h × w is its own interpolation, with h = y + 1 and w = x + 1.
+TEST(GridSampler, GivesDerivativesAlongDirections) {
+  const LoDTensor x =
+      Tabulate(kF32, {1, 1, 3, 3}, [](const Dims& i) { return static_cast<double>(i[2] * i[3]); });
+  const auto point = [](double across, double down) {
+    return Tensor({1, 1, 1, 2}, {across, down});
+  };
+  Inputs inputs = {{"X", x}, {"Grid", point(0.25, -0.5)}, {"Output@GRAD", Row({2})}};
+  const auto expect = [&](double tangent, const LoDTensor& d_grid) {
+    ExpectOutput({"grid_sampler_derivative",
+                  inputs,
+                  {},
+                  {{"Tangent", Row({tangent})}, {"Grid@GRAD", d_grid}}});
+  };
+  inputs.push_back({"Directions", point(3, 5)});
+  expect(3 * 0.5 + 5 * 1.25, point(2 * 5, 2 * 3));
+  inputs.push_back({"Directions", point(7, 11)});
+  expect(3 * 11 + 5 * 7, point(0, 0));
+  inputs.push_back({"Directions", Zeros({1, 1, 2, 2})});
+  EXPECT_TRUE(CheckRefused({"grid_sampler_derivative", inputs, {}, {{"Tangent", {}}}},
+                           ErrorKind::kValue, "expected [1, 1, 1, 2]"));
+}
+
+TEST(GridSampler, HasGradientsOfAnyOrder) {
+  const OpCase volume = {"grid_sampler",
+                         {{"X", RandomTensor(kF64, {1, 1, 2, 2, 2})},
+                          {"Grid", RandomTensor(kF64, {1, 1, 1, 2, 3}, 1)}}};
+  for (const int order : {3, 4}) EXPECT_TRUE(CheckGradOfOrder(volume, order));
+}
+
+TEST(GridSampler, HasTheSameGradientsOnAnyThreads) {
+  ExpectReproducible("grid_sampler",
+                     {{"X", RandomTensor(kF32, {3, 21, 4, 5})},
+                      {"Grid", RandomTensor(kF32, {3, 23, 29, 2}, 1, -1.2, 1.2)}},
+                     {}, {"X", "Grid"});
 }
 
 TEST(GridSampler, RefusesWhatDoesNotFit) {

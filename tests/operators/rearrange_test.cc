@@ -1,6 +1,7 @@
 #include <optional>
 
 #include "tests/operators/cases.h"
+#include "tests/operators/sketch.h"
 
 namespace skiff::op_test {
 namespace {
@@ -106,6 +107,18 @@ TEST(PixelShuffle, TakesEveryTypeInBothLayouts) {
   }
 }
 
+TEST(PixelShuffle, TheGradientOfItsSumIsAllOnes) {
+  const LoDTensor x = RandomTensor(kF32, {2, 144, 5, 5});
+  const LoDTensor ones = Tabulate(kF32, x.dims(), [](const Dims& /*index*/) { return 1; });
+  for (const int r : {2, 3, 4}) {
+    Sketch sketch;
+    const Variable y = sketch.Apply("pixel_shuffle", {{"X", x}}, {{"upscale_factor", r}}).front();
+    const Variable sum =
+        sketch.Append({"reduce_sum", {{"X", {y}}}, {}, {{"reduce_all", true}}}).front();
+    EXPECT_TRUE(Near(sketch.Run(Gradients({sum}, {sketch.Var("X")}))[0], ones, kExact));
+  }
+}
+
 TEST(PixelShuffle, OnlyDropsTheLoDByDefault) {
   const LoDTensor x = Counting({2, 3, 2, 2});
   ExpectOut("pixel_shuffle", {{"X", x.WithLengths({1, 1})}}, {}, x);
@@ -144,16 +157,20 @@ struct Repetition {
   std::optional<int> axis{};
 };
 
-void ExpectRepeat(const Repetition& r, DType dtype = kF32) {
-  const LoDTensor x = Counting(r.dims, dtype);
+Attrs AttrsOf(const Repetition& r) {
   Attrs attrs = {{"repeats", r.counts}};
   if (r.axis) attrs.push_back({"axis", *r.axis});
-  ExpectOut("repeat", {{"X", x}}, attrs,
+  return attrs;
+}
+
+void ExpectRepeat(const Repetition& r, DType dtype = kF32) {
+  const LoDTensor x = Counting(r.dims, dtype);
+  ExpectOut("repeat", {{"X", x}}, AttrsOf(r),
             Repeated(r.axis ? x : x.Reshaped({x.numel()}), r.counts, r.axis.value_or(0)), kExact);
 }
 
-TEST(Repeat, MatchesNumpyInEveryFloatType) {
-  const std::vector<Repetition> table = {
+std::vector<Repetition> RepeatTable() {
+  return {
       {{2}, {0}},
       {{2}, {1}},
       {{2}, {2}},
@@ -168,9 +185,48 @@ TEST(Repeat, MatchesNumpyInEveryFloatType) {
       {{3, 4, 3, 2}, {3}, 1},
       {{3, 4, 3, 2}, {2, 2, 3, 3}, 1},
   };
+}
+
+TEST(Repeat, MatchesNumpyInEveryFloatType) {
   for (const DType dtype : {kF16, kF32, kF64}) {
-    for (const Repetition& repetition : table) ExpectRepeat(repetition, dtype);
+    for (const Repetition& repetition : RepeatTable()) ExpectRepeat(repetition, dtype);
   }
+}
+
+// An element with n copies adds n x² to the sum. So the gradient is 2 n x, and along v, that has
+// the derivative 2 n v.
+void ExpectDerivativesOfTheSquare(const Repetition& r, DType dtype) {
+  const LoDTensor x = RandomTensor(dtype, r.dims, 1);
+  const LoDTensor v = RandomTensor(dtype, r.dims, 2);
+  Sketch sketch;
+  const Variable y = sketch.Apply("repeat", {{"X", x}}, AttrsOf(r)).front();
+  const Variable square = sketch.Append({"elementwise_mul", {{"X", {y}}, {"Y", {y}}}}).front();
+  const Variable first = Gradients({square}, {sketch.Var("X")}).front();
+  const Variable second = Gradients({first}, {sketch.Var("X")}, {{sketch.Feed("v", v)}}).front();
+  const auto times_two_n = [&](const LoDTensor& tensor) {
+    return Tabulate(dtype, r.dims, [&](const Dims& i) {
+      return 2 * r.counts[i[r.axis.value_or(0)] % r.counts.size()] * At(tensor, i);
+    });
+  };
+  for (const Options& options : {Options::Reference(), Options{}}) {
+    const std::vector<LoDTensor> got = sketch.Run({first, second}, options);
+    EXPECT_TRUE(Near(got[0], times_two_n(x)));
+    EXPECT_TRUE(Near(got[1], times_two_n(v)));
+  }
+}
+
+TEST(Repeat, ItsSquareHasASecondDerivativeInEveryFloatType) {
+  for (const DType dtype : {kF16, kF32, kF64}) {
+    for (const Repetition& r : RepeatTable()) ExpectDerivativesOfTheSquare(r, dtype);
+  }
+}
+
+// In float16, 2048 + 1 is 2048.
+TEST(Repeat, SumsHalfPrecisionGradientsInFloat) {
+  Sketch sketch;
+  const Variable y =
+      sketch.Apply("repeat", {{"X", Zeros({1}, kF16)}}, {{"repeats", Ints{3000}}}).front();
+  EXPECT_TRUE(Near(sketch.Run(Gradients({y}, {sketch.Var("X")}))[0], Vector({3000}, kF16), kExact));
 }
 
 TEST(Repeat, WritesCopiesInARow) {

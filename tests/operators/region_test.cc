@@ -2,6 +2,7 @@
 #include <functional>
 
 #include "tests/operators/cases.h"
+#include "tests/operators/sketch.h"
 
 namespace skiff::op_test {
 namespace {
@@ -293,6 +294,99 @@ TEST(RoiPool, PutsTheMapInTheRightBinOfAnEnormousBox) {
   ExpectMaxima({x, Boxes({{-1e10, -1e12, 1e12, 1e10}, {-1e30, -1e29, 1e29, 1e30}}), 1, 3, 3});
 }
 
+// A bin over [1, 3] of the row (1, 2, 4, 8, 16) has the mean 4.5. An edge changes it by the
+// difference between the row there and the mean, over the length. Across the row, the map is one
+// tent, whose mean over [0, 1] is a half.
+TEST(PrRoiPool, HasExactGradientsOnWholePixels) {
+  ExpectOutput({.type = "prroi_pool",
+                .inputs = {{"X", Row({1, 2, 4, 8, 16})}, {"ROIs", Boxes({{1, 0, 3, 1}})}},
+                .outputs = {{"Out", Row({2.25})}},
+                .gradients = {{"X", Row({0, 0.125, 0.25, 0.125, 0})},
+                              {"ROIs", Boxes({{0.625, -2.25, 0.875, -2.25}})}}});
+}
+
+TEST(PrRoiPool, HasNoGradientForABoxWithoutArea) {
+  const LoDTensor boxes = Boxes({{1, 1, 1, 2}, {1, 2, 2, 2}, {2, 2, 1, 1}});
+  ExpectOutput(
+      {.type = "prroi_pool",
+       .inputs = {{"X", RandomTensor(kF32, {1, 1, 4, 4})}, {"ROIs", boxes}},
+       .outputs = {{"Out", Zeros({3, 1, 1, 1})}},
+       .gradients = {{"X", Zeros({1, 1, 4, 4})}, {"ROIs", Zeros({3, 4}).WithLengths({3})}}});
+}
+
+// The map h × w is its own interpolation, and its mean over a box is the product at the centre.
+TEST(PrRoiPool, GivesDerivativesAlongDirections) {
+  const LoDTensor x =
+      Tabulate(kF32, {1, 1, 6, 6}, [](const Dims& i) { return static_cast<double>(i[2] * i[3]); });
+  Inputs inputs = {{"X", x}, {"ROIs", Boxes({{0.5, 1.5, 3.5, 4.5}})}, {"Out@GRAD", Row({2})}};
+  const auto expect = [&](double tangent, const Doubles& d_box) {
+    ExpectOutput({"prroi_pool_derivative",
+                  inputs,
+                  {},
+                  {{"Tangent", Row({tangent})}, {"ROIs@GRAD", Boxes({d_box})}}});
+  };
+  inputs.push_back({"Directions", Tensor({1, 4}, {2, 4, 8, 10})});  // moves the centre by (5, 7)
+  expect(5 * 3 + 7 * 2, {7, 5, 7, 5});
+  inputs.push_back({"Directions", Tensor({1, 4}, {0, 6, 2, 0})});  // by (1, 3)
+  expect(5 * 3 + 7 * 1, {0, 0, 0, 0});
+  inputs.insert(inputs.end(), 2, SlotValue(inputs.back()));
+  EXPECT_TRUE(CheckRefused({"prroi_pool_derivative", inputs, {}, {{"Tangent", {}}}},
+                           ErrorKind::kUnsupported, "order 4"));
+}
+
+// The message with which the gradient of `y` for `x` is refused; empty if it is not.
+std::string RefusalOf(const Variable& y, const Variable& x) {
+  try {
+    Gradients({y}, {x});
+    return "";
+  } catch (const Error& error) {
+    return error.kind() == ErrorKind::kUnsupported ? error.what() : "another kind of error";
+  }
+}
+
+TEST(PrRoiPool, HasThreeOrdersForItsBoxesAndRefusesTheFourth) {
+  const Pooling p{RandomTensor(kF64, {1, 2, 3, 4}), RandomBoxes(kF64, {2}, 8), 0.5};
+  EXPECT_TRUE(CheckGradOfOrder({"prroi_pool", p.inputs(), p.attrs()}, 3));
+
+  Sketch sketch;
+  Variable y = sketch.Apply("prroi_pool", p.inputs(), p.attrs()).front();
+  for (int order = 1; order <= 3; ++order) y = Gradients({y}, {sketch.Var("ROIs")}).front();
+  EXPECT_NE(RefusalOf(y, sketch.Var("ROIs")).find("no gradient for input ROIs"), std::string::npos);
+
+  // The third derivative is linear in X, so it is X · its gradient for X.
+  const std::vector<LoDTensor> got = sketch.Run({y, Gradients({y}, {sketch.Var("X")}).front()});
+  const Doubles third = Elements(got[0]);
+  const Doubles x = Elements(p.x);
+  EXPECT_NEAR(std::inner_product(x.begin(), x.end(), Elements(got[1]).begin(), 0.0),
+              std::reduce(third.begin(), third.end()), 1e-12);
+}
+
+TEST(RoiPool, HasGradientsOfAnyOrder) {
+  const Pooling p{RandomTensor(kF64, {1, 2, 3, 4}), RandomBoxes(kF64, {2}, 4)};
+  EXPECT_TRUE(CheckGradOfOrder({"roi_pool", p.inputs(), p.attrs()}, 3));
+}
+
+TEST(RoiPool, RefusesAnArgmaxOffTheMap) {
+  for (const double argmax : {-2, 4}) {
+    EXPECT_TRUE(CheckRefused({"roi_pool_grad",
+                              {{"X", Zeros({1, 1, 2, 2})},
+                               {"ROIs", Boxes({{0, 0, 1, 1}})},
+                               {"Argmax", Tensor({1, 1, 1, 1}, {argmax}, kI64)},
+                               {"Out@GRAD", Row({1})}},
+                              {},
+                              {{"X@GRAD", {}}}},
+                             ErrorKind::kValue, "outside [0, 4)"));
+  }
+}
+
+TEST(RegionPooling, HasTheSameGradientsOnAnyThreads) {
+  const Pooling p{RandomTensor(kF32, {2, 72, 6, 6}), RandomBoxes(kF32, {37, 23}, 6), 1, 3, 3};
+  ExpectReproducible("prroi_pool", p.inputs(), p.attrs(), {"X", "ROIs"});
+  ExpectReproducible("roi_align", p.inputs(), p.attrs(), {"X"});
+  ExpectReproducible("roi_pool", p.inputs(), p.attrs(), {"X"});
+  ExpectReproducible("psroi_pool", p.inputs(), p.attrs({{"output_channels", 8}}), {"X"});
+}
+
 struct RegionOperator {
   const char* type;
   const char* counts;
@@ -320,6 +414,18 @@ TEST(RegionPooling, PrefersCountsToTheLoD) {
     ExpectOut(type,
               {{"X", x}, {"ROIs", boxes.WithLengths({3, 0, 0})}, {counts, Vector({1, 0, 2}, kI64)}},
               attrs, out);
+  }
+}
+
+TEST(RegionPooling, OnlyPrRoiPoolHasAGradientForItsBoxes) {
+  for (const RegionOperator& op : kRegionOperators) {
+    const std::string type = op.type;
+    Sketch sketch;
+    const Inputs inputs = {{"X", Zeros({1, 1, 4, 4})}, {"ROIs", Boxes({{0, 0, 1, 1}})}};
+    const Variable y = sketch.Apply(type, inputs, ForOneChannel(type)).front();
+    EXPECT_EQ(
+        RefusalOf(y, sketch.Var("ROIs")),
+        type == "prroi_pool" ? "" : type + " (op 0): it has no gradient for input ROIs \"ROIs\"");
   }
 }
 

@@ -1,0 +1,115 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+#include "operators/common/arithmetic.h"
+
+namespace skiff::ops {
+
+// Whether an index is in [0, limit), or is the one that stands for none.
+struct IsIndexBody {
+  int64_t limit;
+  bool has_none;
+  int64_t none;
+
+  template <typename Index>
+  SKIFF_HOST_DEVICE bool operator()(int64_t i, const Index* indices) const {
+    return (indices[i] >= 0 && indices[i] < limit) || (has_none && indices[i] == none);
+  }
+};
+
+struct Embedding {
+  int64_t ids, rows, width;
+  int64_t padding_id;
+};
+
+struct LookupBody : Embedding {
+  template <typename T, typename Id>
+  SKIFF_HOST_DEVICE void operator()(int64_t i, T* out, const T* table, const Id* id) const {
+    const int64_t row = id[i / width];
+    out[i] = row == padding_id ? 0 : table[row * width + i % width];
+  }
+};
+
+// Handles one column of the table, so that every sum is in the order of the ids.
+struct LookupGradBody : Embedding {
+  template <typename T, typename Id>
+  SKIFF_HOST_DEVICE void operator()(int64_t column, T* d_table, const T* d_out,
+                                    const Id* id) const {
+    for (int64_t row = 0; row < rows; ++row) d_table[row * width + column] = 0;
+    for (int64_t i = 0; i < ids; ++i) {
+      if (id[i] != padding_id) d_table[id[i] * width + column] += d_out[i * width + column];
+    }
+  }
+};
+
+// The lines along an axis, of which `k` elements each are chosen.
+struct Selection {
+  AroundAxis lines;
+  int64_t k;
+  bool largest;
+
+  // Where element j of a line lies in the input, and in the output.
+  SKIFF_HOST_DEVICE int64_t In(int64_t line, int64_t j) const {
+    return (line / lines.inner * lines.size + j) * lines.inner + line % lines.inner;
+  }
+  SKIFF_HOST_DEVICE int64_t Out(int64_t line, int64_t j) const {
+    return (line / lines.inner * k + j) * lines.inner + line % lines.inner;
+  }
+
+  // A total order of the positions in the line that starts at `x`. NaN is above every number, and
+  // the earlier of two equals comes first.
+  template <typename T>
+  SKIFF_HOST_DEVICE bool Precedes(const T* x, int64_t i, int64_t j) const {
+    const auto above = [](T a, T b) {
+      if constexpr (std::is_floating_point_v<T>) {
+        if (std::isnan(a)) return !std::isnan(b);
+      }
+      return a > b;
+    };
+    const T first = x[i * lines.inner];
+    const T second = x[j * lines.inner];
+    if (above(first, second)) return largest;
+    return above(second, first) ? !largest : i < j;
+  }
+};
+
+// Handles one line: each choice is the first in order after the previous one.
+struct TopKBody : Selection {
+  template <typename T>
+  SKIFF_HOST_DEVICE void operator()(int64_t line, const T* x, T* out, int64_t* indices) const {
+    x += In(line, 0);
+    int64_t previous = -1;
+    for (int64_t j = 0; j < k; ++j) {
+      int64_t best = -1;
+      for (int64_t i = 0; i < lines.size; ++i) {
+        if (previous >= 0 && !Precedes(x, previous, i)) continue;
+        if (best < 0 || Precedes(x, i, best)) best = i;
+      }
+      out[Out(line, j)] = x[best * lines.inner];
+      indices[Out(line, j)] = previous = best;
+    }
+  }
+};
+
+// Puts the chosen elements of one line back, among zeros.
+struct PutBackBody : Selection {
+  template <typename T>
+  SKIFF_HOST_DEVICE void operator()(int64_t line, T* x, const T* chosen,
+                                    const int64_t* indices) const {
+    for (int64_t j = 0; j < lines.size; ++j) x[In(line, j)] = 0;
+    for (int64_t j = 0; j < k; ++j) x[In(line, indices[Out(line, j)])] += chosen[Out(line, j)];
+  }
+};
+
+// The adjoint of that.
+struct TakeBody : Selection {
+  template <typename T>
+  SKIFF_HOST_DEVICE void operator()(int64_t line, T* chosen, const T* x,
+                                    const int64_t* indices) const {
+    for (int64_t j = 0; j < k; ++j) chosen[Out(line, j)] = x[In(line, indices[Out(line, j)])];
+  }
+};
+
+}  // namespace skiff::ops

@@ -1,0 +1,77 @@
+#include <limits>
+
+#include "operators/families.h"
+#include "operators/index/checks.h"
+#include "operators/loss/bodies.h"
+
+namespace skiff::ops {
+namespace {
+
+struct SigmoidCrossEntropy {
+  int64_t ignore_index;
+  bool normalize;
+
+  BinaryLabels labels() const { return {static_cast<double>(ignore_index)}; }
+};
+
+void InferSigmoidCrossEntropy(const SigmoidCrossEntropy& /*attrs*/, InferContext& ctx) {
+  RequireShape(ctx.In("Label"), ctx.In("X").shape);
+  ctx.Output("Out", ctx.In("X"));
+}
+
+// The number of labels that are not ignored; absent unless the loss is divided by it.
+Typed<int64_t> EmitKept(const SigmoidCrossEntropy& attrs, Emitter& emit) {
+  if (!attrs.normalize) return {};
+  const Operand& label = emit.In("Label");
+  const Typed<int64_t> kept = emit.Scratch(DType::kInt64, {1}).As<int64_t>();
+  emit.Map(kFloats, 1, CountKeptBody{attrs.labels(), label.numel()}, label, kept);
+  return kept;
+}
+
+void EmitSigmoidCrossEntropy(const SigmoidCrossEntropy& attrs, Emitter& emit) {
+  const Operand& x = emit.In("X");
+  emit.Map(kFloats, x.numel(), SigmoidCrossEntropyBody{attrs.labels()}, emit.Out("Out"), x,
+           emit.In("Label"), EmitKept(attrs, emit));
+}
+
+void EmitSigmoidCrossEntropyGrad(const SigmoidCrossEntropy& attrs, Emitter& emit) {
+  const Operand& x = emit.In("X");
+  emit.Map(kFloats, x.numel(), SigmoidCrossEntropyGradBody{attrs.labels()}, emit.Out("X@GRAD"), x,
+           emit.In("Label"), EmitKept(attrs, emit), emit.In("Out@GRAD"));
+}
+
+// The gradient is w × (sigmoid(x) - label), where w is Out@GRAD, masked and normalised. So w is by
+// how much it rises from x = -∞ to ∞.
+void SigmoidCrossEntropyGradBackward(const SigmoidCrossEntropy& /*attrs*/, Recipe& r) {
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  const Term x = r.In("X");
+  const Term u = r.In("X@GRAD@GRAD");
+  const auto gradient_at = [&](float at) {
+    return r.Reapply(r.op().type, {{"X", FullLike(x, at)}});
+  };
+  const Term w = gradient_at(kInfinity) - gradient_at(-kInfinity);
+  r.Output("X@GRAD", u * w * x.Then("sigmoid") * (-x).Then("sigmoid"));
+  r.Output("Out@GRAD@GRAD", r.Reapply(r.op().type, {{"Out@GRAD", u}}));
+}
+
+}  // namespace
+
+void RegisterSigmoidCrossEntropy(OpRegistry& ops) {
+  ops.Define<SigmoidCrossEntropy>(
+         "sigmoid_cross_entropy_with_logits",
+         "log(1 + exp(X)) - X × Label, or 0 where Label is ignore_index. normalize divides by the "
+         "number of the other labels.")
+      .Types(kFloats)
+      .In("X")
+      .In("Label")
+      .Out("Out")
+      .Attr("ignore_index", &SigmoidCrossEntropy::ignore_index, -100)
+      .Attr("normalize", &SigmoidCrossEntropy::normalize, false)
+      .Infer(InferSigmoidCrossEntropy)
+      .Kernel(EmitSigmoidCrossEntropy)
+      .Grad({.of = {"X"}, .reads = {"X", "Label"}})
+      .Kernel(EmitSigmoidCrossEntropyGrad)
+      .Backward(SigmoidCrossEntropyGradBackward);
+}
+
+}  // namespace skiff::ops

@@ -79,7 +79,8 @@ class Differentiation {
     for (const OpDesc& op : tape_.ops()) Activate(op);
     for (size_t i = 0; i < targets.size(); ++i) {
       if (!active_.contains(targets[i])) continue;
-      AddPart(targets[i], cotangents.empty() ? FullLike(targets[i], 1) : cotangents[i].name());
+      AddPart(targets[i],
+              cotangents.empty() ? FullLike(targets[i], 1) : Checked(targets[i], cotangents[i]));
     }
     for (size_t i = tape_.ops().size(); i-- > 0;) {
       try {
@@ -149,6 +150,16 @@ class Differentiation {
   std::string FullLike(const std::string& name, float value) {
     std::string part = NewPartName(name);
     steps_.push_back({"fill_any_like", {{"X", {name}}}, {{"Out", {part}}}, {{"value", value}}});
+    return part;
+  }
+
+  // The cotangent itself, through an operator that holds it to the target's shape. A recipe would
+  // broadcast one that does not fit.
+  std::string Checked(const std::string& target, const std::string& cotangent) {
+    std::string part = NewPartName(target);
+    steps_.push_back(
+        {"assign_grad", {{"X", {target}}, {"Out@GRAD", {cotangent}}}, {{"X@GRAD", {part}}}});
+    if (!names_.contains(target)) unshared_.erase(part);  // so that it uses up no name
     return part;
   }
 
@@ -252,7 +263,9 @@ class Differentiation {
                     const std::vector<SlotDesc>& cotangents) {
     OpDesc grad{.type = def.grad->type, .attrs = op.attrs};
     for (const SlotDef& slot : def.grad->inputs) {
-      if (slot.use == Use::kNone) continue;
+      // State that the operator has moved on is of no use to its gradient.
+      const bool outdated = slot.state && !op.Output(slot.name + "Out").empty();
+      if (slot.use == Use::kNone || outdated) continue;
       if (const auto given = op.Input(slot.name); !given.empty()) {
         grad.inputs.push_back({slot.name, {given.begin(), given.end()}});
       } else if (FindSlot(def.outputs, slot.name) != nullptr && Writes(def, attrs, slot.name)) {

@@ -22,6 +22,7 @@ SlotDef AsGradInput(SlotDef slot, const GradSlots& slots) {
     slot.use = Use::kNone;
     slot.optional = true;
   }
+  slot.optional |= slot.state;
   return slot;
 }
 

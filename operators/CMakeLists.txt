@@ -16,13 +16,17 @@ skiff_add_layer(skiff_operators
   layers.cc
   common/axes.cc
   common/epilogue.cc
+  common/gemm_driver.cc
   common/reduce.cc
   common/strided_copy.cc
   common/walk.cc
   conv/conv.cc
+  conv/conv_grad.cc
   conv/depthwise_conv.cc
   conv/fast_conv.cc
+  conv/filter_grad.cc
   conv/gemm_conv.cc
+  conv/padding.cc
   conv/transposed_conv.cc
   conv/winograd_conv.cc
   elementwise/activation.cc
@@ -33,11 +37,14 @@ skiff_add_layer(skiff_operators
   elementwise/sum.cc
   grid/affine_grid.cc
   grid/grid_sampler.cc
+  image/fast_pool.cc
   image/interpolate.cc
   image/pool.cc
   matmul/fast_matmul.cc
   matmul/matmul.cc
   norm/batch_norm.cc
+  norm/batch_norm_grad.cc
+  norm/channels.cc
   norm/layer_norm.cc
   norm/softmax.cc
   rearrange/pixel_shuffle.cc

@@ -21,7 +21,7 @@ function(skiff_add_test name)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
 endfunction()
 
-skiff_add_test(framework_test framework/builder_test.cc framework/types_test.cc)
+skiff_add_test(framework_test framework/backward_test.cc framework/builder_test.cc framework/types_test.cc)
 skiff_add_test(proto_test proto/io_test.cc)
 skiff_add_test(executor_test executor/executor_test.cc executor/passes_test.cc)
 skiff_add_test(op_test_test op_test/op_test_test.cc)

@@ -69,7 +69,7 @@ std::optional<Affine> AffineOfBatchNorm(const Graph& graph, const Node& node,
     return std::nullopt;
   }
   for (int64_t c = 0; c < std::ssize(mean); ++c) {
-    ops::BatchNormAffineBody{norm.epsilon}(c, mean.data(), variance.data(), affine.scale.data(),
+    ops::BatchNormAffineBody{norm.epsilon}(c, variance.data(), mean.data(), affine.scale.data(),
                                            affine.shift.data(), affine.scale.data(),
                                            affine.shift.data());
   }

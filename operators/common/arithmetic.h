@@ -17,6 +17,8 @@ struct Interval {
 
   SKIFF_HOST_DEVICE int64_t size() const { return end > begin ? end - begin : 0; }
 
+  SKIFF_HOST_DEVICE bool Contains(int64_t i) const { return i >= begin && i < end; }
+
   // The part within [0, limit).
   SKIFF_HOST_DEVICE Interval Clip(int64_t limit) const {
     const auto clip = [limit](int64_t i) { return i < 0 ? 0 : (i > limit ? limit : i); };

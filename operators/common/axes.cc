@@ -69,6 +69,11 @@ Dim CountWindows(Dim travel, int64_t stride) {
   return travel.MayBeAtLeast(1 - stride) ? 1 : 0;
 }
 
+void RequireSameShape(const Operand& a, const Operand& b) {
+  Require(MayBeEqual(a.shape, b.shape), "{} has the shape {}, but {} has {}", a, a.shape, b,
+          b.shape);
+}
+
 void RequireNumel(const Operand& input, Dim count) {
   Require(!input || Numel(input.shape).MayBe(count), "{} has {} elements, expected {}", input,
           Numel(input.shape), count);

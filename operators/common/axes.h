@@ -69,6 +69,8 @@ Padding ResolvePadding(PaddingAlgorithm algorithm, const Dims& paddings, int axi
 // towards zero, so a window that overhangs by less than a stride still has one.
 Dim CountWindows(Dim travel, int64_t stride);
 
+void RequireSameShape(const Operand& a, const Operand& b);
+
 // Checks that an optional input, if present, has `count` elements.
 void RequireNumel(const Operand& input, Dim count);
 

@@ -38,6 +38,9 @@ class PanelLayout {
     }
   }
 
+  // Fills one panel of `packed` from a dense matrix, or from its transposition.
+  void Pack(const cpu::Panel& panel, const float* matrix, bool transposed, float* packed) const;
+
  private:
   int64_t depth_;
   std::vector<cpu::Panel> panels_;

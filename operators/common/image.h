@@ -28,6 +28,15 @@ struct Image {
                                    : ((n * height + y) * width + x) * channels + c;
   }
 
+  // Moves on to the next pixel, in row-major order.
+  SKIFF_HOST_DEVICE void Advance(Position& at) const {
+    if (++at.x < width) return;
+    at.x = 0;
+    if (++at.y < height) return;
+    at.y = 0;
+    ++at.n;
+  }
+
   // The inverse of `Offset`.
   SKIFF_HOST_DEVICE Position Locate(int64_t i) const {
     const int64_t n = i / (channels * height * width);

@@ -73,4 +73,27 @@ struct ConvTransposeBody : ConvGeometry {
   }
 };
 
+// One element of the gradient of `ConvBody`'s filter.
+struct FilterGradBody : ConvGeometry {
+  template <typename T>
+  SKIFF_HOST_DEVICE void operator()(int64_t i, const T* input, const T* cotangent,
+                                    T* gradient) const {
+    const int64_t output = i / (group_inputs() * taps());
+    const int64_t c = output / group_outputs() * group_inputs() + i / taps() % group_inputs();
+    double sum = 0;
+    for (int64_t n = 0; n < out.batch; ++n) {
+      for (int64_t row = 0; row < out.height; ++row) {
+        for (int64_t column = 0; column < out.width; ++column) {
+          const int64_t h = y.Source(row, i / x.size % y.size);
+          const int64_t w = x.Source(column, i % x.size);
+          if (!in.Contains(h, w)) continue;
+          sum +=
+              double{input[in.Offset(n, c, h, w)]} * cotangent[out.Offset(n, output, row, column)];
+        }
+      }
+    }
+    gradient[i] = static_cast<T>(sum);
+  }
+};
+
 }  // namespace skiff::ops

@@ -6,6 +6,7 @@
 
 #include "operators/common/epilogue.h"
 #include "operators/conv/bodies.h"
+#include "operators/conv/conv_grad.h"
 #include "operators/conv/fast_conv.h"
 #include "operators/families.h"
 
@@ -150,24 +151,39 @@ OpDefiner<Conv> DefineConv(OpRegistry& ops, std::string type, std::string summar
       .Flops(CountConvFlops);
 }
 
-void DefineConvTranspose(OpRegistry& ops, std::string type, std::string summary) {
-  DefineConv(ops, std::move(type), std::move(summary), /*transposed=*/true)
+OpDefiner<Conv> DefineConvTranspose(OpRegistry& ops, std::string type, std::string summary) {
+  return DefineConv(ops, std::move(type), std::move(summary), /*transposed=*/true)
       .Attr("output_padding", &Conv::output_padding, {}, AtLeast(0))
       .Attr("output_size", &Conv::output_size, {}, AtLeast(1))
       .OrVariable();
 }
 
+void DefineGrad(OpDefiner<Conv> op) {
+  op.Grad({.of = {"Input", "Filter", "Bias"}, .reads = {"Input", "Filter"}, .shapes = {"Bias"}})
+      .Kernel([](const Conv& attrs, Emitter& emit) {
+        EmitConvGrad(emit, GeometryOf(attrs, emit, emit.In("Output@GRAD")), attrs.transposed);
+      })
+      .Fast([](const Conv& attrs, Emitter& emit) {
+        if (emit.In("Input").dtype != DType::kFloat32) return false;
+        EmitFastConvGrad(emit, GeometryOf(attrs, emit, emit.In("Output@GRAD")), attrs.transposed);
+        return true;
+      })
+      .Linear({"Input", "Filter"});
+}
+
 }  // namespace
 
 void RegisterConvolutions(OpRegistry& ops) {
-  DefineConv(ops, "conv2d",
-             "Cross-correlation with a Filter of [outputs, inputs / groups, height, width]. "
-             "paddings is [height, width] or [top, bottom, left, right].");
-  DefineConv(ops, "depthwise_conv2d", "The same as conv2d.");
-  DefineConvTranspose(
+  DefineGrad(
+      DefineConv(ops, "conv2d",
+                 "Cross-correlation with a Filter of [outputs, inputs / groups, height, width]. "
+                 "paddings is [height, width] or [top, bottom, left, right]."));
+  DefineGrad(DefineConv(ops, "depthwise_conv2d", "The same as conv2d."));
+  DefineGrad(DefineConvTranspose(
       ops, "conv2d_transpose",
-      "The adjoint of conv2d, with a Filter of [inputs, outputs / groups, height, width].");
-  DefineConvTranspose(ops, "depthwise_conv2d_transpose", "The same as conv2d_transpose.");
+      "The adjoint of conv2d, with a Filter of [inputs, outputs / groups, height, width]."));
+  DefineGrad(
+      DefineConvTranspose(ops, "depthwise_conv2d_transpose", "The same as conv2d_transpose."));
 }
 
 }  // namespace skiff::ops

@@ -18,8 +18,8 @@ bool SuitsWinograd(const Conv& attrs, const Dims& filter) {
          filter[0] * filter[1] <= kWinogradMostChannelPairs;
 }
 
-Operand EmitPackedFilter(Emitter& emit, const ConvMethod& method, int64_t groups) {
-  const Operand& filter = emit.In("Filter");
+Operand EmitPackedFilter(Emitter& emit, const ConvMethod& method, const Operand& filter,
+                         int64_t groups) {
   if (filter.packed) return filter;
   const FilterShape shape(filter.sizes(), groups);
   Operand packed = emit.Scratch(DType::kFloat32, {method.packed_size(shape)});
@@ -39,25 +39,31 @@ const ConvMethod* ChooseConvMethod(const Conv& attrs, DType dtype, const Dims& f
   return SuitsWinograd(attrs, filter) ? &kWinogradConv : &kGemmConv;
 }
 
+void EmitChannelsLastConv(Emitter& emit, const ConvMethod& method, const ConvGeometry& geometry,
+                          ConvOperands operands) {
+  operands.filter = EmitPackedFilter(emit, method, operands.filter, geometry.groups);
+  method.emit(emit, geometry, operands);
+}
+
 void EmitFastConv(Emitter& emit, const ConvMethod& method, ConvGeometry geometry,
                   Epilogue& epilogue) {
   const bool channels_last = geometry.in.layout == Layout::kNHWC;
   const Epilogue::Fused fused = epilogue.Take(channels_last && method.adds_residual);
   ConvOperands operands{.input = emit.In("Input"),
-                        .filter = EmitPackedFilter(emit, method, geometry.groups),
+                        .filter = emit.In("Filter"),
                         .bias = emit.In("Bias"),
                         .residual = fused.residual,
                         .output = epilogue.product(),
                         .activation = fused.activation};
   if (channels_last) {
-    method.emit(emit, geometry, operands);
+    EmitChannelsLastConv(emit, method, geometry, operands);
     return;
   }
   const Dims output_dims = Reorder(operands.output.sizes(), ToChannelsLast());
   operands.input = EmitPermuted(emit, operands.input, ToChannelsLast());
   operands.output = emit.Scratch(DType::kFloat32, output_dims);
   geometry.in.layout = geometry.out.layout = Layout::kNHWC;
-  method.emit(emit, geometry, operands);
+  EmitChannelsLastConv(emit, method, geometry, operands);
   EmitFastCopy(emit, Permute(operands.output.address, output_dims, ToChannelsFirst()),
                epilogue.product());
 }

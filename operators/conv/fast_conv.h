@@ -22,8 +22,8 @@ struct FilterShape {
 };
 
 struct ConvOperands {
-  Operand input, filter, bias, residual, output;
-  Activation activation;
+  Operand input, filter, bias{}, residual{}, output;
+  Activation activation{};
 };
 
 // One algorithm, with the packing that it needs.
@@ -43,7 +43,11 @@ extern const ConvMethod kTransposedConv;
 // known, and nor has the layout. The arguments need not have been checked.
 const ConvMethod* ChooseConvMethod(const Conv& attrs, DType dtype, const Dims& filter);
 
-// Packs the filter and converts the layout, where the passes have not, around `method`.
+// Runs `method`, and packs the filter first if the passes have not.
+void EmitChannelsLastConv(Emitter& emit, const ConvMethod& method, const ConvGeometry& geometry,
+                          ConvOperands operands);
+
+// The same on the operator's own slots, and converts the layout if the passes have not.
 void EmitFastConv(Emitter& emit, const ConvMethod& method, ConvGeometry geometry,
                   Epilogue& epilogue);
 

@@ -10,7 +10,7 @@ namespace skiff::ops::cpu {
 //
 //   data[row * stride + i] = activation(sum + bias[i] + residual[row * stride + i])
 //
-// The residual must not overlap the data.
+// The residual must not overlap the data, except that `Multiply` can add to what is there.
 struct Destination {
   float* data = nullptr;
   int64_t stride = 0;

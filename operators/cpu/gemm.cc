@@ -107,7 +107,7 @@ void MultiplyPanel(const LeftMatrix& left, const float* packed, const Panel& pan
   int64_t row = MultiplyTiles<D, kRows, kVectors>(left, packed, panel, bias.data(), out, 0);
   if (row == rows) return;
   // Several rows left over go faster as one more tile, which repeats some rows, than singly.
-  if (row > 0 && rows - row > 2) {
+  if (row > 0 && rows - row > 2 && out.residual != out.data) {
     MultiplyTiles<D, kRows, kVectors>(left, packed, panel, bias.data(), out, rows - kRows);
   } else {
     MultiplyTiles<D, 1, kVectors>(left, packed, panel, bias.data(), out, row);

@@ -59,6 +59,20 @@ void LayerNorm(const float* x, const float* scale, const float* bias, float epsi
   });
 }
 
+void MapChannels(const ChannelFactors& factors, const float* x, const float* y, float* out,
+                 int64_t rows, int64_t columns) {
+  const ChannelFactors f = factors;  // A copy, which the stores cannot alias.
+  for (int64_t first = 0; first < rows * columns; first += columns) {
+    ForEachVector(columns, [&](auto access, int64_t i) SKIFF_LAMBDA {
+      const V centred = hn::Sub(access.Load(x + first + i), access.Load(f.centre + i));
+      V sum = hn::MulAdd(centred, access.Load(f.gain + i), access.Load(f.shift + i));
+      if (y != nullptr)
+        sum = hn::MulAdd(access.Load(y + first + i), access.Load(f.y_gain + i), sum);
+      access.Store(sum, out + first + i);
+    });
+  }
+}
+
 }  // namespace skiff::ops::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -67,6 +81,7 @@ namespace skiff::ops::cpu {
 
 HWY_EXPORT(Softmax);
 HWY_EXPORT(LayerNorm);
+HWY_EXPORT(MapChannels);
 
 void Softmax(const float* x, float* out, int64_t count) {
   HWY_DYNAMIC_DISPATCH(Softmax)(x, out, count);
@@ -75,6 +90,11 @@ void Softmax(const float* x, float* out, int64_t count) {
 void LayerNorm(const float* x, const float* scale, const float* bias, float epsilon, float* out,
                int64_t count) {
   HWY_DYNAMIC_DISPATCH(LayerNorm)(x, scale, bias, epsilon, out, count);
+}
+
+void MapChannels(const ChannelFactors& factors, const float* x, const float* y, float* out,
+                 int64_t rows, int64_t columns) {
+  HWY_DYNAMIC_DISPATCH(MapChannels)(factors, x, y, out, rows, columns);
 }
 
 }  // namespace skiff::ops::cpu

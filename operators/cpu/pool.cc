@@ -35,6 +35,15 @@ HWY_INLINE void Reduce(const Pixels& pixels, V identity, Combine combine, float 
   });
 }
 
+// Calls `function(offset)` for each pixel, in row-major order.
+template <typename Function>
+HWY_INLINE void ForEachPixel(const Pixels& pixels, Function function) {
+  for (int64_t y = 0; y < pixels.rows; ++y) {
+    for (int64_t x = 0; x < pixels.columns; ++x)
+      function(y * pixels.row_stride + x * pixels.channels);
+  }
+}
+
 }  // namespace
 
 void SumPixels(const Pixels& pixels, float scale, float* out) {
@@ -46,6 +55,31 @@ void MaxPixels(const Pixels& pixels, float* out) {
   Reduce(pixels, lowest, [](V a, V b) SKIFF_LAMBDA { return hn::Max(a, b); }, 1, out);
 }
 
+void AddToPixels(const Pixels& pixels, const float* cotangent, float scale, float* gradient) {
+  ForEachVector(pixels.channels, [&](auto access, int64_t c) SKIFF_LAMBDA {
+    const V share = hn::Mul(access.Load(cotangent + c), hn::Set(Full(), scale));
+    ForEachPixel(pixels, [&](int64_t at) SKIFF_LAMBDA {
+      access.Store(hn::Add(access.Load(gradient + at + c), share), gradient + at + c);
+    });
+  });
+}
+
+void AddToMaxPixels(const Pixels& pixels, const float* cotangent, float* gradient) {
+  ForEachVector(pixels.channels, [&](auto access, int64_t c) SKIFF_LAMBDA {
+    V most = hn::Set(Full(), std::numeric_limits<float>::lowest());
+    ForEachPixel(pixels, [&](int64_t at) SKIFF_LAMBDA {
+      most = hn::Max(access.Load(pixels.corner + at + c), most);
+    });
+    V unspent = access.Load(cotangent + c);
+    ForEachPixel(pixels, [&](int64_t at) SKIFF_LAMBDA {
+      const auto wins = hn::Eq(access.Load(pixels.corner + at + c), most);
+      access.Store(hn::Add(access.Load(gradient + at + c), hn::IfThenElseZero(wins, unspent)),
+                   gradient + at + c);
+      unspent = hn::IfThenZeroElse(wins, unspent);
+    });
+  });
+}
+
 }  // namespace skiff::ops::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -54,12 +88,22 @@ namespace skiff::ops::cpu {
 
 HWY_EXPORT(SumPixels);
 HWY_EXPORT(MaxPixels);
+HWY_EXPORT(AddToPixels);
+HWY_EXPORT(AddToMaxPixels);
 
 void SumPixels(const Pixels& pixels, float scale, float* out) {
   HWY_DYNAMIC_DISPATCH(SumPixels)(pixels, scale, out);
 }
 
 void MaxPixels(const Pixels& pixels, float* out) { HWY_DYNAMIC_DISPATCH(MaxPixels)(pixels, out); }
+
+void AddToPixels(const Pixels& pixels, const float* cotangent, float scale, float* gradient) {
+  HWY_DYNAMIC_DISPATCH(AddToPixels)(pixels, cotangent, scale, gradient);
+}
+
+void AddToMaxPixels(const Pixels& pixels, const float* cotangent, float* gradient) {
+  HWY_DYNAMIC_DISPATCH(AddToMaxPixels)(pixels, cotangent, gradient);
+}
 
 }  // namespace skiff::ops::cpu
 #endif

@@ -16,4 +16,9 @@ struct Pixels {
 void SumPixels(const Pixels& pixels, float scale, float* out);
 void MaxPixels(const Pixels& pixels, float* out);
 
+// Their gradients. Both add to the pixels of `gradient`, which lie as those of `pixels` do: each
+// pixel gets its share of the cotangent, or the first maximum gets all of it.
+void AddToPixels(const Pixels& pixels, const float* cotangent, float scale, float* gradient);
+void AddToMaxPixels(const Pixels& pixels, const float* cotangent, float* gradient);
+
 }  // namespace skiff::ops::cpu

@@ -1,3 +1,4 @@
+#include "operators/common/axes.h"
 #include "operators/elementwise/binary.h"
 #include "operators/elementwise/bodies.h"
 #include "operators/families.h"
@@ -7,10 +8,7 @@ namespace {
 
 void InferSum(const NoAttrs& /*attrs*/, InferContext& ctx) {
   const Operand& first = ctx.In("X");
-  for (const Operand& x : ctx.InList("X")) {
-    Require(MayBeEqual(x.shape, first.shape), "{} has the shape {}, but {} has {}", x, x.shape,
-            first, first.shape);
-  }
+  for (const Operand& x : ctx.InList("X")) RequireSameShape(x, first);
   ctx.Output("Out", first);
 }
 

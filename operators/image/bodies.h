@@ -54,6 +54,55 @@ struct PoolBody {
   }
 };
 
+// For each output element, the offset of the first maximum in its window, or -1.
+struct PoolArgmaxBody : PoolBody {
+  template <typename T>
+  SKIFF_HOST_DEVICE void operator()(int64_t i, const T* input, int64_t* argmax) const {
+    const Image::Position at = out.Locate(i);
+    const Patch patch = PatchAt(at.y, at.x);
+    int64_t best = -1;
+    for (int64_t h = patch.rows.begin; h < patch.rows.end; ++h) {
+      for (int64_t w = patch.columns.begin; w < patch.columns.end; ++w) {
+        const int64_t offset = in.Offset(at.n, at.c, h, w);
+        const bool wins = best < 0 ? input[offset] >= std::numeric_limits<T>::lowest()
+                                   : input[offset] > input[best];
+        if (wins) best = offset;
+      }
+    }
+    argmax[i] = best;
+  }
+};
+
+// For each input element, the sum over the windows that hold it. An average has no `argmax`.
+struct PoolGradBody : PoolBody {
+  template <typename T>
+  SKIFF_HOST_DEVICE void operator()(int64_t i, const T* cotangent, const int64_t* argmax,
+                                    T* gradient) const {
+    const Image::Position at = in.Locate(i);
+    double sum = 0;
+    for (int64_t row = 0; row < out.height; ++row) {
+      if (!Span(y, row, in.height, out.height).Contains(at.y)) continue;
+      for (int64_t column = 0; column < out.width; ++column) {
+        if (!Span(x, column, in.width, out.width).Contains(at.x)) continue;
+        const int64_t window = out.Offset(at.n, at.c, row, column);
+        if (average) {
+          sum += cotangent[window] / static_cast<double>(PatchAt(row, column).divisor);
+        } else if (argmax[window] == i) {
+          sum += cotangent[window];
+        }
+      }
+    }
+    gradient[i] = static_cast<T>(sum);
+  }
+};
+
+struct PickBody {
+  template <typename T>
+  SKIFF_HOST_DEVICE void operator()(int64_t i, const T* x, const int64_t* offsets, T* out) const {
+    out[i] = offsets[i] < 0 ? 0 : x[offsets[i]];
+  }
+};
+
 // Sees input and output as [outer, depth, height, width, inner], which covers both layouts. `lines`
 // gives the source of each (depth, height) pair and `columns` that of each column.
 struct NearestBody {

@@ -1,11 +1,8 @@
-#include "operators/cpu/pool.h"
-
-#include <algorithm>
-#include <array>
+#include <utility>
 
 #include "operators/common/axes.h"
 #include "operators/families.h"
-#include "operators/image/bodies.h"
+#include "operators/image/fast_pool.h"
 
 namespace skiff::ops {
 namespace {
@@ -42,13 +39,16 @@ Dim PooledExtent(const Pool& attrs, const Operand& x, int axis, Dim input) {
   return windows;
 }
 
-void InferPool(const Pool& attrs, InferContext& ctx) {
-  const Operand& x = ctx.In("X");
+TensorMeta Pooled(const Pool& attrs, const Operand& x) {
   const auto [n, c, h, w] = ImageShape::Of(x, attrs.layout);
   Require(h.MayBeAtLeast(1) && w.MayBeAtLeast(1), "{} has the shape {}, with no pixel to pool", x,
           x.shape);
   const ImageShape out{n, c, PooledExtent(attrs, x, 0, h), PooledExtent(attrs, x, 1, w)};
-  ctx.Output("Out", {x.dtype, out.In(attrs.layout), x.lod});
+  return {x.dtype, out.In(attrs.layout), x.lod};
+}
+
+void InferPool(const Pool& attrs, InferContext& ctx) {
+  ctx.Output("Out", Pooled(attrs, ctx.In("X")));
 }
 
 PoolBody BodyOf(const Pool& attrs, const Emitter& emit) {
@@ -60,7 +60,7 @@ PoolBody BodyOf(const Pool& attrs, const Emitter& emit) {
     return {attrs.ksize[i], attrs.strides[i], 1, attrs.PaddingOf(axis, input).before.value()};
   };
   return {.in = in,
-          .out = ImageOf(emit.Out("Out"), attrs.layout),
+          .out = ImageOf({Pooled(attrs, emit.In("X"))}, attrs.layout),
           .y = window(0, in.height),
           .x = window(1, in.width),
           .average = attrs.average,
@@ -72,61 +72,67 @@ void EmitPool(const Pool& attrs, Emitter& emit) {
   emit.Map(kFloats, emit.Out("Out").numel(), BodyOf(attrs, emit), emit.In("X"), emit.Out("Out"));
 }
 
-void EmitChannelsLastPool(Emitter& emit, const PoolBody& body, const Operand& x,
-                          const Operand& out) {
-  const auto pool = [body](Threads& threads, const float* input, float* output) {
-    const int64_t channels = body.in.channels;
-    const int64_t cost = channels * DivideUp(body.in.pixels(), body.out.pixels()) / 4 + 20;
-    threads.ParallelFor(body.out.pixels(), cost, [&](int64_t begin, int64_t end, int) {
-      for (int64_t i = begin; i < end; ++i) {
-        const int64_t row = i / body.out.width;
-        const PoolBody::Patch patch = body.PatchAt(row % body.out.height, i % body.out.width);
-        const bool empty = patch.rows.size() == 0 || patch.columns.size() == 0;
-        const int64_t corner =
-            body.in.Offset(row / body.out.height, 0, patch.rows.begin, patch.columns.begin);
-        const cpu::Pixels pixels{input + (empty ? 0 : corner), patch.rows.size(),
-                                 patch.columns.size(), body.in.width * channels, channels};
-        if (body.average) {
-          cpu::SumPixels(pixels, 1.0f / static_cast<float>(patch.divisor), output + i * channels);
-        } else {
-          cpu::MaxPixels(pixels, output + i * channels);
-        }
-      }
-    });
-  };
-  emit.Host<float>(pool, x, out);
+bool IsTuned(const Pool& attrs, const Emitter& emit) {
+  return emit.In("X").dtype == DType::kFloat32 && attrs.layout == Layout::kNHWC;
 }
 
-bool EmitFastPool(const Pool& attrs, Emitter& emit) {
-  const Operand& x = emit.In("X");
-  if (x.dtype != DType::kFloat32 || attrs.layout != Layout::kNHWC) return false;
-  const PoolBody body = BodyOf(attrs, emit);
-  const bool whole_image = body.adaptive && body.out.height == 1 && body.out.width == 1;
-  if (!whole_image || body.in.height == 1) {
-    EmitChannelsLastPool(emit, body, x, emit.Out("Out"));
-    return true;
-  }
-  // Each row first, then the rows: threads can share that, and the sums stay short and accurate.
-  PoolBody each_row = body;
-  PoolBody rows = body;
-  each_row.out.height = body.in.height;
-  rows.in = each_row.out;
-  const Operand partial = emit.Scratch(x.dtype, {each_row.out.pixels(), body.in.channels});
-  EmitChannelsLastPool(emit, each_row, x, partial);
-  EmitChannelsLastPool(emit, rows, partial, emit.Out("Out"));
+bool TryFastPool(const Pool& attrs, Emitter& emit) {
+  if (!IsTuned(attrs, emit)) return false;
+  EmitFastPool(emit, BodyOf(attrs, emit), emit.In("X"), emit.Out("Out"));
   return true;
 }
 
-}  // namespace
+// Absent for an average.
+Typed<int64_t> EmitArgmax(Emitter& emit, const PoolBody& body) {
+  if (body.average) return {};
+  const Operand argmax = emit.Scratch(DType::kInt64, {body.out.pixels(), body.out.channels});
+  emit.Map(kFloats, argmax.numel(), PoolArgmaxBody{body}, emit.In("X"), argmax.As<int64_t>());
+  return argmax.As<int64_t>();
+}
 
-void RegisterPooling(OpRegistry& ops) {
-  ops.Define<Pool>("pool2d",
-                   "The maximum or the average in each window. With adaptive, ksize is the size of "
-                   "the output. With exclusive, an average leaves the padding out, and is 0 if "
-                   "that leaves nothing.")
+void EmitPoolGrad(const Pool& attrs, Emitter& emit) {
+  const PoolBody body = BodyOf(attrs, emit);
+  emit.Map(kFloats, emit.In("X").numel(), PoolGradBody{body}, emit.In("Out@GRAD"),
+           EmitArgmax(emit, body), emit.Out("X@GRAD"));
+}
+
+bool TryFastPoolGrad(const Pool& attrs, Emitter& emit) {
+  if (!IsTuned(attrs, emit)) return false;
+  EmitFastPoolGrad(emit, BodyOf(attrs, emit), emit.In("X"), emit.In("Out@GRAD"),
+                   emit.Out("X@GRAD"));
+  return true;
+}
+
+// For a given X, pool2d_grad and pool2d_grad_grad are linear, and each other's transposition.
+void PoolGradBackward(const Pool& /*attrs*/, Recipe& r) {
+  r.Output("Out@GRAD@GRAD", r.Reapply("pool2d_grad_grad", {{"DDX", r.In("X@GRAD@GRAD")}}));
+  r.Output("X@GRAD", {});
+}
+
+void PoolTangentBackward(const Pool& /*attrs*/, Recipe& r) {
+  r.Output("DDX@GRAD", r.Reapply("pool2d_grad", {{"Out@GRAD", r.In("DDOut@GRAD")}}));
+  r.Output("X@GRAD", {});
+}
+
+void InferPoolTangent(const Pool& attrs, InferContext& ctx) {
+  RequireSameShape(ctx.In("DDX"), ctx.In("X"));
+  ctx.Output("DDOut", Pooled(attrs, ctx.In("X")));
+}
+
+void EmitPoolTangent(const Pool& attrs, Emitter& emit) {
+  const PoolBody body = BodyOf(attrs, emit);
+  const Operand& out = emit.Out("DDOut");
+  if (attrs.average) {
+    emit.Map(kFloats, out.numel(), body, emit.In("DDX"), out);
+  } else {
+    emit.Map(kFloats, out.numel(), PickBody{}, emit.In("DDX"), EmitArgmax(emit, body), out);
+  }
+}
+
+OpDefiner<Pool> DefinePool(OpRegistry& ops, std::string type, std::string summary) {
+  return ops.Define<Pool>(std::move(type), std::move(summary))
       .Types(kFloats)
       .In("X", {.rank = 4})
-      .Out("Out")
       .Choice("pooling_type", &Pool::average, {{"max", false}, {"avg", true}})
       .Attr("ksize", &Pool::ksize, {})
       .OrVariable()
@@ -137,11 +143,31 @@ void RegisterPooling(OpRegistry& ops) {
       .Attr("adaptive", &Pool::adaptive, false)
       .Attr("exclusive", &Pool::exclusive, true)
       .Attr("ceil_mode", &Pool::ceil_mode, false)
-      .Choice("data_format", &Pool::layout, kLayoutNames)
+      .Choice("data_format", &Pool::layout, kLayoutNames);
+}
+
+}  // namespace
+
+void RegisterPooling(OpRegistry& ops) {
+  DefinePool(ops, "pool2d",
+             "The maximum or the average in each window. With adaptive, ksize is the size of "
+             "the output. With exclusive, an average leaves the padding out, and is 0 if "
+             "that leaves nothing.")
+      .Out("Out")
       .Infer(InferPool)
       .Kernel(EmitPool)
-      .Fast(EmitFastPool)
-      .ChannelsLast(SwitchLayout);
+      .Fast(TryFastPool)
+      .ChannelsLast(SwitchLayout)
+      .Grad({.of = {"X"}, .reads = {"X"}})
+      .Kernel(EmitPoolGrad)
+      .Fast(TryFastPoolGrad)
+      .Backward(PoolGradBackward);
+  DefinePool(ops, "pool2d_grad_grad", "The derivative of pool2d at X in the direction DDX.")
+      .In("DDX")
+      .Out("DDOut")
+      .Infer(InferPoolTangent)
+      .Kernel(EmitPoolTangent)
+      .Backward(PoolTangentBackward);
 }
 
 }  // namespace skiff::ops

@@ -1,26 +1,32 @@
 #include "operators/common/epilogue.h"
 #include "operators/common/gemm_driver.h"
 #include "operators/common/strided_copy.h"
+#include "operators/cpu/elementwise.h"
 #include "operators/matmul/matmul.h"
 
 namespace skiff::ops {
 namespace {
 
 // Alpha goes into the packed matrix.
-void Pack(const MatMulBody& body, const PanelLayout& layout, const float* y, float* packed) {
-  layout.Pack(packed,
-              [&](int64_t k, int64_t column) { return body.alpha * y[body.OffsetY(k, column)]; });
+void Pack(const MatMulBody& body, const PanelLayout& layout, const cpu::Panel& panel,
+          const float* y, float* packed) {
+  layout.Pack(panel, y, body.transpose_y, packed);
+  if (body.alpha == 1) return;
+  cpu::Combine(BinaryOp::kMultiply, {packed + panel.offset}, {.data = &body.alpha, .uniform = true},
+               packed + panel.offset, 1, body.depth * panel.width());
 }
 
-Operand EmitPackedY(Emitter& emit, const MatMulBody& body, const PanelLayout& layout) {
-  const Operand& y = emit.In("Y");
+Operand EmitPackedY(Emitter& emit, const MatMulBody& body, const PanelLayout& layout,
+                    const Operand& y) {
   if (y.packed) return y;
   const int64_t size = body.depth * body.columns;
   const int64_t count = y.numel() / size;
+  const int64_t panels = std::ssize(layout.panels());
   const auto pack = [=](Threads& threads, const float* matrices, float* packed) {
-    threads.ParallelFor(count, size, [&](int64_t begin, int64_t end, int) {
+    threads.ParallelFor(count * panels, size / panels, [&](int64_t begin, int64_t end, int) {
       for (int64_t i = begin; i < end; ++i) {
-        Pack(body, layout, matrices + i * size, packed + i * layout.size());
+        Pack(body, layout, layout.panels()[static_cast<size_t>(i % panels)],
+             matrices + i / panels * size, packed + i / panels * layout.size());
       }
     });
   };
@@ -29,10 +35,9 @@ Operand EmitPackedY(Emitter& emit, const MatMulBody& body, const PanelLayout& la
   return packed;
 }
 
-Operand EmitRowMajorX(Emitter& emit, const MatMulBody& body) {
-  Operand x = emit.In("X");
+Operand EmitRowMajorX(Emitter& emit, const MatMulBody& body, Operand x) {
   if (!body.transpose_x) return x;
-  x.shape = {x.numel(0, x.rank() - 2), body.depth, body.rows};
+  x.shape = {x.numel() / (body.depth * body.rows), body.depth, body.rows};
   return EmitPermuted(emit, x, {0, 2, 1});
 }
 
@@ -48,26 +53,25 @@ LoDTensor PackMatrix(const MatMul& attrs, const LoDTensor& y) {
                         .alpha = attrs.alpha};
   const PanelLayout layout(body.depth, body.columns);
   LoDTensor packed(DType::kFloat32, {layout.size()});
-  Pack(body, layout, y.data<float>().data(), packed.data<float>().data());
+  for (const cpu::Panel& panel : layout.panels()) {
+    Pack(body, layout, panel, y.data<float>().data(), packed.data<float>().data());
+  }
   return packed;
 }
 
-void EmitFastMatMul(const MatMul& attrs, Emitter& emit, const MatMulBody& body,
-                    const Dims& product) {
+void EmitFastMatMul(Emitter& emit, const MatMulBody& body, const MatMulOperands& operands) {
   const PanelLayout layout(body.depth, body.columns);
-  const Operand left = EmitRowMajorX(emit, body);
-  const Operand right = EmitPackedY(emit, body, layout);
-  Epilogue epilogue(emit, emit.Out("Out"), product, attrs.fusion);
-  const Epilogue::Fused fused = epilogue.Take();
+  const Operand left = EmitRowMajorX(emit, body, operands.x);
+  const Operand right = EmitPackedY(emit, body, layout, operands.y);
 
   // With one Y for the whole batch, the batch is just more rows.
   Walk batch = body.batch;
   int64_t rows = body.rows;
   if (batch.rank == 1 && batch.axes[0].second == 0) rows *= batch.RemoveLast().size;
 
-  const auto multiply = [=, activation = fused.activation](Threads& threads, const float* x,
-                                                           const float* y, const float* bias,
-                                                           const float* residual, float* out) {
+  const auto multiply = [=, activation = operands.fused.activation](
+                            Threads& threads, const float* x, const float* y, const float* bias,
+                            const float* residual, float* out) {
     ForEachBlock(threads, layout, batch.count(), rows, [&](const Block& block) {
       const Walk::Offsets matrix = batch.At(block.product);
       const int64_t first = (block.product * rows + block.first_row) * body.columns;
@@ -82,8 +86,7 @@ void EmitFastMatMul(const MatMul& attrs, Emitter& emit, const MatMulBody& body,
                      .activation = activation});
     });
   };
-  emit.Host<float>(multiply, left, right, emit.In("Bias"), fused.residual, epilogue.product());
-  epilogue.Finish();
+  emit.Host<float>(multiply, left, right, operands.bias, operands.fused.residual, operands.out);
 }
 
 }  // namespace skiff::ops

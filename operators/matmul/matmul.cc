@@ -3,9 +3,11 @@
 #include "operators/matmul/matmul.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "operators/common/epilogue.h"
+#include "operators/common/reduce.h"
 #include "operators/elementwise/binary.h"
 #include "operators/families.h"
 
@@ -103,13 +105,83 @@ void EmitMatMul(const MatMul& attrs, Emitter& emit) {
 
 bool TryFastMatMul(const MatMul& attrs, Emitter& emit) {
   if (emit.In("X").dtype != DType::kFloat32) return false;
-  EmitFastMatMul(attrs, emit, BodyOf(attrs, emit), ToDims(ProductShape(attrs, emit)));
+  Epilogue epilogue(emit, emit.Out("Out"), ToDims(ProductShape(attrs, emit)), attrs.fusion);
+  EmitFastMatMul(
+      emit, BodyOf(attrs, emit),
+      {emit.In("X"), emit.In("Y"), epilogue.product(), emit.In("Bias"), epilogue.Take()});
+  epilogue.Finish();
   return true;
 }
 
 std::optional<LoDTensor> TryPack(const MatMul& attrs, const LoDTensor& y) {
   if (y.dtype() != DType::kFloat32 || y.rank() != 2 || attrs.y_row_axes > 1) return std::nullopt;
   return PackMatrix(attrs, y);
+}
+
+// A batch of matrices in memory, which stand for their transpositions if `transposed`.
+struct Factor {
+  Operand operand;
+  Dims batch;
+  int64_t rows, columns;
+  bool transposed;
+
+  Factor T() const { return {operand, batch, columns, rows, !transposed}; }
+};
+
+// Writes alpha × left × right to `out`, summed over the batch axes that `out` lacks.
+void EmitProduct(Emitter& emit, float alpha, Factor left, Factor right, Factor out, bool tuned) {
+  if (out.transposed) std::tie(left, right, out) = std::tuple(right.T(), left.T(), out.T());
+  const MatMulBody body{BroadcastWalk(left.batch, right.batch),
+                        left.rows,
+                        left.columns,
+                        right.columns,
+                        left.transposed,
+                        right.transposed,
+                        alpha};
+  Reduction reduction{
+      ToDims(Broadcast(ToShape(left.batch), ToShape(right.batch)).value_or(Shape{})), out.batch};
+  reduction.from.push_back(out.rows * out.columns);
+  reduction.to.push_back(out.rows * out.columns);
+  const bool sums = reduction.from != reduction.to;
+  const Operand product = sums ? emit.Scratch(out.operand.dtype, reduction.from) : out.operand;
+  if (tuned) {
+    EmitFastMatMul(emit, body, {left.operand, right.operand, product});
+  } else {
+    emit.Map(kFloats, product.numel(), body, left.operand, right.operand, Operand(), product);
+  }
+  if (sums) (tuned ? EmitFastSum : EmitSum)(emit, reduction, product, out.operand);
+}
+
+// dX = alpha dOut Yᵀ and dY = alpha Xᵀ dOut.
+template <bool kTuned>
+void EmitMatMulGrad(const MatMul& attrs, Emitter& emit) {
+  const MatMulBody body = BodyOf(attrs, emit);
+  const auto [left, right] = FactorsOf(attrs, emit);
+  Factor x{emit.In("X"), ToDims(left.batch), body.rows, body.depth, body.transpose_x};
+  Factor y{emit.In("Y"), ToDims(right.batch), body.depth, body.columns, body.transpose_y};
+  Factor d{emit.In("Out@GRAD"), ToDims(Broadcast(left.batch, right.batch).value_or(Shape{})),
+           body.rows, body.columns, false};
+  // With one Y for the whole batch, the batch is just more rows.
+  if (Numel(y.batch) == 1 && !x.transposed) {
+    x.rows = d.rows = body.rows * Numel(x.batch);
+    x.batch = y.batch = d.batch = {};
+  }
+  const bool tuned = kTuned && x.operand.dtype == DType::kFloat32;
+  const auto like = [](Factor factor, const Operand& gradient) {
+    factor.operand = gradient;
+    return factor;
+  };
+  if (const Operand& dx = emit.Out("X@GRAD"))
+    EmitProduct(emit, attrs.alpha, d, y.T(), like(x, dx), tuned);
+  if (const Operand& dy = emit.Out("Y@GRAD"))
+    EmitProduct(emit, attrs.alpha, x.T(), d, like(y, dy), tuned);
+}
+
+void DefineGrad(OpDefiner<MatMul> op) {
+  op.Grad({.of = {"X", "Y"}, .reads = {"X", "Y"}})
+      .Kernel(EmitMatMulGrad<false>)
+      .Fast(Always<EmitMatMulGrad<true>>)
+      .Linear({"X", "Y"});
 }
 
 OpDefiner<MatMul> DefineMatMul(OpRegistry& ops, std::string type, std::string summary,
@@ -131,25 +203,28 @@ OpDefiner<MatMul> DefineMatMul(OpRegistry& ops, std::string type, std::string su
 }  // namespace
 
 void RegisterMatMuls(OpRegistry& ops) {
-  DefineMatMul(ops, "matmul_v2", "numpy.matmul, after transposing the last two axes as asked.")
-      .Attr("trans_x", &MatMul::transpose_x, false)
-      .Attr("trans_y", &MatMul::transpose_y, false);
+  DefineGrad(
+      DefineMatMul(ops, "matmul_v2", "numpy.matmul, after transposing the last two axes as asked.")
+          .Attr("trans_x", &MatMul::transpose_x, false)
+          .Attr("trans_y", &MatMul::transpose_y, false));
 
-  DefineMatMul(ops, "matmul", "The older matmul_v2, times alpha. It transposes vectors too.",
-               {.transposes_vectors = true})
-      .Attr("transpose_X", &MatMul::transpose_x, false)
-      .Attr("transpose_Y", &MatMul::transpose_y, false)
-      .Attr("alpha", &MatMul::alpha, 1)
-      .Ignore("head_number");
+  DefineGrad(DefineMatMul(ops, "matmul",
+                          "The older matmul_v2, times alpha. It transposes vectors too.",
+                          {.transposes_vectors = true})
+                 .Attr("transpose_X", &MatMul::transpose_x, false)
+                 .Attr("transpose_Y", &MatMul::transpose_y, false)
+                 .Attr("alpha", &MatMul::alpha, 1)
+                 .Ignore("head_number"));
 
-  DefineMatMul(ops, "mul",
-               "A matrix product, after flattening the first x_num_col_dims axes of X, and "
-               "y_num_col_dims of Y, into rows and the others into columns.")
-      .Attr("x_num_col_dims", &MatMul::x_row_axes, 1, AtLeast(1))
-      .Attr("y_num_col_dims", &MatMul::y_row_axes, 1, AtLeast(1))
-      .Ignore("scale_x")
-      .Ignore("scale_y")
-      .Ignore("scale_out");
+  DefineGrad(
+      DefineMatMul(ops, "mul",
+                   "A matrix product, after flattening the first x_num_col_dims axes of X, and "
+                   "y_num_col_dims of Y, into rows and the others into columns.")
+          .Attr("x_num_col_dims", &MatMul::x_row_axes, 1, AtLeast(1))
+          .Attr("y_num_col_dims", &MatMul::y_row_axes, 1, AtLeast(1))
+          .Ignore("scale_x")
+          .Ignore("scale_y")
+          .Ignore("scale_out"));
 }
 
 }  // namespace skiff::ops

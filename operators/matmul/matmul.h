@@ -18,9 +18,14 @@ struct MatMul {
   Fusion fusion{};
 };
 
+struct MatMulOperands {
+  Operand x, y, out;
+  Operand bias{};
+  Epilogue::Fused fused{};
+};
+
 // The tuned float32 kernel, and the packing of a constant matrix Y for it.
-void EmitFastMatMul(const MatMul& attrs, Emitter& emit, const MatMulBody& body,
-                    const Dims& product);
+void EmitFastMatMul(Emitter& emit, const MatMulBody& body, const MatMulOperands& operands);
 LoDTensor PackMatrix(const MatMul& attrs, const LoDTensor& y);
 
 }  // namespace skiff::ops

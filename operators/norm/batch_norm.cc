@@ -3,18 +3,15 @@
 #include <utility>
 
 #include "operators/common/axes.h"
-#include "operators/common/bodies.h"
+#include "operators/common/reduce.h"
 #include "operators/common/strided_copy.h"
 #include "operators/elementwise/binary.h"
 #include "operators/families.h"
 #include "operators/norm/bodies.h"
+#include "operators/norm/channels.h"
 
 namespace skiff::ops {
 namespace {
-
-int ChannelAxis(const BatchNorm& attrs, const Operand& x) {
-  return attrs.layout == Layout::kNCHW ? 1 : x.rank() - 1;
-}
 
 bool WritesSlot(const BatchNorm& attrs, std::string_view slot) {
   return slot == "Y" || (!attrs.IsFixed() && slot != "ReserveSpace");
@@ -23,17 +20,27 @@ bool WritesSlot(const BatchNorm& attrs, std::string_view slot) {
 void InferBatchNorm(const BatchNorm& attrs, InferContext& ctx) {
   const Operand& x = ctx.In("X");
   Require(x.rank() >= 2, "{} has the shape {}, expected a batch and channels", x, x.shape);
-  const Dim channels = x.dim(ChannelAxis(attrs, x));
+  Dim channels = x.dim(attrs.ChannelAxis(x));
   for (const char* slot : {"Scale", "Bias", "Mean", "Variance"}) {
     const Operand& vector = ctx.In(slot);
     Require(!vector || vector.dim(0).MayBe(channels), "{} has {} channels, but {} has {}", x,
             channels, vector, Numel(vector.shape));
+    if (vector) channels = channels.Or(vector.dim(0));
   }
   RequireNumel(ctx.In("MomentumTensor"), 1);
   ctx.Output("Y", x);
   for (const char* slot : {"MeanOut", "VarianceOut", "SavedMean", "SavedVariance"}) {
-    ctx.Output(slot, {x.dtype, {channels.Or(ctx.In("Mean").dim(0))}});
+    ctx.Output(slot, {x.dtype, {channels}});
   }
+}
+
+// Moves the running statistics towards the batch's, and saves those for the gradient.
+void EmitUpdate(const BatchNorm& attrs, Emitter& emit, const Operand& mean,
+                const Operand& variance) {
+  emit.Map(kFloats, mean.numel(), RunningStatisticsBody{attrs.momentum, attrs.epsilon}, mean,
+           variance, emit.In("Mean"), emit.In("Variance"), emit.In("MomentumTensor").As<float>(),
+           emit.Out("MeanOut"), emit.Out("VarianceOut"), emit.Out("SavedMean"),
+           emit.Out("SavedVariance"));
 }
 
 // The mean and the variance to normalise with.
@@ -43,10 +50,8 @@ std::pair<Operand, Operand> EmitStatistics(const BatchNorm& attrs, Emitter& emit
   const Operand& x = emit.In("X");
   const Operand mean = emit.Scratch(x.dtype, {channels.size});
   const Operand variance = emit.Scratch(x.dtype, {channels.size});
-  emit.Map(kFloats, channels.size, BatchStatisticsBody{channels, attrs.momentum, attrs.epsilon}, x,
-           emit.In("Mean"), emit.In("Variance"), emit.In("MomentumTensor").As<float>(), mean,
-           variance, emit.Out("MeanOut"), emit.Out("VarianceOut"), emit.Out("SavedMean"),
-           emit.Out("SavedVariance"));
+  emit.Map(kFloats, channels.size, BatchStatisticsBody{channels}, x, mean, variance);
+  EmitUpdate(attrs, emit, mean, variance);
   return {mean, variance};
 }
 
@@ -57,13 +62,13 @@ void EmitSingleSample(Emitter& emit, int64_t channels) {
     if (emit.Out(to)) EmitCopy(emit, Gather(emit.In(from).address, {channels}, {1}), emit.Out(to));
   }
   for (const char* slot : {"SavedMean", "SavedVariance"}) {
-    if (emit.Out(slot)) emit.Map(kFloats, channels, FillBody{0, 0}, emit.Out(slot));
+    if (emit.Out(slot)) EmitZeros(emit, emit.Out(slot));
   }
 }
 
 void EmitBatchNorm(const BatchNorm& attrs, Emitter& emit) {
   const Operand& x = emit.In("X");
-  const AroundAxis channels = Around(x, ChannelAxis(attrs, x));
+  const AroundAxis channels = Around(x, attrs.ChannelAxis(x));
   if (!attrs.IsFixed() && channels.outer * channels.inner == 1) {
     EmitSingleSample(emit, channels.size);
     return;
@@ -73,15 +78,39 @@ void EmitBatchNorm(const BatchNorm& attrs, Emitter& emit) {
            emit.In("Scale"), emit.In("Bias"), emit.Out("Y"));
 }
 
+bool IsFloat32ChannelsLast(const BatchNorm& attrs, const Operand& x) {
+  return x.dtype == DType::kFloat32 && Around(x, attrs.ChannelAxis(x)).inner == 1;
+}
+
+bool EmitFastTraining(const BatchNorm& attrs, Emitter& emit) {
+  const Operand& x = emit.In("X");
+  const AroundAxis channels = Around(x, attrs.ChannelAxis(x));
+  if (!IsFloat32ChannelsLast(attrs, x) || channels.outer == 1) return false;
+  const auto per_channel = [&] { return emit.Scratch(x.dtype, {channels.size}); };
+  const ChannelMap map{x, per_channel(), per_channel(), per_channel()};
+  const Operand& mean = map.centre;
+  const Operand variance = per_channel();
+  const double share = 1 / static_cast<double>(channels.outer);
+  EmitFastSum(emit, {{channels.outer, channels.size}, {1, channels.size}, share}, x, mean);
+  EmitChannelProducts(emit, channels, {x, mean}, {x, mean}, share, variance);
+  EmitUpdate(attrs, emit, mean, variance);
+  emit.Map(Types<float>{}, channels.size, BatchNormAffineBody{attrs.epsilon}, variance, Operand(),
+           emit.In("Scale"), emit.In("Bias"), map.gain, map.shift);
+  emit.AllowOverwrite(emit.Out("Y"), x);
+  EmitChannelMap(emit, channels, map, emit.Out("Y"));
+  return true;
+}
+
 bool EmitFastBatchNorm(const BatchNorm& attrs, Emitter& emit) {
+  if (!attrs.IsFixed()) return EmitFastTraining(attrs, emit);
   const Operand& x = emit.In("X");
   const Operand& y = emit.Out("Y");
-  if (x.dtype != DType::kFloat32 || !attrs.IsFixed()) return false;
-  const auto [outer, channels, inner] = Around(x, ChannelAxis(attrs, x));
+  if (x.dtype != DType::kFloat32) return false;
+  const auto [outer, channels, inner] = Around(x, attrs.ChannelAxis(x));
   const Operand gain = emit.Scratch(x.dtype, {channels});
   const Operand shift = emit.Scratch(x.dtype, {channels});
-  emit.Map(Types<float>{}, channels, BatchNormAffineBody{attrs.epsilon}, emit.In("Mean"),
-           emit.In("Variance"), emit.In("Scale"), emit.In("Bias"), gain, shift);
+  emit.Map(Types<float>{}, channels, BatchNormAffineBody{attrs.epsilon}, emit.In("Variance"),
+           emit.In("Mean"), emit.In("Scale"), emit.In("Bias"), gain, shift);
   const Walk walk = BroadcastWalk(Dims{outer, channels, inner}, Dims{1, channels, 1});
   emit.AllowOverwrite(y, x);
   EmitFastBinary(emit, BinaryOp::kMultiply, walk, x, gain, y);
@@ -100,9 +129,9 @@ void RegisterBatchNorm(OpRegistry& ops) {
       .In("X")
       .In("Scale", {.rank = 1, .optional = true})
       .In("Bias", {.rank = 1, .optional = true})
-      .In("Mean", {.rank = 1})
-      .In("Variance", {.rank = 1})
-      .In("MomentumTensor", {.types = Types<float>{}, .optional = true})
+      .In("Mean", {.rank = 1, .state = true})
+      .In("Variance", {.rank = 1, .state = true})
+      .In("MomentumTensor", {.types = Types<float>{}, .optional = true, .state = true})
       .Out("Y")
       .Out("MeanOut", kOptional)
       .Out("VarianceOut", kOptional)
@@ -119,7 +148,16 @@ void RegisterBatchNorm(OpRegistry& ops) {
       .Infer(InferBatchNorm)
       .Kernel(EmitBatchNorm)
       .Fast(EmitFastBatchNorm)
-      .ChannelsLast(SwitchLayout);
+      .ChannelsLast(SwitchLayout)
+      .Grad({.of = {"X", "Scale", "Bias"},
+             .reads = {"X", "Scale", "Mean", "Variance", "SavedMean", "SavedVariance"},
+             .shapes = {"Bias"}})
+      .Kernel([](const BatchNorm& attrs, Emitter& emit) { EmitBatchNormGrad(attrs, emit, false); })
+      .Fast([](const BatchNorm& attrs, Emitter& emit) {
+        EmitBatchNormGrad(attrs, emit, IsFloat32ChannelsLast(attrs, emit.In("X")));
+        return true;
+      })
+      .Recipe(BatchNormGrad);
 }
 
 }  // namespace skiff::ops

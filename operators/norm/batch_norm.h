@@ -1,6 +1,8 @@
 #pragma once
 
 #include "operators/common/image.h"
+#include "skiff/emitter.h"
+#include "skiff/recipe.h"
 
 namespace skiff::ops {
 
@@ -11,6 +13,12 @@ struct BatchNorm {
 
   // Whether it normalises with Mean and Variance, in place of the batch's own statistics.
   bool IsFixed() const { return use_global_stats || (is_test && !trainable_statistics); }
+  int ChannelAxis(const Operand& x) const { return layout == Layout::kNCHW ? 1 : x.rank() - 1; }
 };
+
+// The kernel of batch_norm_grad, which is `tuned` only for float32 with channels last, and its
+// recipe.
+void EmitBatchNormGrad(const BatchNorm& attrs, Emitter& emit, bool tuned);
+void BatchNormGrad(const BatchNorm& attrs, Recipe& r);
 
 }  // namespace skiff::ops

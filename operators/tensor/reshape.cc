@@ -18,6 +18,11 @@ void EmitView(const Attrs& /*attrs*/, Emitter& emit) {
   emit.View(emit.Out("Out"), emit.In("X").address);
 }
 
+template <typename Attrs>
+void EmitViewGrad(const Attrs& /*attrs*/, Emitter& emit) {
+  emit.View(emit.Out("X@GRAD"), emit.In("Out@GRAD").address);
+}
+
 void OutputReshaped(InferContext& ctx, Shape shape) {
   const Operand& x = ctx.In("X");
   ctx.Output("Out", {x.dtype, std::move(shape), x.lod});
@@ -118,9 +123,7 @@ template <typename Attrs>
 void DefineReshapeGrad(OpDefiner<Attrs> op) {
   op.Grad({.of = {"X"}, .shapes = {"XShape"}})
       .Infer(InferReshapeGrad)
-      .Kernel([](const Attrs&, Emitter& emit) {
-        emit.View(emit.Out("X@GRAD"), emit.In("Out@GRAD").address);
-      })
+      .Kernel(EmitViewGrad)
       .Backward([](const Attrs&, Recipe& r) {
         r.Output("Out@GRAD@GRAD", ReshapeLike(r.In("X@GRAD@GRAD"), r.In("Out@GRAD")));
       });
@@ -151,9 +154,10 @@ void RegisterReshapes(OpRegistry& ops) {
       .Out("Out")
       .Infer(InferLikeX)
       .Kernel(EmitView)
-      .Grad({.of = {"X"}})
-      .Recipe([](const Assign&, Recipe& r) { r.Output("X@GRAD", r.In("Out@GRAD")); });
-
+      .ChannelsLast(AnyLayout)
+      .Grad({.of = {"X"}, .shapes = {"X"}})
+      .Kernel(EmitViewGrad)
+      .Linear();
   DefineReshapeGrad(
       DefineReshape<Reshape>(ops, "reshape2",
                              "X with the shape in ShapeTensor, else Shape, else the attribute. A 0 "

@@ -83,7 +83,7 @@ struct Sum {
 };
 
 struct Verdict {
-  enum class Kind : uint8_t { kAgrees, kDiffers, kKink, kNotFinite };
+  enum class Kind : uint8_t { kAgrees, kDiffers, kKink };
 
   Kind kind = Kind::kAgrees;
   std::string detail{};

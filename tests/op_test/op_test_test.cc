@@ -26,15 +26,26 @@ void EmitLeakyRelu(const LeakyRelu& attrs, Emitter& emit) {
   emit.Map(kFloats, x.numel(), attrs, x, emit.Out("Out"));
 }
 
+void LeakyReluGrad(const LeakyRelu& attrs, Recipe& r) {
+  const Term d = r.In("Out@GRAD");
+  const Term above = r.Apply("relu_grad", {{"Out", r.In("X")}, {"Out@GRAD", d}});
+  r.Output("X@GRAD", above + (d - above) * attrs.alpha);
+}
+
+testing::AssertionResult Mentions(const testing::AssertionResult& result, std::string_view fault) {
+  if (!result && std::string_view(result.message()).find(fault) != std::string::npos) {
+    return testing::AssertionSuccess();
+  }
+  return testing::AssertionFailure() << (result ? "the case passed" : result.message());
+}
+
 class Harness : public testing::Test {
  protected:
   testing::AssertionResult Finds(std::string_view fault) const {
-    const testing::AssertionResult result = CheckOutput(test, ops);
-    if (!result && std::string_view(result.message()).find(fault) != std::string::npos) {
-      return testing::AssertionSuccess();
-    }
-    return testing::AssertionFailure() << (result ? "the case passed" : result.message());
+    return Mentions(CheckOutput(test, ops), fault);
   }
+
+  OpDefiner<LeakyRelu> Grad() { return definition.Grad({.of = {"X"}, .reads = {"X"}}); }
 
   OpRegistry ops = BuiltinOps();
   OpDefiner<LeakyRelu> definition =
@@ -106,6 +117,66 @@ TEST_F(Harness, FindsARuleThatGuesses) {
     ctx.Output("Out", meta);
   });
   EXPECT_TRUE(Finds("with every dim hidden"));
+}
+
+TEST_F(Harness, PassesACorrectGradient) {
+  EXPECT_TRUE(Mentions(CheckGrad(test, ops), "no gradient"));
+  Grad().Recipe(LeakyReluGrad);
+  EXPECT_TRUE(CheckGrad(test, ops));
+  EXPECT_TRUE(CheckDoubleGrad(test, ops));
+}
+
+TEST_F(Harness, FindsAGradientThatIsSlightlyWrong) {
+  Grad().Recipe(
+      [](const LeakyRelu& attrs, Recipe& r) { LeakyReluGrad({attrs.alpha * 1.0001f}, r); });
+  EXPECT_TRUE(Mentions(CheckGrad(test, ops), "at element 0"));
+  test.inputs[0].tensor = RandomTensor(DType::kFloat32, {100});
+  EXPECT_TRUE(Mentions(CheckGrad(test, ops), "along direction"));
+  test.inputs[0].tensor = LoDTensor::From<float>({8}, std::vector<float>(8));  // all on the kink
+  EXPECT_TRUE(Mentions(CheckGrad(test, ops), "but differences give"));
+}
+
+// The mean of a softmax is constant, so only uneven weights can tell.
+TEST_F(Harness, FindsAGradientOfZeros) {
+  ops.Define("my_softmax", "softmax.")
+      .In("X")
+      .Out("Out")
+      .Recipe([](const NoAttrs&, Recipe& r) { r.Output("Out", r.In("X").Then("softmax")); })
+      .Grad({.of = {"X"}})
+      .Recipe([](const NoAttrs&, Recipe& r) { r.Output("X@GRAD", FullLike(r.In("Out@GRAD"), 0)); });
+  const OpCase softmax{"my_softmax", {{"X", RandomTensor(DType::kFloat32, {2, 3})}}};
+  EXPECT_TRUE(Mentions(CheckGrad(softmax, ops), "is 0.000000, but differences give"));
+}
+
+TEST_F(Harness, FindsAWrongSecondOrder) {
+  Grad().Recipe(LeakyReluGrad).Backward([](const LeakyRelu&, Recipe& r) {
+    r.Output("X@GRAD", {});
+    r.Output("Out@GRAD@GRAD", r.In("X@GRAD@GRAD"));
+  });
+  EXPECT_TRUE(CheckGrad(test, ops));
+  EXPECT_TRUE(Mentions(CheckDoubleGrad(test, ops), "order 2"));
+}
+
+TEST_F(Harness, FindsAWrongTunedGradient) {
+  Grad()
+      .Kernel([](const LeakyRelu&, Emitter& emit) {
+        emit.View(emit.Out("X@GRAD"), emit.In("Out@GRAD").address);
+      })
+      .Fast([](const LeakyRelu&, Emitter& emit) {
+        emit.View(emit.Out("X@GRAD"), emit.In("X").address);
+        return true;
+      });
+  test.attrs = {{"alpha", 1.0f}};
+  EXPECT_TRUE(Mentions(CheckGrad(test, ops), "tuned for"));
+}
+
+TEST_F(Harness, HoldsAKinkToTheGradientThatTheCaseGives) {
+  Grad().Recipe(LeakyReluGrad);
+  test.inputs[0].tensor = LoDTensor::From<float>({1}, {0});
+  test.gradients = {{"X", LoDTensor::From<float>({1}, {0.5f})}};
+  EXPECT_TRUE(CheckGrad(test, ops));
+  test.gradients = {{"X", LoDTensor::From<float>({1}, {1})}};
+  EXPECT_TRUE(Mentions(CheckGrad(test, ops), "X@GRAD: element [0] is 0.5, expected 1"));
 }
 
 }  // namespace

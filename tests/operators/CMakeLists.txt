@@ -5,6 +5,7 @@ skiff_add_test(operators_test
   grid_test.cc
   image_test.cc
   loss_test.cc
+  math_test.cc
   matmul_test.cc
   norm_test.cc
   rearrange_test.cc

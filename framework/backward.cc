@@ -30,6 +30,7 @@ bool Carries(const OpDef* def, std::vector<SlotDef> OpDef::* side, const std::st
   const SlotDef* slot = def == nullptr ? nullptr : FindSlot(def->*side, name);
   if (slot == nullptr) return true;
   const DTypeSet types = slot->types.empty() ? def->types : slot->types;
+  if (side == &OpDef::outputs && slot->state) return false;
   return slot->use == Use::kData && types.contains(DType::kFloat32);
 }
 

@@ -157,7 +157,7 @@ TEST_F(Backward, LeavesAGapInAListForWhatIsNotWanted) {
   Expect(Gradients({Multiply(joined, joined)}, {x})[0], {8, -12});
   const auto& all = main.global_block().ops;
   EXPECT_EQ(std::ranges::find(all, "concat_grad", &OpDesc::type)->Output("X@GRAD")[2], kNoVariable);
-  EXPECT_EQ(main.Outputs(), (Names{"elementwise_mul_0.tmp_0", "x@GRAD"}));
+  EXPECT_EQ(main.Outputs(), Names{"x@GRAD"});
 }
 
 TEST_F(Backward, PassesOverShapes) {

@@ -97,9 +97,7 @@ class Differences {
 
   Verdict Judge(const Tensors& gradients) {
     if (!std::ranges::all_of(centre_, IsFinite) || !std::ranges::all_of(gradients, IsFinite)) {
-      return {
-          std::ranges::all_of(centre_, IsFinite) ? Verdict::Kind::kKink : Verdict::Kind::kNotFinite,
-          "a gradient is not finite"};
+      return {Verdict::Kind::kKink, "a gradient is not finite"};
     }
     for (size_t v = 0; v < gradients.size(); ++v) {
       const LoDTensor x = function_.value(v);
@@ -136,7 +134,8 @@ class Differences {
     double rounding = 0;
   };
 
-  Change Step(size_t variable, const LoDTensor& direction, const LoDTensor& gradient, double sign) {
+  Change Step(size_t variable, const LoDTensor& direction, const LoDTensor& gradient,
+              double steps) {
     const LoDTensor x = function_.value(variable);
     LoDTensor moved = x.Clone();
     Change change;
@@ -144,7 +143,7 @@ class Differences {
       const double before = element;
       // A step grows with a number that is too large to register it.
       element +=
-          sign * kStep * direction.data<double>()[i] * std::max(1.0, std::abs(before) * 1e-4);
+          steps * kStep * direction.data<double>()[i] * std::max(1.0, std::abs(before) * 1e-4);
       change.predicted.Add((element - before) * gradient.data<double>()[i++]);
     }
     function_.value(variable) = moved;
@@ -170,7 +169,11 @@ class Differences {
     const double predicted = (up.predicted.value - down.predicted.value) / 2;
     const double allowed = kAgreement * (up.predicted.size + kStep * 0.01) + up.rounding;
     if (std::abs(measured - predicted) <= allowed) return {};
-    const bool smooth = std::abs(up.measured.value + down.measured.value) <= allowed;
+    // A corner shows as two slopes, and a jump as a change that does not shrink with the step.
+    const bool smooth =
+        std::abs(up.measured.value + down.measured.value) <= allowed &&
+        std::abs(up.measured.value - 2 * Step(variable, direction, gradient, 0.5).measured.value) <=
+            2 * allowed;
     return {smooth ? Verdict::Kind::kDiffers : Verdict::Kind::kKink,
             " is " + std::to_string(predicted / kStep) + ", but differences give " +
                 std::to_string(measured / kStep)};
@@ -268,8 +271,9 @@ AssertionResult CheckAgainstDifferences(const OpCase& test, int order, const OpR
   }
 
   Verdict verdict;
+  Subject moved;
   for (uint32_t attempt = 0; attempt <= kNudges; ++attempt) {
-    Subject moved = subject;
+    moved = subject;
     if (attempt > 0) Nudge(moved, ops, attempt);
     const Subject wide = Widened(moved, ops);
     Function function(wide, ops);
@@ -280,7 +284,9 @@ AssertionResult CheckAgainstDifferences(const OpCase& test, int order, const OpR
     if (verdict.kind == Verdict::Kind::kDiffers) break;
   }
   // Where the operator has no value, it has no slope to check.
-  if (verdict.kind == Verdict::Kind::kNotFinite) return AssertionSuccess();
+  moved.cotangents.clear();
+  if (!std::ranges::all_of(Function(Widened(moved, ops), ops)(), IsFinite))
+    return AssertionSuccess();
   return FailureOf(test) << "order " << order << " in float64: " << verdict.detail;
 }
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "skiff/element.h"
+#include "operators/common/arithmetic.h"
 
 namespace skiff::ops {
 
@@ -99,6 +99,11 @@ struct GridSampling {
       T sum = 0;
       for (int k = 0; k < count; ++k) sum += weights[k] * plane[offsets[k]];
       return sum;
+    }
+
+    // The adjoint of that.
+    SKIFF_HOST_DEVICE void Spread(T sample, T* plane) const {
+      for (int k = 0; k < count; ++k) plane[offsets[k]] += weights[k] * sample;
     }
   };
 
@@ -213,18 +218,27 @@ struct GridSamplerBody : GridSampling {
   }
 };
 
-// Handles one plane of the image, so that every sum is in the order of the points.
+// Handles whole planes of the image, so that every sum is in the order of the points.
 struct ImageGradBody : GridSampling {
+  // Enough to share the cost of a stencil.
+  static constexpr int64_t kPlanes = 8;
+
+  SKIFF_HOST_DEVICE int64_t groups() const { return DivideUp(channels, kPlanes); }
+
   template <typename T>
-  SKIFF_HOST_DEVICE void operator()(int64_t plane, T* d_x, const T* d_out, const T* grid,
+  SKIFF_HOST_DEVICE void operator()(int64_t group, T* d_x, const T* d_out, const T* grid,
                                     const T* moves) const {
-    d_x += plane * image.points();
-    for (int64_t pixel = 0; pixel < image.points(); ++pixel) d_x[pixel] = 0;
+    const int64_t n = group / groups();
+    const int64_t first = group % groups() * kPlanes;
+    const int64_t planes = Interval{first, first + kPlanes}.Clip(channels).size();
+    d_x += (n * channels + first) * image.points();
+    d_out += (n * channels + first) * points;
+    for (int64_t i = 0; i < planes * image.points(); ++i) d_x[i] = 0;
     for (int64_t point = 0; point < points; ++point) {
-      const int64_t i = plane / channels * points + point;
+      const int64_t i = n * points + point;
       const Stencil<T> stencil = StencilAt(i, grid, DerivativeAt(i, moves));
-      for (int k = 0; k < stencil.count; ++k) {
-        d_x[stencil.offsets[k]] += stencil.weights[k] * d_out[plane * points + point];
+      for (int64_t c = 0; c < planes; ++c) {
+        stencil.Spread(d_out[c * points + point], d_x + c * image.points());
       }
     }
   }

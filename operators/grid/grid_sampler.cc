@@ -52,7 +52,8 @@ void EmitGradients(const GridSampling& s, Emitter& emit, const Operand& moves) {
   const Operand& d_out = emit.In("Output@GRAD");
   const Operand& grid = emit.In("Grid");
   if (const Operand& d_x = emit.Out("X@GRAD")) {
-    emit.Map(kFloats, s.batch * s.channels, ImageGradBody{s}, d_x, d_out, grid, moves);
+    const ImageGradBody body{s};
+    emit.Map(kFloats, s.batch * body.groups(), body, d_x, d_out, grid, moves);
   }
   if (const Operand& d_grid = emit.Out("Grid@GRAD")) {
     emit.Map(kFloats, grid.numel(), GridGradBody{s}, d_grid, d_out, emit.In("X"), grid, moves);

@@ -95,18 +95,21 @@ bool EmitFastLookupGrad(const LookupTable& attrs, Emitter& emit) {
 }  // namespace
 
 void RegisterLookupTable(OpRegistry& ops) {
-  ops.Define<LookupTable>("lookup_table_v2",
-                          "An embedding: row i of W for each i in Ids, or zeros where i is "
-                          "padding_idx. A padding_idx of -1 means none.")
-      .Types(kFloats)
+  auto op =
+      ops.Define<LookupTable>("lookup_table_v2",
+                              "An embedding: row i of W for each i in Ids, or zeros where i is "
+                              "padding_idx. A padding_idx of -1 means none.");
+  op.Types(kFloats)
       .In("W", {.rank = 2})
       .In("Ids", {.types = kIndices})
       .Out("Out")
-      .Attr("padding_idx", &LookupTable::padding_idx, kNoPadding)
-      .Ignore("is_sparse")
-      .Ignore("is_distributed")
-      .Ignore("remote_prefetch")
-      .Infer(InferLookup)
+      .Attr("padding_idx", &LookupTable::padding_idx, kNoPadding);
+  // These choose a sparse gradient or a parameter server, which give the same numbers.
+  for (const char* name : {"is_sparse", "is_distributed", "remote_prefetch", "table_names", "epmap",
+                           "height_sections", "slot", "trainer_id"}) {
+    op.Ignore(name);
+  }
+  op.Infer(InferLookup)
       .Kernel(EmitLookup)
       .Fast(EmitFastLookup)
       .Grad({.of = {"W"}, .reads = {"Ids"}, .shapes = {"W"}})

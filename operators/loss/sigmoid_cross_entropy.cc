@@ -1,5 +1,3 @@
-#include <limits>
-
 #include "operators/families.h"
 #include "operators/index/checks.h"
 #include "operators/loss/bodies.h"
@@ -41,15 +39,15 @@ void EmitSigmoidCrossEntropyGrad(const SigmoidCrossEntropy& attrs, Emitter& emit
 }
 
 // The gradient is w × (sigmoid(x) - label), where w is Out@GRAD, masked and normalised. So w is by
-// how much it rises from x = -∞ to ∞.
+// how much it rises while the sigmoid goes from 0 to 1.
 void SigmoidCrossEntropyGradBackward(const SigmoidCrossEntropy& /*attrs*/, Recipe& r) {
-  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  constexpr float kSaturated = 1000;
   const Term x = r.In("X");
   const Term u = r.In("X@GRAD@GRAD");
   const auto gradient_at = [&](float at) {
     return r.Reapply(r.op().type, {{"X", FullLike(x, at)}});
   };
-  const Term w = gradient_at(kInfinity) - gradient_at(-kInfinity);
+  const Term w = gradient_at(kSaturated) - gradient_at(-kSaturated);
   r.Output("X@GRAD", u * w * x.Then("sigmoid") * (-x).Then("sigmoid"));
   r.Output("Out@GRAD@GRAD", r.Reapply(r.op().type, {{"Out@GRAD", u}}));
 }

@@ -4,7 +4,6 @@
 #pragma once
 
 #include <array>
-#include <bit>
 
 #include "operators/region/bodies.h"
 
@@ -129,15 +128,19 @@ class PreciseWeights {
     const auto centre = static_cast<double>(pixel);
     Jet jet{};
     for (unsigned set = 0; set <= all_directions(); ++set) {
-      double at_begin = TentAreaDerivative(std::popcount(set), bin_.begin - centre);
-      double at_end = TentAreaDerivative(std::popcount(set), bin_.begin + bin_.size - centre);
+      int n = 0;
+      double begins = 1;
+      double ends = 1;
       double lower = 0;
       for (int i = 0; i < order_; ++i) {
         if (((set >> i) & 1) == 0) continue;
-        at_begin *= moves_[i].begin;
-        at_end *= moves_[i].begin + moves_[i].size;
+        ++n;
+        begins *= moves_[i].begin;
+        ends *= moves_[i].begin + moves_[i].size;
         lower += moves_[i].size * jet[set ^ (1U << i)];
       }
+      const double at_begin = TentAreaDerivative(n, bin_.begin - centre) * begins;
+      const double at_end = TentAreaDerivative(n, bin_.begin + bin_.size - centre) * ends;
       jet[set] = (at_end - at_begin - lower) / bin_.size;
     }
     return jet;

@@ -294,10 +294,14 @@ TEST(GridSampler, HasGradientsOfAnyOrder) {
 }
 
 TEST(GridSampler, HasTheSameGradientsOnAnyThreads) {
-  ExpectReproducible("grid_sampler",
-                     {{"X", RandomTensor(kF32, {3, 21, 4, 5})},
-                      {"Grid", RandomTensor(kF32, {3, 23, 29, 2}, 1, -1.2, 1.2)}},
-                     {}, {"X", "Grid"});
+  const auto expect = [](const Dims& image, const Dims& points, bool tuned) {
+    ExpectReproducible(
+        "grid_sampler",
+        {{"X", RandomTensor(kF32, image)}, {"Grid", RandomTensor(kF32, points, 1, -1.2, 1.2)}}, {},
+        {"X", "Grid"}, tuned);
+  };
+  expect({3, 21, 4, 5}, {3, 41, 47, 2}, /*tuned=*/true);
+  expect({13'000, 1, 2, 2}, {13'000, 1, 3, 2}, /*tuned=*/false);
 }
 
 TEST(GridSampler, RefusesWhatDoesNotFit) {

@@ -380,11 +380,17 @@ TEST(RoiPool, RefusesAnArgmaxOffTheMap) {
 }
 
 TEST(RegionPooling, HasTheSameGradientsOnAnyThreads) {
-  const Pooling p{RandomTensor(kF32, {2, 72, 6, 6}), RandomBoxes(kF32, {37, 23}, 6), 1, 3, 3};
-  ExpectReproducible("prroi_pool", p.inputs(), p.attrs(), {"X", "ROIs"});
-  ExpectReproducible("roi_align", p.inputs(), p.attrs(), {"X"});
-  ExpectReproducible("roi_pool", p.inputs(), p.attrs(), {"X"});
-  ExpectReproducible("psroi_pool", p.inputs(), p.attrs({{"output_channels", 8}}), {"X"});
+  const Pooling crowded{RandomTensor(kF32, {2, 72, 6, 6}), RandomBoxes(kF32, {137, 123}, 6), 1, 3,
+                        3};
+  ExpectReproducible("prroi_pool", crowded.inputs(), crowded.attrs(), {"X", "ROIs"},
+                     /*tuned=*/true);
+  ExpectReproducible("roi_align", crowded.inputs(), crowded.attrs(), {"X"}, /*tuned=*/true);
+
+  const Pooling deep{RandomTensor(kF32, {2, 6500, 2, 2}), RandomBoxes(kF32, {3, 1}, 2), 1, 1, 1};
+  for (const std::string type : {"prroi_pool", "roi_align", "roi_pool", "psroi_pool"}) {
+    const Attrs attrs = type == "psroi_pool" ? Attrs{{"output_channels", 6500}} : Attrs{};
+    ExpectReproducible(type, deep.inputs(), attrs, {"X"}, /*tuned=*/false);
+  }
 }
 
 struct RegionOperator {

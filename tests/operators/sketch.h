@@ -41,8 +41,9 @@ class Sketch {
 };
 
 // Checks that the gradients for `slots` have the same bits in every run, on any number of threads.
+// The case must be large enough for them to share.
 inline void ExpectReproducible(const std::string& type, const Inputs& inputs, const Attrs& attrs,
-                               const std::vector<std::string>& slots) {
+                               const std::vector<std::string>& slots, bool tuned) {
   Sketch sketch;
   const Variable out = sketch.Apply(type, inputs, attrs).front();
   const Variable cotangent = sketch.Feed("c", RandomTensor(kF32, sketch.Run({out})[0].dims(), 9));
@@ -51,16 +52,14 @@ inline void ExpectReproducible(const std::string& type, const Inputs& inputs, co
   for (const std::string& slot : slots) variables.push_back(sketch.Var(slot));
   const std::vector<Variable> gradients = Gradients({out}, variables, {{cotangent}});
 
-  for (const bool tuned : {true, false}) {
-    const std::vector<LoDTensor> first =
-        sketch.Run(gradients, {.threads = 1, .tuned_kernels = tuned});
-    for (const int threads : {1, 2, 0}) {
-      const std::vector<LoDTensor> again =
-          sketch.Run(gradients, {.threads = threads, .tuned_kernels = tuned});
-      for (size_t i = 0; i < slots.size(); ++i) {
-        EXPECT_TRUE(std::ranges::equal(again[i].bytes(), first[i].bytes()))
-            << type << ", " << slots[i] << ", threads " << threads << (tuned ? ", tuned" : "");
-      }
+  const std::vector<LoDTensor> first =
+      sketch.Run(gradients, {.threads = 1, .tuned_kernels = tuned});
+  for (const int threads : {1, 2, 0}) {
+    const std::vector<LoDTensor> again =
+        sketch.Run(gradients, {.threads = threads, .tuned_kernels = tuned});
+    for (size_t i = 0; i < slots.size(); ++i) {
+      EXPECT_TRUE(std::ranges::equal(again[i].bytes(), first[i].bytes()))
+          << type << ", " << slots[i] << ", threads " << threads << (tuned ? ", tuned" : "");
     }
   }
 }

@@ -16,14 +16,36 @@ namespace {
 
 using Names = std::unordered_set<std::string>;
 
-// Paddle 2.6 dropped these two, and never had the others.
-constexpr auto kNotInPaddle = std::to_array<std::string_view>(
-    {"prroi_pool", "space_to_depth", "reorg", "repeat", "spatial_transformer_grid"});
+// The built-in operators that are not among `get_all_op_names()` of Paddle 2.6.2.
+constexpr auto kNotInPaddle = std::to_array<std::string_view>({"assign_grad",
+                                                               "cast_grad",
+                                                               "grid_sampler_derivative",
+                                                               "pool2d_grad_grad",
+                                                               "prroi_pool",
+                                                               "prroi_pool_derivative",
+                                                               "prroi_pool_grad",
+                                                               "reorg",
+                                                               "reorg_grad",
+                                                               "repeat",
+                                                               "repeat_grad",
+                                                               "roi_pool_grad_grad",
+                                                               "scale_grad",
+                                                               "smooth_l1_loss",
+                                                               "smooth_l1_loss_grad",
+                                                               "space_to_depth",
+                                                               "space_to_depth_grad",
+                                                               "spatial_transformer_grid",
+                                                               "spatial_transformer_grid_grad",
+                                                               "sum_grad",
+                                                               "top_k_v2_grad_grad"});
 
 // The outputs that skiff lets a program leave out, and Paddle does not.
 constexpr auto kRequiredByPaddle = std::to_array<std::pair<std::string_view, const char*>>({
+    {"accuracy", "Correct"},
+    {"accuracy", "Total"},
     {"batch_norm", "SavedMean"},
     {"batch_norm", "SavedVariance"},
+    {"huber_loss", "Residual"},
     {"layer_norm", "Mean"},
     {"layer_norm", "Variance"},
     {"roi_pool", "Argmax"},

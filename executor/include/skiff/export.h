@@ -25,6 +25,7 @@ void SetFeedsAndFetches(Program& program, const std::vector<std::string>& inputs
                         const std::vector<std::string>& outputs);
 
 // Saves `ForInference(program, outputs)` as PREFIX.pdmodel, and its weights as PREFIX.pdiparams.
+// Each file is replaced in one step, the program last.
 // Returns the types of its built-in operators that Paddle 2.6 lacks; with any, only skiff runs it.
 std::vector<std::string> Export(const Program& program, const std::vector<std::string>& outputs,
                                 const Scope& weights, const std::filesystem::path& prefix);

@@ -22,6 +22,7 @@ Names ParseDistinct(std::string_view flag, const std::string& list, const Progra
 
 std::vector<Variable> VariablesOf(Builder& builder, const Names& names) {
   std::vector<Variable> variables;
+  variables.reserve(names.size());
   for (const std::string& name : names) variables.push_back(builder.Var(name));
   return variables;
 }
@@ -45,16 +46,12 @@ std::string DeclareCotangent(Program& program, const std::string& target) {
 
 // Gives `result` the feed and fetch operators of `source`, and if there are any, more for `report`.
 void MarkPorts(const Program& source, const GradReport& report, Program& result) {
-  const auto has = [&](std::string_view type) {
-    return std::ranges::count(source.global_block().ops, type, &OpDesc::type) > 0;
-  };
-  Names inputs;
-  Names outputs;
-  if (has("feed")) {
-    for (const VarDesc& var : source.Inputs()) inputs.push_back(var.name);
+  Names inputs = FedInputs(source);
+  if (!inputs.empty()) {
     for (const GradientName& gradient : report.inputs) inputs.push_back(gradient.name);
   }
-  if (has("fetch")) {
+  Names outputs;
+  if (std::ranges::count(source.global_block().ops, "fetch", &OpDesc::type) > 0) {
     outputs = source.Outputs();
     for (const GradientName& gradient : report.outputs) outputs.push_back(gradient.name);
   }
@@ -78,7 +75,7 @@ std::string Grad(Arguments arguments) {
     Fail("grad needs --of=Y, --wrt=A,B and --out=FILE.pdmodel or --out=FILE.pbtxt");
   }
   const ModelSource source = OpenModel(arguments);
-  Program program = ForTraining(source.program);
+  Program program = Differentiable(source.program);
   const Names targets = ParseDistinct("of", FLAGS_of, program);
   const Names inputs = ParseDistinct("wrt", FLAGS_wrt, program);
 

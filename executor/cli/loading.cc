@@ -1,9 +1,12 @@
 #include "loading.h"
 
+#include <algorithm>
+
 #include "fail.h"
 #include "flags.h"
 #include "random.h"
 #include "skiff/analysis.h"
+#include "skiff/export.h"
 #include "text.h"
 
 namespace skiff::cli {
@@ -55,6 +58,19 @@ void RequireSupported(const ModelSource& source) {
   if (types.empty()) return;
   Fail("{}: {}: {}", source.files.program.string(),
        Count(std::ssize(types), "unsupported operator"), Join(types));
+}
+
+std::vector<std::string> FedInputs(const Program& program) {
+  std::vector<std::string> names;
+  if (std::ranges::count(program.global_block().ops, "feed", &OpDesc::type) == 0) return names;
+  for (const VarDesc& var : program.Inputs()) names.push_back(var.name);
+  return names;
+}
+
+Program Differentiable(const Program& program) {
+  Program result = ForTraining(program);
+  SetFeedsAndFetches(result, FedInputs(program), {});
+  return result;
 }
 
 Scope LoadPresentWeights(const ModelSource& source) {

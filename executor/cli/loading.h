@@ -30,6 +30,12 @@ std::vector<std::string> ParseNames(std::string_view flag, const std::string& li
 // Refuses a program with operators that skiff lacks, and lists them.
 void RequireSupported(const ModelSource& source);
 
+// The inputs that the program marks with feed operators, which may be none.
+std::vector<std::string> FedInputs(const Program& program);
+
+// `ForTraining`, but with the feed operators, so that errors give the user's own positions.
+Program Differentiable(const Program& program);
+
 // The weights that have a file, which may be none.
 Scope LoadPresentWeights(const ModelSource& source);
 

@@ -7,7 +7,7 @@
 
 #include "fail.h"
 #include "flags.h"
-#include "skiff/export.h"
+#include "loading.h"
 #include "skiff/io.h"
 #include "skiff/layers.h"
 #include "skiff/optimizer.h"
@@ -214,7 +214,7 @@ std::vector<VarDesc> TrainingInputs(const Program& model) {
 }
 
 Objective BuildObjective(const Program& model, Feeds& data) {
-  Objective objective{ForTraining(model),
+  Objective objective{Differentiable(model),
                       FLAGS_startup.empty() ? Program() : LoadProgram(FLAGS_startup), FLAGS_loss};
   if (HasOptimizer(model)) {
     RequireNothingToAdd(model);
@@ -232,6 +232,12 @@ Objective BuildObjective(const Program& model, Feeds& data) {
          FLAGS_freeze.empty() ? " without stop_gradient" : " that is not frozen");
   }
   objective.loss = loss;
+  if (!HasOwnLoss(model) && !FedInputs(model).empty()) {
+    // Where there are feed operators, each input needs one. At the end, it shifts no position.
+    objective.main.Edit([](ProgramDesc& desc) {
+      desc.blocks[0].ops.push_back({.type = "feed", .outputs = {{"Out", {kLabel}}}});
+    });
+  }
   return objective;
 }
 

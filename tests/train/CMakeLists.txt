@@ -1,0 +1,1 @@
+skiff_add_test(train_test train_test.cc)

@@ -1,0 +1,341 @@
+// The commands grad and train.
+
+#include <cmath>
+#include <csignal>
+#include <nlohmann/json.hpp>
+#include <random>
+
+#include "skiff/io.h"
+#include "tests/cli/cli_test.h"
+
+namespace skiff::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using Floats = std::vector<float>;
+using Json = nlohmann::json;
+
+Words operator+(Words words, const Words& more) {
+  words.insert(words.end(), more.begin(), more.end());
+  return words;
+}
+
+std::string Binary(const std::string& type, const std::string& x, const std::string& y,
+                   const std::string& out) {
+  return Op(type, In("X", x) + In("Y", y) + Out("Out", out));
+}
+
+// As some exporters write it: with feed and fetch operators, and stop_gradient on everything.
+std::string Exported(std::string block, const std::string& output) {
+  for (size_t at = 0; (at = block.find("persistable", at)) != std::string::npos; at += 30) {
+    block.insert(at, "stop_gradient: true ");
+  }
+  return Unary("feed", "feed", "x") + block + Unary("fetch", output, "fetch");
+}
+
+class TrainTest : public CliTest {
+ protected:
+  // A model whose one weight is `w`.
+  static void WriteModel(const fs::path& folder, const std::string& block, const Dims& dims,
+                         const Floats& w) {
+    WriteProgram(folder / "net.pbtxt", block);
+    Write(folder / "net.pdiparams", SerializeTensor(LoDTensor::From(dims, w)));
+  }
+
+  static void WriteFloats(const fs::path& file, const std::string& shape, const Floats& values) {
+    Write(file, Npy("<f4", shape, Bytes(values)));
+  }
+
+  // "line" computes y = x w, with w = 1, and the data follow y = 3 x.
+  void SetUp() override {
+    CliTest::SetUp();
+    WriteModel("line", line, {1, 1}, {1});
+    WriteFloats("x.npy", "3, 1", {1, 2, -1});
+    WriteFloats("y.npy", "3,", {3, 6, -3});
+  }
+
+  static Json Report(const Words& words) { return Json::parse(Succeed(words + Words{"--json"})); }
+
+  static Floats Compute(const Words& words, size_t output = 0) {
+    const Json report = Report(Words{"run", "--out=values"} + words);
+    return ReadValues<float>("values" / fs::path(report["outputs"][output]["file"]));
+  }
+
+  static Scope WeightsOf(const fs::path& model) {
+    const ModelFiles files = FindModel(model);
+    return LoadWeights(LoadProgram(files.program), files.weights);
+  }
+
+  static float Slope(const fs::path& model) { return WeightsOf(model).Get("w").data<float>()[0]; }
+
+  const std::string line = Var("x", "-1, 1") + Weight("w", "1, 1") + Binary("mul", "x", "w", "y");
+  const Words fit = {"train", "line", "x=x.npy", "label=y.npy", "--loss=mse"};
+};
+
+TEST_F(TrainTest, GradNestsAndNamesItsResults) {
+  // z = (x w)² y, with y = x w and w = 2, is 8 x³.
+  const std::string cube =
+      line + Unary("square", "y", "s") + Binary("elementwise_mul", "s", "y", "z");
+  WriteModel("cube", Exported(cube, "z"), {1, 1}, {2});
+  WriteFloats("ones.npy", "3, 1", {1, 1, 1});
+  EXPECT_TRUE(
+      Contains(Succeed({"grad", "cube", "--of=z", "--wrt=x,w", "--out=d1/net.pdmodel"}), "w@GRAD"));
+  const Words inputs = {"x=x.npy", "z@GRAD=ones.npy"};
+  EXPECT_EQ(Compute(Words{"d1"} + inputs, 0), (Floats{8, 64, -8}));
+  EXPECT_EQ(Compute(Words{"d1"} + inputs, 1), (Floats{24, 96, 24}));
+  EXPECT_EQ(Compute(Words{"d1"} + inputs, 2), Floats{3 * 4 * (1 + 8 - 1)});
+
+  const Json second = Report({"grad", "d1", "--of=x@GRAD", "--wrt=x", "--out=d2/net.pbtxt"});
+  EXPECT_EQ(second["inputs"][0]["name"], "x@GRAD@GRAD");
+  EXPECT_EQ(second["outputs"][0]["name"], "x@GRAD_2");
+  EXPECT_EQ(Compute(Words{"d2", "x@GRAD@GRAD=ones.npy"} + inputs, 3), (Floats{48, 96, -48}));
+  EXPECT_EQ(Report({"grad", "d1", "--of=z", "--wrt=x", "--out=d3/net.pbtxt"})["inputs"][0]["name"],
+            "z@GRAD_2");
+}
+
+TEST_F(TrainTest, GradLetsOnlyAHigherOrderVanish) {
+  Succeed({"grad", "line", "--of=y", "--wrt=x", "--out=d1/net.pdmodel"});
+  Succeed({"grad", "d1", "--of=x@GRAD", "--wrt=x", "--out=d2/net.pdmodel"});
+  EXPECT_EQ(Compute({"d2", "x=x.npy", "y@GRAD=x.npy", "x@GRAD@GRAD=x.npy", "--fetch=x@GRAD_2"}),
+            Floats(3));
+
+  ExpectRefusal({"grad", "line", "--of=w", "--wrt=x", "--out=no.pdmodel"},
+                {"no gradient", "\"x\""});
+  ExpectRefusal({"grad", "line", "--of=y", "--wrt=q", "--out=no.pdmodel"}, {"--wrt", "\"q\""});
+  ExpectRefusal({"grad", "line", "--of=y", "--wrt=x,x", "--out=no.pdmodel"}, {"twice"});
+  ExpectRefusal({"grad", "line", "--of=y", "--wrt=x", "--out=line/net.pbtxt"}, {"the source"});
+  ExpectRefusal({"grad", "line", "--of=y"}, {"--wrt"});
+  EXPECT_FALSE(fs::exists("no.pdmodel"));
+}
+
+TEST_F(TrainTest, TakesUnevenBatchesAndLeavesItsFiles) {
+  const Words flags = {"--optimizer=sgd", "--lr=0.125", "--batch_size=2", "--shuffle=false"};
+  const Json report = Report(fit + flags + Words{"--out=a"});
+  // On x = (1, 2), the loss is 2.5 (w - 3)², so w goes to 2.25. On x = -1 it is (w - 3)².
+  EXPECT_EQ(report["steps"], 2);
+  EXPECT_EQ(report["first_loss"], 10);
+  EXPECT_EQ(report["final_loss"], 0.5625);
+  EXPECT_EQ(Read("a/loss.csv"), "step,loss\n1,10\n2,0.5625\n");
+  EXPECT_TRUE(Contains(Read("a/loss.svg"), "points='380.0,50.0 690.0,333.1 '"));
+  EXPECT_EQ(Compute({"a", "x=x.npy"}), (Floats{2.4375f, 4.875f, -2.4375f}));
+
+  const std::string text = Succeed(fit + flags + Words{"--out=b"});
+  EXPECT_TRUE(text.starts_with("step 1/2  loss 10  ")) << text;
+  EXPECT_TRUE(Contains(text, "steps/s  0:00 left\nTrained for 2 steps"));
+}
+
+TEST_F(TrainTest, EveryOptimiserFitsAnExport) {
+  WriteModel("line", Exported(line, "y"), {1, 1}, {1});
+  for (const std::string name : {"sgd", "momentum", "adam", "adamw"}) {
+    Succeed(fit + Words{"--optimizer=" + name, "--lr=0.05", "--epochs=700", "--weight_decay=0",
+                        "--out=" + name});
+    EXPECT_NEAR(Slope(name), 3, 1e-3) << name;
+  }
+  EXPECT_TRUE(Contains(Read("adam/loss.svg"), "means of 2"));
+}
+
+TEST_F(TrainTest, CrossEntropyTakesLogitsOrASoftmaxAndAnyLabels) {
+  const std::string logits = Var("x", "-1, 1") + Weight("w", "1, 2") + Binary("mul", "x", "w", "y");
+  const std::string softmax = logits + Unary("softmax", "y", "p");
+  WriteModel("logits", logits, {1, 2}, {0, 1});
+  WriteModel("softmax", softmax + Unary("scale", "p", "out"), {1, 2}, {0, 1});
+  WriteModel("moved",
+             softmax + Unary("reshape2", "p", "out",
+                             R"(attrs { name: "shape" type: INTS ints: [-1, 2] })"),
+             {1, 2}, {0, 1});
+  Write("0.npy", Npy("<i4", "3,", Bytes<int32_t>({1, 0, 0})));
+  Write("1.npy", Npy("<i8", "3, 1", Bytes<int64_t>({1, 0, 0})));
+  WriteFloats("2.npy", "3, 2", {0, 1, 1, 0, 1, 0});
+
+  const double expected = (2 * std::log1p(std::exp(-1)) + std::log1p(std::exp(2))) / 3;
+  for (const char* model : {"logits", "softmax", "moved"}) {
+    for (const int form : {0, 1, 2}) {
+      const Json report = Report({"train", model, "x=x.npy", fmt::format("label={}.npy", form),
+                                  "--loss=cross_entropy", fmt::format("--out={}{}", model, form)});
+      EXPECT_NEAR(report["first_loss"], expected, 1e-6) << model << form;
+    }
+  }
+  const Words wrong = {"x=x.npy", "label=y.npy", "--loss=cross_entropy", "--out=no"};
+  ExpectRefusal(Words{"train", "logits"} + wrong, {"holds 3", "from 0 to 1"});
+  ExpectRefusal(Words{"train", "line"} + wrong, {"two or more classes"});
+}
+
+TEST_F(TrainTest, CutsBySequence) {
+  // Each box lies inside its image, whose pixels are all alike.
+  WriteModel("pool",
+             Var("x", "-1, 1, 2, 2") + Var("rois", "-1, 4") + Weight("w", "1, 1") +
+                 Op("prroi_pool", In("X", "x") + In("ROIs", "rois") + Out("Out", "p")) +
+                 Binary("mul", "p", "w", "y"),
+             {1, 1}, {1});
+  WriteFloats("x.npy", "3, 1, 2, 2", {1, 1, 1, 1, 5, 5, 5, 5, 2, 2, 2, 2});
+  WriteFloats("rois.npy", "4, 4", {0, 0, 1, 1, 0, 0, 1, 1, 0, 0, 1, 1, 0, 0, 1, 1});
+  WriteFloats("y.npy", "4,", {3, 15, 15, 6});
+  const Json report = Report({"train", "pool", "x=x.npy", "rois=rois.npy", "rois:lod=1,2,1",
+                              "label=y.npy", "--loss=mse", "--batch_size=2", "--epochs=60",
+                              "--optimizer=sgd", "--lr=0.02", "--out=a"});
+  EXPECT_EQ(report["steps"], 120);
+  EXPECT_NEAR(Slope("a"), 3, 1e-4);
+  EXPECT_EQ(report["not_in_paddle"], Json::array({"prroi_pool"}));
+}
+
+TEST_F(TrainTest, RunsAProgramThatHasItsOwnOptimiser) {
+  const auto fill = [](const std::string& name, const std::string& value) {
+    return Op("fill_constant", Out("Out", name) + R"(attrs { name: "shape" type: LONGS longs: 1 }
+        attrs { name: "value" type: FLOAT f: )" +
+                                   value + "}");
+  };
+  WriteProgram("startup.pbtxt", Weight("w", "1") + fill("w", "5"));
+  WriteProgram("own.pbtxt", Var("x", "1") + Weight("w", "1") +
+                                Binary("elementwise_mul", "x", "w", "a<b") + fill("rate", "0.5") +
+                                Op("sgd", In("Param", "w") + In("Grad", "x") +
+                                              In("LearningRate", "rate") + Out("ParamOut", "w")));
+  const Words own = {"train", "own.pbtxt", "x=y.npy", "--batch_size=1", "--out=a"};
+  ExpectRefusal(own + Words{"--loss=a<b"}, {"lacks the weight \"w\"", "--startup"});
+  ExpectRefusal(own + Words{"--loss=a<b", "--lr=1"}, {"own optimiser", "--lr"});
+  ExpectRefusal(own + Words{"--loss=mse"}, {"own optimiser", "--loss"});
+  Succeed(own + Words{"--loss=a<b", "--startup=startup.pbtxt"});
+  EXPECT_EQ(Slope("a"), 5 - 0.5 * (3 + 6 - 3));
+  EXPECT_TRUE(Contains(Read("a/loss.svg"), ">a&lt;b<"));
+}
+
+TEST_F(TrainTest, RefusesAndLosesNothing) {
+  const Words to_a = fit + Words{"--out=a"};
+  ExpectRefusal(to_a + Words{"--freeze=conv*"}, {"--freeze", "conv*"});
+  ExpectRefusal(to_a + Words{"--freeze=w"}, {"nothing to train"});
+  ExpectRefusal(to_a + Words{"--optimizer=lion"}, {"lion", "adamw"});
+  ExpectRefusal(to_a + Words{"--lr=-1"}, {"learning rate"});
+  ExpectRefusal(to_a + Words{"--batch_size=0"}, {"--batch_size"});
+  ExpectRefusal(to_a + Words{"--loss=hinge"}, {"hinge", "mse"});
+  ExpectRefusal(to_a + Words{"--fetch=nothing"}, {"nothing"});
+  ExpectRefusal({"train", "line", "x=x.npy", "--loss=mse", "--out=a"}, {"label=FILE"});
+  ExpectRefusal({"train", "line", "x=x.npy", "label:shape=4", "--loss=mse", "--out=a"},
+                {"3 rows", "4 rows"});
+  ExpectRefusal({"train", "line", "x=x.npy", "label:shape=3x2", "--loss=mse", "--out=a"},
+                {"[3, 2]"});
+  EXPECT_FALSE(fs::exists("a"));
+  ExpectRefusal(fit + Words{"--out=line"}, {"holds a model"});
+
+  Succeed(to_a);
+  const std::string checkpoint = Read("a/checkpoint.skiff");
+  ExpectRefusal(to_a, {"earlier run", "--resume"});
+  ExpectRefusal(to_a + Words{"--resume", "--batch_size=2"}, {"--batch_size", "32"});
+  ExpectRefusal({"train", "a", "x=x.npy", "label=y.npy", "--loss=mse", "--out=a", "--resume"},
+                {"the source"});
+  EXPECT_EQ(Read("a/checkpoint.skiff"), checkpoint);
+  Write("a/checkpoint.skiff", checkpoint.substr(0, 100));
+  ExpectRefusal(to_a + Words{"--resume"}, {"checkpoint.skiff", "cut short"});
+  EXPECT_EQ(Read("a/loss.csv"), "step,loss\n1,8\n");
+}
+
+TEST_F(TrainTest, NaNStopsTheRunAndKeepsTheCheckpoint) {
+  // The root falls by about a half in each step, until w is negative.
+  WriteModel("root", Exported(line + Unary("sqrt", "y", "r"), "r"), {1, 1}, {9});
+  WriteFloats("x.npy", "1, 1", {1});
+  const Words root = {"train",           "root",   "x=x.npy",    "--loss=r",
+                      "--optimizer=sgd", "--lr=8", "--epochs=99"};
+  ExpectRefusal(root + Words{"--checkpoint_every=4", "--out=a", "--json"},
+                {"step 7", "sqrt (op 2)", "holds step 4"});
+  ExpectRefusal(root + Words{"--out=b", "--json"}, {"holds step 6"});
+  EXPECT_FALSE(fs::exists("a/inference.pdmodel"));
+  EXPECT_EQ(Report(root + Words{"--out=a", "--resume", "--lr=0"})["steps"], 99);
+  EXPECT_GT(Slope("a"), 0);
+}
+
+TEST_F(TrainTest, AStoppedOrKilledRunResumesBitForBit) {
+  WriteModel("line",
+             Var("x", "-1, 1") + Weight("w", "1, 1") + Unary("dropout", "x", "d") +
+                 Binary("mul", "d", "w", "y"),
+             {1, 1}, {1});
+  const Words run = fit + Words{"--batch_size=2", "--checkpoint_every=50", "--seed=3"};
+  for (const int signal : {SIGINT, SIGKILL}) {
+    const fs::path broken = fmt::format("broken{}", signal);
+    const Words to_broken = run + Words{"--out=" + broken.string()};
+    const pid_t child = Start(to_broken + Words{"--epochs=1000000"});
+    for (int waited = 0; waited < 30'000 && !fs::exists(broken / "checkpoint.skiff"); ++waited)
+      usleep(1000);
+    kill(child, signal);
+    const Result result = Wait(child);
+    if (signal == SIGINT) {
+      EXPECT_EQ(result.status, 0) << result.err;
+      EXPECT_TRUE(Contains(result.out, "Stopped after step"));
+    }
+
+    const std::string epochs =
+        fmt::format("--epochs={}", std::ranges::count(Read(broken / "loss.csv"), '\n'));
+    Succeed(to_broken + Words{epochs, "--resume"});
+    const fs::path whole = fmt::format("whole{}", signal);
+    Succeed(run + Words{epochs, "--out=" + whole.string()});
+    for (const char* file : {"checkpoint.skiff", "inference.pdiparams", "loss.csv", "loss.svg"}) {
+      EXPECT_TRUE(Read(broken / file) == Read(whole / file)) << signal << file;
+    }
+  }
+}
+
+TEST_F(TrainTest, DrawsABarOnATerminal) {
+  const int screen = posix_openpt(O_RDWR | O_NOCTTY);
+  if (screen < 0) GTEST_SKIP() << "skipped: there are no pseudo-terminals";
+  ASSERT_EQ(unlockpt(screen), 0);
+  const int terminal = open(ptsname(screen), O_WRONLY | O_NOCTTY);
+  EXPECT_EQ(Skiff(fit + Words{"--epochs=2", "--out=a"}, terminal).status, 0);
+  close(terminal);
+  std::string shown;
+  for (char c = 0; read(screen, &c, 1) == 1;) shown += c;
+  close(screen);
+  EXPECT_TRUE(Contains(shown, "\r[==========          ] step 1/2  loss 8  "));
+  EXPECT_TRUE(Contains(shown, "\r[====================] step 2/2"));
+}
+
+// Lines of "text", [count, 3, 48, 96], of dark letters like L and h on light paper. Every other one
+// is upside down.
+Floats DrawText(int count, uint32_t seed) {
+  std::mt19937 random(seed);
+  Floats images;
+  for (int n = 0; n < count; ++n) {
+    Floats plane(48 * 96, 0.6f + static_cast<float>(random() % 40) / 100);
+    const auto ink = [&](size_t top, size_t bottom, size_t left, size_t right) {
+      for (size_t y = top; y < bottom; ++y) std::fill_n(&plane[y * 96 + left], right - left, -0.8f);
+    };
+    for (size_t left = 2 + random() % 6; left < 78; left += 19 + random() % 5) {
+      ink(6 + random() % 4, 40, left, left + 4);
+      const bool is_h = random() % 2 == 0;
+      ink(is_h ? 20 : 36, is_h ? 24 : 40, left, left + 15);
+      if (is_h) ink(20, 40, left + 11, left + 15);
+    }
+    if (n % 2 == 1) std::ranges::reverse(plane);
+    for (int channel = 0; channel < 3; ++channel)
+      images.insert(images.end(), plane.begin(), plane.end());
+  }
+  return images;
+}
+
+TEST_F(TrainTest, ARealExportLearnsSwappedLabels) {
+  const fs::path model = SKIFF_REFERENCE_DIR "/models/ppocr_v2_cls";
+  if (!fs::exists(model)) GTEST_SKIP() << "skipped: there is no " << model;
+  WriteFloats("x.npy", "16, 3, 48, 96", DrawText(16, 1));
+  WriteFloats("unseen.npy", "8, 3, 48, 96", DrawText(8, 2));
+  std::vector<int64_t> swapped(16);
+  for (size_t i = 0; i < swapped.size(); ++i) swapped[i] = i % 2 == 0 ? 1 : 0;
+  Write("swapped.npy", Npy("<i8", "16,", Bytes(swapped)));
+  const auto classes = [](const fs::path& folder) {
+    const Floats scores = Compute({folder, "x=unseen.npy"});
+    std::string text;
+    for (size_t i = 0; i < scores.size(); i += 2) text += scores[i + 1] > scores[i] ? '1' : '0';
+    return text;
+  };
+
+  EXPECT_EQ(classes(model), "01010101");
+  Succeed({"train", model, "x=x.npy", "label=swapped.npy", "--loss=cross_entropy", "--batch_size=4",
+           "--epochs=5", "--freeze=conv2d_0.*", "--out=tuned"});
+  EXPECT_EQ(classes("tuned"), "10101010");
+
+  const Scope before = WeightsOf(model);
+  const Scope after = WeightsOf("tuned");
+  for (const std::string& name : before.Names()) {
+    const bool is_statistic = name.ends_with(".w_1") || name.ends_with(".w_2");
+    const bool same = std::ranges::equal(before.Get(name).bytes(), after.Get(name).bytes());
+    EXPECT_EQ(same, is_statistic || name.starts_with("conv2d_0.")) << name;
+  }
+}
+
+}  // namespace
+}  // namespace skiff::cli

@@ -25,6 +25,10 @@ if(GTest_FOUND)
   add_subdirectory(tests/op_test EXCLUDE_FROM_ALL)
 endif()
 
+if(PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(benchmarks)
+endif()
+
 if(SKIFF_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

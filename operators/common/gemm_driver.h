@@ -27,17 +27,6 @@ class PanelLayout {
   // In floats.
   int64_t size() const { return panels_.back().offset + depth_ * panels_.back().width(); }
 
-  // Fills `packed` from `element(k, column)`.
-  template <typename Element>
-  void Pack(float* packed, const Element& element) const {
-    for (const cpu::Panel& panel : panels_) {
-      for (int64_t k = 0; k < depth_; ++k, packed += panel.width()) {
-        for (int64_t i = 0; i < panel.columns; ++i) packed[i] = element(k, panel.first + i);
-        std::fill(packed + panel.columns, packed + panel.width(), 0.0f);
-      }
-    }
-  }
-
   // Fills one panel of `packed` from a dense matrix, or from its transposition.
   void Pack(const cpu::Panel& panel, const float* matrix, bool transposed, float* packed) const;
 

@@ -7,6 +7,7 @@
 #include "operators/common/gemm_driver.h"
 #include "operators/conv/fast_conv.h"
 #include "operators/conv/padding.h"
+#include "operators/cpu/copy.h"
 
 namespace skiff::ops {
 namespace {
@@ -19,11 +20,23 @@ int64_t PackedSize(const FilterShape& shape) { return shape.groups * LayoutOf(sh
 
 void Pack(const FilterShape& shape, const float* filter, float* packed) {
   const PanelLayout layout = LayoutOf(shape);
+  const int64_t depth = shape.Offset(1, 0, 0);
   for (int64_t group = 0; group < shape.groups; ++group) {
-    const int64_t first = group * (shape.outputs / shape.groups);
-    layout.Pack(packed + group * layout.size(), [&](int64_t k, int64_t output) {
-      return filter[shape.Offset(first + output, k % shape.group_inputs, k / shape.group_inputs)];
-    });
+    for (const cpu::Panel& panel : layout.panels()) {
+      if (shape.taps == 1) {
+        layout.Pack(panel, filter, /*transposed=*/true, packed);
+        continue;
+      }
+      float* rows = packed + panel.offset;
+      if (panel.columns < panel.width()) std::fill_n(rows, depth * panel.width(), 0.0f);
+      for (int64_t input = 0; input < shape.group_inputs; ++input) {
+        cpu::Transpose(filter + shape.Offset(panel.first, input, 0), depth,
+                       rows + input * panel.width(), shape.group_inputs * panel.width(), shape.taps,
+                       panel.columns);
+      }
+    }
+    filter += shape.outputs / shape.groups * depth;
+    packed += layout.size();
   }
 }
 

@@ -19,9 +19,20 @@ PanelLayout LayoutOf(const FilterShape& shape) {
 int64_t PackedSize(const FilterShape& shape) { return LayoutOf(shape).size(); }
 
 void Pack(const FilterShape& shape, const float* filter, float* packed) {
-  LayoutOf(shape).Pack(packed, [&](int64_t input, int64_t column) {
-    return filter[shape.Offset(input, column % shape.group_inputs, column / shape.group_inputs)];
-  });
+  const PanelLayout layout = LayoutOf(shape);
+  for (const cpu::Panel& panel : layout.panels()) {
+    std::array<int64_t, cpu::kWidestPanel> sources{};
+    for (int64_t i = 0; i < panel.columns; ++i) {
+      const int64_t column = panel.first + i;
+      sources[static_cast<size_t>(i)] =
+          shape.Offset(0, column % shape.group_inputs, column / shape.group_inputs);
+    }
+    for (int64_t input = 0; input < shape.outputs; ++input, packed += panel.width()) {
+      cpu::GatherRows(filter + shape.Offset(input, 0, 0),
+                      std::span(sources).first(static_cast<size_t>(panel.columns)), packed, 1);
+      std::fill(packed + panel.columns, packed + panel.width(), 0.0f);
+    }
+  }
 }
 
 // Whether the windows tile the output exactly, as in the usual 2 × 2 upsampling.

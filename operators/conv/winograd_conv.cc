@@ -10,6 +10,8 @@
 
 #include "operators/common/gemm_driver.h"
 #include "operators/conv/fast_conv.h"
+#include "operators/cpu/copy.h"
+#include "operators/cpu/elementwise.h"
 #include "operators/cpu/winograd.h"
 
 namespace skiff::ops {
@@ -34,17 +36,27 @@ int64_t PackedSize(const FilterShape& shape) {
   return kWinogradPositions * PanelLayout(shape.group_inputs, shape.outputs).size();
 }
 
+// Training packs the filter in every step, so this works on a panel's row of outputs at a time.
 void Pack(const FilterShape& shape, const float* filter, float* packed) {
+  constexpr int64_t kTaps = 9;
+  std::array<std::array<float, kTaps>, kWinogradPositions> weights{};
+  for (size_t position = 0; position < weights.size(); ++position) {
+    for (size_t tap = 0; tap < kTaps; ++tap) {
+      weights[position][tap] = static_cast<float>(kG[position / kWinogradPatch][tap / 3] *
+                                                  kG[position % kWinogradPatch][tap % 3]);
+    }
+  }
   const PanelLayout layout(shape.group_inputs, shape.outputs);
-  for (const auto& down : kG) {
-    for (const auto& across : kG) {
-      layout.Pack(packed, [&](int64_t input, int64_t output) {
-        const float* g = filter + shape.Offset(output, input, 0);
-        double sum = 0;
-        for (size_t tap = 0; tap < 9; ++tap) sum += down[tap / 3] * across[tap % 3] * g[tap];
-        return static_cast<float>(sum);
-      });
-      packed += layout.size();
+  for (const cpu::Panel& panel : layout.panels()) {
+    std::array<float, kTaps * cpu::kWidestPanel> taps{};
+    for (int64_t input = 0; input < shape.group_inputs; ++input) {
+      cpu::Transpose(filter + shape.Offset(panel.first, input, 0), shape.Offset(1, 0, 0),
+                     taps.data(), cpu::kWidestPanel, kTaps, panel.columns);
+      float* row = packed + panel.offset + input * panel.width();
+      for (int64_t position = 0; position < kWinogradPositions; ++position) {
+        cpu::WeightedSum(taps.data(), cpu::kWidestPanel, weights[static_cast<size_t>(position)],
+                         row + position * layout.size(), panel.width());
+      }
     }
   }
 }

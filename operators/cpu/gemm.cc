@@ -18,6 +18,7 @@ namespace {
 // A tile's sums stay in registers for the whole depth, beside one row of the panel and one
 // broadcast value. More than eight rows would run out of registers for their pointers.
 constexpr int kMostVectors = kRegisters == 32 ? 4 : 3;
+static_assert(int64_t{kMostVectors} * kLanes <= kWidestPanel);
 constexpr int TileRows(int vectors) { return std::min(8, kRegisters * 3 / 4 / vectors); }
 
 // The sums of kRows rows by kVectors vectors.

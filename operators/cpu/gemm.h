@@ -21,6 +21,8 @@ struct Panel {
   int width() const { return vectors * lanes; }
 };
 
+inline constexpr int64_t kWidestPanel = 64;
+
 // The panels that suit this CPU. A packed matrix is good for no other.
 std::vector<Panel> SplitIntoPanels(int64_t depth, int64_t columns);
 

@@ -11,8 +11,8 @@ namespace {
 // One call of a layer on `x`.
 class Layer {
  public:
-  Layer(const char* kind, const std::string& name, const Variable& x, DType dtype)
-      : x_(x), dtype_(dtype), name_(name.empty() ? UnusedName(kind) : name) {}
+  Layer(const char* kind, const std::string& name, Variable x, DType dtype)
+      : x_(std::move(x)), dtype_(dtype), name_(name.empty() ? UnusedName(kind) : name) {}
   Layer(const char* kind, const std::string& name, const Variable& x)
       : Layer(kind, name, x, layers::TypeOf(x)) {}
 

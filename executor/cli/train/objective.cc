@@ -149,7 +149,7 @@ Variable AppendLoss(const Program& model, Builder& builder, Feeds& data) {
   const std::vector<std::string> outputs = model.Outputs();
   if (outputs.empty()) Fail("the model has no output to apply {} to", FLAGS_loss);
   const Variable output = builder.Var(outputs.front());
-  const std::optional<TensorMeta> meta = output.meta();
+  const std::optional<TensorMeta>& meta = output.meta();
   if (!meta) Fail("the rank of the output \"{}\" is unknown; declare its dims", output.name());
   const auto label = data.find(kLabel);
   if (label == data.end()) Fail("--loss={} needs the labels, as {}=FILE.npy", FLAGS_loss, kLabel);

@@ -208,8 +208,9 @@ std::vector<VarDesc> TrainingInputs(const Program& model) {
   if (model.global_block().FindVar(kLabel) != nullptr) {
     Fail("the program has a variable \"{}\" already; give its own loss as --loss", kLabel);
   }
-  // No type is converted to float64 on reading, so the labels arrive as they were saved.
-  inputs.push_back({.name = kLabel, .dtype = DType::kFloat64});
+  // Nothing is narrowed to these types on reading, so the labels keep their values.
+  inputs.push_back(
+      {.name = kLabel, .dtype = FLAGS_loss == "mse" ? DType::kFloat64 : DType::kInt64});
   return inputs;
 }
 

@@ -27,6 +27,7 @@ endif()
 
 if(PROJECT_IS_TOP_LEVEL)
   add_subdirectory(benchmarks)
+  add_subdirectory(examples)
 endif()
 
 if(SKIFF_BUILD_TESTS)

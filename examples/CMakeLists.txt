@@ -1,0 +1,12 @@
+find_package(PkgConfig REQUIRED)
+find_package(ZLIB REQUIRED)
+pkg_check_modules(stb REQUIRED IMPORTED_TARGET stb)
+
+add_library(skiff_example_support STATIC support/example.cc support/fashion_mnist.cc support/sheet.cc)
+target_include_directories(skiff_example_support PUBLIC .)
+target_link_libraries(skiff_example_support PUBLIC skiff::skiff fmt::fmt PRIVATE PkgConfig::stb ZLIB::ZLIB)
+
+foreach(example refine_boxes spatial_transformer super_resolution)
+  add_executable(${example} ${example}.cc)
+  target_link_libraries(${example} PRIVATE skiff_example_support)
+endforeach()

@@ -69,7 +69,8 @@ std::string ReadFile(const fs::path& path) {
   return std::move(bytes).str();
 }
 
-void ReplaceFile(const fs::path& path, const std::function<void(std::ostream&)>& write) {
+void ReplaceFile(const fs::path& path, const std::function<void(std::ostream&)>& write,
+                 const std::function<void()>& before_rename) {
   std::error_code error;
   if (path.has_parent_path()) fs::create_directories(path.parent_path(), error);
   if (error) FailIo("write", path, error.value());
@@ -82,6 +83,7 @@ void ReplaceFile(const fs::path& path, const std::function<void(std::ostream&)>&
     if (file) write(file);
     if (file) file.close();
     if (!file || fsync(claim.number()) != 0) FailIo("write", path, errno);
+    if (before_rename) before_rename();
     fs::rename(temporary, path, error);
     if (error) FailIo("write", path, error.value());
   } catch (...) {
@@ -90,6 +92,20 @@ void ReplaceFile(const fs::path& path, const std::function<void(std::ostream&)>&
   }
   // This makes the new name last. Some file systems refuse, which still leaves one file whole.
   fsync(Descriptor(folder, O_RDONLY | O_DIRECTORY).number());
+}
+
+void ReplaceModelFiles(const fs::path& program_file, std::string_view program,
+                       const fs::path& weights_file, std::string_view weights) {
+  const auto remove_other_program = [&] {
+    std::error_code error;
+    if (!fs::is_regular_file(program_file, error) || ReadFile(program_file) == program) return;
+    fs::remove(program_file, error);
+    if (error) FailIo("write", program_file, error.value());
+  };
+  const auto replace_weights = [&] {
+    ReplaceFile(weights_file, [&](std::ostream& out) { out << weights; }, remove_other_program);
+  };
+  ReplaceFile(program_file, [&](std::ostream& out) { out << program; }, replace_weights);
 }
 
 bool HasExtension(const fs::path& path, const char* extension) {

@@ -14,8 +14,14 @@ std::string ReadFile(const std::filesystem::path& path);
 
 // Lets `write` fill a temporary file beside `path`, then renames it, so that not even a power cut
 // leaves a part of one. What a killed process left is taken over. Makes folders as needed.
-void ReplaceFile(const std::filesystem::path& path,
-                 const std::function<void(std::ostream&)>& write);
+// `before_rename` runs once the new contents are on the disk.
+void ReplaceFile(const std::filesystem::path& path, const std::function<void(std::ostream&)>& write,
+                 const std::function<void()>& before_rename = {});
+
+// Replaces both files of a model. A failed write leaves the old pair, and at no moment does one
+// program lie beside another's weights: a different old program goes before the new weights come.
+void ReplaceModelFiles(const std::filesystem::path& program_file, std::string_view program,
+                       const std::filesystem::path& weights_file, std::string_view weights);
 
 // In either case of letters. `extension` has its dot.
 bool HasExtension(const std::filesystem::path& path, const char* extension);

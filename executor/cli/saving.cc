@@ -62,7 +62,10 @@ void WriteWeights(const fs::path& program, const std::string& bytes) {
     Fail("writing {} would change the weights of {}; give --out another name or folder",
          file.string(), namesake.string());
   }
-  WriteFile(file, bytes);
+  StagedFile staged(file, bytes);
+  // A kill must not leave the old program beside the new weights.
+  fs::remove(program);
+  staged.Commit();
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 
 #include "framework/check.h"
 #include "operators/layers/append.h"
+#include "proto/file.h"
 #include "skiff/io.h"
 
 namespace skiff {
@@ -16,7 +17,8 @@ namespace {
 
 using Names = std::unordered_set<std::string>;
 
-// The built-in operators that are not among `get_all_op_names()` of Paddle 2.6.2.
+// The built-in operators that are not among `get_all_op_names()` of Paddle 2.6.2. A test holds
+// this list to the registry and to tests/train/paddle_operators.txt.
 constexpr auto kNotInPaddle = std::to_array<std::string_view>({"assign_grad",
                                                                "cast_grad",
                                                                "grid_sampler_derivative",
@@ -58,6 +60,14 @@ bool IsHolder(const VarDesc& var) {
 // In test mode, a batch norm names its statistics as outputs, and leaves them alone.
 bool IsStatistic(const SlotDesc& slot) {
   return slot.name == "MeanOut" || slot.name == "VarianceOut";
+}
+
+// Paddle numbers buffers and other plain tensors like this, and never a parameter. Its exports keep
+// no other trace of the difference.
+bool IsNamedLikeConstant(std::string_view name) {
+  constexpr auto kStems = std::to_array<std::string_view>(
+      {"_generated_var_", "dygraph_tmp_", "eager_tmp_", "generated_tensor_", "generated_var_"});
+  return std::ranges::count(kStems, name.substr(0, name.find_last_not_of("0123456789") + 1)) > 0;
 }
 
 // Drops the operators that `live` does not depend on, and leaves in it what the others start from.
@@ -168,8 +178,13 @@ Program ForInference(const Program& program, const std::vector<std::string>& out
 Program ForTraining(Program program) {
   if (std::ranges::none_of(program.global_block().ops, &OpDesc::IsFeedOrFetch)) return program;
   SetFeedsAndFetches(program, {}, {});
-  program.Edit([](ProgramDesc& desc) {
-    for (VarDesc& var : desc.blocks[0].vars) var.stop_gradient = false;
+  // A mark that every weight has tells nothing about any of them.
+  const bool all_marked = std::ranges::all_of(program.Weights(), &VarDesc::stop_gradient);
+  program.Edit([&](ProgramDesc& desc) {
+    for (VarDesc& var : desc.blocks[0].vars) {
+      var.stop_gradient =
+          var.persistable && (IsNamedLikeConstant(var.name) || (var.stop_gradient && !all_marked));
+    }
   });
   return program;
 }
@@ -179,9 +194,8 @@ std::vector<std::string> Export(const Program& program, const std::vector<std::s
   Require(prefix.has_filename(), "the prefix \"{}\" ends in no name for the model's files",
           prefix.string());
   const Program model = ForInference(program, outputs);
-  // The program is what makes a folder a model, so it comes last.
-  SaveWeights(model, weights, prefix.string() + ".pdiparams");
-  SaveProgram(model, prefix.string() + ".pdmodel");
+  ReplaceModelFiles(prefix.string() + ".pdmodel", SerializeProgram(model),
+                    prefix.string() + ".pdiparams", SerializeWeights(model, weights));
 
   std::set<std::string> lacking;
   for (const OpDesc& op : model.global_block().ops) {

@@ -1,9 +1,14 @@
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
+#include <csignal>
+#include <fstream>
 #include <numeric>
+#include <set>
 
+#include "skiff/op_registry.h"
 #include "skiff/op_test.h"
 #include "skiff/skiff.h"
 #include "tests/support.h"
@@ -326,6 +331,70 @@ TEST(Export, AddsTheOutputsThatPaddleNeeds) {
     ASSERT_EQ(names.size(), 1U);
     EXPECT_NE(program.global_block().FindVar(names[0]), nullptr);
   }
+}
+
+TEST(Export, NamesEveryOperatorThatPaddleLacks) {
+  std::ifstream file(SKIFF_PADDLE_OPERATORS);
+  std::string heading;
+  ASSERT_TRUE(std::getline(file, heading));
+  const std::set<std::string> in_paddle(std::istream_iterator<std::string>(file), {});
+
+  ProgramDesc desc = Program().desc();
+  Names outputs, lacking;
+  for (const std::string& type : BuiltinOps().Types()) {
+    desc.blocks[0].ops.push_back({.type = type, .outputs = {{"Out", {type + ".out"}}}});
+    if (!desc.blocks[0].ops.back().IsFeedOrFetch()) outputs.push_back(type + ".out");
+    if (!in_paddle.contains(type)) lacking.push_back(type);
+  }
+  const fs::path folder = testing::TempDir() + "skiff-lacking-" + std::to_string(getpid());
+  EXPECT_EQ(Export(Program(desc), outputs, {}, folder / "net"), lacking);
+  fs::remove_all(folder);
+}
+
+TEST(Export, LeavesTheOldPairOnAFullDisk) {
+  Net net;
+  const Variable x = net.builder.Data("x", {-1, 1});
+  const Variable old = nn::Fc(x, 2);
+  const Variable narrow = nn::Fc(x, 1);   // its program is larger than its weights
+  const Variable wide = nn::Fc(x, 1000);  // and here it is the other way round
+  net.executor.Run(net.startup);
+  const fs::path folder = testing::TempDir() + "skiff-pair-" + std::to_string(getpid());
+  const auto save = [&](const Variable& y) {
+    Export(net.main, {y}, net.executor.scope(), folder / "net");
+  };
+  const auto width = [&] {
+    return Model::Load(folder).Run({{"x", Vector({1}).Reshaped({1, 1})}})[0].dims()[1];
+  };
+  save(old);
+
+  rlimit usual{};
+  getrlimit(RLIMIT_FSIZE, &usual);
+  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+  for (const auto& [output, room] : {std::pair(narrow, 100U), std::pair(wide, 4000U)}) {
+    const rlimit tight{room, usual.rlim_max};
+    setrlimit(RLIMIT_FSIZE, &tight);
+    const auto failed = Throws(ErrorKind::kIo, "cannot write", [&, y = output] { save(y); });
+    setrlimit(RLIMIT_FSIZE, &usual);
+    EXPECT_TRUE(failed);
+    EXPECT_EQ(width(), 2);
+    EXPECT_EQ(std::distance(fs::directory_iterator(folder), {}), 2);
+  }
+  std::signal(SIGXFSZ, handler);
+  save(wide);
+  EXPECT_EQ(width(), 1000);
+  fs::remove_all(folder);
+}
+
+TEST(Export, ComesBackWithItsConstants) {
+  Net net;
+  const Variable y = net.builder.Parameter("w", {1}) * net.builder.Parameter("eager_tmp_7", {1}) +
+                     net.builder.Parameter("fixed", {1}, {.stop_gradient = true});
+  const Program program = ForTraining(ForInference(net.main, {y}));
+  Names constants;
+  for (const VarDesc& var : program.Weights()) {
+    if (var.stop_gradient) constants.push_back(var.name);
+  }
+  EXPECT_EQ(constants, (Names{"eager_tmp_7", "fixed"}));
 }
 
 TEST(Export, ComesBackForTraining) {

@@ -16,8 +16,9 @@ namespace skiff {
 Program ForInference(const Program& program, const std::vector<std::string>& outputs);
 
 // Makes an inference model, which is one with feed or fetch operators, ready for a `Builder` to add
-// a loss to. It drops those operators, and the `stop_gradient` that exporters put on everything.
-// Test mode stays. Any other program comes back as it is.
+// a loss to. It drops those operators, and leaves `stop_gradient` on just the weights that
+// can be told to be constants (docs/training.md). Test mode stays. Any other program comes back as
+// it is.
 Program ForTraining(Program program);
 
 // Replaces the program's feed and fetch operators by those for these variables.
@@ -25,7 +26,8 @@ void SetFeedsAndFetches(Program& program, const std::vector<std::string>& inputs
                         const std::vector<std::string>& outputs);
 
 // Saves `ForInference(program, outputs)` as PREFIX.pdmodel, and its weights as PREFIX.pdiparams.
-// Each file is replaced in one step, the program last.
+// A failed write leaves the old files. A kill may leave no program, but never one beside the
+// weights of another.
 // Returns the types of its built-in operators that Paddle 2.6 lacks; with any, only skiff runs it.
 std::vector<std::string> Export(const Program& program, const std::vector<std::string>& outputs,
                                 const Scope& weights, const std::filesystem::path& prefix);

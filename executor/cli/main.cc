@@ -1,3 +1,6 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <csignal>
 #include <cstdio>
@@ -74,7 +77,16 @@ int Refuse(std::string_view cause) {
   return 1;
 }
 
+// A file would take the number of a closed stream, and with it the text that is meant for that
+// stream. The stand-in is read-only, so writes still fail.
+void OccupyClosedStreams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
+}
+
 int Main(Arguments words) {
+  OccupyClosedStreams();
   // A closed pipe and a limit on file size then fail the write, like any other cause.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);

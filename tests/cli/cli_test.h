@@ -124,7 +124,9 @@ class CliTest : public testing::Test {
     return values;
   }
 
-  // `out` is a descriptor to use for standard output, which is then not captured.
+  // `out` is a descriptor to use for standard output, which is then not captured. `kClosed` closes
+  // both that and standard input.
+  static constexpr int kClosed = -2;
   static Result Skiff(const Words& words, int out = -1) { return Wait(Start(words, out)); }
 
   static pid_t Start(Words words, int out = -1) {
@@ -138,6 +140,10 @@ class CliTest : public testing::Test {
     posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "stdout", kReplace, 0600);
     posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "stderr", kReplace, 0600);
     if (out >= 0) posix_spawn_file_actions_adddup2(&actions, out, STDOUT_FILENO);
+    if (out == kClosed) {
+      posix_spawn_file_actions_addclose(&actions, STDIN_FILENO);
+      posix_spawn_file_actions_addclose(&actions, STDOUT_FILENO);
+    }
     pid_t child = 0;
     const int error = posix_spawn(&child, argv[0], &actions, nullptr, argv.data(), environ);
     posix_spawn_file_actions_destroy(&actions);

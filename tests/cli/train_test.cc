@@ -158,6 +158,8 @@ TEST_F(TrainTest, CrossEntropyTakesLogitsOrASoftmaxAndAnyLabels) {
   const Words wrong = {"x=x.npy", "label=y.npy", "--loss=cross_entropy", "--out=no"};
   ExpectRefusal(Words{"train", "logits"} + wrong, {"holds 3", "from 0 to 1"});
   ExpectRefusal(Words{"train", "line"} + wrong, {"two or more classes"});
+  WriteFloats("y.npy", "3, 2", {0, 255, 255, 0, 255, 0});
+  ExpectRefusal(Words{"train", "logits"} + wrong, {"holds 255", "probabilities"});
 }
 
 TEST_F(TrainTest, CutsBySequence) {
@@ -176,6 +178,64 @@ TEST_F(TrainTest, CutsBySequence) {
   EXPECT_EQ(report["steps"], 120);
   EXPECT_NEAR(Slope("a"), 3, 1e-4);
   EXPECT_EQ(report["not_in_paddle"], Json::array({"prroi_pool"}));
+}
+
+TEST_F(TrainTest, PassesOverABatchOfEmptySequences) {
+  const Words flags = {"x:lod=2,0,1", "--batch_size=1", "--shuffle=false", "--optimizer=sgd",
+                       "--lr=0.125"};
+  Succeed(fit + flags + Words{"label:lod=2,0,1", "--out=a"});
+  EXPECT_EQ(Read("a/loss.csv"), "step,loss\n1,10\n2,0\n3,0.5625\n");
+  EXPECT_EQ(Slope("a"), 2.4375f);
+  // Three labels may be for the three rows, or for the three sequences.
+  EXPECT_TRUE(Contains(Skiff(fit + flags + Words{"--out=b"}).err, "give label:lod="));
+}
+
+TEST_F(TrainTest, CutsAPlainInputLikeAnyLevelOfAnyLoD) {
+  WriteModel("line", Var("a", "-1") + line, {1, 1}, {1});
+  const Words run =
+      fit + Words{"--batch_size=1", "--shuffle=false", "--optimizer=sgd", "--lr=0.125"};
+  Succeed(run + Words{"a:shape=5", "a:lod=1,4", "x:lod=2,1", "--out=second_input"});
+  Succeed(run + Words{"a:shape=7", "a:lod=2,1/3,2,2", "--out=inner_level"});
+  for (const fs::path folder : {"second_input", "inner_level"}) {
+    EXPECT_EQ(Read(folder / "loss.csv"), "step,loss\n1,10\n2,0.5625\n");
+  }
+}
+
+TEST_F(TrainTest, KeepsAnExportsConstantsAndSaysSo) {
+  const std::string block =
+      line + Weight("eager_tmp_0", "1") + Binary("elementwise_mul", "y", "eager_tmp_0", "z");
+  WriteProgram("line/net.pbtxt", Exported(block, "z"));
+  Write("line/net.pdiparams", SerializeTensor(LoDTensor::From({1}, Floats{2})) +
+                                  SerializeTensor(LoDTensor::From({1, 1}, Floats{1})));
+  EXPECT_TRUE(Contains(Skiff(fit + Words{"--out=a"}).err, "not trained: eager_tmp_0\n"));
+  EXPECT_EQ(WeightsOf("a").Get("eager_tmp_0").data<float>()[0], 2);
+  EXPECT_GT(Slope("a"), 1);
+
+  Succeed({"grad", "line", "--of=z", "--wrt=eager_tmp_0", "--out=d/net.pdmodel"});
+  EXPECT_EQ(Compute({"d", "x=x.npy", "z@GRAD=x.npy"}, 1), Floats{1 + 4 + 1});
+}
+
+TEST_F(TrainTest, AResumedRunNamesWhatChanged) {
+  const Words run = fit + Words{"--out=a", "--resume"};
+  Succeed(run + Words{"--lr=0.5"});
+  Write("a/loss.csv", "\xEF\xBB\xBFstep,loss\r\n1,8\r\n");
+  const Result same = Skiff(run + Words{"--lr=0.5", "--epochs=2", "--json"});
+  EXPECT_EQ(same.err, "");
+  EXPECT_EQ(Json::parse(same.out)["first_loss"], 8);
+
+  WriteFloats("y.npy", "3,", {6, 3, -3});
+  fs::remove("a/loss.csv");
+  const Result other = Skiff(run + Words{"--epochs=3"});
+  EXPECT_EQ(other.status, 0);
+  for (const char* part : {"--lr was \"0.5\"", "of the data", "lacks the steps from 1 to 2"}) {
+    EXPECT_TRUE(Contains(other.err, part));
+  }
+}
+
+TEST_F(TrainTest, ClosedStreamsDoNotSpoilTheLog) {
+  ExpectRefusal(fit + Words{"--out=a"}, {"standard output"}, kClosed);
+  EXPECT_EQ(Read("a/loss.csv"), "step,loss\n1,8\n");
+  EXPECT_GT(Slope("a"), 1);
 }
 
 TEST_F(TrainTest, RunsAProgramThatHasItsOwnOptimiser) {
@@ -203,7 +263,9 @@ TEST_F(TrainTest, RefusesAndLosesNothing) {
   ExpectRefusal(to_a + Words{"--freeze=conv*"}, {"--freeze", "conv*"});
   ExpectRefusal(to_a + Words{"--freeze=w"}, {"nothing to train"});
   ExpectRefusal(to_a + Words{"--optimizer=lion"}, {"lion", "adamw"});
-  ExpectRefusal(to_a + Words{"--lr=-1"}, {"learning rate"});
+  ExpectRefusal(to_a + Words{"--lr=-1"}, {"--lr is -1"});
+  ExpectRefusal(to_a + Words{"--lr=1e60"}, {"--lr is 1e+60"});
+  ExpectRefusal(to_a + Words{"--clip_norm=nan"}, {"--clip_norm is nan"});
   ExpectRefusal(to_a + Words{"--batch_size=0"}, {"--batch_size"});
   ExpectRefusal(to_a + Words{"--loss=hinge"}, {"hinge", "mse"});
   ExpectRefusal(to_a + Words{"--fetch=nothing"}, {"nothing"});
@@ -247,15 +309,17 @@ TEST_F(TrainTest, AStoppedOrKilledRunResumesBitForBit) {
                  Binary("mul", "d", "w", "y"),
              {1, 1}, {1});
   const Words run = fit + Words{"--batch_size=2", "--checkpoint_every=50", "--seed=3"};
-  for (const int signal : {SIGINT, SIGKILL}) {
+  std::signal(SIGHUP, SIG_DFL);  // The child would inherit what nohup sets.
+  for (const int signal : {SIGINT, SIGHUP, SIGKILL}) {
     const fs::path broken = fmt::format("broken{}", signal);
     const Words to_broken = run + Words{"--out=" + broken.string()};
     const pid_t child = Start(to_broken + Words{"--epochs=1000000"});
     for (int waited = 0; waited < 30'000 && !fs::exists(broken / "checkpoint.skiff"); ++waited)
       usleep(1000);
+    ExpectRefusal(to_broken, {"another run"});
     kill(child, signal);
     const Result result = Wait(child);
-    if (signal == SIGINT) {
+    if (signal != SIGKILL) {
       EXPECT_EQ(result.status, 0) << result.err;
       EXPECT_TRUE(Contains(result.out, "Stopped after step"));
     }

@@ -1,12 +1,15 @@
 #include "train/data_set.h"
 
 #include <algorithm>
+#include <bit>
+#include <cstring>
 #include <numeric>
 #include <random>
 #include <span>
 #include <utility>
 
 #include "fail.h"
+#include "logging.h"
 #include "text.h"
 
 namespace skiff::cli {
@@ -14,6 +17,22 @@ namespace {
 
 int64_t CountSamples(const LoDTensor& tensor, const LoD& lod) {
   return lod.empty() ? tensor.dims().front() : std::ssize(lod.offsets().front()) - 1;
+}
+
+// Whether some sequence has another length than 1.
+bool IsUneven(const LoD& lod) {
+  return std::ranges::any_of(lod.lengths(), [](const LoD::Level& lengths) {
+    return std::ranges::count(lengths, 1) != std::ssize(lengths);
+  });
+}
+
+// Takes eight bytes at a time, so that gigabytes do not hold up the start.
+void AddToChecksum(std::span<const std::byte> bytes, uint64_t& checksum) {
+  for (size_t at = 0; at < bytes.size(); at += sizeof(uint64_t)) {
+    uint64_t word = 0;
+    std::memcpy(&word, &bytes[at], std::min(sizeof(word), bytes.size() - at));
+    checksum = (std::rotl(checksum, 29) ^ word) * 0x9E3779B97F4A7C15 + 1;
+  }
 }
 
 // The `chosen` samples of `tensor`, which `grouping` forms from its rows.
@@ -54,6 +73,10 @@ DataSet::DataSet(const Feeds& inputs, int64_t batch_size, std::optional<uint32_t
   for (const auto& [name, tensor] : inputs) {
     if (tensor.rank() == 0) Fail("input \"{}\" is a scalar, and cannot be cut into batches", name);
     inputs_.push_back({name, tensor, tensor.lod()});
+    AddToChecksum(tensor.bytes(), checksum_);
+    for (const LoD::Level& level : tensor.lod().offsets()) {
+      AddToChecksum(std::as_bytes(std::span(level)), checksum_);
+    }
   }
   const auto sequences =
       std::ranges::find_if(inputs_, [](const Input& input) { return !input.samples.empty(); });
@@ -63,14 +86,35 @@ DataSet::DataSet(const Feeds& inputs, int64_t batch_size, std::optional<uint32_t
 
   for (Input& input : inputs_) {
     const int64_t count = CountSamples(input.tensor, input.samples);
-    if (count == samples_) continue;
-    if (!input.samples.empty() || count != leader.tensor.dims().front()) {
+    const LoD grouping = input.samples.empty() ? FindGrouping(count) : LoD();
+    if (count == samples_) {
+      if (IsUneven(grouping)) {
+        Warn(fmt::format(
+            "input \"{0}\" was taken to have a row for each sequence, but there are as many rows "
+            "in the sequences; if it has a row for each of those, give {0}:lod= too",
+            input.name));
+      }
+      continue;
+    }
+    if (grouping.empty()) {
       Fail(R"(input "{}" has {}, but input "{}" has {})", input.name,
            Count(count, input.samples.empty() ? "row" : "sequence"), leader.name,
            Count(samples_, leader.samples.empty() ? "row" : "sequence"));
     }
-    input.samples = leader.samples;
+    input.samples = grouping;
   }
+}
+
+LoD DataSet::FindGrouping(int64_t rows) const {
+  for (const Input& input : inputs_) {
+    std::vector<LoD::Level> lengths = input.tensor.lod().lengths();
+    for (; !lengths.empty(); lengths.pop_back()) {
+      if (std::reduce(lengths.back().begin(), lengths.back().end()) == rows) {
+        return LoD::FromLengths(lengths);
+      }
+    }
+  }
+  return {};
 }
 
 Feeds DataSet::Batch(int64_t step) {

@@ -10,13 +10,15 @@
 namespace skiff::cli {
 
 // Cuts whole inputs into batches. A sample is a sequence of an input with a LoD, and a row of any
-// other. An input without a LoD that has a row for each row of one with a LoD is cut like that one.
+// other. An input without a LoD that has a row for each row, or for each inner sequence, of one
+// with a LoD is cut like that one.
 class DataSet {
  public:
   // Without a seed, the samples keep their order.
   DataSet(const Feeds& inputs, int64_t batch_size, std::optional<uint32_t> seed);
 
   int64_t samples() const { return samples_; }
+  uint64_t checksum() const { return checksum_; }  // of all elements and lengths
   int64_t steps_per_epoch() const { return (samples_ + batch_size_ - 1) / batch_size_; }
 
   // It depends on the seed and `step`, which counts from 0 through all epochs, and on nothing else.
@@ -29,10 +31,13 @@ class DataSet {
     LoD samples;  // how its rows form samples; empty if each is one
   };
 
+  // How `rows` rows that follow some input's LoD form samples; empty if they follow none.
+  LoD FindGrouping(int64_t rows) const;
   void Shuffle(int64_t epoch);
 
   std::vector<Input> inputs_;
   int64_t samples_ = 0;
+  uint64_t checksum_ = 0;
   int64_t batch_size_;
   std::optional<uint32_t> seed_;
   int64_t epoch_ = -1;

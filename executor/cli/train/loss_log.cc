@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "fail.h"
+#include "logging.h"
 #include "text.h"
 
 namespace skiff::cli {
@@ -17,6 +18,10 @@ constexpr std::string_view kHeading = "step,loss";
 
 LossLog::LossLog(std::filesystem::path file, int64_t last_kept) : file_(std::move(file)) {
   const uintmax_t kept = Replay(last_kept);
+  if (last_step_ < last_kept) {
+    Warn(
+        fmt::format("{} lacks the steps from {} to {}", file_.string(), last_step_ + 1, last_kept));
+  }
   if (kept > 0) std::filesystem::resize_file(file_, kept);
   stream_.open(file_, kept > 0 ? std::ios::app : std::ios::trunc);
   if (kept == 0) Write(std::string(kHeading));
@@ -31,9 +36,14 @@ uintmax_t LossLog::Replay(int64_t last_kept) {
   std::ifstream stream(file_);
   std::string line;
   // A line without its end was being written when a run was killed.
-  const auto read_line = [&] { return std::getline(stream, line).good(); };
-  if (!read_line() || line != kHeading) return 0;
-  uintmax_t size = line.size() + 1;
+  const auto read_line = [&] {
+    if (!std::getline(stream, line).good()) return false;
+    if (line.ends_with('\r')) line.pop_back();
+    return true;
+  };
+  // A spreadsheet may have saved it, with a byte-order mark and Windows's line ends.
+  if (!read_line() || !line.ends_with(kHeading)) return 0;
+  std::streamoff size = stream.tellg();
   while (read_line()) {
     const std::vector<std::string_view> cells = Split(line, ',');
     if (cells.size() != 2) break;
@@ -41,14 +51,15 @@ uintmax_t LossLog::Replay(int64_t last_kept) {
     const double loss = ParseNumber<double>(cells[1]).value_or(NAN);
     if (step < 1 || step > last_kept || !std::isfinite(loss)) break;
     Remember(step, loss);
-    size += line.size() + 1;
+    size = stream.tellg();
   }
-  return size;
+  return static_cast<uintmax_t>(size);
 }
 
 void LossLog::Remember(int64_t step, double loss) {
   if (step == 1) first_ = loss;
   last_ = loss;
+  last_step_ = step;
   curve_.Add(step, loss);
 }
 

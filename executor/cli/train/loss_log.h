@@ -31,6 +31,7 @@ class LossLog {
   std::filesystem::path file_;
   std::ofstream stream_;
   std::optional<double> first_, last_;
+  int64_t last_step_ = 0;
   LossCurve curve_;
 };
 

@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <limits>
 #include <optional>
+#include <set>
 
 #include "fail.h"
 #include "flags.h"
 #include "loading.h"
+#include "logging.h"
 #include "skiff/io.h"
 #include "skiff/layers.h"
 #include "skiff/optimizer.h"
@@ -96,6 +99,16 @@ void RequireClasses(const LoDTensor& label, Dim classes) {
   }
 }
 
+void RequireProbabilities(const LoDTensor& label) {
+  constexpr double kRounding = 1e-3;
+  const LoDTensor wide = label.Cast(DType::kFloat64);
+  for (const double value : wide.data<double>()) {
+    if (value >= -kRounding && value <= 1 + kRounding) continue;
+    Fail("input \"{}\" holds {}, but with the output's shape it must hold probabilities", kLabel,
+         value);
+  }
+}
+
 Variable AppendCrossEntropy(const Variable& output, const TensorMeta& meta, LoDTensor& label) {
   Builder& builder = output.builder();
   const Scores scores = FindScores(builder.main().global_block(), output, meta.rank());
@@ -120,7 +133,11 @@ Variable AppendCrossEntropy(const Variable& output, const TensorMeta& meta, LoDT
     Fail(R"(input "{}" has the shape {}, expected a class for each prediction in "{}", {})", kLabel,
          ToString(label.dims()), output.name(), ToString(meta));
   }
-  if (!soft) RequireClasses(label, classes);
+  if (soft) {
+    RequireProbabilities(label);
+  } else {
+    RequireClasses(label, classes);
+  }
   label = Conform(label, soft ? meta.dtype : DType::kInt64, dims);
 
   const Variable target = DeclareLabel(builder, label);
@@ -144,8 +161,8 @@ Variable AppendSquaredError(const Variable& output, const TensorMeta& meta, LoDT
   return layers::SquaredError(output, layers::Reshape(target, layers::ShapeOf(output)));
 }
 
-Variable AppendLoss(const Program& model, Builder& builder, Feeds& data) {
-  if (HasOwnLoss(model)) return layers::Mean(builder.Var(FLAGS_loss));
+Variable AppendLosses(const Program& model, Builder& builder, Feeds& data) {
+  if (HasOwnLoss(model)) return builder.Var(FLAGS_loss);
   const std::vector<std::string> outputs = model.Outputs();
   if (outputs.empty()) Fail("the model has no output to apply {} to", FLAGS_loss);
   const Variable output = builder.Var(outputs.front());
@@ -155,7 +172,22 @@ Variable AppendLoss(const Program& model, Builder& builder, Feeds& data) {
   if (label == data.end()) Fail("--loss={} needs the labels, as {}=FILE.npy", FLAGS_loss, kLabel);
   if (label->second.rank() == 0) Fail("input \"{}\" is a scalar, expected a batch", kLabel);
   const auto append = FLAGS_loss == "mse" ? AppendSquaredError : AppendCrossEntropy;
-  return layers::Mean(append(output, *meta, label->second));
+  return append(output, *meta, label->second);
+}
+
+bool HasEmptySequence(const Feeds& data) {
+  for (const auto& [name, tensor] : data) {
+    for (const LoD::Level& lengths : tensor.lod().lengths()) {
+      if (std::ranges::count(lengths, 0) > 0) return true;
+    }
+  }
+  return false;
+}
+
+// A batch of empty sequences has no losses. Their plain mean would be NaN, and end the run.
+Variable MeanOrZero(const Variable& losses) {
+  const Variable count = layers::ReduceSum(layers::FillLike(losses, 1));
+  return layers::ReduceSum(losses) / layers::Clip(count, 1, std::numeric_limits<float>::max());
 }
 
 // A feed may bring a LoD that was not declared, and shape rules need to know of it.
@@ -168,18 +200,37 @@ void DeclareLoDs(const Feeds& data, Program& program) {
   });
 }
 
+float Amount(std::string_view flag, double value) {
+  if (value >= 0 && value <= std::numeric_limits<float>::max()) return static_cast<float>(value);
+  Fail("--{} is {}, expected at least 0 and within the range of float32", flag, value);
+}
+
 Optimizer OptimizerFromFlags() {
-  const auto rate = static_cast<float>(FLAGS_lr);
-  Regularization regularization{.clip_global_norm = static_cast<float>(FLAGS_clip_norm),
-                                .weight_decay = static_cast<float>(FLAGS_weight_decay)};
+  const float rate = Amount("lr", FLAGS_lr);
+  const Regularization regularization{
+      .clip_global_norm = Amount("clip_norm", FLAGS_clip_norm),
+      .weight_decay = Amount("weight_decay", WeightDecayFromFlags())};
   if (FLAGS_optimizer == "sgd") return Sgd(rate, regularization);
   if (FLAGS_optimizer == "momentum") return Momentum(rate, regularization);
   if (FLAGS_optimizer == "adam") return Adam(rate, regularization);
-  if (FLAGS_optimizer != "adamw") {
-    Fail("--optimizer is \"{}\", expected sgd, momentum, adam or adamw", FLAGS_optimizer);
+  if (FLAGS_optimizer == "adamw") return AdamW(rate, regularization);
+  Fail("--optimizer is \"{}\", expected sgd, momentum, adam or adamw", FLAGS_optimizer);
+}
+
+// Names the weights of an export that stay as they are, although --freeze did not ask for that.
+void WarnOfConstants(const Program& program) {
+  std::set<std::string> statistics;
+  for (const OpDesc& op : program.global_block().ops) {
+    if (op.type != "batch_norm") continue;
+    for (const char* slot : {"Mean", "Variance"}) {
+      statistics.insert(op.Input(slot).begin(), op.Input(slot).end());
+    }
   }
-  if (!IsGiven("weight_decay")) regularization.weight_decay = 0.01f;
-  return AdamW(rate, regularization);
+  std::vector<std::string> names;
+  for (const VarDesc& var : program.Weights()) {
+    if (var.stop_gradient && !statistics.contains(var.name)) names.push_back(var.name);
+  }
+  if (!names.empty()) Warn("these weights count as constants, and are not trained: " + Join(names));
 }
 
 void RequireNothingToAdd(const Program& model) {
@@ -195,6 +246,10 @@ void RequireNothingToAdd(const Program& model) {
 bool HasOptimizer(const Program& program) {
   return std::ranges::any_of(program.global_block().ops,
                              [](const OpDesc& op) { return !op.Output("ParamOut").empty(); });
+}
+
+double WeightDecayFromFlags() {
+  return FLAGS_optimizer == "adamw" && !IsGiven("weight_decay") ? 0.01 : FLAGS_weight_decay;
 }
 
 std::vector<VarDesc> TrainingInputs(const Program& model) {
@@ -222,12 +277,14 @@ Objective BuildObjective(const Program& model, Feeds& data) {
     return objective;
   }
   const Optimizer optimizer = OptimizerFromFlags();
+  if (!FedInputs(model).empty()) WarnOfConstants(objective.main);
   for (const std::string_view pattern : Split(FLAGS_freeze, ',')) {
     Within("--freeze", [&] { Freeze(objective.main, std::string(pattern)); });
   }
   DeclareLoDs(data, objective.main);
   Builder builder(objective.main, objective.startup);
-  const Variable loss = AppendLoss(model, builder, data);
+  const Variable losses = AppendLosses(model, builder, data);
+  const Variable loss = HasEmptySequence(data) ? MeanOrZero(losses) : layers::Mean(losses);
   if (optimizer.Minimize(loss).empty()) {
     Fail("there is nothing to train: the loss depends on no weight{}",
          FLAGS_freeze.empty() ? " without stop_gradient" : " that is not frozen");

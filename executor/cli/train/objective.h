@@ -18,6 +18,9 @@ struct Objective {
 // Whether the program updates its own weights, as Paddle's training programs do.
 bool HasOptimizer(const Program& program);
 
+// --weight_decay, whose default depends on --optimizer.
+double WeightDecayFromFlags();
+
 // The inputs of `model`, and `label` if --loss needs it.
 std::vector<VarDesc> TrainingInputs(const Program& model);
 

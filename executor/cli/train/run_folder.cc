@@ -1,8 +1,6 @@
 #include "train/run_folder.h"
 
-#include <fcntl.h>
 #include <sys/file.h>
-#include <unistd.h>
 
 #include <cerrno>
 
@@ -28,16 +26,13 @@ bool HoldsProgram(const fs::path& folder) {
 
 RunFolder::RunFolder(const ModelSource& source) : folder_(FLAGS_out) {
   CreateFolder(folder_);
-  RequireFree(source);
   // The kernel drops the lock however the process ends. Some file systems have none to give.
-  lock_ = open(folder_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (flock(lock_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    close(lock_);
+  lock_.reset(opendir(folder_.c_str()));
+  if (lock_ && flock(dirfd(lock_.get()), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     Fail("another run is training into {}", folder_.string());
   }
+  RequireFree(source);
 }
-
-RunFolder::~RunFolder() { close(lock_); }
 
 void RunFolder::RequireFree(const ModelSource& source) const {
   if (SamePath(program(), source.files.program) || SamePath(weights(), source.weights_path)) {

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <dirent.h>
+
 #include <filesystem>
+#include <memory>
 
 #include "loading.h"
 
@@ -12,9 +15,6 @@ class RunFolder {
   // Creates it. Refuses if the run would overwrite `source` or another model, or without --resume,
   // a checkpoint.
   explicit RunFolder(const ModelSource& source);
-  RunFolder(const RunFolder&) = delete;
-  RunFolder& operator=(const RunFolder&) = delete;
-  ~RunFolder();
 
   std::filesystem::path checkpoint() const { return folder_ / "checkpoint.skiff"; }
   std::filesystem::path log() const { return folder_ / "loss.csv"; }
@@ -27,7 +27,7 @@ class RunFolder {
   void RequireFree(const ModelSource& source) const;
 
   std::filesystem::path folder_;
-  int lock_ = -1;
+  std::unique_ptr<DIR, int (*)(DIR*)> lock_{nullptr, closedir};
 };
 
 }  // namespace skiff::cli

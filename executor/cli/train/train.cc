@@ -29,10 +29,14 @@ using Clock = std::chrono::steady_clock;
 // Lock-free, as whichever thread takes the signal needs it to be.
 std::atomic<bool> stop_requested = false;
 
-// From here on, Ctrl-C and a request to terminate end the run after the step in hand.
+// From here on, Ctrl-C, a request to terminate and the loss of the terminal end the run after the
+// step in hand.
 void CatchStopRequests() {
-  for (const int number : {SIGINT, SIGTERM})
-    std::signal(number, [](int) { stop_requested = true; });
+  const auto request_stop = [](int) { stop_requested = true; };
+  std::signal(SIGINT, request_stop);
+  std::signal(SIGTERM, request_stop);
+  // Under nohup, the run is meant to outlive its terminal.
+  if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) std::signal(SIGHUP, request_stop);
 }
 
 Trainer MakeTrainer(const ModelSource& source, const Objective& objective,
@@ -73,8 +77,10 @@ class Run {
   }
 
  private:
+  using Settings = decltype(Checkpoint::notes);
+
   // What decides which samples a step gets, and what is done with them.
-  std::map<std::string, std::string, std::less<>> Settings() const {
+  Settings FixedSettings() const {
     return {{"the number of samples", std::to_string(data_.samples())},
             {"--batch_size", std::to_string(FLAGS_batch_size)},
             {"--seed", std::to_string(FLAGS_seed)},
@@ -84,6 +90,25 @@ class Run {
             {"--freeze", FLAGS_freeze}};
   }
 
+  // A resumed run may change these, but a flag that was only forgotten should not go unnoticed.
+  Settings FreeSettings() const {
+    return {{"the checksum of the data", fmt::format("{:016x}", data_.checksum())},
+            {"--lr", fmt::format("{}", FLAGS_lr)},
+            {"--weight_decay", fmt::format("{}", WeightDecayFromFlags())},
+            {"--clip_norm", fmt::format("{}", FLAGS_clip_norm)}};
+  }
+
+  static std::vector<std::string> Changes(const Settings& before, const Settings& now) {
+    std::vector<std::string> changes;
+    for (const auto& [name, value] : now) {
+      const std::string earlier = before.contains(name) ? before.at(name) : "";
+      if (earlier == value) continue;
+      changes.push_back(
+          fmt::format(R"({} was "{}" in that run, and is "{}" now)", name, earlier, value));
+    }
+    return changes;
+  }
+
   // Returns the number of steps that were taken before.
   int64_t Resume() {
     if (!FLAGS_resume) return 0;
@@ -91,14 +116,14 @@ class Run {
       Warn(fmt::format("there was no {}, so the run began anew", folder_.checkpoint().string()));
       return 0;
     }
-    Checkpoint checkpoint = LoadCheckpoint(folder_.checkpoint());
-    Within(folder_.checkpoint().string(), [&] {
-      for (const auto& [name, value] : Settings()) {
-        if (checkpoint.notes[name] == value) continue;
-        Fail(R"({} was "{}" in that run, and is "{}" now)", name, checkpoint.notes[name], value);
-      }
-      trainer_.Restore(checkpoint);
-    });
+    const std::string file = folder_.checkpoint();
+    const Checkpoint checkpoint = LoadCheckpoint(file);
+    const std::vector<std::string> conflicts = Changes(checkpoint.notes, FixedSettings());
+    if (!conflicts.empty()) Fail("{}: {}", file, Join(conflicts, "; "));
+    Within(file, [&] { trainer_.Restore(checkpoint); });
+    for (const std::string& change : Changes(checkpoint.notes, FreeSettings())) {
+      Warn(fmt::format("{}: {}", file, change));
+    }
     saved_steps_ = checkpoint.steps;
     return checkpoint.steps;
   }
@@ -128,7 +153,8 @@ class Run {
 
   void Save() {
     Checkpoint checkpoint = trainer_.Snapshot();
-    checkpoint.notes = Settings();
+    checkpoint.notes = FixedSettings();
+    checkpoint.notes.merge(FreeSettings());
     SaveCheckpoint(checkpoint, folder_.checkpoint());
     saved_steps_ = checkpoint.steps;
     saved_at_ = Clock::now();

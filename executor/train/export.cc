@@ -177,10 +177,15 @@ Program ForInference(const Program& program, const std::vector<std::string>& out
 
 Program ForTraining(Program program) {
   if (std::ranges::none_of(program.global_block().ops, &OpDesc::IsFeedOrFetch)) return program;
+  const std::vector<VarDesc> inputs = program.Inputs();
   SetFeedsAndFetches(program, {}, {});
   // A mark that every weight has tells nothing about any of them.
   const bool all_marked = std::ranges::all_of(program.Weights(), &VarDesc::stop_gradient);
   program.Edit([&](ProgramDesc& desc) {
+    // Callers feed by position, and without feed operators, the declarations give that order.
+    std::ranges::stable_sort(desc.blocks[0].vars, {}, [&](const VarDesc& var) {
+      return std::ranges::find(inputs, var.name, &VarDesc::name);
+    });
     for (VarDesc& var : desc.blocks[0].vars) {
       var.stop_gradient =
           var.persistable && (IsNamedLikeConstant(var.name) || (var.stop_gradient && !all_marked));

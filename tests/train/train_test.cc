@@ -385,6 +385,16 @@ TEST(Export, LeavesTheOldPairOnAFullDisk) {
   fs::remove_all(folder);
 }
 
+TEST(Export, KeepsTheOrderOfItsInputsThroughTraining) {
+  Net net;
+  const Variable a = net.builder.Data("a", {1});
+  const Variable y = a + net.builder.Data("b", {1});
+  Program exported = net.main;
+  SetFeedsAndFetches(exported, {"b", "a"}, {y});
+  const std::vector<VarDesc> inputs = ForInference(ForTraining(exported), {y}).Inputs();
+  EXPECT_EQ((Names{inputs.at(0).name, inputs.at(1).name}), (Names{"b", "a"}));
+}
+
 TEST(Export, ComesBackWithItsConstants) {
   Net net;
   const Variable y = net.builder.Parameter("w", {1}) * net.builder.Parameter("eager_tmp_7", {1}) +

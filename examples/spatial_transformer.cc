@@ -81,7 +81,7 @@ Outcome TrainAndTest(bool with_transformer) {
   const FashionMnist unseen("t10k");
   const Model model(main, trainer.scope(), {.fetches = {accuracy, distorted, classified}});
   const std::vector<LoDTensor> results =
-      model.Run(DistortedBatch(unseen, 0, unseen.size(), random));
+      Evaluate(model, 100, [&](int64_t i) { return DistortedBatch(unseen, i * 100, 100, random); });
   return {results[0].data<float>()[0], results[1], results[2]};
 }
 

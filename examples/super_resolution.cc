@@ -78,8 +78,9 @@ bool Run(const std::filesystem::path& picture) {
 
   const FashionMnist unseen("t10k");
   const std::vector<LoDTensor> results =
-      Model(main, trainer.scope(), test)
-          .Run({{"images", unseen.Images(0, unseen.size())}, {"bicubic", BicubicMatrix()}});
+      Evaluate(Model(main, trainer.scope(), test), 100, [&](int64_t i) {
+        return Feeds{{"images", unseen.Images(i * 100, 100)}, {"bicubic", BicubicMatrix()}};
+      });
 
   constexpr int kShown = 8;
   Sheet sheet(4, kShown, 4 * kLarge);

@@ -19,8 +19,9 @@ skiff_add_layer(skiff_executor
   passes/simplify.cc
   plan.cc
   stage.cc
+  train/export.cc
+  train/trainer.cc
   workspace.cc)
-add_subdirectory(train)
 target_link_libraries(skiff_executor PUBLIC skiff_operators skiff_proto)
 
 if(SKIFF_BUILD_CLI)

@@ -45,9 +45,6 @@ inline std::optional<TensorMeta> MetaAt(const std::vector<TensorMeta>& slot, siz
   return position < slot.size() ? std::optional(slot[position]) : std::nullopt;
 }
 
-// The name for the gradient of a slot or a variable.
-inline std::string GradName(std::string_view name) { return std::string(name) + "@GRAD"; }
-
 // Whether `<op>_grad` has an output for an input slot of `<op>`.
 bool HasGradient(const OpDef& def, std::string_view input);
 

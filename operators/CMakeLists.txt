@@ -1,10 +1,12 @@
 # The Highway kernels, each compiled once per instruction set.
 set(simd_sources
+  cpu/adjoint.cc
   cpu/copy.cc
   cpu/depthwise.cc
   cpu/elementwise.cc
   cpu/gemm.cc
   cpu/normalize.cc
+  cpu/optimizer.cc
   cpu/pool.cc
   cpu/reduce.cc
   cpu/sample.cc
@@ -36,10 +38,26 @@ skiff_add_layer(skiff_operators
   elementwise/math.cc
   elementwise/sum.cc
   grid/affine_grid.cc
+  grid/derivative.cc
+  grid/fast_sampler.cc
   grid/grid_sampler.cc
   image/fast_pool.cc
   image/interpolate.cc
   image/pool.cc
+  index/lookup_table.cc
+  index/top_k.cc
+  layers/append.cc
+  layers/arithmetic.cc
+  layers/freeze.cc
+  layers/initializers.cc
+  layers/losses.cc
+  layers/nn.cc
+  layers/optimizer.cc
+  layers/schedules.cc
+  loss/accuracy.cc
+  loss/cross_entropy.cc
+  loss/huber.cc
+  loss/sigmoid_cross_entropy.cc
   matmul/fast_matmul.cc
   matmul/matmul.cc
   norm/batch_norm.cc
@@ -51,15 +69,18 @@ skiff_add_layer(skiff_operators
   rearrange/reorg.cc
   rearrange/repeat.cc
   reduce/reduce.cc
+  region/boxes.cc
   region/fast_separable.cc
+  region/prroi_pool.cc
   region/region_pool.cc
   tensor/concat.cc
   tensor/fill.cc
   tensor/reshape.cc
   tensor/slice.cc
-  tensor/transpose.cc)
-add_subdirectory(loss)
-add_subdirectory(train)
+  tensor/transpose.cc
+  train/norms.cc
+  train/random.cc
+  train/updates.cc)
 target_link_libraries(skiff_operators PUBLIC skiff_framework PRIVATE skiff_highway)
 
 # The kernels keep arrays of vectors, which scalable vectors cannot form. The other targets left out

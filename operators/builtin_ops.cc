@@ -5,6 +5,7 @@ namespace skiff {
 const OpRegistry& BuiltinOps() {
   static const OpRegistry kRegistry = [] {
     OpRegistry registry;
+    ops::RegisterAccuracy(registry);
     ops::RegisterActivations(registry);
     ops::RegisterAffineGrids(registry);
     ops::RegisterBatchNorm(registry);
@@ -12,26 +13,33 @@ const OpRegistry& BuiltinOps() {
     ops::RegisterCast(registry);
     ops::RegisterConcat(registry);
     ops::RegisterConvolutions(registry);
+    ops::RegisterCrossEntropies(registry);
     ops::RegisterDropout(registry);
     ops::RegisterFills(registry);
     ops::RegisterGridSampler(registry);
+    ops::RegisterHuberLosses(registry);
     ops::RegisterInterpolation(registry);
     ops::RegisterLayerNorm(registry);
-    ops::RegisterLosses(registry);
-    ops::RegisterMath(registry);
+    ops::RegisterLookupTable(registry);
     ops::RegisterMatMuls(registry);
+    ops::RegisterMath(registry);
     ops::RegisterPixelShuffles(registry);
     ops::RegisterPooling(registry);
+    ops::RegisterPrRoiPool(registry);
+    ops::RegisterRandom(registry);
     ops::RegisterReductions(registry);
     ops::RegisterRegionPooling(registry);
     ops::RegisterReorgs(registry);
     ops::RegisterRepeats(registry);
     ops::RegisterReshapes(registry);
+    ops::RegisterSigmoidCrossEntropy(registry);
     ops::RegisterSlice(registry);
     ops::RegisterSoftmax(registry);
     ops::RegisterSum(registry);
-    ops::RegisterTraining(registry);
+    ops::RegisterTopK(registry);
     ops::RegisterTranspose(registry);
+    ops::RegisterUpdates(registry);
+    ops::RegisterVectorNorms(registry);
     return registry;
   }();
   return kRegistry;

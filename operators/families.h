@@ -2,11 +2,13 @@
 
 #pragma once
 
-#include "framework/check.h"    // IWYU pragma: export
-#include "skiff/op_registry.h"  // IWYU pragma: export
+#include "framework/check.h"
+#include "operators/common/axes.h"  // IWYU pragma: export
+#include "skiff/op_registry.h"      // IWYU pragma: export
 
 namespace skiff::ops {
 
+void RegisterAccuracy(OpRegistry& ops);
 void RegisterActivations(OpRegistry& ops);
 void RegisterAffineGrids(OpRegistry& ops);
 void RegisterBatchNorm(OpRegistry& ops);
@@ -14,26 +16,33 @@ void RegisterBinaries(OpRegistry& ops);
 void RegisterCast(OpRegistry& ops);
 void RegisterConcat(OpRegistry& ops);
 void RegisterConvolutions(OpRegistry& ops);
+void RegisterCrossEntropies(OpRegistry& ops);
 void RegisterDropout(OpRegistry& ops);
 void RegisterFills(OpRegistry& ops);
 void RegisterGridSampler(OpRegistry& ops);
+void RegisterHuberLosses(OpRegistry& ops);
 void RegisterInterpolation(OpRegistry& ops);
 void RegisterLayerNorm(OpRegistry& ops);
-void RegisterLosses(OpRegistry& ops);
-void RegisterMath(OpRegistry& ops);
+void RegisterLookupTable(OpRegistry& ops);
 void RegisterMatMuls(OpRegistry& ops);
+void RegisterMath(OpRegistry& ops);
 void RegisterPixelShuffles(OpRegistry& ops);
 void RegisterPooling(OpRegistry& ops);
+void RegisterPrRoiPool(OpRegistry& ops);
+void RegisterRandom(OpRegistry& ops);
 void RegisterReductions(OpRegistry& ops);
 void RegisterRegionPooling(OpRegistry& ops);
 void RegisterReorgs(OpRegistry& ops);
 void RegisterRepeats(OpRegistry& ops);
 void RegisterReshapes(OpRegistry& ops);
+void RegisterSigmoidCrossEntropy(OpRegistry& ops);
 void RegisterSlice(OpRegistry& ops);
 void RegisterSoftmax(OpRegistry& ops);
 void RegisterSum(OpRegistry& ops);
-void RegisterTraining(OpRegistry& ops);
+void RegisterTopK(OpRegistry& ops);
 void RegisterTranspose(OpRegistry& ops);
+void RegisterUpdates(OpRegistry& ops);
+void RegisterVectorNorms(OpRegistry& ops);
 
 // The options of slots that many operators have.
 inline constexpr SlotOptions kOptional{.optional = true};
@@ -61,8 +70,7 @@ inline void OutputLikeCotangent(InferContext& ctx, std::string_view slot) {
   const Operand& cotangent = ctx.In("Out@GRAD");
   const Operand& other = ctx.In(slot);
   if (!other) Fail(ErrorKind::kNotFound, "input {} is missing", slot);
-  Require(MayBeEqual(cotangent.shape, other.shape), "{} has the shape {}, but {} has {}", cotangent,
-          cotangent.shape, other, other.shape);
+  RequireSameShape(cotangent, other);
   ctx.Output("X@GRAD", {cotangent.dtype, other.shape, other.lod});
 }
 

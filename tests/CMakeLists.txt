@@ -23,7 +23,7 @@ endfunction()
 
 skiff_add_test(framework_test framework/backward_test.cc framework/builder_test.cc framework/types_test.cc)
 skiff_add_test(proto_test proto/io_test.cc)
-skiff_add_test(executor_test executor/executor_test.cc executor/passes_test.cc)
+skiff_add_test(executor_test executor/cnn_test.cc executor/executor_test.cc executor/passes_test.cc)
 skiff_add_test(op_test_test op_test/op_test_test.cc)
 add_subdirectory(operators)
 add_subdirectory(train)

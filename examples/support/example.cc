@@ -21,6 +21,22 @@ void Train(skiff::Trainer& trainer, int steps, const std::function<skiff::Feeds(
   }
 }
 
+std::vector<skiff::LoDTensor> Evaluate(const skiff::Model& model, int count,
+                                       const std::function<skiff::Feeds(int64_t)>& batch) {
+  std::vector<double> sums(model.outputs().size());
+  std::vector<skiff::LoDTensor> outputs;
+  for (int done = 0; done < count; ++done) {
+    outputs = model.Run(batch(done));
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (outputs[i].numel() != 1) continue;
+      float& number = outputs[i].data<float>()[0];
+      sums[i] += number;
+      number = static_cast<float>(sums[i] / (done + 1));
+    }
+  }
+  return outputs;
+}
+
 }  // namespace example
 
 int main(int argc, char** argv) try {

@@ -31,4 +31,9 @@ class Random {
 // Takes `steps` steps, and prints the loss now and then.
 void Train(skiff::Trainer& trainer, int steps, const std::function<skiff::Feeds()>& next_batch);
 
+// Runs `model` on `count` batches. Returns its outputs for the last, except that each which is a
+// single number is the mean over all.
+std::vector<skiff::LoDTensor> Evaluate(const skiff::Model& model, int count,
+                                       const std::function<skiff::Feeds(int64_t)>& batch);
+
 }  // namespace example

@@ -34,7 +34,7 @@ skiff::LoDTensor FashionMnist::Images(int64_t first, int64_t count) const {
   skiff::LoDTensor images(skiff::DType::kFloat32, {count, 1, kSide, kSide});
   float* pixel = images.data<float>().data();
   for (int64_t item = first; item < first + count; ++item) {
-    const uint8_t* bytes = &pixels_[item % size() * kPixels];
+    const uint8_t* bytes = &pixels_[item % labels_.size() * kPixels];
     for (int64_t i = 0; i < kPixels; ++i) *pixel++ = static_cast<float>(bytes[i]) / 255;
   }
   return images;
@@ -42,7 +42,7 @@ skiff::LoDTensor FashionMnist::Images(int64_t first, int64_t count) const {
 
 skiff::LoDTensor FashionMnist::Labels(int64_t first, int64_t count) const {
   skiff::LoDTensor labels(skiff::DType::kInt64, {count, 1});
-  for (int64_t& label : labels.data<int64_t>()) label = labels_[first++ % size()];
+  for (int64_t& label : labels.data<int64_t>()) label = labels_[first++ % labels_.size()];
   return labels;
 }
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "skiff/options.h"
+#include "skiff/tensor.h"
 
 namespace example {
 
@@ -14,10 +14,8 @@ class FashionMnist {
  public:
   static constexpr int kSide = 28;
 
-  // `part` is "train" or "t10k".
+  // `part` is "train", with 60,000 items, or "t10k", with 10,000.
   explicit FashionMnist(const std::string& part);
-
-  int64_t size() const { return std::ssize(labels_); }
 
   // The items from `first` on, going round at the end: [count, 1, 28, 28] from 0 to 1, and
   // [count, 1]. The files are shuffled already.

@@ -12,6 +12,7 @@ constexpr std::string_view kPreface = R"(# Operators
 
 `skiff ops --markdown` writes this page from the operators' definitions, and `skiff ops TYPE` prints
 one entry. `T` is an operator's element type, which all its slots of type `T` share.
+A [gradient operator](gradients.md) has the attributes of its forward operator, and is listed with it.
 )";
 
 // The operator as programs see it.
@@ -19,7 +20,9 @@ OpDef SchemaOf(const std::string& type) {
   const OpDef* def = BuiltinOps().Find(type);
   if (def == nullptr) Fail("there is no operator \"{}\"; `skiff ops` lists them", type);
   OpDef schema = *def;
-  const auto is_internal = [](const SlotDef& slot) { return slot.internal; };
+  const auto is_internal = [](const SlotDef& slot) {
+    return slot.internal || slot.use == Use::kNone;
+  };
   std::erase_if(schema.inputs, is_internal);
   std::erase_if(schema.outputs, is_internal);
   return schema;
@@ -50,10 +53,22 @@ Rows RowsOf(const OpDef& schema) {
   return rows;
 }
 
+std::string NamesOf(const std::vector<SlotDef>& slots) {
+  std::vector<std::string> names;
+  names.reserve(slots.size());
+  for (const SlotDef& slot : slots) names.push_back(slot.name);
+  return Join(names);
+}
+
 std::string FooterOf(const OpDef& schema) {
   std::string footer = fmt::format("T is {}.", ToString(schema.types));
   if (!schema.ignored_attrs.empty()) {
     footer += fmt::format(" Accepted and ignored: {}.", Join(schema.ignored_attrs));
+  }
+  if (schema.grad != nullptr) {
+    const OpDef grad = SchemaOf(schema.grad->type);
+    footer += fmt::format("\n{} takes {}, and gives {}.", grad.type, NamesOf(grad.inputs),
+                          NamesOf(grad.outputs));
   }
   return footer;
 }
@@ -86,6 +101,7 @@ std::string ToMarkdown(std::span<const OpDef> schemas) {
   std::vector<std::string> links;
   std::string entries;
   for (const OpDef& schema : schemas) {
+    if (schema.forward != nullptr) continue;
     links.push_back(fmt::format("[{0}](#{0})", schema.type));
     entries +=
         fmt::format("\n## {}\n\n{}\n\n| | name | type | notes |\n| --- | --- | --- | --- |\n",

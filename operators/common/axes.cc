@@ -69,6 +69,11 @@ Dim CountWindows(Dim travel, int64_t stride) {
   return travel.MayBeAtLeast(1 - stride) ? 1 : 0;
 }
 
+void RequireShape(const Operand& input, const Shape& shape) {
+  Require(!input || MayBeEqual(input.shape, shape), "{} has the shape {}, expected {}", input,
+          input.shape, shape);
+}
+
 void RequireSameShape(const Operand& a, const Operand& b) {
   Require(MayBeEqual(a.shape, b.shape), "{} has the shape {}, but {} has {}", a, a.shape, b,
           b.shape);

@@ -69,6 +69,8 @@ Padding ResolvePadding(PaddingAlgorithm algorithm, const Dims& paddings, int axi
 // towards zero, so a window that overhangs by less than a stride still has one.
 Dim CountWindows(Dim travel, int64_t stride);
 
+// Checks the shape of an input, if it is present.
+void RequireShape(const Operand& input, const Shape& shape);
 void RequireSameShape(const Operand& a, const Operand& b);
 
 // Checks that an optional input, if present, has `count` elements.

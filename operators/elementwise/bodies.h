@@ -4,6 +4,7 @@
 
 #include "operators/common/activation.h"
 #include "operators/common/binary_op.h"
+#include "operators/common/random.h"
 #include "operators/common/walk.h"
 
 namespace skiff::ops {
@@ -251,18 +252,10 @@ struct DropoutBody {
   float probability;
   double gain;  // of the elements that stay
 
-  // SplitMix64: a hash of the key and the index, so no element depends on the order of the others.
-  SKIFF_HOST_DEVICE static float Uniform(int64_t key, int64_t i) {
-    uint64_t z = static_cast<uint64_t>(key) + static_cast<uint64_t>(i + 1) * 0x9E3779B97F4A7C15;
-    z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9;
-    z = (z ^ (z >> 27)) * 0x94D049BB133111EB;
-    return static_cast<float>((z ^ (z >> 31)) >> 40) * 0x1p-24f;
-  }
-
   template <typename T>
   SKIFF_HOST_DEVICE void operator()(int64_t i, const T* x, const int64_t* key, T* out,
                                     uint8_t* mask) const {
-    const bool stays = probability == 0 || Uniform(*key, i) >= probability;
+    const bool stays = probability == 0 || UnitRandom(*key, i) >= probability;
     out[i] = static_cast<T>(stays ? x[i] * gain : 0);
     if (mask != nullptr) mask[i] = stays ? 1 : 0;
   }

@@ -3,12 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "framework/schema.h"
 #include "operators/common/axes.h"
 #include "operators/cpu/elementwise.h"
 #include "operators/families.h"
 #include "operators/grid/bodies.h"
-#include "operators/index/checks.h"
 
 namespace skiff::ops {
 namespace {

@@ -3,8 +3,9 @@
 #include <utility>
 #include <vector>
 
+#include "framework/check.h"
+#include "operators/common/axes.h"
 #include "operators/common/strided_copy.h"
-#include "operators/index/checks.h"
 
 namespace skiff::ops {
 namespace {

@@ -11,7 +11,6 @@
 #include <cstddef>
 #include <string>
 
-#include "framework/schema.h"
 #include "skiff/op_registry.h"
 
 namespace skiff::ops {

@@ -1,4 +1,4 @@
-// Checks that the operators which read indices or compare tensors share.
+
 
 #pragma once
 
@@ -17,12 +17,6 @@ inline void CheckIndices(Emitter& emit, const Operand& indices, int64_t limit,
   const IsIndexBody body{limit, none.has_value(), none.value_or(0)};
   emit.Check(kIndices, indices.numel(), body, indices,
              Format("{} holds a value outside [0, {})", indices, limit));
-}
-
-// Checks the shape of an input, if it is present.
-inline void RequireShape(const Operand& input, const Shape& shape) {
-  Require(!input || MayBeEqual(input.shape, shape), "{} has the shape {}, expected {}", input,
-          input.shape, shape);
 }
 
 }  // namespace skiff::ops

@@ -1,8 +1,9 @@
 #include <limits>
 #include <utility>
 
+#include "operators/common/axes.h"
 #include "operators/families.h"
-#include "operators/index/checks.h"
+#include "operators/index/bodies.h"
 #include "operators/loss/bodies.h"
 
 namespace skiff::ops {

@@ -1,6 +1,5 @@
 // softmax_with_cross_entropy, and cross_entropy, which is the same without the softmax.
 
-#include "framework/schema.h"
 #include "operators/common/axes.h"
 #include "operators/cpu/normalize.h"
 #include "operators/families.h"

@@ -1,7 +1,7 @@
 // huber_loss and smooth_l1_loss: quadratic in a small difference, and linear in a large one.
 
+#include "operators/common/axes.h"
 #include "operators/families.h"
-#include "operators/index/checks.h"
 #include "operators/loss/bodies.h"
 
 namespace skiff::ops {

@@ -1,5 +1,5 @@
+#include "operators/common/axes.h"
 #include "operators/families.h"
-#include "operators/index/checks.h"
 #include "operators/loss/bodies.h"
 
 namespace skiff::ops {

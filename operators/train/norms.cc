@@ -4,7 +4,6 @@
 #include "operators/cpu/optimizer.h"
 #include "operators/families.h"
 #include "operators/train/bodies.h"
-#include "operators/train/train.h"
 
 namespace skiff::ops {
 namespace {
@@ -58,7 +57,7 @@ void EmitClipByNorm(const ClipByNormBody& attrs, Emitter& emit) {
 
 }  // namespace
 
-void RegisterNorms(OpRegistry& ops) {
+void RegisterVectorNorms(OpRegistry& ops) {
   ops.Define("squared_l2_norm", "The sum of the squares of X, with the shape [1].")
       .Types(kFloats)
       .In("X")

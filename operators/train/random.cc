@@ -5,7 +5,6 @@
 #include "operators/common/axes.h"
 #include "operators/families.h"
 #include "operators/train/bodies.h"
-#include "operators/train/train.h"
 
 namespace skiff::ops {
 namespace {

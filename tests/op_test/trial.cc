@@ -85,8 +85,11 @@ Trial::Trial(const Subject& subject, const OpRegistry& ops, const Arrangement& h
     fetches.push_back(output.slot + ".out." + std::to_string(fetches.size()));
     AddToSlot(op.outputs, output.slot, fetches.back());
   }
-  const std::vector<Variable> outputs = net.Append(std::move(op));
-  if (fetches.empty()) fetches.push_back(outputs.front());
+  if (fetches.empty()) {
+    fetches.emplace_back("out");
+    AddToSlot(op.outputs, ops.Get(test.type).outputs.at(0).name, fetches.back());
+  }
+  net.Append(std::move(op));
 
   for (const std::vector<LoDTensor>& order : subject.cotangents) {
     std::vector<Variable> targets;

@@ -1,4 +1,4 @@
-// Differentiating a program. docs/training.md explains the rules.
+// Differentiating a program. docs/gradients.md explains the rules.
 //
 // Both functions append gradient operators through the builder of their arguments, and may add
 // outputs and copies to the operators before. If they throw, the program is as it was.

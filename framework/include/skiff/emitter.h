@@ -5,6 +5,7 @@
 
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -59,8 +60,11 @@ class Emitter : public OpContext {
   void Map(Types<Ts...> types, int64_t count, const Body& body, const Operand& first,
            const Rest&... rest) {
     static_assert(std::is_trivially_copyable_v<Body>);
-    const auto loop = [count, body](Threads& threads, auto*... pointers) {
-      threads.ParallelFor(count, kBodyCost, [&](int64_t begin, int64_t end, int /*worker*/) {
+    // A body that handles a whole line or plane costs as much more.
+    const int64_t largest = std::max({NumelOf(first), NumelOf(rest)...});
+    const int64_t cost = kBodyCost * std::max<int64_t>(1, largest / std::max<int64_t>(count, 1));
+    const auto loop = [count, cost, body](Threads& threads, auto*... pointers) {
+      threads.ParallelFor(count, cost, [&](int64_t begin, int64_t end, int /*worker*/) {
         for (int64_t i = begin; i < end; ++i) body(i, pointers...);
       });
     };
@@ -117,6 +121,11 @@ class Emitter : public OpContext {
   // Cycles per element of a typical body, most of which go into dividing the index.
   static constexpr int64_t kBodyCost = 32;
 
+  static int64_t NumelOf(const Operand& operand) { return operand.numel(); }
+  template <typename Own>
+  static int64_t NumelOf(Typed<Own> /*operand*/) {
+    return 0;
+  }
   template <typename T>
   static Typed<T> Type(const Operand& operand) {
     return operand.As<T>();

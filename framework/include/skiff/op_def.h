@@ -37,7 +37,8 @@ struct SlotOptions {
   bool optional = false;
   bool list = false;  // takes any number of variables
   Use use = Use::kData;
-  // Such as running statistics: a persistable variable here is not a parameter.
+  // Such as running statistics. As an input it is no parameter, and as an output it is a constant
+  // to differentiation.
   bool state = false;
   // Filled by the compiler alone, and no part of the schema that programs see.
   bool internal = false;

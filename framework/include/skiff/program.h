@@ -21,6 +21,9 @@ namespace skiff {
 // In a slot that takes a list, this holds the place of an output that nobody wants.
 inline constexpr std::string_view kNoVariable = "@EMPTY@";
 
+// Paddle's name for the gradient of a variable or a slot.
+inline std::string GradName(std::string_view name) { return std::string(name) + "@GRAD"; }
+
 // One named input or output of an operator. With no variables it is the same as absent.
 struct SlotDesc {
   std::string name;

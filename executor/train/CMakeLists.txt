@@ -1,1 +1,0 @@
-target_sources(skiff_executor PRIVATE export.cc trainer.cc)

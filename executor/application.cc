@@ -96,6 +96,14 @@ bool Application::IsDescribed(bool concretely) const {
   return described_ && (!concretely || std::ranges::all_of(outputs(), IsConcrete));
 }
 
+void Application::RequireDescribed() const {
+  for (size_t slot = 0; slot < outputs_.size(); ++slot) {
+    Require(outputs_[slot].size() == node_.outputs[slot].size() &&
+                std::ranges::all_of(outputs_[slot], IsConcrete),
+            "its inputs do not give the shape of output {}", node_.def->outputs[slot].name);
+  }
+}
+
 Dim Application::Flops() const {
   if (!node_.def->flops) return 0;
   return node_.def->flops(attrs_, InferContext(*node_.def, inputs_, paddle_version_),

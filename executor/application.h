@@ -24,6 +24,9 @@ class Application {
   // Whether the rule described every output; with `concretely`, every extent of them too.
   bool IsDescribed(bool concretely) const;
 
+  // Throws, naming the output, unless it is described concretely.
+  void RequireDescribed() const;
+
   auto inputs() const { return std::views::join(inputs_); }
 
   // The rest needs `IsDescribed`. `ForEachOutput` calls `function(id, operand)`.

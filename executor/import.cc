@@ -75,6 +75,39 @@ void RefuseWritesAfterFetches(const BlockDesc& block, const OpRegistry& ops) {
        Join(types));
 }
 
+// Paddle's gradient operators name the outputs of their forward operator, written or not.
+bool IsUnwrittenOutput(const Node& node, size_t slot) {
+  const OpDef* forward = node.def->forward;
+  if (forward == nullptr || slot < forward->inputs.size()) return false;
+  const size_t output = slot - forward->inputs.size();
+  return output < forward->outputs.size() &&
+         !Writes(*forward, node.attrs, forward->outputs[output].name);
+}
+
+// A recipe would broadcast a cotangent that does not fit. So `recipe`, which is for a gradient
+// operator, passes each through a step that holds it to the shape of its output, where that can be
+// had. These steps read only shapes, and cost a run nothing. Returns the operator that reads them.
+OpDesc HoldCotangents(const OpDef& grad, Recipe& recipe) {
+  const OpDef& forward = *grad.forward;
+  const auto is_given = [&](const SlotDef& slot) {
+    return grad.inputs[grad.InputIndex(slot.name)].use != Use::kNone && recipe.In(slot.name);
+  };
+  const bool can_repeat = std::ranges::all_of(
+      forward.inputs, [&](const SlotDef& slot) { return slot.optional || is_given(slot); });
+  OpDesc op = recipe.op();
+  for (SlotDesc& slot : op.inputs) {
+    for (const SlotDef& output : forward.outputs) {
+      if (slot.name != GradName(output.name) || slot.vars.size() != 1) continue;
+      if (!can_repeat && !is_given(output)) continue;
+      const Term like =
+          can_repeat ? recipe.Reapply(forward.type, {}, output.name) : recipe.In(output.name);
+      slot.vars = {
+          recipe.Apply("assign_grad", {{"X", like}, {"Out@GRAD", recipe.In(slot.name)}}).name()};
+    }
+  }
+  return op;
+}
+
 // Gives each write of a variable a value of its own.
 class Importer {
  public:
@@ -94,6 +127,7 @@ class Importer {
       return;
     }
     for (size_t slot = 0; slot < def.inputs.size(); ++slot) {
+      if (IsUnwrittenOutput(node, slot)) continue;
       for (const std::string_view name : VariablesFor(def, op, slot)) {
         node.inputs[slot].push_back(Read(std::string(name)));
       }
@@ -124,10 +158,15 @@ class Importer {
 
   // Appends the steps of an operator's recipe in its place.
   void WriteOut(const OpDesc& op, const Node& node) {
-    Recipe recipe(ops_, op, [&] { return Format("{}@STEP@{}", op.type, steps_++); });
+    const auto new_name = [&] { return Format("{}@STEP@{}", op.type, steps_++); };
+    Recipe checks(ops_, op, new_name);
+    const OpDesc checked = node.def->forward != nullptr ? HoldCotangents(*node.def, checks) : op;
+    Recipe recipe(ops_, checked, new_name);
     node.def->recipe(node.attrs, recipe);
-    for (const OpDesc& step : recipe.steps()) {
-      Append(step, node.index, node.written_out_of != nullptr ? node.written_out_of : node.def);
+    for (const Recipe* part : {&checks, &recipe}) {
+      for (const OpDesc& step : part->steps()) {
+        Append(step, node.index, node.written_out_of != nullptr ? node.written_out_of : node.def);
+      }
     }
     std::vector<std::pair<std::string, ValueId>> results;
     for (const SlotDesc& slot : op.outputs) {

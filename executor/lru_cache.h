@@ -35,7 +35,7 @@ class LruCache {
  private:
   struct Entry {
     Value value;
-    typename std::list<Key>::iterator place;
+    std::list<Key>::iterator place;
   };
 
   size_t capacity_;

@@ -125,7 +125,7 @@ class Planner {
 
   void PlanNode(const Node& node, Use demand) {
     Application application(graph_, node, [this](ValueId id) { return OperandOf(id); });
-    Require(application.IsDescribed(/*concretely=*/true), "its rule left an output's shape open");
+    application.RequireDescribed();
     if (demand == Use::kShape) {
       application.ForEachOutput([&](ValueId id, const Operand& output) { operands_[id] = output; });
     } else if (demand == Use::kValues

@@ -1,6 +1,7 @@
 skiff_add_layer(skiff_framework
   attribute.cc
   backward.cc
+  backward_program.cc
   builder.cc
   check.cc
   dtype.cc

@@ -1,6 +1,8 @@
 #include "skiff/builder.h"
 
 #include <algorithm>
+#include <tuple>
+#include <unordered_set>
 #include <utility>
 
 #include "framework/check.h"
@@ -100,9 +102,8 @@ Variable Builder::Var(const std::string& name) {
 std::vector<Variable> Builder::Append(OpDesc op) {
   const OpDef& def = ops_.Get(op.type);
   for (const SlotDef& slot : def.outputs) {
-    if (slot.optional || !op.Output(slot.name).empty()) continue;
-    std::erase_if(op.outputs, [&](const SlotDesc& given) { return given.name == slot.name; });
-    op.outputs.push_back({slot.name, {NewName(op.type, ".tmp_0")}});
+    if (!slot.optional && op.Output(slot.name).empty())
+      op.SetOutput(slot.name, {NewName(op.type, ".tmp_0")});
   }
 
   std::any attrs;
@@ -146,25 +147,29 @@ std::string Builder::NewName(const std::string& prefix, const std::string& suffi
   }
 }
 
-// A typed program need not declare what its operators compute. An operator that is faulty is left
-// for the executor to refuse.
+// A typed program need not declare what its operators compute, and one declaration cannot describe
+// each value of a variable that is overwritten. A faulty operator is left for the executor to
+// refuse.
 void Builder::InferUndeclared() {
-  for (const OpDesc& op : main_.global_block().ops) {
-    bool open = false;
-    for (const SlotDesc& slot : op.outputs) {
-      for (const std::string& name : slot.vars) open |= !metas_[name].has_value();
-    }
+  const BlockDesc& block = main_.global_block();
+  std::unordered_set<std::string_view> met;
+  for (const OpDesc& op : block.ops) {
+    for (const std::string_view name : op.Reads()) met.insert(name);
     const OpDef* def = ops_.Find(op.type);
-    if (!open || def == nullptr) continue;
+    std::vector<std::tuple<const std::string*, std::string_view, size_t>> open;
+    for (const SlotDesc& slot : op.outputs) {
+      for (size_t i = 0; i < slot.vars.size(); ++i) {
+        const bool overwrites = !met.insert(slot.vars[i]).second;
+        if (!metas_[slot.vars[i]] || overwrites) open.emplace_back(&slot.vars[i], slot.name, i);
+      }
+    }
+    if (open.empty() || def == nullptr) continue;
     try {
+      CheckSlots(*def, op);
       const OutputMetas metas =
           Infer(*def, DecodeAttrs(*def, op), op, metas_, main_.desc().version);
-      for (size_t slot = 0; slot < metas.size(); ++slot) {
-        const std::span<const std::string> names = op.Output(def->outputs[slot].name);
-        for (size_t i = 0; i < names.size(); ++i) {
-          if (!metas_[names[i]]) metas_[names[i]] = MetaAt(metas[slot], i);
-        }
-      }
+      for (const auto& [name, slot, i] : open)
+        metas_[*name] = MetaAt(metas[def->OutputIndex(slot)], i);
     } catch (const Error&) {
       continue;
     }

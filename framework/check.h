@@ -22,7 +22,7 @@ decltype(auto) Printable(const T& value) {
   if constexpr (!std::is_arithmetic_v<T> && requires { ToString(value); }) {
     return ToString(value);
   } else {
-    return (value);
+    return (value);  // NOLINT(readability-redundant-parentheses): they make it a reference
   }
 }
 

@@ -47,8 +47,8 @@ void CheckAgainstForward(const OpDef& forward, const std::any& attrs, const Infe
       for (const Operand& operand : ctx.InList(given.name)) {
         const std::optional<TensorMeta> meta = MetaAt(outputs[slot], position++);
         if (!meta || MayBeEqual(operand.shape, meta->shape)) continue;
-        Fail(ErrorKind::kValue, "{} has the shape {}, but the output {} of {} has {}", operand,
-             operand.shape, name, forward.type, meta->shape);
+        Fail(ErrorKind::kValue, "{} has the shape {}, expected {}", operand, operand.shape,
+             meta->shape);
       }
     }
   }
@@ -98,10 +98,13 @@ class LinearBackward {
     for (const SlotDef* addend : addends_) {
       const std::vector<Term> values = r.InList(addend->name);
       std::vector<Term> directions = r.InList(GradName(GradName(addend->name)));
+      Require(values.empty() || directions.size() <= values.size(), "{} has more variables than {}",
+              GradName(addend->name), addend->name);
       directions.resize(std::max(directions.size(), values.size()));
       for (size_t i = 0; i < directions.size(); ++i) {
         moves |= static_cast<bool>(directions[i]);
-        inputs.push_back({addend->name, directions[i] ? directions[i] : FullLike(values[i], 0)});
+        const Term value = values.empty() ? Term() : values[i];
+        inputs.push_back({addend->name, directions[i] ? directions[i] : FullLike(value, 0)});
       }
     }
     if (!moves) return {};
@@ -133,7 +136,10 @@ OpDef& OpRegistry::AddGrad(OpDef& forward, const GradSlots& slots) {
     grad.inputs.push_back(AsGradInput(slot, slots));
     has_all_inputs &= slot.optional || grad.inputs.back().use != Use::kNone;
   }
-  for (const SlotDef& slot : forward.outputs) grad.inputs.push_back(AsGradInput(slot, slots));
+  for (const SlotDef& slot : forward.outputs) {
+    grad.inputs.push_back(AsGradInput(slot, slots));
+    if (Has(slots.reads, slot.name) && !forward.writes) grad.inputs.back().optional = false;
+  }
   if (slots.from.empty()) grad.inputs.push_back(GradientOf(forward.outputs.at(0), false));
   for (const std::string& name : slots.from) {
     grad.inputs.push_back(

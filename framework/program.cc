@@ -80,6 +80,16 @@ const Attribute* OpDesc::FindAttr(std::string_view name) const {
   return attr == nullptr ? nullptr : &attr->value;
 }
 
+void OpDesc::SetOutput(const std::string& slot, std::vector<std::string> vars) {
+  const auto old = std::ranges::find(outputs, slot, &SlotDesc::name);
+  (old != outputs.end() ? *old : outputs.emplace_back()) = {slot, std::move(vars)};
+}
+
+void OpDesc::SetAttr(const std::string& name, Attribute value) {
+  const auto old = std::ranges::find(attrs, name, &AttrDesc::name);
+  (old != attrs.end() ? *old : attrs.emplace_back()) = {name, std::move(value)};
+}
+
 std::vector<std::string_view> OpDesc::Reads() const {
   std::vector<std::string_view> names;
   for (const SlotDesc& slot : inputs) names.insert(names.end(), slot.vars.begin(), slot.vars.end());

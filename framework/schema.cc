@@ -75,7 +75,8 @@ void CheckSide(std::string_view side, const std::vector<SlotDef>& defs,
   }
   for (const SlotDef& def : defs) {
     const auto slot = std::ranges::find(slots, def.name, &SlotDesc::name);
-    if (!def.optional && (slot == slots.end() || slot->vars.empty())) {
+    if (!def.optional && (slot == slots.end() || slot->vars.empty() ||
+                          (side == "input" && std::ranges::count(slot->vars, kNoVariable) > 0))) {
       Fail(ErrorKind::kNotFound, "{} {} is missing", side, def.name);
     }
   }
@@ -157,6 +158,12 @@ void CheckSlots(const OpDef& def, const OpDesc& op) {
           "its definition needs a shape rule and a kernel, or a recipe");
   CheckSide("input", def.inputs, op.inputs);
   CheckSide("output", def.outputs, op.outputs);
+  const auto is_cotangent = [](const SlotDesc& slot) {
+    return slot.name.ends_with("@GRAD") && !slot.vars.empty();
+  };
+  if (def.forward != nullptr && std::ranges::none_of(op.inputs, is_cotangent)) {
+    Fail(ErrorKind::kNotFound, "it has no gradient of an output; it takes {}", NamesOf(def.inputs));
+  }
 }
 
 OutputMetas InferOutputs(const OpDef& def, const std::any& attrs, const Operands& inputs,

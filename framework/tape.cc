@@ -56,12 +56,12 @@ const Tape::Version* Tape::Find(const std::string& name) const {
   return found == versions_.end() ? nullptr : &found->second;
 }
 
-const std::string& Tape::VariableOf(const std::string& name) const {
+std::string Tape::VariableOf(const std::string& name) const {
   const Version* version = Find(name);
   return version == nullptr ? name : version->variable;
 }
 
-const std::string& Tape::SourceOf(const std::string& variable) const {
+std::string Tape::SourceOf(const std::string& variable) const {
   const auto found = sources_.find(variable);
   return found == sources_.end() ? variable : found->second;
 }

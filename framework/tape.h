@@ -26,9 +26,9 @@ class Tape {
 
   // Null unless `name` is one that the tape made up.
   const Version* Find(const std::string& name) const;
-  const std::string& VariableOf(const std::string& name) const;
+  std::string VariableOf(const std::string& name) const;
   // The value that a variable has at the start if that is read, and otherwise its last.
-  const std::string& SourceOf(const std::string& variable) const;
+  std::string SourceOf(const std::string& variable) const;
 
  private:
   std::vector<OpDesc> ops_;

@@ -69,7 +69,7 @@ void InferLikeX(const Attrs& /*attrs*/, InferContext& ctx) {
 inline void OutputLikeCotangent(InferContext& ctx, std::string_view slot) {
   const Operand& cotangent = ctx.In("Out@GRAD");
   const Operand& other = ctx.In(slot);
-  if (!other) Fail(ErrorKind::kNotFound, "input {} is missing", slot);
+
   RequireSameShape(cotangent, other);
   ctx.Output("X@GRAD", {cotangent.dtype, other.shape, other.lod});
 }

@@ -28,11 +28,15 @@ std::vector<Variable> VariablesOf(Builder& builder, const Names& names) {
 }
 
 // Declares an input like `target`, for the weights of its elements. Unlike `Builder::Data`, this
-// can leave the rank open.
-std::string DeclareCotangent(Program& program, const std::string& target) {
+// can leave the rank open. A target that is neither declared nor inferred has the type of `input`.
+std::string DeclareCotangent(Program& program, const std::string& target,
+                             const std::string& input) {
   Program startup;
   Builder builder(program, startup);
-  const TensorMeta meta = builder.Var(target).meta().value_or(TensorMeta{});
+  const VarDesc* typed = program.global_block().FindVar(target);
+  if (typed == nullptr) typed = program.global_block().FindVar(input);
+  const TensorMeta meta = builder.Var(target).meta().value_or(
+      TensorMeta{typed != nullptr ? typed->dtype : DType::kFloat32});
   std::string name = target + "@GRAD";
   for (int number = 2; program.global_block().FindVar(name) != nullptr; ++number) {
     name = fmt::format("{}@GRAD_{}", target, number);
@@ -81,8 +85,9 @@ std::string Grad(Arguments arguments) {
 
   GradReport report;
   for (const std::string& target : targets) {
-    report.inputs.push_back(
-        {target, Within("--of", [&] { return DeclareCotangent(program, target); })});
+    report.inputs.push_back({target, Within("--of", [&] {
+                               return DeclareCotangent(program, target, inputs.front());
+                             })});
   }
   Program startup;
   Builder builder(program, startup);

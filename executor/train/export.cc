@@ -108,7 +108,7 @@ std::string UnusedName(const BlockDesc& block, std::string name) {
 void AdaptToInference(BlockDesc& block) {
   for (size_t i = 0; i < block.ops.size(); ++i) {
     OpDesc& op = block.ops[i];
-    if (op.type == "batch_norm" || op.type == "dropout") layers::SetAttr(op, "is_test", true);
+    if (op.type == "batch_norm" || op.type == "dropout") op.SetAttr("is_test", true);
     for (const auto& [type, slot] : kRequiredByPaddle) {
       if (op.type != type || !op.Output(slot).empty()) continue;
       const std::string name = UnusedName(block, Format("{}_{}.{}", type, i, slot));

@@ -37,6 +37,9 @@ void RegisterCast(OpRegistry& ops) {
       .Kernel(
           [](const Cast&, Emitter& emit) { EmitConversion(emit, emit.In("X"), emit.Out("Out")); })
       .ChannelsLast(AnyLayout)
+      .ConstantIf([](const Cast& attrs) {
+        return !DTypeSet(kFloatsAndHalf).contains(static_cast<DType>(attrs.out_dtype));
+      })
       .Grad({.of = {"X"}, .shapes = {"X"}})
       .Kernel([](const Cast&, Emitter& emit) {
         EmitConversion(emit, emit.In("Out@GRAD"), emit.Out("X@GRAD"));

@@ -25,11 +25,6 @@ Variable Binary(const char* type, const Variable& x, const Variable& y, Attrs at
   return Append(x.builder(), type, {{"X", x}, {"Y", y}}, std::move(attrs));
 }
 
-void SetAttr(OpDesc& op, const std::string& name, Attribute value) {
-  std::erase_if(op.attrs, [&](const AttrDesc& attr) { return attr.name == name; });
-  op.attrs.push_back({name, std::move(value)});
-}
-
 DType TypeOf(const Variable& x) { return x.meta().value_or(TensorMeta{}).dtype; }
 
 }  // namespace skiff::layers

@@ -21,9 +21,6 @@ Variable Append(Builder& builder, const char* type, const Inputs& inputs, Attrs 
 Variable Unary(const char* type, const Variable& x, Attrs attrs = {});
 Variable Binary(const char* type, const Variable& x, const Variable& y, Attrs attrs = {});
 
-// Replaces or adds an attribute.
-void SetAttr(OpDesc& op, const std::string& name, Attribute value);
-
 // float32 while nothing is known of `x`.
 DType TypeOf(const Variable& x);
 

@@ -29,7 +29,7 @@ std::vector<std::string> Freeze(Program& program, const std::string& pattern) {
       if (op.type != "batch_norm") continue;
       if (std::ranges::any_of(op.Input("Mean"), is_frozen) ||
           std::ranges::any_of(op.Input("Variance"), is_frozen)) {
-        layers::SetAttr(op, "use_global_stats", true);
+        op.SetAttr("use_global_stats", true);
       }
     }
   });

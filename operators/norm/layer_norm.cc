@@ -101,8 +101,8 @@ void RegisterLayerNorm(OpRegistry& ops) {
       .Kernel(EmitLayerNorm)
       .Fast(EmitFastLayerNorm)
       .Grad({.of = {"X", "Scale", "Bias"},
-             .reads = {"X", "Scale", "Mean", "Variance"},
-             .shapes = {"Bias"}})
+             .reads = {"X", "Scale"},
+             .shapes = {"Bias", "Mean", "Variance"}})
       .Recipe(LayerNormGrad);
 }
 

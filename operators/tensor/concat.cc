@@ -75,8 +75,7 @@ template <auto kEmitCopy>
 void EmitConcatGrad(const Concat& attrs, Emitter& emit) {
   const Operand& whole = emit.In("Out@GRAD");
   const std::span<const Operand> parts = emit.OutList("X@GRAD");
-  Require(parts.size() == emit.InList("X").size(), "X@GRAD has {} variables, but X has {}",
-          parts.size(), emit.InList("X").size());
+  Require(parts.size() == emit.InList("X").size(), "X@GRAD has fewer variables than X");
   const int axis = AxisOf(attrs, emit).value_or(0);
   int64_t column = 0;
   for (const Operand& part : parts) {

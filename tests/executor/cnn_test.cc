@@ -9,10 +9,10 @@ namespace {
 using op_test::RandomTensor;
 
 // Of PyTorch 2.16 in float64, on the same network, weights and batches.
-const std::vector<double> kLosses = {2.270239, 2.310816, 2.390499, 2.313362, 2.204040,
-                                     2.226144, 2.298455, 2.249818, 2.144190, 2.148214,
-                                     2.205516, 2.179560, 2.104414, 2.074794, 2.096777,
-                                     2.069225, 2.019089, 1.961082, 1.927791, 1.897324};
+constexpr std::array kLosses = {2.270239, 2.310816, 2.390499, 2.313362, 2.204040,
+                                2.226144, 2.298455, 2.249818, 2.144190, 2.148214,
+                                2.205516, 2.179560, 2.104414, 2.074794, 2.096777,
+                                2.069225, 2.019089, 1.961082, 1.927791, 1.897324};
 
 std::vector<double> Train(const Options& options) {
   Program main;

@@ -166,6 +166,7 @@ TEST_F(Backward, PassesOverShapes) {
 }
 
 TEST_F(Backward, RefusesAnUnreachedInputUnlessAskedForZeros) {
+  layers::Exp(x).SetStopGradient();  // which is not in the way
   const Variable blocked = layers::Relu(x);
   blocked.SetStopGradient();
   const Variable y = layers::Sigmoid(blocked);
@@ -216,12 +217,73 @@ TEST_F(Backward, RefusesIntegersAndCotangentsThatDoNotFit) {
   }));
 }
 
-TEST_F(Backward, NamesTheOperatorThatARecipeFailsIn) {
-  net.Append(
-      {"sigmoid_grad", {{"Out", {x}}, {"Out@GRAD", {net.Data("d", {-1})}}}, {{"X@GRAD", {"g"}}}});
-  EXPECT_TRUE(Throws(ErrorKind::kValue, "sigmoid_grad (op 0): elementwise_mul: ", [&] {
-    Executor(CPUPlace{}).Run(main, {{"x", Vector({1, 2})}, {"d", Vector({1, 2, 3})}}, {"g"});
+TEST_F(Backward, HoldsTheCotangentOfARecipeToItsShape) {
+  const Variable d = net.Data("d", {-1});
+  net.Append({"sigmoid_grad", {{"Out", {x}}, {"Out@GRAD", {d}}}, {{"X@GRAD", {"a"}}}});
+  net.Append({"sin_grad", {{"X", {x}}, {"Out@GRAD", {d}}}, {{"X@GRAD", {"b"}}}});
+  for (const auto& [name, label] :
+       {std::pair("a", "sigmoid_grad (op 0)"), std::pair("b", "sin_grad (op 1)")}) {
+    EXPECT_TRUE(Throws(
+        ErrorKind::kValue,
+        label + std::string(": assign_grad: input Out@GRAD \"d\" has the shape [1], expected [2]"),
+        [&] {
+          Executor(CPUPlace{}).Run(main, {{"x", Vector({1, 2})}, {"d", Vector({1})}}, {name});
+        }));
+  }
+}
+
+TEST_F(Backward, RefusesSlotsThatDoNotFitAGradientOperator) {
+  EXPECT_TRUE(Throws(ErrorKind::kNotFound, "no gradient of an output", [&] {
+    net.Append({"huber_loss_grad", {{"Residual", {x}}}, {{"X@GRAD", {"g"}}}, {{"delta", 1.0f}}});
   }));
+  EXPECT_TRUE(Throws(ErrorKind::kNotFound, "input Mask is missing", [&] {
+    net.Append({"dropout_grad", {{"Out@GRAD", {x}}}, {{"X@GRAD", {"g"}}}});
+  }));
+  net.Append({"concat_grad", {{"X", {x}}, {"Out@GRAD", {x}}}, {{"X@GRAD", {"a", "b"}}}});
+  EXPECT_TRUE(Throws(ErrorKind::kValue, "X@GRAD has more variables than X",
+                     [&] { Gradients({net.Var("b")}, {x}); }));
+  EXPECT_TRUE(
+      Throws(ErrorKind::kValue, "shape of output X@GRAD", [&] { Expect(net.Var("a"), {}); }));
+}
+
+TEST_F(Backward, TakesIntegersAsConstantsWhereTypesAreNotKnown) {
+  const Variable unranked = layers::Squeeze(x);
+  ASSERT_FALSE(unranked.meta());
+  const Variable whole = layers::Cast(layers::Cast(unranked, DType::kInt32), DType::kFloat32);
+  Expect(Gradients({unranked - whole}, {x})[0], {1, 1});
+}
+
+TEST_F(Backward, FollowsALoadedVariableThatChangesItsTypeAndRank) {
+  net.Append({"cast", {{"X", {x}}}, {{"Out", {"t"}}}, {{"out_dtype", 2}}});
+  net.Append({"square", {{"X", {x}}}, {{"Out", {"t"}}}});
+  net.Append({"unsqueeze2", {{"X", {"t"}}}, {{"Out", {"t"}}}, {{"axes", Dims{0}}}});
+  Builder loaded(main, startup);
+  EXPECT_EQ(loaded.Var("t").meta(), net.Var("t").meta());
+  Expect(Gradients({loaded.Var("t")}, {loaded.Var("x")})[0], {4, -6});
+}
+
+TEST_F(Backward, NamesAFaultyOperatorOfALoadedProgram) {
+  main.Edit([](ProgramDesc& desc) {
+    desc.blocks[0].ops.push_back({"pool2d", {{"Input", {"x"}}}, {{"Out", {"y"}}}});
+  });
+  Builder loaded(main, startup);
+  EXPECT_TRUE(Throws(ErrorKind::kNotFound, "pool2d (op 0): unknown input Input",
+                     [&] { Gradients({loaded.Var("y")}, {loaded.Var("x")}); }));
+}
+
+TEST_F(Backward, RunsPaddlesGradientOfAFrozenBatchNorm) {
+  const std::vector<SlotDesc> unwritten = {{"SavedMean", {"mean"}}, {"SavedVariance", {"inverse"}}};
+  const Variable row = layers::Reshape(x, {1, 2});
+  const Variable four = Parameter("four", 4);
+  OpDesc op{"batch_norm",
+            {{"X", {row}}, {"Mean", {four}}, {"Variance", {four}}},
+            unwritten,
+            {{"use_global_stats", true}, {"epsilon", 0.0f}}};
+  net.Append(op);
+  op.type = "batch_norm_grad";
+  op.inputs.insert(op.inputs.end(), {unwritten[0], unwritten[1], {"Y@GRAD", {row}}});
+  op.outputs = {{"X@GRAD", {"gradient"}}};
+  Expect(layers::Flatten(net.Append(op)[0], 0), {1, -1.5});
 }
 
 }  // namespace

@@ -93,14 +93,14 @@ TEST(SoftmaxWithCrossEntropy, IsAccurateWhereTheSoftmaxUnderflows) {
                 {{"Logits", Tensor({2, 3}, {0, 1000, -1000, 900, 900, 0})},
                  {"Label", Tensor({2, 1}, {2, 0}, kI64)}},
                 {},
-                {{"Loss", Tensor({2, 1}, {2000, std::log(2)})},
+                {{"Loss", Tensor({2, 1}, {2000, std::numbers::ln2})},
                  {"Softmax", Tensor({2, 3}, {0, 1, 0, 0.5, 0.5, 0})}}});
 }
 
 // With p = (1, 2, 5) / 8, the gradient is p - (0, 1, 0), and along v it changes by p (v - p · v).
 TEST(SoftmaxWithCrossEntropy, DifferentiatesTwiceFromTheLossAlone) {
   Sketch sketch;
-  const Inputs inputs = {{"Logits", Vector({0, std::log(2), std::log(5)})},
+  const Inputs inputs = {{"Logits", Vector({0, std::numbers::ln2, std::log(5)})},
                          {"Label", Vector({1}, kI64)}};
   const Variable loss = sketch.Apply(kSoftmaxLoss, inputs, {}).back();
   const Variable logits = sketch.Var("Logits");
@@ -143,7 +143,7 @@ TEST(CrossEntropy, TakesLabelsWithoutTheAxisAndOtherClassesAtZero) {
       {"cross_entropy",
        {{"X", Tensor({2, 3}, {0, 0.25, 0.75, 0.5, 0.5, 0})}, {"Label", Vector({1, 0}, kI32)}},
        {},
-       {{"Y", Vector({std::log(4), std::log(2)})}}});
+       {{"Y", Vector({std::log(4), std::numbers::ln2})}}});
 }
 
 // The gradient is -∞ there, so only the value is checked.
@@ -188,7 +188,7 @@ TEST(SigmoidCrossEntropy, IgnoresAndNormalizes) {
 
 TEST(SigmoidCrossEntropy, TakesExtremeLogitsAndNoLabelThatCounts) {
   ExpectOut(kSigmoidLoss, {{"X", Vector({200, -200, 200, 0})}, {"Label", Vector({0, 1, 1, 1})}}, {},
-            Vector({200, 200, 0, std::log(2)}));
+            Vector({200, 200, 0, std::numbers::ln2}));
   ExpectOut(kSigmoidLoss, {{"X", Vector({1})}, {"Label", Vector({-100})}}, {{"normalize", true}},
             Vector({0}));
 }

@@ -89,7 +89,7 @@ class Builder {
 
  private:
   friend class Variable;
-  friend class Differentiation;
+  friend class BackwardProgram;
 
   Variable Declare(const VarDesc& var);
   void InferUndeclared();

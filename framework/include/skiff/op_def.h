@@ -80,6 +80,7 @@ struct OpDef {
   std::function<bool(const std::any&, Emitter&)> fast;
   std::function<void(const std::any&, Recipe&)> recipe;
   std::function<void(const std::any&, Recipe&)> backward;
+  std::function<bool(const std::any&)> is_constant;
   std::string packed_slot;
   std::function<std::optional<LoDTensor>(const std::any&, const LoDTensor&)> pack;
   std::function<bool(const std::any&, std::string_view)> writes;

@@ -204,6 +204,12 @@ class OpDefiner {
     return *this;
   }
 
+  // For an operator that, depending on its attributes, gives integers. No gradient passes then.
+  OpDefiner& ConstantIf(bool (*gives_integers)(const Attrs&)) {
+    def_->is_constant = Unwrap(gives_integers);
+    return *this;
+  }
+
   // Ends this declaration, and starts that of `<op>_grad`, which has the same attributes, types and
   // `ChannelsLast`. If it reads every required input, or its shape, it has a rule already, and the
   // forward operator's helpers work on its context. Its outputs are all optional.

@@ -50,6 +50,10 @@ struct OpDesc {
   // Null if absent.
   const Attribute* FindAttr(std::string_view name) const;
 
+  // Each replaces what is there under that name, or adds it.
+  void SetOutput(const std::string& slot, std::vector<std::string> vars);
+  void SetAttr(const std::string& name, Attribute value);
+
   // The variables in its inputs, and those that its attributes name.
   std::vector<std::string_view> Reads() const;
 

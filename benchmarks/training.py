@@ -1,8 +1,8 @@
-"""Measures a training step beside PyTorch's, and prints a Markdown table. benchmarks/train sets it up.
+"""Measures a training step beside PyTorch's, and prints a table. benchmarks/train sets it up.
 
-Both start from the same weights and take the same batches, and their first losses are compared
-before anything is timed. They then take turns in short blocks. In each round PyTorch counts with
-whichever of its settings was fastest, and the speed-up is the median of the rounds' ratios.
+Both start from the same weights and take the same batches. Before anything is timed, their first
+losses are compared with PyTorch's in float64. They then take turns in short blocks. In each round
+PyTorch counts with its fastest setting, and the speed-up is the median of the rounds' ratios.
 """
 
 import argparse
@@ -35,7 +35,7 @@ class Job:
 
     def run_skiff(self, steps: int) -> npt.NDArray[np.float64]:
         """A row of loss, milliseconds and resident kilobytes for each step."""
-        line = [self.executable, self.work, self.model, str(self.threads), str(steps)]
+        line = [str(self.executable), str(self.work), self.model, str(self.threads), str(steps)]
         output = subprocess.run(line, check=True, stdout=subprocess.PIPE, text=True).stdout
         return np.loadtxt(output.splitlines())
 
@@ -76,14 +76,15 @@ def make_network(job: Job) -> nn.Module:
 
 
 class Torch:
-    def __init__(self, job: Job, channels_last: bool, compiled: bool) -> None:
+    def __init__(self, job: Job, channels_last: bool, compiled: bool, exact: bool = False) -> None:
         self.name = ("compiled" if compiled else "eager") + (", channels-last" * channels_last)
         layout = torch.channels_last if channels_last else torch.contiguous_format
-        network = make_network(job)
+        dtype = torch.float64 if exact else torch.float32
+        network = make_network(job).to(dtype)
         for parameter in network.parameters():
             if parameter.ndim == 4:
                 parameter.data = parameter.data.to(memory_format=layout)
-        images = job.read("images").view(-1, 1, 28, 28).to(memory_format=layout)
+        images = job.read("images").view(-1, 1, 28, 28).to(dtype, memory_format=layout)
         labels = job.read("labels", np.int64)
         self.batches = list(zip(images.split(BATCH), labels.split(BATCH), strict=True))
         self.optimizer = torch.optim.SGD(network.parameters(), lr=0.01, momentum=0.9, fused=True)
@@ -111,9 +112,11 @@ def measure(job: Job, rounds: int) -> list[str]:
     torch.compiler.reset()
     losses = job.run_skiff(BATCHES)[:, 0]
     peers = [Torch(job, last, compiled) for last in (False, True) for compiled in (False, True)]
-    difference = max(np.abs(peer.run(BATCHES)[:, 0] - losses).max() for peer in peers)
-    if difference > LOSS_TOLERANCE:
-        raise SystemExit(f"{job.model}: the losses differ from PyTorch's by {difference:.1e}")
+    exact = Torch(job, channels_last=False, compiled=False, exact=True).run(BATCHES)[:, 0]
+    drift = np.abs(losses - exact).max()
+    if drift > LOSS_TOLERANCE:
+        raise SystemExit(f"{job.model}: the losses differ from PyTorch's by {drift:.1e}")
+    their_drifts = [np.abs(peer.run(BATCHES)[:, 0] - exact).max() for peer in peers]
 
     runners = {"skiff": job.run_skiff} | {peer.name: peer.run for peer in peers}
     times: dict[str, list[float]] = {name: [] for name in runners}
@@ -132,28 +135,28 @@ def measure(job: Job, rounds: int) -> list[str]:
         f"{statistics.median(ours):.3g}",
         f"{np.median(theirs):.3g} ({best})",
         f"{np.median(theirs / ours):.2f}×",
-        f"{difference:.0e}",
+        f"{drift:.0e} ({min(their_drifts):.0e} to {max(their_drifts):.0e})",
     ]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="benchmarks/train", description=__doc__)
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--memory-steps", type=int, default=10_000)
     parser.add_argument("--train-step", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--work", type=Path, required=True, help=argparse.SUPPRESS)
     args = parser.parse_args()
 
     write_batches(args.work)
-    print("| network | threads | skiff ms | PyTorch ms (setting) | speed-up | losses differ by |")
+    print("| network | threads | skiff ms | PyTorch ms (setting) | speed-up | drift (PyTorch's) |")
     print("| --- | --- | --- | --- | --- | --- |")
     for model in MODELS:
         for threads in args.threads:
             cells = measure(Job(args.train_step, args.work, model, threads), args.rounds)
             print("|", " | ".join(cells), "|", flush=True)
 
-    job = Job(args.train_step, args.work, MODELS[-1], args.threads[-1])
+    job = Job(args.train_step, args.work, MODELS[-1], args.threads[0])
     resident = job.run_skiff(args.memory_steps)[:, 2] / 1024
     early = args.memory_steps // 100
     print(

@@ -183,10 +183,12 @@ Program ForTraining(Program program) {
   const bool all_marked = std::ranges::all_of(program.Weights(), &VarDesc::stop_gradient);
   program.Edit([&](ProgramDesc& desc) {
     // Callers feed by position, and without feed operators, the declarations give that order.
-    std::ranges::stable_sort(desc.blocks[0].vars, {}, [&](const VarDesc& var) {
-      return std::ranges::find(inputs, var.name, &VarDesc::name);
+    std::vector<VarDesc>& vars = desc.blocks[0].vars;
+    std::erase_if(vars, [&](const VarDesc& var) {
+      return std::ranges::count(inputs, var.name, &VarDesc::name) > 0;
     });
-    for (VarDesc& var : desc.blocks[0].vars) {
+    vars.insert(vars.begin(), inputs.begin(), inputs.end());
+    for (VarDesc& var : vars) {
       var.stop_gradient =
           var.persistable && (IsNamedLikeConstant(var.name) || (var.stop_gradient && !all_marked));
     }

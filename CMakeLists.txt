@@ -7,6 +7,7 @@ option(SKIFF_WERROR "Treat compiler warnings as errors" OFF)
 set(SKIFF_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
 
 include(cmake/settings.cmake)
+include(cmake/cuda.cmake)
 
 find_package(fmt 9 REQUIRED)
 find_package(hwy 1.0 REQUIRED)

@@ -19,21 +19,22 @@ if(SKIFF_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${SKIFF_CCACHE})
 endif()
 
-add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wnon-virtual-dtor -Wimplicit-fallthrough
-                    -fno-semantic-interposition -fno-math-errno)
+set(cxx_flags -Wall -Wextra -Wpedantic -Wshadow -Wnon-virtual-dtor -Wimplicit-fallthrough
+              -fno-semantic-interposition -fno-math-errno)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-  add_compile_options(-Wno-restrict)  # GCC bug 105329: a false alarm on "text" + std::string
+  list(APPEND cxx_flags -Wno-restrict)  # GCC bug 105329: a false alarm on "text" + std::string
 endif()
 if(SKIFF_WERROR)
-  add_compile_options(-Werror)
+  list(APPEND cxx_flags -Werror)
 endif()
 
 if(SKIFF_SANITIZE)
-  add_compile_options(-fsanitize=${SKIFF_SANITIZE} -fno-sanitize-recover=all
-                      -fno-omit-frame-pointer)
+  list(APPEND cxx_flags -fsanitize=${SKIFF_SANITIZE} -fno-sanitize-recover=all
+                        -fno-omit-frame-pointer)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${SKIFF_SANITIZE})
 endif()
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${cxx_flags}>")
 
 # One layer of the library. Its public headers are in include/skiff/; its sources name private ones
 # from the project's root.

@@ -5,6 +5,8 @@ skiff_add_layer(skiff_executor
   buffer_table.cc
   compiled_program.cc
   describe.cc
+  device_runner.cc
+  devices.cc
   executor.cc
   graph.cc
   import.cc
@@ -18,6 +20,7 @@ skiff_add_layer(skiff_executor
   passes/product.cc
   passes/simplify.cc
   plan.cc
+  run_steps.cc
   stage.cc
   train/export.cc
   train/trainer.cc

@@ -146,8 +146,8 @@ std::vector<std::pair<ValueId, LoDTensor>> Application::Evaluate(bool tuned) con
 void Application::Emit(Emitter& emitter, bool tuned) const {
   if (std::ranges::all_of(outputs(), IsEmpty)) return;
   const OpDef& def = *node_.def;
-  if (tuned && def.fast && std::ranges::none_of(inputs(), IsEmpty) && def.fast(attrs_, emitter))
-    return;
+  const auto& fast = emitter.target().device != nullptr ? def.gpu : def.fast;
+  if (tuned && fast && std::ranges::none_of(inputs(), IsEmpty) && fast(attrs_, emitter)) return;
   Require(std::ranges::none_of(inputs(), &Operand::packed),
           "its tuned kernel declined a packed input");
   def.kernel(attrs_, emitter);

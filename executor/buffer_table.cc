@@ -15,7 +15,11 @@ int BufferTable::AddTemporary(int64_t bytes) { return Add({.home = Home::kArena,
 
 void BufferTable::Discard(int buffer) { entries_[static_cast<size_t>(buffer)].buffer.bytes = 0; }
 
-void BufferTable::Touch(int buffer) { entries_[static_cast<size_t>(buffer)].last = now_; }
+void BufferTable::Touch(int buffer) {
+  Entry& entry = entries_[static_cast<size_t>(buffer)];
+  entry.last = now_;
+  entry.buffer.used = true;
+}
 
 void BufferTable::OfferOverwrite(int output, int input) {
   offers_.push_back({static_cast<size_t>(output), static_cast<size_t>(input)});

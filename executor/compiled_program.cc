@@ -1,6 +1,7 @@
 #include "executor/compiled_program.h"
 
 #include <algorithm>
+#include <forward_list>
 #include <unordered_map>
 #include <utility>
 
@@ -24,7 +25,8 @@ void Loosen(std::optional<TensorMeta>& meta) {
 
 void KeepIfSmall(Value& value, const LoDTensor& tensor) {
   value.meta = tensor.meta();
-  value.constant = tensor.numel() <= kSmallTensor ? std::optional(tensor) : std::nullopt;
+  value.constant = tensor.numel() <= kSmallTensor ? std::optional(tensor.ToHost()) : std::nullopt;
+  value.resident.reset();
 }
 
 std::string NamesOf(const std::vector<VarDesc>& vars) {
@@ -37,8 +39,8 @@ std::string NamesOf(const std::vector<VarDesc>& vars) {
 }  // namespace
 
 Options ResolveOptions(const Place& place, Options options) {
-  if (!std::holds_alternative<CPUPlace>(place)) {
-    Fail(ErrorKind::kUnsupported, "this build of skiff has no CUDA support");
+  if (std::holds_alternative<CUDAPlace>(place)) {
+    options.passes.channels_last = options.passes.pack_weights = false;
   }
   options.threads = Threads::Resolve(options.threads);
   if (options.ops == nullptr) options.ops = &BuiltinOps();
@@ -47,8 +49,11 @@ Options ResolveOptions(const Place& place, Options options) {
 
 CompiledProgram::CompiledProgram(const Program& program, std::span<const std::string> wanted,
                                  const Scope& scope, std::span<const std::string> changing,
-                                 const Options& options)
-    : options_(options), inputs_(program.Inputs()), graph_(Import(program, wanted, *options.ops)) {
+                                 const Options& options, Device* device)
+    : options_(options),
+      device_(device),
+      inputs_(program.Inputs()),
+      graph_(Import(program, wanted, *options.ops)) {
   for (const ValueId id : graph_.feeds) Loosen(graph_.values[id].meta);
   BindWeights(scope, changing);
   InferGraph(graph_);
@@ -59,7 +64,8 @@ CompiledProgram::CompiledProgram(const Program& program, std::span<const std::st
   }
 
   Optimize(graph_, options);
-  stages_ = SplitIntoStages(graph_);
+  stages_ = SplitIntoStages(graph_, device_ != nullptr);
+  UploadConstants();
   for (size_t i = 0; i < stages_.size(); ++i) plans_.emplace_back(kPlansPerStage);
   Log(Severity::kDebug, Format("compiled {} operators into {}, in {} stages", source_.nodes.size(),
                                graph_.nodes.size(), stages_.size()));
@@ -73,11 +79,29 @@ void CompiledProgram::BindWeights(const Scope& scope, std::span<const std::strin
       changing_metas_.emplace_back(value.name, *value.meta);
       return false;
     }
-    value.constant = scope.Get(value.name);
+    const LoDTensor& weight = scope.Get(value.name);
+    value.constant = weight.ToHost();
+    if (device_ != nullptr && device_->Holds(weight)) value.resident = weight;
     value.meta = value.constant->meta();
     constant_versions_.emplace_back(value.name, scope.Version(value.name));
     return true;
   });
+}
+
+void CompiledProgram::UploadConstants() {
+  for (const Stage& stage : stages_) {
+    if (!stage.on_device) continue;
+    for (const Stage::Member& member : stage.members) {
+      for (size_t slot = 0; slot < member.node->inputs.size(); ++slot) {
+        if (member.demand != Use::kData || member.node->def->inputs[slot].use != Use::kData)
+          continue;
+        for (const ValueId id : member.node->inputs[slot]) {
+          Value& value = graph_.values[id];
+          if (value.constant && !value.resident) value.resident = device_->CopyOf(*value.constant);
+        }
+      }
+    }
+  }
 }
 
 bool CompiledProgram::IsCurrent(const Scope& scope) const {
@@ -137,7 +161,8 @@ std::shared_ptr<const Plan> CompiledProgram::PlanFor(size_t stage,
   }
   std::shared_ptr<const Plan> plan;
   try {
-    plan = std::make_shared<const Plan>(MakePlan(graph_, stages_[stage], inputs, options_));
+    plan = std::make_shared<const Plan>(MakePlan(graph_, stages_[stage], inputs, options_,
+                                                 stages_[stage].on_device ? device_ : nullptr));
   } catch (const Error&) {
     ThrowIfSourceRefuses(feeds);
     throw;
@@ -148,7 +173,7 @@ std::shared_ptr<const Plan> CompiledProgram::PlanFor(size_t stage,
   return plans_[stage].Put(key, std::move(plan));
 }
 
-std::vector<LoDTensor> CompiledProgram::Run(const Feeds& feeds, const Scope& scope,
+std::vector<LoDTensor> CompiledProgram::Run(const Feeds& feeds, const Scope& scope, size_t fetches,
                                             Workspace& workspace,
                                             std::vector<OpTiming>* profile) const {
   CheckFeeds(feeds);
@@ -161,9 +186,14 @@ std::vector<LoDTensor> CompiledProgram::Run(const Feeds& feeds, const Scope& sco
   for (size_t i = 0; i < stages_.size(); ++i) {
     const Stage& stage = stages_[i];
     inputs.clear();
-    for (const Stage::Input& input : stage.inputs) inputs.push_back(tensors.at(input.id));
+    std::forward_list<LoDTensor> downloaded;
+    for (const Stage::Input& input : stage.inputs) {
+      const LoDTensor* tensor = tensors.at(input.id);
+      const bool must_move = !tensor->on_host() && (input.keyed || !stage.on_device);
+      inputs.push_back(must_move ? &downloaded.emplace_front(tensor->ToHost()) : tensor);
+    }
     const std::shared_ptr<const Plan> plan = PlanFor(i, inputs, feeds, workspace);
-    std::vector<LoDTensor> outputs = workspace.Run(graph_, *plan, inputs, profile);
+    std::vector<LoDTensor> outputs = workspace.Run(graph_, stage, *plan, inputs, profile);
     for (size_t k = 0; k < outputs.size(); ++k) {
       tensors[stage.outputs[k]] =
           &computed.emplace(stage.outputs[k], std::move(outputs[k])).first->second;
@@ -180,6 +210,13 @@ std::vector<LoDTensor> CompiledProgram::Run(const Feeds& feeds, const Scope& sco
       const LoDTensor* constant = graph_.ConstantOf(id);
       results.push_back((constant != nullptr ? constant : tensors.at(id))->Clone());
     }
+  }
+  if (device_ == nullptr || !options_.device_outputs) {
+    workspace.Download(std::span(results).first(fetches));
+    return results;
+  }
+  for (LoDTensor& result : std::span(results).first(fetches)) {
+    if (!device_->Holds(result)) result = device_->CopyOf(result);
   }
   return results;
 }

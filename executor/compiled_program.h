@@ -18,7 +18,7 @@
 
 namespace skiff {
 
-// Checks the place, and fills in the options' defaults.
+// Fills in the options' defaults, and switches off what is for another kind of place.
 Options ResolveOptions(const Place& place, Options options);
 
 // A program after the passes, with the plans made for it so far. Any number of threads may run it,
@@ -29,29 +29,33 @@ class CompiledProgram {
   // now, except that those in `changing`, which is sorted, are read in each run. `options` must be
   // resolved.
   CompiledProgram(const Program& program, std::span<const std::string> wanted, const Scope& scope,
-                  std::span<const std::string> changing, const Options& options);
+                  std::span<const std::string> changing, const Options& options, Device* device);
 
-  // Returns a tensor of the caller's own for each of `wanted`.
-  std::vector<LoDTensor> Run(const Feeds& feeds, const Scope& scope, Workspace& workspace,
-                             std::vector<OpTiming>* profile) const;
+  // Returns a tensor of the caller's own for each of `wanted`. The first `fetches` are where the
+  // options say, and the others where they were computed.
+  std::vector<LoDTensor> Run(const Feeds& feeds, const Scope& scope, size_t fetches,
+                             Workspace& workspace, std::vector<OpTiming>* profile) const;
 
   // Whether `scope` still holds the constants that it was compiled with, and changing weights of
   // the same shapes.
   bool IsCurrent(const Scope& scope) const;
 
   const Graph& graph() const { return graph_; }
+  const std::vector<Stage>& stages() const { return stages_; }
   const std::vector<VarDesc>& inputs() const { return inputs_; }
 
  private:
   using PlanCache = LruCache<std::vector<int64_t>, std::shared_ptr<const Plan>>;
 
   void BindWeights(const Scope& scope, std::span<const std::string> changing);
+  void UploadConstants();
   void CheckFeeds(const Feeds& feeds) const;
   std::shared_ptr<const Plan> PlanFor(size_t stage, std::span<const LoDTensor* const> inputs,
                                       const Feeds& feeds, Workspace& workspace) const;
   void ThrowIfSourceRefuses(const Feeds& feeds) const;
 
   Options options_;
+  Device* device_;  // null for the CPU
   std::vector<VarDesc> inputs_;
   std::vector<std::pair<std::string, uint64_t>> constant_versions_;
   std::vector<std::pair<std::string, TensorMeta>> changing_metas_;

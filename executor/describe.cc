@@ -40,7 +40,7 @@ void InferFromDeclarations(Graph& graph, const std::vector<VarDesc>& inputs) {
 
 }  // namespace
 
-Program Describe(Graph graph, const std::vector<VarDesc>& inputs) {
+Program Describe(Graph graph, std::span<const Stage> stages, const std::vector<VarDesc>& inputs) {
   InferFromDeclarations(graph, inputs);
   ProgramDesc program;
   BlockDesc& block = program.blocks[0];
@@ -69,9 +69,22 @@ Program Describe(Graph graph, const std::vector<VarDesc>& inputs) {
   };
 
   for (const ValueId id : graph.feeds) name_of(id);
-  for (const Node& node : graph.nodes) {
-    block.ops.push_back({node.def->type, slots_of(node.def->inputs, node.inputs),
-                         slots_of(node.def->outputs, node.outputs), FusedAttrs(node)});
+  std::unordered_map<ValueId, bool> on_device;  // for the results of the stages so far
+  for (const Stage& stage : stages) {
+    for (const auto [id, keyed] : stage.inputs) {
+      const auto from = on_device.find(id);
+      const bool to_device = stage.on_device && !keyed;
+      if (from == on_device.end() || from->second == to_device) continue;
+      block.ops.push_back({to_device ? "memcpy_h2d" : "memcpy_d2h",
+                           {{"X", {name_of(id)}}},
+                           {{"Out", {name_of(id)}}}});
+    }
+    for (const Stage::Member& member : stage.members) {
+      const Node& node = *member.node;
+      block.ops.push_back({node.def->type, slots_of(node.def->inputs, node.inputs),
+                           slots_of(node.def->outputs, node.outputs), FusedAttrs(node)});
+    }
+    for (const ValueId id : stage.outputs) on_device[id] = stage.on_device;
   }
   int32_t col = 0;
   for (const ValueId id : graph.outputs) {

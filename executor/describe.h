@@ -2,12 +2,12 @@
 
 #include <vector>
 
-#include "executor/graph.h"
+#include "executor/stage.h"
 #include "skiff/program.h"
 
 namespace skiff {
 
 // A graph as a program for people to read. Its extents are those that `inputs` declares.
-Program Describe(Graph graph, const std::vector<VarDesc>& inputs);
+Program Describe(Graph graph, std::span<const Stage> stages, const std::vector<VarDesc>& inputs);
 
 }  // namespace skiff

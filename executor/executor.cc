@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "executor/compiled_program.h"
+#include "executor/devices.h"
 #include "executor/import.h"
 
 namespace skiff {
@@ -18,8 +19,11 @@ struct Compiled {
 }  // namespace
 
 struct Executor::State {
-  State(const Options& resolved, Scope* shared)
-      : options(resolved), scope(shared != nullptr ? *shared : own_scope), workspace(resolved) {}
+  State(const Place& place, const Options& given, Scope* shared)
+      : options(ResolveOptions(place, given)),
+        device(DeviceAt(place)),
+        scope(shared != nullptr ? *shared : own_scope),
+        workspace(options, device) {}
 
   const Compiled& Compile(const Program& program, const std::vector<std::string>& fetches) {
     const std::pair key(program.stamp(), fetches);
@@ -29,11 +33,13 @@ struct Executor::State {
     std::vector<std::string> written = WrittenWeights(program, *options.ops);
     std::vector<std::string> wanted = fetches;
     wanted.insert(wanted.end(), written.begin(), written.end());
-    auto compiled = std::make_unique<CompiledProgram>(program, wanted, scope, written, options);
+    auto compiled =
+        std::make_unique<CompiledProgram>(program, wanted, scope, written, options, device);
     return cache.Put(key, {std::move(compiled), std::move(written)});
   }
 
   Options options;
+  Device* device;
   Scope own_scope;
   Scope& scope;
   Workspace workspace;
@@ -41,10 +47,10 @@ struct Executor::State {
 };
 
 Executor::Executor(Place place, const Options& options)
-    : state_(std::make_unique<State>(ResolveOptions(place, options), nullptr)) {}
+    : state_(std::make_unique<State>(place, options, nullptr)) {}
 
 Executor::Executor(Place place, Scope& scope, const Options& options)
-    : state_(std::make_unique<State>(ResolveOptions(place, options), &scope)) {}
+    : state_(std::make_unique<State>(place, options, &scope)) {}
 
 Executor::Executor(Executor&&) noexcept = default;
 Executor& Executor::operator=(Executor&&) noexcept = default;
@@ -54,7 +60,7 @@ std::vector<LoDTensor> Executor::Run(const Program& program, const Feeds& feeds,
                                      const std::vector<std::string>& fetches) {
   const Compiled& compiled = state_->Compile(program, fetches);
   std::vector<LoDTensor> results =
-      compiled.program->Run(feeds, scope(), state_->workspace, nullptr);
+      compiled.program->Run(feeds, scope(), fetches.size(), state_->workspace, nullptr);
   for (size_t i = 0; i < compiled.written.size(); ++i) {
     scope().Set(compiled.written[i], std::move(results[fetches.size() + i]));
   }

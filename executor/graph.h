@@ -24,6 +24,8 @@ struct Value {
   std::optional<LoDTensor> constant{};
   // The constant is in its reader's own arrangement; `meta` still describes the original.
   bool packed = false;
+  // The constant's copy on a device, which all plans share.
+  std::optional<LoDTensor> resident{};
 };
 
 struct Node {

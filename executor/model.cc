@@ -6,6 +6,7 @@
 
 #include "executor/compiled_program.h"
 #include "executor/describe.h"
+#include "executor/devices.h"
 #include "framework/check.h"
 #include "skiff/io.h"
 
@@ -21,7 +22,7 @@ std::vector<std::string> FetchesOf(const Program& program, const ModelOptions& o
 // Lends each caller a workspace, and keeps as many as there were callers at once.
 class WorkspacePool {
  public:
-  explicit WorkspacePool(const Options& options) : options_(options) {}
+  WorkspacePool(const Options& options, Device* device) : options_(options), device_(device) {}
 
   auto Borrow() {
     const auto give_back = [this](Workspace* workspace) {
@@ -31,7 +32,7 @@ class WorkspacePool {
     const std::scoped_lock lock(mutex_);
     if (idle_.empty()) {
       idle_.reserve(all_.size() + 1);
-      idle_.push_back(&all_.emplace_back(options_));
+      idle_.push_back(&all_.emplace_back(options_, device_));
       ++options_.seed;  // so that callers do not draw the same numbers
     }
     std::unique_ptr<Workspace, decltype(give_back)> loan(idle_.back(), give_back);
@@ -42,6 +43,7 @@ class WorkspacePool {
  private:
   std::mutex mutex_;
   Options options_;
+  Device* device_;
   std::deque<Workspace> all_;
   std::vector<Workspace*> idle_;
 };
@@ -50,10 +52,10 @@ class WorkspacePool {
 
 struct Model::State {
   State(const Program& source, const Scope& weights, std::vector<std::string> fetches,
-        const Options& options)
+        const Options& options, Device* device)
       : outputs(std::move(fetches)),
-        program(source, outputs, weights, {}, options),
-        workspaces(options) {}
+        program(source, outputs, weights, {}, options, device),
+        workspaces(options, device) {}
 
   std::vector<std::string> outputs;
   CompiledProgram program;
@@ -68,17 +70,20 @@ Model Model::Load(const std::filesystem::path& path, const ModelOptions& options
 
 Model::Model(const Program& program, const Scope& weights, const ModelOptions& options)
     : state_(std::make_shared<State>(program, weights, FetchesOf(program, options),
-                                     ResolveOptions(options.place, options.execution))) {}
+                                     ResolveOptions(options.place, options.execution),
+                                     DeviceAt(options.place))) {}
 
 std::vector<LoDTensor> Model::Run(const Feeds& feeds, std::vector<OpTiming>* profile) const {
   const auto workspace = state_->workspaces.Borrow();
-  return state_->program.Run(feeds, Scope(), *workspace, profile);
+  return state_->program.Run(feeds, Scope(), outputs().size(), *workspace, profile);
 }
 
 const std::vector<VarDesc>& Model::inputs() const { return state_->program.inputs(); }
 
 const std::vector<std::string>& Model::outputs() const { return state_->outputs; }
 
-Program Model::Optimized() const { return Describe(state_->program.graph(), inputs()); }
+Program Model::Optimized() const {
+  return Describe(state_->program.graph(), state_->program.stages(), inputs());
+}
 
 }  // namespace skiff

@@ -1,7 +1,6 @@
 #include "executor/plan.h"
 
 #include <algorithm>
-#include <cmath>
 #include <cstring>
 #include <deque>
 #include <limits>
@@ -11,6 +10,9 @@
 #include "executor/application.h"
 #include "executor/buffer_table.h"
 #include "framework/check.h"
+#include "framework/device.h"
+#include "framework/stamp.h"
+#include "operators/common/bodies.h"
 #include "skiff/program.h"
 
 namespace skiff {
@@ -20,22 +22,16 @@ using Home = Plan::Buffer::Home;
 
 int64_t BytesOf(const TensorMeta& meta) { return (Numel(meta.shape) * SizeOf(meta.dtype)).value(); }
 
-struct IsFiniteBody {
-  template <typename T>
-  SKIFF_HOST_DEVICE bool operator()(int64_t i, const T* x) const {
-    return std::isfinite(static_cast<Arithmetic<T>>(x[i]));
-  }
-};
-
 void CheckFinite(Emitter& emit, const Operand& output) {
   if (!DTypeSet(kFloatsAndHalf).contains(output.dtype)) return;
-  emit.Check(kFloatsAndHalf, output.numel(), IsFiniteBody{}, output,
+  emit.Check(kFloatsAndHalf, output.numel(), ops::IsFiniteBody{}, output,
              Format("output {} \"{}\" is NaN or infinite", output.slot, output.name));
 }
 
 class Planner {
  public:
-  Planner(const Graph& graph, const Options& options) : graph_(graph), options_(options) {}
+  Planner(const Graph& graph, const Options& options, Device* device)
+      : graph_(graph), options_(options), device_(device) {}
 
   Plan Run(const Stage& stage, std::span<const LoDTensor* const> inputs) {
     for (size_t i = 0; i < inputs.size(); ++i) {
@@ -49,6 +45,8 @@ class Planner {
     }
     for (const ValueId id : stage.outputs) PlanOutput(id, *stage.members.back().node);
     buffers_.Finish(options_.passes.reuse_memory, plan_);
+    if (device_ != nullptr) UploadConstants();
+    plan_.stamp = NewStamp();
     return std::move(plan_);
   }
 
@@ -56,9 +54,11 @@ class Planner {
   // Records what one node's kernel asks for.
   class Recorder final : public Emitter {
    public:
-    Recorder(Planner& planner, const Application& application)
-        : Emitter(application.context(), application.output_slots()),
+    Recorder(Planner& planner, const Node& node, const Application& application)
+        : Emitter(application.context(), application.output_slots(),
+                  {planner.device_, planner.options_.allow_tf32}),
           planner_(planner),
+          node_(node),
           application_(application) {}
 
     Operand Scratch(DType dtype, const Dims& dims) override {
@@ -68,7 +68,11 @@ class Planner {
       return operand;
     }
 
-    Operand Constant(LoDTensor tensor) override { return planner_.Keep(std::move(tensor)); }
+    Operand Constant(LoDTensor tensor) override {
+      Operand operand = planner_.Keep(std::move(tensor));
+      planner_.buffers_.Touch(operand.address.buffer);
+      return operand;
+    }
 
     Typed<int64_t> RandomKey() override { return {{planner_.buffers_.Add({Home::kRandomKey})}}; }
 
@@ -96,10 +100,40 @@ class Planner {
    protected:
     void AddStep(Step step) override { steps.push_back(std::move(step)); }
 
+    void AddBody(BodyCall call) override {
+      if (planner_.device_ == nullptr) {
+        Emitter::AddBody(std::move(call));
+      } else if (call.count > 0) {
+        AddStep(planner_.LaunchOf(node_, std::make_shared<const BodyCall>(std::move(call))));
+      }
+    }
+
    private:
     Planner& planner_;
+    const Node& node_;
     const Application& application_;
   };
+
+  Step LaunchOf(const Node& node, const std::shared_ptr<const BodyCall>& call) {
+    const void* kernel = device_->FindKernel(*call->signature);
+    if (kernel == nullptr) {
+      Fail(ErrorKind::kUnsupported, "no CUDA kernel was compiled for {}", call->signature->name());
+    }
+    const uint64_t check = plan_.checks.size() << RunStatus::kIndexBits;
+    if (call->is_check()) plan_.checks.push_back({&node, call});
+    return [kernel, call, check](const Frame& frame) {
+      frame.stream->Start({kernel, call.get(), call->Locate(frame).data(), check}, frame.status);
+    };
+  }
+
+  // Those that were worked out while planning. The graph's are there already.
+  void UploadConstants() {
+    for (const Plan::Buffer& buffer : plan_.buffers) {
+      if (buffer.home != Home::kConstant || !buffer.used) continue;
+      LoDTensor& constant = plan_.constants[static_cast<size_t>(buffer.position)];
+      if (constant.on_host()) constant = device_->CopyOf(constant);
+    }
+  }
 
   Operand Keep(LoDTensor tensor) {
     Operand operand{tensor.meta()};
@@ -119,6 +153,7 @@ class Planner {
       entry->second.shape = value.meta->shape;
       entry->second.value = graph_.ConstantOf(id);
       entry->second.packed = value.packed;
+      if (device_ != nullptr && value.resident) plan_.constants.back() = *value.resident;
     }
     return entry->second;
   }
@@ -139,13 +174,13 @@ class Planner {
 
   void PlanSteps(const Node& node, Application& application) {
     for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
-      if (node.def->inputs[slot].use == Use::kShape) continue;
+      if (node.def->inputs[slot].use != Use::kData) continue;
       for (const ValueId id : node.inputs[slot]) buffers_.Touch(operands_[id].address.buffer);
     }
     application.ForEachOutput([&](ValueId /*id*/, Operand& output) {
       output.address = {buffers_.AddTemporary(BytesOf(output))};
     });
-    Recorder recorder(*this, application);
+    Recorder recorder(*this, node, application);
     application.Emit(recorder, options_.tuned_kernels);
     application.ForEachOutput([&](ValueId id, Operand& output) {
       for (const auto& [buffer, source] : recorder.views) {
@@ -174,12 +209,18 @@ class Planner {
     const Address to{buffers_.Add({Home::kOutput, position, bytes})};
     if (plan_.ops.empty()) plan_.ops.push_back({&last, {}, output, 0});
     plan_.ops.back().steps.emplace_back([from, to, bytes](const Frame& frame) {
-      std::copy_n(frame.Pointer<std::byte>(from), bytes, frame.Pointer<std::byte>(to));
+      if (frame.stream != nullptr) {
+        frame.stream->Copy(frame.Pointer<void>(to), frame.Pointer<void>(from), bytes,
+                           Direction::kOnDevice);
+      } else {
+        std::copy_n(frame.Pointer<std::byte>(from), bytes, frame.Pointer<std::byte>(to));
+      }
     });
   }
 
   const Graph& graph_;
   const Options& options_;
+  Device* device_;
   Plan plan_;
   BufferTable buffers_;
   std::unordered_map<ValueId, Operand> operands_;
@@ -210,8 +251,8 @@ void WritePlanKey(const Stage& stage, std::span<const LoDTensor* const> inputs,
 }
 
 Plan MakePlan(const Graph& graph, const Stage& stage, std::span<const LoDTensor* const> inputs,
-              const Options& options) {
-  return Planner(graph, options).Run(stage, inputs);
+              const Options& options, Device* device) {
+  return Planner(graph, options, device).Run(stage, inputs);
 }
 
 }  // namespace skiff

@@ -25,6 +25,7 @@ struct Plan {
     Home home = Home::kArena;
     int64_t position = 0;
     int64_t bytes = 0;
+    bool used = false;  // by a step, which is not so for an input whose shape alone matters
   };
 
   struct Op {
@@ -34,6 +35,14 @@ struct Plan {
     int64_t flops;      // for profiles
   };
 
+  // On a device, where a step cannot throw.
+  struct Check {
+    const Node* node;
+    std::shared_ptr<const BodyCall> call;
+  };
+
+  uint64_t stamp = 0;  // no other plan's
+  std::vector<Check> checks;
   std::vector<Op> ops;  // only those that have steps
   std::vector<Buffer> buffers;
   std::vector<LoDTensor> constants;
@@ -46,7 +55,8 @@ void WritePlanKey(const Stage& stage, std::span<const LoDTensor* const> inputs,
                   std::vector<int64_t>& key);
 
 // `options.threads` must be resolved already. The plan points into `graph`, and not into `inputs`.
+// `device` is null for a stage on the host.
 Plan MakePlan(const Graph& graph, const Stage& stage, std::span<const LoDTensor* const> inputs,
-              const Options& options);
+              const Options& options, Device* device);
 
 }  // namespace skiff

@@ -4,6 +4,8 @@
 #include <map>
 #include <unordered_set>
 
+#include "skiff/op_registry.h"
+
 namespace skiff {
 namespace {
 
@@ -15,14 +17,19 @@ void ForEachInput(const Node& node, Function function) {
   }
 }
 
-std::vector<std::span<const Node>> Cut(const Graph& graph) {
+// Only skiff's own bodies are compiled for a device.
+bool RunsOnDevice(const Node& node, bool has_device) {
+  return has_device && BuiltinOps().Find(node.def->type) == node.def;
+}
+
+std::vector<std::span<const Node>> Cut(const Graph& graph, bool has_device) {
   std::vector<std::span<const Node>> parts;
   auto start = graph.nodes.begin();
   // Results of the current stage: those that only a run can give, and those known while planning.
   std::unordered_set<ValueId> dynamic;
   std::unordered_set<ValueId> planned;
   for (auto node = start; node != graph.nodes.end(); ++node) {
-    bool must_wait = false;
+    bool must_wait = RunsOnDevice(*node, has_device) != RunsOnDevice(*start, has_device);
     ForEachInput(*node, [&](ValueId id, Use use) {
       must_wait |= use == Use::kValues && dynamic.contains(id);
     });
@@ -77,11 +84,14 @@ Stage Describe(const Graph& graph, std::span<const Node> nodes,
 
 }  // namespace
 
-std::vector<Stage> SplitIntoStages(const Graph& graph) {
+std::vector<Stage> SplitIntoStages(const Graph& graph, bool has_device) {
   std::unordered_set<ValueId> wanted(graph.outputs.begin(), graph.outputs.end());
-  const std::vector<std::span<const Node>> parts = Cut(graph);
+  const std::vector<std::span<const Node>> parts = Cut(graph, has_device);
   std::vector<Stage> stages(parts.size());
-  for (size_t i = parts.size(); i-- > 0;) stages[i] = Describe(graph, parts[i], wanted);
+  for (size_t i = parts.size(); i-- > 0;) {
+    stages[i] = Describe(graph, parts[i], wanted);
+    stages[i].on_device = RunsOnDevice(parts[i].front(), has_device);
+  }
   return stages;
 }
 

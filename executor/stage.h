@@ -8,7 +8,8 @@
 namespace skiff {
 
 // A stretch of a graph whose shapes all follow from its inputs, and which is therefore planned as
-// one. A new stage starts where a shape depends on data that the last one computes.
+// one. A new stage starts where a shape depends on data that the last one computes, and where
+// the work moves between the host and a device.
 struct Stage {
   struct Input {
     ValueId id;
@@ -22,12 +23,14 @@ struct Stage {
     Use demand;
   };
 
+  bool on_device = false;
   std::vector<Input> inputs;  // feeds, weights and results of earlier stages, but no constants
   std::vector<Member> members;
   std::vector<ValueId> outputs;  // what later stages and the caller read
 };
 
-// The stages point into `graph`.
-std::vector<Stage> SplitIntoStages(const Graph& graph);
+// The stages point into `graph`. With a device, all but the operators of the host's own registry
+// run there.
+std::vector<Stage> SplitIntoStages(const Graph& graph, bool has_device);
 
 }  // namespace skiff

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "executor/memory_check.h"
+#include "executor/run_steps.h"
 
 namespace skiff {
 namespace {
@@ -23,26 +24,36 @@ void AskForHugePages(std::span<std::byte> memory) {
 
 }  // namespace
 
-Workspace::Workspace(const Options& options)
-    : check_memory_(options.check_memory), threads_(options.threads), random_(options.seed) {}
+Workspace::Workspace(const Options& options, Device* device)
+    : check_memory_(options.check_memory), threads_(options.threads), random_(options.seed) {
+  if (device != nullptr) device_.emplace(*device, options);
+}
 
-std::vector<LoDTensor> Workspace::Run(const Graph& graph, const Plan& plan,
+std::vector<LoDTensor> Workspace::Run(const Graph& graph, const Stage& stage, const Plan& plan,
                                       std::span<const LoDTensor* const> inputs,
                                       std::vector<OpTiming>* profile) {
+  if (device_ && stage.on_device) return device_->Run(graph, plan, inputs, random_, profile);
   std::vector<LoDTensor> outputs;
   outputs.reserve(plan.outputs.size());
   for (const TensorMeta& meta : plan.outputs) {
     outputs.push_back(LoDTensor(meta.dtype, ToDims(meta.shape)).WithLoD(meta.lod));
   }
   Bind(plan, inputs, outputs);
-  if (check_memory_) {
-    const MemoryCheck check(plan, pointers_);
-    RunSteps(graph, plan, profile);
-    check.Finish();
-  } else {
-    RunSteps(graph, plan, profile);
-  }
+  std::optional<MemoryCheck> check;
+  if (check_memory_) check.emplace(plan, pointers_);
+  const auto run_steps = [&] { RunSteps(graph, plan, {pointers_.data(), threads_}, profile); };
+  threads_.Enter(&plan, std::cref(run_steps));
+  if (check) check->Finish();
   return outputs;
+}
+
+void Workspace::Download(std::span<LoDTensor> tensors) {
+  if (std::ranges::all_of(tensors, &LoDTensor::on_host)) return;
+  if (device_) {
+    device_->Download(tensors);
+  } else {
+    for (LoDTensor& tensor : tensors) tensor = tensor.ToHost();
+  }
 }
 
 void Workspace::Bind(const Plan& plan, std::span<const LoDTensor* const> inputs,
@@ -69,26 +80,6 @@ void Workspace::Bind(const Plan& plan, std::span<const LoDTensor* const> inputs,
     // Steps write only to the arena and the outputs.
     pointers_[i] = static_cast<std::byte*>(const_cast<void*>(memory));
   }
-}
-
-void Workspace::RunSteps(const Graph& graph, const Plan& plan, std::vector<OpTiming>* profile) {
-  using Clock = std::chrono::steady_clock;
-  const auto run_all = [&] {
-    const Frame frame{pointers_.data(), threads_};
-    for (const Plan::Op& op : plan.ops) {
-      const Clock::time_point start = profile != nullptr ? Clock::now() : Clock::time_point();
-      try {
-        for (const Step& step : op.steps) step(frame);
-      } catch (const Error& error) {
-        throw error.In(op.node->Label());
-      }
-      if (profile == nullptr) continue;
-      const Clock::duration duration = Clock::now() - start;
-      profile->push_back({op.node->def->type, graph.values[op.node->result()].name, op.result,
-                          op.flops, start, duration});
-    }
-  };
-  threads_.Enter(&plan, std::cref(run_all));
 }
 
 }  // namespace skiff

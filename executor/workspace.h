@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "executor/device_runner.h"
 #include "executor/plan.h"
 #include "skiff/model.h"
 #include "skiff/threads.h"
@@ -14,12 +15,16 @@ namespace skiff {
 // largest plan so far.
 class Workspace {
  public:
-  explicit Workspace(const Options& options);
+  Workspace(const Options& options, Device* device);
 
-  // Returns the plan's outputs. With `profile`, appends a timing for each operator.
-  std::vector<LoDTensor> Run(const Graph& graph, const Plan& plan,
+  // Returns the plan's outputs, where the stage runs. One on the host needs its inputs there. With
+  // `profile`, appends a timing for each operator.
+  std::vector<LoDTensor> Run(const Graph& graph, const Stage& stage, const Plan& plan,
                              std::span<const LoDTensor* const> inputs,
                              std::vector<OpTiming>* profile);
+
+  // Replaces each tensor that is on a device by a copy on the host.
+  void Download(std::span<LoDTensor> tensors);
 
   void Reseed(uint64_t seed) { random_.seed(seed); }
 
@@ -29,10 +34,10 @@ class Workspace {
  private:
   void Bind(const Plan& plan, std::span<const LoDTensor* const> inputs,
             std::span<LoDTensor> outputs);
-  void RunSteps(const Graph& graph, const Plan& plan, std::vector<OpTiming>* profile);
 
   bool check_memory_;
   Threads threads_;
+  std::optional<DeviceRunner> device_;
   std::mt19937_64 random_;
   LoDTensor arena_;
   std::vector<std::byte*> pointers_;   // by buffer

@@ -4,7 +4,9 @@ skiff_add_layer(skiff_framework
   backward_program.cc
   builder.cc
   check.cc
+  device.cc
   dtype.cc
+  emitter.cc
   grad_def.cc
   lod.cc
   log.cc

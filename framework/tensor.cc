@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "framework/check.h"
+#include "framework/device.h"
 
 namespace skiff {
 namespace {
@@ -50,8 +51,11 @@ LoDTensor LoDTensor::Borrow(DType dtype, Dims dims, void* data) {
   return tensor;
 }
 
+Place LoDTensor::place() const { return on_host() ? Place(CPUPlace{}) : device_->place(); }
+
 std::span<std::byte> LoDTensor::bytes() {
-  return {static_cast<std::byte*>(storage_.get()), static_cast<size_t>(numel_ * SizeOf(dtype_))};
+  RequireHost();
+  return {static_cast<std::byte*>(storage_.get()), static_cast<size_t>(size_bytes())};
 }
 
 std::span<const std::byte> LoDTensor::bytes() const {
@@ -81,7 +85,15 @@ LoDTensor LoDTensor::Reshaped(Dims dims) const {
   return result;
 }
 
+LoDTensor LoDTensor::ToHost() const {
+  if (on_host()) return *this;
+  LoDTensor result = LoDTensor(dtype_, dims_).WithLoD(lod_);
+  device_->Copy(result.address(), address(), size_bytes(), Direction::kToHost);
+  return result;
+}
+
 LoDTensor LoDTensor::Clone() const {
+  if (!on_host()) return device_->CopyOf(*this);
   LoDTensor result(dtype_, dims_);
   result.lod_ = lod_;
   std::ranges::copy(bytes(), result.bytes().begin());
@@ -89,6 +101,7 @@ LoDTensor LoDTensor::Clone() const {
 }
 
 LoDTensor LoDTensor::Cast(DType dtype) const {
+  if (!on_host()) return ToHost().Cast(dtype);
   LoDTensor result(dtype, dims_);
   result.lod_ = lod_;
   Visit(kAllTypes, dtype_, [&]<typename From>() {
@@ -99,7 +112,14 @@ LoDTensor LoDTensor::Cast(DType dtype) const {
   return result;
 }
 
+void LoDTensor::RequireHost() const {
+  if (on_host()) return;
+  Fail(ErrorKind::kValue, "the tensor is on cuda:{}; ToHost() gives a copy to read",
+       device_->place().device);
+}
+
 void LoDTensor::RequireType(DType dtype) const {
+  RequireHost();
   if (dtype != dtype_) Fail(ErrorKind::kType, "the tensor holds {}, not {}", dtype_, dtype);
 }
 

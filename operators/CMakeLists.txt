@@ -81,6 +81,7 @@ skiff_add_layer(skiff_operators
   train/norms.cc
   train/random.cc
   train/updates.cc)
+add_subdirectory(cuda)
 target_link_libraries(skiff_operators PUBLIC skiff_framework PRIVATE skiff_highway)
 
 # The kernels keep arrays of vectors, which scalable vectors cannot form. The other targets left out

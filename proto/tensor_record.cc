@@ -115,7 +115,7 @@ void WriteRecord(const LoDTensor& tensor, std::ostream& stream) {
   const std::string encoded = desc.SerializeAsString();
   WriteNumber(static_cast<uint32_t>(encoded.size()), stream);
   stream << encoded;
-  WriteBytes(tensor.bytes(), stream);
+  WriteBytes(tensor.ToHost().bytes(), stream);
 }
 
 }  // namespace skiff

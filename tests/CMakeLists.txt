@@ -24,6 +24,14 @@ endfunction()
 skiff_add_test(framework_test framework/backward_test.cc framework/builder_test.cc framework/types_test.cc)
 skiff_add_test(proto_test proto/io_test.cc)
 skiff_add_test(executor_test executor/cnn_test.cc executor/executor_test.cc executor/passes_test.cc)
+
+# Where there is a GPU, the operators' cases run on it too.
+add_executable(device_test executor/device_test.cc)
+target_link_libraries(device_test PRIVATE skiff_test_main)
+add_test(NAME device_test COMMAND device_test --gtest_brief=1 --gtest_filter=-Gpu/*)
+add_test(NAME gpu_test COMMAND device_test --gtest_brief=1 --gtest_filter=Gpu/*)
+set_tests_properties(gpu_test PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "cannot use cuda:0")
+
 skiff_add_test(op_test_test op_test/op_test_test.cc)
 add_subdirectory(operators)
 add_subdirectory(train)

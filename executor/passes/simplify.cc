@@ -59,7 +59,7 @@ void Prune(Graph& graph) {
   graph.nodes = std::move(kept);
 
   for (ValueId id = 0; id < graph.values.size(); ++id) {
-    if (!live[id]) graph.values[id].constant.reset();
+    if (!live[id]) graph.values[id].constant = graph.values[id].resident = std::nullopt;
   }
 }
 

@@ -6,8 +6,11 @@
 #include <numeric>
 #include <utility>
 
+#include "executor/import.h"
 #include "framework/check.h"
 #include "skiff/executor.h"
+#include "skiff/layers.h"
+#include "skiff/op_registry.h"
 
 namespace skiff {
 namespace {
@@ -28,7 +31,8 @@ bool AllFinite(std::span<const T> values) {
 bool IsFinite(const LoDTensor& tensor) {
   if (!DTypeSet(kFloatsAndHalf).contains(tensor.dtype())) return true;
   bool finite = true;
-  Visit(kFloatsAndHalf, tensor.dtype(), [&]<typename T> { finite = AllFinite(tensor.data<T>()); });
+  Visit(kFloatsAndHalf, tensor.dtype(),
+        [&]<typename T> { finite = AllFinite<T>(tensor.ToHost().data<T>()); });
   return finite;
 }
 
@@ -39,6 +43,21 @@ double MeanOf(const LoDTensor& tensor) {
          static_cast<double>(std::max<size_t>(values.size(), 1));
 }
 
+// Appends a number that is finite only if every float weight is, so that on a GPU they need not all
+// come to the host. Returns its name.
+std::string AppendProbe(Program& main, const OpRegistry& ops) {
+  Program startup;
+  Builder builder(main, startup, ops);
+  std::vector<Variable> zeros = {layers::FillConstant(builder, {1}, 0)};
+  for (const std::string& name : WrittenWeights(main, ops)) {
+    if (!DTypeSet(kFloatsAndHalf).contains(main.global_block().FindVar(name)->dtype)) continue;
+    const Variable flat = layers::Reshape(builder.Var(name), {-1});
+    zeros.push_back(
+        layers::Cast(layers::ReduceSum(flat * 0, {0}, /*keep_dim=*/true), DType::kFloat32));
+  }
+  return layers::Sum(zeros);
+}
+
 }  // namespace
 
 struct Trainer::State {
@@ -47,7 +66,10 @@ struct Trainer::State {
         loss(std::move(loss_name)),
         place(given.place),
         options(given.execution),
-        executor(place, options) {}
+        executor(place, options) {
+    if (std::holds_alternative<CPUPlace>(place)) return;
+    probe = AppendProbe(main, options.ops != nullptr ? *options.ops : BuiltinOps());
+  }
 
   // An odd multiplier gives each step another seed, and none that of the startup program.
   uint64_t StepSeed() const {
@@ -86,6 +108,7 @@ struct Trainer::State {
 
   Program main;
   std::string loss;
+  std::string probe;  // on a GPU
   Place place;
   Options options;
   Executor executor;
@@ -113,19 +136,21 @@ StepResult Trainer::Step(const Feeds& feeds, const std::vector<std::string>& fet
   State& state = *state_;
   std::vector<std::string> wanted = fetches;
   wanted.push_back(state.loss);
+  if (!state.probe.empty()) wanted.push_back(state.probe);
 
   // A run replaces tensors and never changes one, so this copy of their handles can undo it.
   Scope before = scope();
   state.executor.Reseed(state.StepSeed());
   std::vector<LoDTensor> results = state.executor.Run(state.main, feeds, wanted);
-  const double loss = MeanOf(results.back());
-  if (const std::string* name = state.FindNotFinite(loss, before)) {
+  const double loss = MeanOf(results[fetches.size()]);
+  const bool cleared = !state.probe.empty() && std::isfinite(loss) && IsFinite(results.back());
+  if (const std::string* name = cleared ? nullptr : state.FindNotFinite(loss, before)) {
     state.executor.scope() = std::move(before);
     Fail(ErrorKind::kValue, "step {} left \"{}\" not finite, and was undone{}", state.steps + 1,
          *name, state.Blame(feeds));
   }
   ++state.steps;
-  results.pop_back();
+  results.resize(fetches.size());
   return {loss, std::move(results)};
 }
 

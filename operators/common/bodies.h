@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "operators/common/walk.h"
 
 namespace skiff::ops {
@@ -11,6 +13,13 @@ struct CopyBody {
   SKIFF_HOST_DEVICE void operator()(int64_t i, T* target, const T* source) const {
     const Walk::Offsets at = walk.At(i);
     target[at.second] = source[at.first];
+  }
+};
+
+struct IsFiniteBody {
+  template <typename T>
+  SKIFF_HOST_DEVICE bool operator()(int64_t i, const T* x) const {
+    return std::isfinite(static_cast<Arithmetic<T>>(x[i]));
   }
 };
 

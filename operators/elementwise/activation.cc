@@ -14,9 +14,6 @@ namespace {
 
 using Form = Activation::Form;
 
-// Exports put an identity scale before each output, whatever its type.
-constexpr Types<Float16, float, double, int32_t, int64_t, uint8_t> kScalable;
-
 Activation Tuned(Relu /*f*/) { return {.form = Form::kRelu, .low = 0}; }
 Activation Tuned(Relu6 f) { return {.form = Form::kClamp, .low = 0, .high = f.threshold}; }
 Activation Tuned(Sigmoid /*f*/) { return {.form = Form::kLogistic}; }

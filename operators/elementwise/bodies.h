@@ -6,8 +6,12 @@
 #include "operators/common/binary_op.h"
 #include "operators/common/random.h"
 #include "operators/common/walk.h"
+#include "skiff/dtype.h"
 
 namespace skiff::ops {
+
+// Exports put an identity scale before each output, whatever its type.
+inline constexpr Types<Float16, float, double, int32_t, int64_t, uint8_t> kScalable;
 
 // Integers wrap around on overflow, and their division rounds towards zero. The maximum or minimum
 // of a NaN is NaN.

@@ -4,8 +4,11 @@
 #include <cstdint>
 
 #include "operators/common/arithmetic.h"
+#include "skiff/dtype.h"
 
 namespace skiff::ops {
+
+inline constexpr Types<float, double, int32_t, int64_t> kComparable;
 
 // Whether an index is in [0, limit), or is the one that stands for none.
 struct IsIndexBody {

@@ -8,8 +8,6 @@
 namespace skiff::ops {
 namespace {
 
-constexpr Types<float, double, int32_t, int64_t> kComparable;
-
 struct TopK {
   int64_t k, axis;
   bool largest;

@@ -7,8 +7,11 @@
 
 #include "operators/common/activation.h"
 #include "operators/common/arithmetic.h"
+#include "skiff/dtype.h"
 
 namespace skiff::ops {
+
+inline constexpr Types<float, double, int32_t, int64_t> kLabels;
 
 // The lines of class scores along an axis. Integer labels name one class for each line, and
 // floating-point labels weigh every class.

@@ -11,7 +11,6 @@
 namespace skiff::ops {
 namespace {
 
-constexpr Types<float, double, int32_t, int64_t> kLabels;
 constexpr int64_t kIgnoreIndex = -100;
 
 struct CrossEntropy {

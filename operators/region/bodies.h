@@ -197,11 +197,4 @@ struct PsRoiPoolBody : Regions {
   }
 };
 
-struct IsFiniteBody {
-  template <typename T>
-  SKIFF_HOST_DEVICE bool operator()(int64_t i, const T* x) const {
-    return std::isfinite(x[i]);
-  }
-};
-
 }  // namespace skiff::ops

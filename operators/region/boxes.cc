@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "operators/common/axes.h"
+#include "operators/common/bodies.h"
 #include "operators/families.h"
 
 namespace skiff::ops {

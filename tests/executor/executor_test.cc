@@ -143,7 +143,8 @@ TEST_F(ExecutorTest, RefusesWrongFeedsAndFetches) {
       Throws(ErrorKind::kValue, "expected rank 1", with({{"x", Vector({1}).Reshaped({1, 1})}}, y)));
   EXPECT_TRUE(
       Throws(ErrorKind::kNotFound, "fetch: the variable \"z\"", with({{"x", Vector({1})}}, "z")));
-  EXPECT_TRUE(Throws(ErrorKind::kUnsupported, "no CUDA", [] { Executor{CUDAPlace{0}}; }));
+  EXPECT_TRUE(
+      Throws(ErrorKind::kUnsupported, "cannot use cuda:999", [] { Executor{CUDAPlace{999}}; }));
 }
 
 TEST_F(ExecutorTest, ListsEveryUnsupportedOperatorButRunsAroundThem) {

@@ -253,6 +253,8 @@ AssertionResult CheckOwnType(Subject subject, const Function& wide, const Tensor
     // Higher orders are made of the same kernels.
     checker.Run("after a convolution, saved as binary", {.check_memory = true},
                 {.after_convolution = true}, ProgramFormat::kBinary);
+    for (const CUDAPlace place : DevicePlaces())
+      checker.Run("on a device", {.threads = 1}, {}, {}, place);
   }
   return checker.result();
 }

@@ -1,5 +1,6 @@
 #include "skiff/op_test.h"
 
+#include <tuple>
 #include <utility>
 
 #include "skiff/op_registry.h"
@@ -59,12 +60,14 @@ AssertionResult CheckRefused(const OpCase& test, ErrorKind kind, std::string_vie
                              const OpRegistry& ops) {
   // With the dims hidden, the refusal has to wait for the run.
   const Arrangement hidden{.hidden = [](size_t /*input*/, size_t /*axis*/) { return true; }};
-  for (auto [options, how] :
-       {std::pair(Options::Reference(), Arrangement{}), std::pair(Options{}, hidden)}) {
+  std::vector<std::tuple<Place, Options, Arrangement>> ways = {
+      {CPUPlace{}, Options::Reference(), {}}, {CPUPlace{}, {}, hidden}};
+  for (const CUDAPlace place : DevicePlaces()) ways.emplace_back(place, Options{}, hidden);
+  for (auto& [place, options, how] : ways) {
     try {
       Trial trial({test}, ops, how);
       options.ops = &ops;
-      Executor(CPUPlace{}, trial.weights, options).Run(trial.program, trial.feeds, trial.fetches);
+      Executor(place, trial.weights, options).Run(trial.program, trial.feeds, trial.fetches);
       return AssertionFailure() << test.type << " accepted the case";
     } catch (const Error& error) {
       const std::string_view message = error.what();

@@ -119,15 +119,33 @@ void Checker::RunInEveryWay() {
   Run("after a convolution, saved as binary", {}, {.after_convolution = true},
       ProgramFormat::kBinary);
   Run("with every input a weight, saved as text", {}, {.feeds = 0}, ProgramFormat::kText);
+  RunOnDevices();
+}
+
+void Checker::RunOnDevices() {
+  for (const CUDAPlace place : DevicePlaces()) {
+    const std::string on = place == TestPlace() ? " on the test device" : " on the GPU";
+    Run("reference" + on,
+        {.threads = 1, .passes = Passes::None(), .tuned_kernels = false, .check_memory = true}, {},
+        {}, place);
+    Run("tuned" + on, {.threads = 1, .check_memory = true}, {}, {}, place);
+    Run("after a convolution, with weights," + on, {.threads = 1},
+        {.feeds = 1, .after_convolution = true}, {}, place);
+  }
+}
+
+std::vector<CUDAPlace> DevicePlaces() {
+  if (WhyNoGpu()) return {TestPlace()};
+  return {TestPlace(), CUDAPlace{0}};
 }
 
 void Checker::Run(const std::string& way, Options options, const Arrangement& how,
-                  std::optional<ProgramFormat> saved_as) {
+                  std::optional<ProgramFormat> saved_as, Place place) {
   Attempt(way, [&] {
     Trial trial(subject_, ops_, how);
     if (saved_as) trial.program = ParseProgram(SerializeProgram(trial.program, *saved_as));
     options.ops = &ops_;
-    Executor executor(CPUPlace{}, trial.weights, options);
+    Executor executor(place, trial.weights, options);
     for (const char* run : {"", " (second run)"}) {
       executor.Reseed(options.seed);
       const std::vector<LoDTensor> got = executor.Run(trial.program, trial.feeds, trial.fetches);

@@ -14,6 +14,9 @@ namespace skiff::op_test {
 // The operators that a check has seen so far.
 std::set<std::string>& CheckedTypes();
 
+// The stand-in, and the real one if there is one.
+std::vector<CUDAPlace> DevicePlaces();
+
 // How a case is put into a program.
 struct Arrangement {
   size_t feeds = SIZE_MAX;  // The inputs after the first so many are weights.
@@ -57,9 +60,10 @@ class Checker {
       : subject_(subject), expected_(std::move(expected)), ops_(ops) {}
 
   void RunInEveryWay();
-  // Runs twice, the second time from the cached plan.
+  // Runs twice, the second time from the cached plan, and on a device from a recording.
   void Run(const std::string& way, Options options, const Arrangement& how = {},
-           std::optional<ProgramFormat> saved_as = {});
+           std::optional<ProgramFormat> saved_as = {}, Place place = CPUPlace{});
+  void RunOnDevices();
   void Infer(const std::string& way, const Arrangement& how);
 
   ::testing::AssertionResult result() const { return result_; }

@@ -26,6 +26,7 @@ class Executor {
 
   // Computes the variables named in `fetches`, and stores in the scope each persistable variable
   // that the program writes. The caller owns the results. If it throws, the scope is unchanged.
+  // On a GPU, what it stores stays there.
   std::vector<LoDTensor> Run(const Program& program, const Feeds& feeds = {},
                              const std::vector<std::string>& fetches = {});
 

@@ -49,7 +49,8 @@ class Model {
   const std::vector<std::string>& outputs() const;
 
   // The operators and variables that are left after the passes. It is for reading, not for running:
-  // its attributes only say what was fused.
+  // its attributes only say what was fused, and for a GPU, memcpy_d2h and memcpy_h2d stand where
+  // a value moves in the middle of a run.
   Program Optimized() const;
 
  private:

@@ -23,8 +23,11 @@ struct Passes {
   bool channels_last = true;
   bool pack_weights = true;
   bool reuse_memory = true;
+  bool replay = true;  // on a GPU, a repeated run as one CUDA graph
 
-  static constexpr Passes None() { return {false, false, false, false, false, false, false}; }
+  static constexpr Passes None() {
+    return {false, false, false, false, false, false, false, false};
+  }
 };
 
 struct Options {
@@ -32,6 +35,10 @@ struct Options {
   int threads = 0;
   Passes passes{};
   bool tuned_kernels = true;
+  // On a GPU: leaves the results there, in place of copying them to the host.
+  bool device_outputs = false;
+  // On a GPU: lets products and convolutions round float32 operands to 10 bits, for tensor cores.
+  bool allow_tf32 = false;
   // For testing kernels: gives each buffer poisoned memory of its own between guard bytes, and
   // throws `std::logic_error` if a run changes a guard or an input.
   bool check_memory = false;

@@ -14,4 +14,5 @@
 #include "skiff/model.h"       // IWYU pragma: export
 #include "skiff/nn.h"          // IWYU pragma: export
 #include "skiff/optimizer.h"   // IWYU pragma: export
+#include "skiff/placement.h"   // IWYU pragma: export
 #include "skiff/trainer.h"     // IWYU pragma: export

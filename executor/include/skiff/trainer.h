@@ -42,7 +42,7 @@ class Trainer {
   StepResult Step(const Feeds& feeds, const std::vector<std::string>& fetches = {});
 
   int64_t steps() const;  // taken so far
-  // The weights as they stand, for a `Model` or `Export`.
+  // The weights as they stand, for a `Model` or `Export`. On a GPU, they are there.
   const Scope& scope() const;
 
   // It copies no elements, and later steps leave it as it is.

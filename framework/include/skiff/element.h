@@ -1,4 +1,5 @@
-// What a kernel body may rely on. This header is all of the framework that a device compiler sees.
+// What a kernel body may rely on. This header and dtype.h are all of the framework that a device
+// compiler sees.
 
 #pragma once
 
@@ -8,6 +9,7 @@
 #include <type_traits>
 
 #ifdef __CUDACC__
+#include <cuda_fp16.h>
 #define SKIFF_HOST_DEVICE __host__ __device__
 #else
 #define SKIFF_HOST_DEVICE
@@ -22,17 +24,25 @@ inline constexpr int kMaxRank = 9;
 class Float16 {
  public:
   Float16() = default;
-  SKIFF_HOST_DEVICE explicit Float16(double value)
-      : bits_(std::bit_cast<uint16_t>(static_cast<_Float16>(value))) {}
-
+  SKIFF_HOST_DEVICE explicit Float16(double value) : bits_(Narrow(value)) {}
   // NOLINTNEXTLINE(google-explicit-constructor): widening loses nothing.
-  SKIFF_HOST_DEVICE operator float() const {
-    return static_cast<float>(std::bit_cast<_Float16>(bits_));
-  }
+  SKIFF_HOST_DEVICE operator float() const { return Widen(bits_); }
 
  private:
+#ifdef __CUDACC__
+  SKIFF_HOST_DEVICE static uint16_t Narrow(double x) { return __half_raw(__double2half(x)).x; }
+  SKIFF_HOST_DEVICE static float Widen(uint16_t bits) { return __half2float(__half_raw{bits}); }
+#else
+  static uint16_t Narrow(double x) { return std::bit_cast<uint16_t>(static_cast<_Float16>(x)); }
+  static float Widen(uint16_t bits) { return static_cast<float>(std::bit_cast<_Float16>(bits)); }
+#endif
+
   uint16_t bits_;
 };
+
+// Names a body together with the element types of its pointers.
+template <typename Body, typename... Ts>
+struct BodySignature {};
 
 // The type in which arithmetic on T is done.
 template <typename T>

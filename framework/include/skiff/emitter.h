@@ -6,12 +6,14 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <typeinfo>
 #include <utility>
 #include <vector>
 
@@ -21,10 +23,16 @@
 
 namespace skiff {
 
+class Device;
+class Stream;
+
 // The memory and threads of one run.
 struct Frame {
   std::byte* const* buffers;
   Threads& threads;
+  // These two are for a run on a device.
+  Stream* stream = nullptr;
+  uint64_t* status = nullptr;
 
   // Null for an absent operand.
   template <typename T>
@@ -37,12 +45,36 @@ struct Frame {
 // One piece of a run. It may be called from several threads at once, with different frames.
 using Step = std::function<void(const Frame&)>;
 
+// What `Emitter::Map` or `Emitter::Check` asks for, with its types erased.
+struct BodyCall {
+  static constexpr size_t kMostOperands = 16;
+  using Pointers = std::array<void*, kMostOperands>;
+
+  const std::type_info* signature;  // a `BodySignature`
+  // Calls the body on the host for [begin, end). Returns where a check fails, or else `end`.
+  int64_t (*loop)(const void* body, int64_t begin, int64_t end, void* const* pointers);
+  std::vector<std::byte> body;
+  int64_t count;
+  std::vector<Address> operands;
+  int64_t largest;        // the most elements of an operand
+  std::string problem{};  // of a check
+
+  bool is_check() const { return !problem.empty(); }
+  Pointers Locate(const Frame& frame) const;
+  Error FailureAt(int64_t index) const;
+};
+
+struct DeviceTarget {
+  Device* device = nullptr;  // null for the host
+  bool allow_tf32 = false;
+};
+
 // Steps take their operands as pointers: T* for a `Typed<T>`, and a pointer to the launch's element
 // type for an `Operand`. An absent operand is a null pointer.
 class Emitter : public OpContext {
  public:
-  Emitter(const OpContext& inputs, const Operands& outputs)
-      : OpContext(inputs), outputs_(outputs) {}
+  Emitter(const OpContext& inputs, const Operands& outputs, DeviceTarget target = {})
+      : OpContext(inputs), outputs_(outputs), target_(target) {}
   Emitter(const Emitter&) = delete;
   Emitter& operator=(const Emitter&) = delete;
   virtual ~Emitter() = default;
@@ -59,16 +91,10 @@ class Emitter : public OpContext {
   template <typename... Ts, typename Body, typename... Rest>
   void Map(Types<Ts...> types, int64_t count, const Body& body, const Operand& first,
            const Rest&... rest) {
-    static_assert(std::is_trivially_copyable_v<Body>);
-    // A body that handles a whole line or plane costs as much more.
     const int64_t largest = std::max({NumelOf(first), NumelOf(rest)...});
-    const int64_t cost = kBodyCost * std::max<int64_t>(1, largest / std::max<int64_t>(count, 1));
-    const auto loop = [count, cost, body](Threads& threads, auto*... pointers) {
-      threads.ParallelFor(count, cost, [&](int64_t begin, int64_t end, int /*worker*/) {
-        for (int64_t i = begin; i < end; ++i) body(i, pointers...);
-      });
-    };
-    Visit(types, first.dtype, [&]<typename T>() { Host<T>(loop, first, rest...); });
+    Visit(types, first.dtype, [&]<typename T>() {
+      AddBody(Erase(body, count, largest, Type<T>(first), Type<T>(rest)...));
+    });
   }
 
   // Emits a check of data: the run fails with "`problem` at index i" for the first i in [0, count)
@@ -76,14 +102,11 @@ class Emitter : public OpContext {
   template <typename... Ts, typename Body>
   void Check(Types<Ts...> types, int64_t count, const Body& body, const Operand& operand,
              const std::string& problem) {
-    static_assert(std::is_trivially_copyable_v<Body>);
-    const auto loop = [count, body, problem](Threads& /*threads*/, const auto* pointer) {
-      for (int64_t i = 0; i < count; ++i) {
-        if (body(i, pointer)) continue;
-        throw Error(ErrorKind::kValue, problem + " at index " + std::to_string(i));
-      }
-    };
-    Visit(types, operand.dtype, [&]<typename T>() { Host<T>(loop, operand); });
+    Visit(types, operand.dtype, [&]<typename T>() {
+      BodyCall call = Erase(body, count, count, operand.As<T>());
+      call.problem = problem;
+      AddBody(std::move(call));
+    });
   }
 
   // Emits `function(threads, pointers...)`, with T as the element type. This is for tuned CPU code.
@@ -91,6 +114,11 @@ class Emitter : public OpContext {
   void Host(Function function, const Args&... operands) {
     AddStep(Bind(std::move(function), Type<T>(operands)...));
   }
+
+  // For the `Gpu` kernels of skiff's own operators: the device that the plan is for, and a step
+  // that queues work of a library on `frame.stream`.
+  const DeviceTarget& target() const { return target_; }
+  void OnStream(Step step) { AddStep(std::move(step)); }
 
   // Memory for this operator alone, unset at the start of each run.
   virtual Operand Scratch(DType dtype, const Dims& dims) = 0;
@@ -116,11 +144,10 @@ class Emitter : public OpContext {
 
  protected:
   virtual void AddStep(Step step) = 0;
+  // By default a step that runs it on the host.
+  virtual void AddBody(BodyCall call);
 
  private:
-  // Cycles per element of a typical body, most of which go into dividing the index.
-  static constexpr int64_t kBodyCost = 32;
-
   static int64_t NumelOf(const Operand& operand) { return operand.numel(); }
   template <typename Own>
   static int64_t NumelOf(Typed<Own> /*operand*/) {
@@ -135,6 +162,34 @@ class Emitter : public OpContext {
     return operand;
   }
 
+  template <typename Body, typename... Ts>
+  static int64_t Loop(const void* bytes, int64_t begin, int64_t end, void* const* pointers) {
+    const auto loop = [&]<size_t... kOperand>(std::index_sequence<kOperand...>) {
+      const Body body = *static_cast<const Body*>(bytes);  // A copy, which the stores cannot alias.
+      const std::array<void*, sizeof...(Ts)> at = {pointers[kOperand]...};
+      for (int64_t i = begin; i < end; ++i) {
+        if constexpr (std::is_void_v<decltype(body(i, static_cast<Ts*>(at[kOperand])...))>) {
+          body(i, static_cast<Ts*>(at[kOperand])...);
+        } else if (!body(i, static_cast<Ts*>(at[kOperand])...)) {
+          return i;
+        }
+      }
+      return end;
+    };
+    return loop(std::index_sequence_for<Ts...>());
+  }
+
+  template <typename Body, typename... Ts>
+  static BodyCall Erase(const Body& body, int64_t count, int64_t largest, Typed<Ts>... operands) {
+    static_assert(std::is_trivially_copyable_v<Body> && alignof(Body) <= alignof(std::max_align_t));
+    static_assert(sizeof...(Ts) <= BodyCall::kMostOperands);
+    return Describe(typeid(BodySignature<Body, Ts...>), Loop<Body, Ts...>,
+                    std::as_bytes(std::span(&body, 1)), count, {operands.address...}, largest);
+  }
+  static BodyCall Describe(const std::type_info& signature, decltype(BodyCall::loop) loop,
+                           std::span<const std::byte> body, int64_t count,
+                           std::initializer_list<Address> operands, int64_t largest);
+
   template <typename Function, typename... Ts>
   static Step Bind(Function function, Typed<Ts>... operands) {
     return [function = std::move(function), operands...](const Frame& frame) {
@@ -143,6 +198,7 @@ class Emitter : public OpContext {
   }
 
   const Operands& outputs_;
+  DeviceTarget target_;
 };
 
 }  // namespace skiff

@@ -14,6 +14,7 @@ enum class ErrorKind : uint8_t {
   kFormat,       // Bytes that are not what they should be.
   kIo,           // A file cannot be read or written.
   kMemory,       // A tensor cannot be allocated.
+  kDevice,       // A GPU or its driver failed. CUDA may stay unusable until the process ends.
 };
 
 // What every skiff function throws on bad input. The object that threw stays usable.

@@ -78,6 +78,7 @@ struct OpDef {
   std::function<void(const std::any&, InferContext&)> infer;
   std::function<void(const std::any&, Emitter&)> kernel;
   std::function<bool(const std::any&, Emitter&)> fast;
+  std::function<bool(const std::any&, Emitter&)> gpu;
   std::function<void(const std::any&, Recipe&)> recipe;
   std::function<void(const std::any&, Recipe&)> backward;
   std::function<bool(const std::any&)> is_constant;

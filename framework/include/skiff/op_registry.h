@@ -166,6 +166,12 @@ class OpDefiner {
     return *this;
   }
 
+  // The same for a GPU. It is for skiff's own operators, as any other runs on the host.
+  OpDefiner& Gpu(bool (*kernel)(const Attrs&, Emitter&)) {
+    def_->gpu = Unwrap(kernel);
+    return *this;
+  }
+
   // Rearranges a constant in `slot` once, at compile time, or returns null to leave it. The tuned
   // kernel then finds `Operand::packed` set, and must not decline.
   OpDefiner& Pack(std::string slot,

@@ -11,9 +11,12 @@
 
 #include "skiff/dtype.h"
 #include "skiff/lod.h"
+#include "skiff/place.h"
 #include "skiff/shape.h"
 
 namespace skiff {
+
+class Device;
 
 // What can be said of a tensor without its data. Extents and LoD offsets may be unknown.
 struct TensorMeta {
@@ -29,7 +32,8 @@ struct TensorMeta {
 // "float32[?, 3]".
 std::string ToString(const TensorMeta& meta);
 
-// A dense row-major array in host memory, with an optional LoD over its first axis.
+// A dense row-major array, with an optional LoD over its first axis. It is in host memory, unless
+// it comes from skiff/placement.h or from a run on a GPU.
 //
 // Copies share their elements, as shared pointers do; `Clone` makes an independent one. Any number
 // of threads may read a tensor that none writes.
@@ -59,7 +63,13 @@ class LoDTensor {
   const LoD& lod() const { return lod_; }
   TensorMeta meta() const { return {dtype_, ToShape(dims_), lod_}; }
 
-  // The elements. Throws unless T is the element type.
+  Place place() const;
+  bool on_host() const { return device_ == nullptr; }
+  // Of the elements, wherever they are.
+  void* address() const { return storage_.get(); }
+  int64_t size_bytes() const { return numel_ * SizeOf(dtype_); }
+
+  // The elements. These throw unless they are on the host, and unless T is the element type.
   template <typename T>
   std::span<T> data() {
     RequireType(DTypeOf<T>());
@@ -78,11 +88,18 @@ class LoDTensor {
   LoDTensor WithLengths(const LoD::Level& rows_per_sequence) const;
   LoDTensor Reshaped(Dims dims) const;  // drops the LoD
 
-  // These copy the elements, and keep the LoD. Conversion to an integer type saturates.
+  // This shares them if they are on the host already.
+  LoDTensor ToHost() const;
+
+  // These copy the elements, and keep the LoD. A clone has the same place, and a cast is on the
+  // host. Conversion to an integer type saturates.
   LoDTensor Clone() const;
   LoDTensor Cast(DType dtype) const;
 
  private:
+  friend class Device;
+
+  void RequireHost() const;
   void RequireType(DType dtype) const;
   void RequireNumel(size_t count) const;
 
@@ -91,6 +108,7 @@ class LoDTensor {
   int64_t numel_ = 0;
   LoD lod_;
   std::shared_ptr<void> storage_;
+  Device* device_ = nullptr;
 };
 
 }  // namespace skiff

@@ -64,7 +64,8 @@ struct OpCase {
 //  - with the passes, on all threads, and again from the cached plan;
 //  - with inputs as weights, which the passes pack or fold;
 //  - after a convolution, which the passes turn channels-last and fuse it with;
-//  - after saving and loading the program, as binary and as text.
+//  - after saving and loading the program, as binary and as text;
+//  - on `TestPlace`, and on cuda:0 if there is one: reference and tuned, and replayed.
 // It also checks that the shape rule, with each dim hidden in turn, never contradicts them.
 ::testing::AssertionResult CheckOutput(const OpCase& test, const OpRegistry& ops = BuiltinOps());
 
@@ -102,6 +103,12 @@ void RequireCasesForAll(const OpRegistry& ops);
 // Compares types, dims, LoDs and elements. NaN equals NaN.
 ::testing::AssertionResult Near(const LoDTensor& got, const LoDTensor& expected,
                                 std::optional<Tolerance> tolerance = {});
+
+// A stand-in for a GPU, with memory of its own, that needs no driver.
+CUDAPlace TestPlace();
+
+// Null if cuda:0 can be used.
+std::optional<std::string> WhyNoGpu();
 
 // Calls `function(name)` with the tuned kernels switched to each instruction set that this CPU has.
 // What was compiled under one must not be run under another.

@@ -1,0 +1,48 @@
+#include "executor/devices.h"
+
+#include <utility>
+
+#include "operators/cuda/cuda.h"
+#include "skiff/placement.h"
+
+namespace skiff {
+namespace {
+
+struct Devices {
+  std::mutex mutex;
+  std::map<int, std::unique_ptr<Device>> by_number;
+};
+
+// Never destroyed: a tensor in a static may outlive it, and CUDA may have shut down before it.
+Devices& OpenDevices() {
+  static auto& devices = *new Devices;
+  return devices;
+}
+
+}  // namespace
+
+Device* DeviceAt(const Place& place) {
+  const auto* gpu = std::get_if<CUDAPlace>(&place);
+  if (gpu == nullptr) return nullptr;
+  const std::scoped_lock lock(OpenDevices().mutex);
+  std::unique_ptr<Device>& device = OpenDevices().by_number[gpu->device];
+  if (device == nullptr) device = cuda::Open(*gpu);
+  return device.get();
+}
+
+void AddDevice(std::unique_ptr<Device> device) {
+  const std::scoped_lock lock(OpenDevices().mutex);
+  OpenDevices().by_number.try_emplace(device->place().device, std::move(device));
+}
+
+LoDTensor CopyTo(const Place& place, const LoDTensor& tensor) {
+  if (Device* device = DeviceAt(place)) return device->CopyOf(tensor);
+  return tensor.on_host() ? tensor.Clone() : tensor.ToHost();
+}
+
+LoDTensor BorrowAt(const Place& place, DType dtype, Dims dims, void* data) {
+  if (Device* device = DeviceAt(place)) return device->Borrow(dtype, std::move(dims), data);
+  return LoDTensor::Borrow(dtype, std::move(dims), data);
+}
+
+}  // namespace skiff

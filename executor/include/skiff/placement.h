@@ -1,0 +1,17 @@
+// Tensors in a GPU's memory. A run on that GPU reads them where they are.
+
+#pragma once
+
+#include "skiff/place.h"
+#include "skiff/tensor.h"
+
+namespace skiff {
+
+// An independent copy, which is complete when this returns.
+LoDTensor CopyTo(const Place& place, const LoDTensor& tensor);
+
+// As `LoDTensor::Borrow`, for memory at `place`. Whatever writes it must have finished before a
+// run.
+LoDTensor BorrowAt(const Place& place, DType dtype, Dims dims, void* data);
+
+}  // namespace skiff

@@ -1,0 +1,28 @@
+if(NOT SKIFF_WITH_CUDA)
+  target_sources(skiff_operators PRIVATE no_cuda.cc)
+  return()
+endif()
+
+add_library(skiff_cuda OBJECT
+  device.cc
+  stream.cc
+  elementwise.cu
+  layer.cu
+  sampling.cu
+  tensor.cu
+  training.cu)
+target_include_directories(skiff_cuda PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(skiff_cuda PRIVATE skiff_framework fmt::fmt CUDA::cudart_static)
+set_target_properties(skiff_cuda PROPERTIES CUDA_STANDARD 20 CUDA_RUNTIME_LIBRARY None)
+
+# Bodies call constexpr functions of the standard library. Fused multiply-adds would round otherwise
+# than the CPU's reference does, and so move the edges of bins and the ties of samples.
+set(nvcc_flags --expt-relaxed-constexpr --fmad=false -Xcompiler=-Wall,-Wextra)
+if(SKIFF_WERROR)
+  list(APPEND nvcc_flags -Werror=all-warnings)
+endif()
+target_compile_options(skiff_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${nvcc_flags}>")
+
+# The static runtime finds the driver when it is first called, so a program starts without one.
+target_sources(skiff_operators PRIVATE $<TARGET_OBJECTS:skiff_cuda>)
+target_link_libraries(skiff_operators PRIVATE CUDA::cudart_static)

@@ -1,0 +1,98 @@
+#include "operators/cuda/cuda.h"
+#include "operators/cuda/families.h"
+#include "operators/cuda/stream.h"
+
+namespace skiff::cuda {
+namespace {
+
+class CudaDevice final : public Device {
+ public:
+  using Device::Device;
+
+  // The host's own choice of device comes back afterwards.
+  std::shared_ptr<void> Enter() override {
+    int before = 0;
+    Check(cudaGetDevice(&before), "cudaGetDevice");
+    Check(cudaSetDevice(place().device), "cudaSetDevice");
+    if (before == place().device) return nullptr;
+    return {nullptr, [before](void* /*nothing*/) { cudaSetDevice(before); }};
+  }
+
+  // cudaMemcpy may return while a copy from the host is still on its way.
+  void Copy(void* to, const void* from, int64_t bytes, Direction direction) override {
+    if (bytes == 0) return;
+    const std::shared_ptr<void> current = Enter();
+    Check(cudaMemcpyAsync(to, from, static_cast<size_t>(bytes), KindOf(direction),
+                          cudaStreamPerThread),
+          "cudaMemcpyAsync");
+    Check(cudaStreamSynchronize(cudaStreamPerThread), "cudaStreamSynchronize");
+  }
+
+  std::unique_ptr<Stream> NewStream() override {
+    const std::shared_ptr<void> current = Enter();
+    return std::make_unique<CudaStream>();
+  }
+
+  const void* FindKernel(const std::type_info& signature) const override {
+    const auto found = Kernels().find(signature);
+    return found == Kernels().end() ? nullptr : found->second;
+  }
+
+ private:
+  void* AllocateBlock(int64_t bytes) override {
+    const std::shared_ptr<void> current = Enter();
+    void* block = nullptr;
+    const cudaError_t status = cudaMalloc(&block, static_cast<size_t>(bytes));
+    if (status == cudaErrorMemoryAllocation) {
+      cudaGetLastError();
+      return nullptr;
+    }
+    Check(status, "cudaMalloc");
+    return block;
+  }
+
+  void FreeBlock(void* block) noexcept override { cudaFree(block); }
+};
+
+// For an error that keeps the GPU from being used at all.
+void RequireUsable(cudaError_t status, CUDAPlace place) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();
+  int driver = 0;
+  const bool no_driver = cudaDriverGetVersion(&driver) == cudaSuccess && driver == 0;
+  Fail(ErrorKind::kUnsupported, "cannot use cuda:{}: {}", place.device,
+       no_driver ? "no NVIDIA driver for CUDA is installed" : cudaGetErrorString(status));
+}
+
+}  // namespace
+
+const KernelTable& Kernels() {
+  static const KernelTable kTable = [] {
+    KernelTable table;
+    AddElementwiseKernels(table);
+    AddLayerKernels(table);
+    AddSamplingKernels(table);
+    AddTensorKernels(table);
+    AddTrainingKernels(table);
+    return table;
+  }();
+  return kTable;
+}
+
+std::unique_ptr<Device> Open(CUDAPlace place) {
+  int count = 0;
+  RequireUsable(cudaGetDeviceCount(&count), place);
+  if (place.device < 0 || place.device >= count) {
+    Fail(ErrorKind::kUnsupported,
+         "cannot use cuda:{}: CUDA numbers this machine's GPUs from 0 to {}", place.device,
+         count - 1);
+  }
+  auto device = std::make_unique<CudaDevice>(place);
+  const std::shared_ptr<void> current = device->Enter();
+  // This fails now, and not in the middle of a run, if the build has no code for the architecture.
+  cudaFuncAttributes attributes{};
+  RequireUsable(cudaFuncGetAttributes(&attributes, Kernels().begin()->second), place);
+  return device;
+}
+
+}  // namespace skiff::cuda

@@ -1,0 +1,21 @@
+#include "operators/cuda/kernel.cuh"
+#include "operators/elementwise/bodies.h"
+
+namespace skiff::cuda {
+
+void AddElementwiseKernels(KernelTable& table) {
+  using namespace ops;
+  Add<BinaryBody>(table, kNumbers);
+  Add<IsNonzeroBody>(table, kIndices);
+  Add<UnaryBody<Relu>, UnaryBody<Relu6>, UnaryBody<Sigmoid>, UnaryBody<HardSigmoid>,
+      UnaryBody<Swish>, UnaryBody<HardSwish>, UnaryBody<Clip>, UnaryBody<Square>, UnaryBody<Sqrt>,
+      UnaryBody<Rsqrt>, UnaryBody<Exp>, UnaryBody<Logarithm>, UnaryBody<Tanh>, UnaryBody<Sin>,
+      UnaryBody<Cos>, UnaryBody<Abs>, UnaryBody<Floor>, UnaryBody<Pow>, PiecewiseGradBody,
+      DropoutBody, DropoutGradBody>(table, kFloatsAndHalf);
+  Add<UnaryBody<Activation>>(table, Types<float>{});
+  Add<UnaryBody<Scale>>(table, kScalable);
+  Add<ScaleByTensorBody>(table, kScalable, kNumbers);
+  Add<CastBody>(table, kAllTypes, kAllTypes);
+}
+
+}  // namespace skiff::cuda

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "framework/device.h"
+#include "operators/cuda/runtime.h"
+
+namespace skiff::cuda {
+
+inline cudaMemcpyKind KindOf(Direction direction) {
+  if (direction == Direction::kOnDevice) return cudaMemcpyDeviceToDevice;
+  return direction == Direction::kToDevice ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost;
+}
+
+// On the calling thread's device. It never waits for the default stream, which is the host's.
+class CudaStream final : public Stream {
+ public:
+  CudaStream();
+
+  cudaStream_t handle() const { return stream_.get(); }
+
+  void Copy(void* to, const void* from, int64_t bytes, Direction direction) override;
+  void Start(const Launch& launch, uint64_t* status) override;
+  std::unique_ptr<Recording> Record(const std::function<void()>& enqueue) override;
+  void Replay(const Recording& recording) override;
+
+ private:
+  std::byte* staging() override { return static_cast<std::byte*>(staging_.get()); }
+  void Synchronize() override;
+
+  Owned<cudaStream_t, cudaStreamDestroy> stream_;
+  Owned<void*, cudaFreeHost> staging_;
+};
+
+}  // namespace skiff::cuda

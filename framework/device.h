@@ -13,6 +13,7 @@
 #include <typeinfo>
 #include <vector>
 
+#include "framework/libraries.h"
 #include "skiff/emitter.h"
 #include "skiff/place.h"
 #include "skiff/tensor.h"
@@ -106,6 +107,9 @@ class Device {
   virtual std::unique_ptr<Stream> NewStream() = 0;
   // For a `BodySignature`. Null if it was not compiled for the device.
   virtual const void* FindKernel(const std::type_info& signature) const = 0;
+  // Null if the library is absent, or has no deterministic algorithm within the workspace's limit.
+  virtual std::shared_ptr<const LibraryCall> Prepare(const Gemm& gemm) = 0;
+  virtual std::shared_ptr<const LibraryCall> Prepare(const LibraryConv& conv) = 0;
 
  protected:
   // Null if there is no room.

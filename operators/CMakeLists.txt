@@ -28,6 +28,7 @@ skiff_add_layer(skiff_operators
   conv/fast_conv.cc
   conv/filter_grad.cc
   conv/gemm_conv.cc
+  conv/library_conv.cc
   conv/padding.cc
   conv/transposed_conv.cc
   conv/winograd_conv.cc
@@ -59,6 +60,8 @@ skiff_add_layer(skiff_operators
   loss/huber.cc
   loss/sigmoid_cross_entropy.cc
   matmul/fast_matmul.cc
+  matmul/library_matmul.cc
+  matmul/library_steps.cc
   matmul/matmul.cc
   norm/batch_norm.cc
   norm/batch_norm_grad.cc

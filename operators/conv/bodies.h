@@ -12,6 +12,7 @@ struct ConvGeometry {
   SKIFF_HOST_DEVICE int64_t taps() const { return y.size * x.size; }
   SKIFF_HOST_DEVICE int64_t group_inputs() const { return in.channels / groups; }
   SKIFF_HOST_DEVICE int64_t group_outputs() const { return out.channels / groups; }
+  ConvGeometry Reversed() const { return {out, in, y, x, groups}; }
 
   // For a transposed convolution, whose windows lie on the output: calls `visit(h, w, tap)` for
   // each input pixel whose window covers the output pixel (row, column).
@@ -93,6 +94,20 @@ struct FilterGradBody : ConvGeometry {
       }
     }
     gradient[i] = static_cast<T>(sum);
+  }
+};
+
+// Pads or crops: the image `from` lies in `to` with its corner at (top, left), among zeros.
+struct ReframeBody {
+  Image from, to;
+  int64_t top, left;
+
+  template <typename T>
+  SKIFF_HOST_DEVICE void operator()(int64_t i, const T* source, T* target) const {
+    const Image::Position at = to.Locate(i);
+    const int64_t h = at.y - top;
+    const int64_t w = at.x - left;
+    target[i] = from.Contains(h, w) ? source[from.Offset(at.n, at.c, h, w)] : T{0};
   }
 };
 

@@ -8,7 +8,9 @@
 #include "operators/conv/bodies.h"
 #include "operators/conv/conv_grad.h"
 #include "operators/conv/fast_conv.h"
+#include "operators/conv/library_conv.h"
 #include "operators/families.h"
+#include "operators/matmul/library_steps.h"
 
 namespace skiff::ops {
 namespace {
@@ -100,12 +102,24 @@ ConvGeometry GeometryOf(const Conv& attrs, const Emitter& emit, const Operand& p
           attrs.groups};
 }
 
-template <typename Body>
+template <bool kUsesLibrary>
 void EmitConv(const Conv& attrs, Emitter& emit) {
-  const Epilogue epilogue = EpilogueOf(attrs, emit);
+  Epilogue epilogue = EpilogueOf(attrs, emit);
+  const Operand& input = emit.In("Input");
+  const Operand& filter = emit.In("Filter");
   const Operand& product = epilogue.product();
-  emit.Map(kFloats, product.numel(), Body{GeometryOf(attrs, emit, product)}, emit.In("Input"),
-           emit.In("Filter"), emit.In("Bias"), product);
+  const ConvGeometry g = GeometryOf(attrs, emit, product);
+  const auto pass =
+      attrs.transposed ? LibraryConv::Pass::kBackwardData : LibraryConv::Pass::kForward;
+  if (kUsesLibrary &&
+      TryLibraryConv(emit, pass, attrs.transposed ? g.Reversed() : g, input, filter, product)) {
+    EmitTail(emit, epilogue, attrs.layout == Layout::kNHWC ? 1 : g.out.height * g.out.width);
+  } else {
+    const auto map = [&](const auto& body) {
+      emit.Map(kFloats, product.numel(), body, input, filter, emit.In("Bias"), product);
+    };
+    attrs.transposed ? map(ConvTransposeBody{g}) : map(ConvBody{g});
+  }
   epilogue.Finish();
 }
 
@@ -144,8 +158,9 @@ OpDefiner<Conv> DefineConv(OpRegistry& ops, std::string type, std::string summar
       .Choice("padding_algorithm", &Conv::padding_algorithm, kPaddingNames)
       .Choice("data_format", &Conv::layout, kLayoutNames)
       .Infer(InferConv)
-      .Kernel(transposed ? EmitConv<ConvTransposeBody> : EmitConv<ConvBody>)
+      .Kernel(EmitConv<false>)
       .Fast(TryFastConv)
+      .Gpu(Always<EmitConv<true>>)
       .Pack("Filter", TryPack)
       .ChannelsLast(SwitchLayout)
       .Flops(CountConvFlops);
@@ -158,16 +173,21 @@ OpDefiner<Conv> DefineConvTranspose(OpRegistry& ops, std::string type, std::stri
       .OrVariable();
 }
 
+template <bool kUsesLibrary>
+void EmitGrad(const Conv& attrs, Emitter& emit) {
+  EmitConvGrad(emit, GeometryOf(attrs, emit, emit.In("Output@GRAD")), attrs.transposed,
+               kUsesLibrary);
+}
+
 void DefineGrad(OpDefiner<Conv> op) {
   op.Grad({.of = {"Input", "Filter", "Bias"}, .reads = {"Input", "Filter"}, .shapes = {"Bias"}})
-      .Kernel([](const Conv& attrs, Emitter& emit) {
-        EmitConvGrad(emit, GeometryOf(attrs, emit, emit.In("Output@GRAD")), attrs.transposed);
-      })
+      .Kernel(EmitGrad<false>)
       .Fast([](const Conv& attrs, Emitter& emit) {
         if (emit.In("Input").dtype != DType::kFloat32) return false;
         EmitFastConvGrad(emit, GeometryOf(attrs, emit, emit.In("Output@GRAD")), attrs.transposed);
         return true;
       })
+      .Gpu(Always<EmitGrad<true>>)
       .Linear({"Input", "Filter"});
 }
 

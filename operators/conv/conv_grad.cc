@@ -9,14 +9,10 @@
 #include "operators/common/reduce.h"
 #include "operators/common/strided_copy.h"
 #include "operators/conv/fast_conv.h"
+#include "operators/conv/library_conv.h"
 
 namespace skiff::ops {
 namespace {
-
-ConvGeometry Reversed(ConvGeometry geometry) {
-  std::swap(geometry.in, geometry.out);
-  return geometry;
-}
 
 Reduction OverPixels(const Image& image) {
   const int64_t pixels = image.height * image.width;
@@ -83,7 +79,7 @@ void EmitFastForward(Emitter& emit, const ConvGeometry& g, const ConvOperands& o
 // methods, but with strides it would mostly multiply zeros.
 void EmitFastAdjoint(Emitter& emit, const ConvGeometry& g, ConvOperands operands) {
   const bool strided = g.y.stride > 1 || g.x.stride > 1;
-  ConvGeometry flipped = Reversed(g);
+  ConvGeometry flipped = g.Reversed();
   if (strided && g.groups == 1) {
     EmitChannelsLastConv(emit, kTransposedConv, flipped, operands);
     return;
@@ -102,7 +98,12 @@ void EmitFastAdjoint(Emitter& emit, const ConvGeometry& g, ConvOperands operands
 
 }  // namespace
 
-void EmitConvGrad(Emitter& emit, const ConvGeometry& g, bool transposed) {
+void EmitConvGrad(Emitter& emit, const ConvGeometry& g, bool transposed, bool uses_library) {
+  using Pass = LibraryConv::Pass;
+  const ConvGeometry windows = transposed ? g.Reversed() : g;
+  const auto by_library = [&](Pass pass, const Operand& a, const Operand& b, const Operand& out) {
+    return uses_library && TryLibraryConv(emit, pass, windows, a, b, out);
+  };
   const Operand& input = emit.In("Input");
   const Operand& filter = emit.In("Filter");
   const Operand& cotangent = emit.In("Output@GRAD");
@@ -110,11 +111,16 @@ void EmitConvGrad(Emitter& emit, const ConvGeometry& g, bool transposed) {
     const auto map = [&](const auto& body) {
       emit.Map(kFloats, out.numel(), body, cotangent, filter, Operand(), out);
     };
-    transposed ? map(ConvBody{Reversed(g)}) : map(ConvTransposeBody{Reversed(g)});
+    if (!by_library(transposed ? Pass::kForward : Pass::kBackwardData, cotangent, filter, out)) {
+      transposed ? map(ConvBody{g.Reversed()}) : map(ConvTransposeBody{g.Reversed()});
+    }
   }
   if (const Operand& out = emit.Out("Filter@GRAD")) {
-    emit.Map(kFloats, out.numel(), FilterGradBody{transposed ? Reversed(g) : g},
-             transposed ? cotangent : input, transposed ? input : cotangent, out);
+    const Operand& x = transposed ? cotangent : input;
+    const Operand& dy = transposed ? input : cotangent;
+    if (!by_library(Pass::kBackwardFilter, x, dy, out)) {
+      emit.Map(kFloats, out.numel(), FilterGradBody{windows}, x, dy, out);
+    }
   }
   if (const Operand& out = emit.Out("Bias@GRAD")) EmitSum(emit, OverPixels(g.out), cotangent, out);
 }
@@ -129,7 +135,7 @@ void EmitFastConvGrad(Emitter& emit, ConvGeometry g, bool transposed) {
 
   if (const Operand& out = emit.Out("Filter@GRAD")) {
     const Operand input = as_channels_last(emit.In("Input"));
-    EmitFastFilterGrad(emit, transposed ? Reversed(g) : g, transposed ? cotangent : input,
+    EmitFastFilterGrad(emit, transposed ? g.Reversed() : g, transposed ? cotangent : input,
                        transposed ? input : cotangent, out);
   }
   if (const Operand& out = emit.Out("Bias@GRAD")) {
@@ -140,7 +146,7 @@ void EmitFastConvGrad(Emitter& emit, ConvGeometry g, bool transposed) {
     const ConvOperands operands{.input = cotangent,
                                 .filter = emit.In("Filter"),
                                 .output = channels_last ? out : emit.Scratch(out.dtype, dims)};
-    transposed ? EmitFastForward(emit, Reversed(g), operands) : EmitFastAdjoint(emit, g, operands);
+    transposed ? EmitFastForward(emit, g.Reversed(), operands) : EmitFastAdjoint(emit, g, operands);
     if (!channels_last) {
       EmitFastCopy(emit, Permute(operands.output.address, dims, ToChannelsFirst()), out);
     }

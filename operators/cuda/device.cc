@@ -1,5 +1,6 @@
 #include "operators/cuda/cuda.h"
 #include "operators/cuda/families.h"
+#include "operators/cuda/libraries.h"
 #include "operators/cuda/stream.h"
 
 namespace skiff::cuda {
@@ -36,6 +37,15 @@ class CudaDevice final : public Device {
   const void* FindKernel(const std::type_info& signature) const override {
     const auto found = Kernels().find(signature);
     return found == Kernels().end() ? nullptr : found->second;
+  }
+
+  std::shared_ptr<const LibraryCall> Prepare(const Gemm& gemm) override {
+    return PrepareCublas(gemm);
+  }
+
+  std::shared_ptr<const LibraryCall> Prepare(const LibraryConv& conv) override {
+    const std::shared_ptr<void> current = Enter();
+    return PrepareCudnn(conv);
   }
 
  private:

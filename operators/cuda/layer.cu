@@ -9,7 +9,8 @@ namespace skiff::cuda {
 
 void AddLayerKernels(KernelTable& table) {
   using namespace ops;
-  Add<ConvBody, ConvTransposeBody, FilterGradBody, MatMulBody>(table, kFloats);
+  Add<ConvBody, ConvTransposeBody, FilterGradBody, ReframeBody, MatMulBody, TailBody>(table,
+                                                                                      kFloats);
   Add<PoolBody, PoolArgmaxBody, PoolGradBody, PickBody>(table, kFloats);
   Add<NearestBody>(table, kAllTypes);
   Add<NearestGradBody>(table, kFloatsAndHalf);

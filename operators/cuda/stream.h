@@ -16,6 +16,9 @@ class CudaStream final : public Stream {
   CudaStream();
 
   cudaStream_t handle() const { return stream_.get(); }
+  // The libraries' handles, which are null until their first call on this stream.
+  std::shared_ptr<void>& cublas() { return cublas_; }
+  std::shared_ptr<void>& cudnn() { return cudnn_; }
 
   void Copy(void* to, const void* from, int64_t bytes, Direction direction) override;
   void Start(const Launch& launch, uint64_t* status) override;
@@ -28,6 +31,7 @@ class CudaStream final : public Stream {
 
   Owned<cudaStream_t, cudaStreamDestroy> stream_;
   Owned<void*, cudaFreeHost> staging_;
+  std::shared_ptr<void> cublas_, cudnn_;  // last, to be let go while the stream exists
 };
 
 }  // namespace skiff::cuda

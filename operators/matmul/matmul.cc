@@ -10,6 +10,7 @@
 #include "operators/common/reduce.h"
 #include "operators/elementwise/binary.h"
 #include "operators/families.h"
+#include "operators/matmul/library_steps.h"
 
 namespace skiff::ops {
 namespace {
@@ -96,10 +97,21 @@ MatMulBody BodyOf(const MatMul& attrs, const Emitter& emit) {
           .alpha = attrs.alpha};
 }
 
+// The library is a GPU's, and what it declines goes to the reference.
+enum class Method : uint8_t { kReference, kFast, kLibrary };
+
+template <Method kMethod>
 void EmitMatMul(const MatMul& attrs, Emitter& emit) {
-  const Epilogue epilogue(emit, emit.Out("Out"), ToDims(ProductShape(attrs, emit)), attrs.fusion);
-  emit.Map(kFloats, epilogue.product().numel(), BodyOf(attrs, emit), emit.In("X"), emit.In("Y"),
-           emit.In("Bias"), epilogue.product());
+  Epilogue epilogue(emit, emit.Out("Out"), ToDims(ProductShape(attrs, emit)), attrs.fusion);
+  const MatMulBody body = BodyOf(attrs, emit);
+  const Operand& x = emit.In("X");
+  const Operand& y = emit.In("Y");
+  const Operand& product = epilogue.product();
+  if (kMethod == Method::kLibrary && TryLibraryMatMul(emit, body, {x, y, product})) {
+    EmitTail(emit, epilogue, /*bias_run=*/1);
+  } else {
+    emit.Map(kFloats, product.numel(), body, x, y, emit.In("Bias"), product);
+  }
   epilogue.Finish();
 }
 
@@ -129,7 +141,7 @@ struct Factor {
 };
 
 // Writes alpha × left × right to `out`, summed over the batch axes that `out` lacks.
-void EmitProduct(Emitter& emit, float alpha, Factor left, Factor right, Factor out, bool tuned) {
+void EmitProduct(Emitter& emit, float alpha, Factor left, Factor right, Factor out, Method method) {
   if (out.transposed) std::tie(left, right, out) = std::tuple(right.T(), left.T(), out.T());
   const MatMulBody body{BroadcastWalk(left.batch, right.batch),
                         left.rows,
@@ -144,16 +156,18 @@ void EmitProduct(Emitter& emit, float alpha, Factor left, Factor right, Factor o
   reduction.to.push_back(out.rows * out.columns);
   const bool sums = reduction.from != reduction.to;
   const Operand product = sums ? emit.Scratch(out.operand.dtype, reduction.from) : out.operand;
+  const MatMulOperands operands{left.operand, right.operand, product};
+  const bool tuned = method == Method::kFast && product.dtype == DType::kFloat32;
   if (tuned) {
-    EmitFastMatMul(emit, body, {left.operand, right.operand, product});
-  } else {
+    EmitFastMatMul(emit, body, operands);
+  } else if (method != Method::kLibrary || !TryLibraryMatMul(emit, body, operands)) {
     emit.Map(kFloats, product.numel(), body, left.operand, right.operand, Operand(), product);
   }
   if (sums) (tuned ? EmitFastSum : EmitSum)(emit, reduction, product, out.operand);
 }
 
 // dX = alpha dOut Yᵀ and dY = alpha Xᵀ dOut.
-template <bool kTuned>
+template <Method kMethod>
 void EmitMatMulGrad(const MatMul& attrs, Emitter& emit) {
   const MatMulBody body = BodyOf(attrs, emit);
   const auto [left, right] = FactorsOf(attrs, emit);
@@ -166,21 +180,21 @@ void EmitMatMulGrad(const MatMul& attrs, Emitter& emit) {
     x.rows = d.rows = body.rows * Numel(x.batch);
     x.batch = y.batch = d.batch = {};
   }
-  const bool tuned = kTuned && x.operand.dtype == DType::kFloat32;
   const auto like = [](Factor factor, const Operand& gradient) {
     factor.operand = gradient;
     return factor;
   };
   if (const Operand& dx = emit.Out("X@GRAD"))
-    EmitProduct(emit, attrs.alpha, d, y.T(), like(x, dx), tuned);
+    EmitProduct(emit, attrs.alpha, d, y.T(), like(x, dx), kMethod);
   if (const Operand& dy = emit.Out("Y@GRAD"))
-    EmitProduct(emit, attrs.alpha, x.T(), d, like(y, dy), tuned);
+    EmitProduct(emit, attrs.alpha, x.T(), d, like(y, dy), kMethod);
 }
 
 void DefineGrad(OpDefiner<MatMul> op) {
   op.Grad({.of = {"X", "Y"}, .reads = {"X", "Y"}})
-      .Kernel(EmitMatMulGrad<false>)
-      .Fast(Always<EmitMatMulGrad<true>>)
+      .Kernel(EmitMatMulGrad<Method::kReference>)
+      .Fast(Always<EmitMatMulGrad<Method::kFast>>)
+      .Gpu(Always<EmitMatMulGrad<Method::kLibrary>>)
       .Linear({"X", "Y"});
 }
 
@@ -194,8 +208,9 @@ OpDefiner<MatMul> DefineMatMul(OpRegistry& ops, std::string type, std::string su
       .In("ResidualData", {.optional = true, .internal = true})
       .Out("Out")
       .Infer(InferMatMul)
-      .Kernel(EmitMatMul)
+      .Kernel(EmitMatMul<Method::kReference>)
       .Fast(TryFastMatMul)
+      .Gpu(Always<EmitMatMul<Method::kLibrary>>)
       .Pack("Y", TryPack)
       .Flops(CountMatMulFlops);
 }

@@ -28,4 +28,7 @@ struct MatMulOperands {
 void EmitFastMatMul(Emitter& emit, const MatMulBody& body, const MatMulOperands& operands);
 LoDTensor PackMatrix(const MatMul& attrs, const LoDTensor& y);
 
+// Emits the bare product through cuBLAS, or else nothing and returns false.
+bool TryLibraryMatMul(Emitter& emit, MatMulBody body, const MatMulOperands& operands);
+
 }  // namespace skiff::ops

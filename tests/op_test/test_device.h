@@ -5,8 +5,10 @@
 //  - Its streams do nothing until they are waited for.
 //  - A body's items run in a scattered order.
 //  - In a build with CUDA, it runs only the bodies that nvcc has compiled.
+//  - Plain loops stand in for cuBLAS and cuDNN, and refuse what those would.
 //
-// It cannot check what only a GPU has: generated code, races between threads, and libraries.
+// It cannot check what only a GPU has: generated code, races between threads, and the real
+// libraries.
 
 #pragma once
 
@@ -26,6 +28,7 @@ class TestDevice final : public Device {
   // Since the start.
   struct Counts {
     std::atomic<int64_t> bytes_to_device, bytes_to_host, launches, replays;
+    std::atomic<int64_t> gemms, convolutions, tf32_calls;
   };
 
   // Makes one, for good, at a place of its own.
@@ -33,6 +36,7 @@ class TestDevice final : public Device {
 
   Counts counts{};
   std::atomic<int64_t> capacity = int64_t{8} << 30;  // in bytes
+  std::atomic<bool> has_libraries = true;
 
   // The host's address for `bytes` at an address of the device. Throws `std::logic_error` unless
   // they lie within one block. Null stays null.
@@ -45,6 +49,8 @@ class TestDevice final : public Device {
   void Copy(void* to, const void* from, int64_t bytes, Direction direction) override;
   std::unique_ptr<Stream> NewStream() override;
   const void* FindKernel(const std::type_info& signature) const override;
+  std::shared_ptr<const LibraryCall> Prepare(const Gemm& gemm) override;
+  std::shared_ptr<const LibraryCall> Prepare(const LibraryConv& conv) override;
 
  private:
   using Device::Device;

@@ -1,3 +1,5 @@
+#include "skiff/layers.h"
+#include "tests/op_test/library_trial.h"
 #include "tests/operators/cases.h"
 
 namespace skiff::op_test {
@@ -351,6 +353,90 @@ TEST(DepthwiseConvTranspose, SpreadsEachChannelByItsOwnFilter) {
                 {{"groups", 2}},
                 {{"Output", Tensor({1, 2, 1, 3}, {1, 12, 20, -3, -4, 0})}}});
 }
+
+// No padding, not even a lopsided one, gives a convolution this many pixels for so few windows.
+TEST(Conv2dTranspose, TakesOutputPaddingBeyondTheStride) {
+  ExpectTransposed({.input = {1, 2, 3, 3},
+                    .filter = {2, 3, 2, 2},
+                    .dilations = {3, 3},
+                    .output_padding = {2, 1}});
+}
+
+Network Convolving(const std::string& type, const Attrs& attrs = {}) {
+  return [=](const std::vector<Variable>& in) {
+    OpDesc op{.type = type, .inputs = {{"Input", {in[0]}}, {"Filter", {in[1]}}}, .attrs = attrs};
+    if (in.size() > 2) op.inputs.push_back({"Bias", {in[2]}});
+    return in[0].builder().Append(op)[0];
+  };
+}
+
+Feeds ImageAndFilter(DType dtype = kF32) {
+  return {{"a", RandomTensor(dtype, {2, 3, 3, 3}, 1)}, {"b", RandomTensor(dtype, {3, 3, 2, 2}, 2)}};
+}
+
+TEST(ConvLibrary, ComputesEachProductInOneCall) {
+  for (const DType dtype : {kF32, kF64}) {
+    for (const char* type : {"conv2d", "depthwise_conv2d", "conv2d_transpose"}) {
+      for (const char* layout : {"NCHW", "NHWC"}) {
+        const Network network =
+            Convolving(type, {{"data_format", layout}, {"paddings", Ints{1, 0, 0, 1}}});
+        EXPECT_EQ(RunWithLibraries(ImageAndFilter(dtype), network).calls, 1);
+        EXPECT_EQ(RunWithLibraries(ImageAndFilter(dtype), network, /*backward=*/true).calls, 2);
+      }
+    }
+  }
+}
+
+TEST(ConvLibrary, CopiesOnlyForLopsidedPadding) {
+  const auto launches = [](const Ints& paddings) {
+    return RunWithLibraries(ImageAndFilter(), Convolving("conv2d", {{"paddings", paddings}}))
+        .launches;
+  };
+  EXPECT_EQ(launches({1, 1, 2, 2}), 0);
+  EXPECT_EQ(launches({1, 1, 2, 1}), 1);
+}
+
+TEST(ConvLibrary, AppliesBiasResidualAndActivationInOneLaunch) {
+  Feeds feeds = ImageAndFilter();
+  feeds["c"] = RandomTensor(kF32, {3}, 3);
+  feeds["d"] = RandomTensor(kF32, {2, 3, 2, 2}, 4);
+  const Network block = [](const std::vector<Variable>& in) {
+    return layers::Relu(layers::Add(Convolving("conv2d")(in), in[3]));
+  };
+  EXPECT_EQ(RunWithLibraries(feeds, block).launches, 1);
+
+  feeds["d"] = RandomTensor(kF32, {2, 3, 1, 1}, 4);
+  EXPECT_EQ(RunWithLibraries(feeds, block).calls, 1);
+}
+
+TEST(ConvLibrary, TakesAViewThatStartsAtAnyElement) {
+  const Network of_second_image = [](const std::vector<Variable>& in) {
+    const OpDesc slice{.type = "slice",
+                       .inputs = {{"Input", {in[0]}}},
+                       .attrs = {{"axes", Ints{0}}, {"starts", Ints{1}}, {"ends", Ints{2}}}};
+    return Convolving("conv2d")({in[0].builder().Append(slice)[0], in[1]});
+  };
+  EXPECT_EQ(RunWithLibraries(ImageAndFilter(), of_second_image).calls, 1);
+}
+
+TEST(ConvLibrary, DeclinesExtentsBeyondInt) {
+  constexpr int kFar = std::numeric_limits<int>::max();
+  const Network network =
+      Convolving("conv2d", {{"paddings", Ints{kFar, 0}}, {"strides", Ints{kFar, 1}}});
+  EXPECT_EQ(RunWithLibraries(ImageAndFilter(), network).calls, 0);
+}
+
+TEST(ConvLibrary, FollowsTheOptionsAndNotTheHint) {
+  const Feeds feeds = ImageAndFilter();
+  const Network network = Convolving("conv2d", {{"use_cudnn", false}});
+  const LibraryUse use = RunWithLibraries(feeds, network);
+  EXPECT_EQ(use.calls, 1);
+  EXPECT_EQ(use.tf32_calls, 0);
+  EXPECT_EQ(RunWithLibraries(feeds, network, false, {.allow_tf32 = true}).tf32_calls, 1);
+  EXPECT_EQ(RunWithLibraries(feeds, network, false, Options::Reference()).calls, 0);
+}
+
+TEST(ConvLibrary, CudnnHasEveryFunction) { ExpectComplete(RealCudnn()); }
 
 }  // namespace
 }  // namespace skiff::op_test

@@ -1,5 +1,7 @@
 #include <utility>
 
+#include "skiff/layers.h"
+#include "tests/op_test/library_trial.h"
 #include "tests/operators/cases.h"
 
 namespace skiff::op_test {
@@ -83,6 +85,8 @@ TEST(MatMul, BroadcastsBatches) {
     ExpectProduct({4, 5}, {3, 5, 6}, {3}, dtype);
     ExpectProduct({2, 1, 4, 5}, {3, 5, 6}, {2, 3}, dtype);
     ExpectProduct({2, 3, 4, 5}, {2, 1, 5, 6}, {2, 3}, dtype);
+    ExpectProduct({3, 1, 4, 5}, {2, 5, 6}, {3, 2}, dtype);
+    ExpectProduct({2, 1, 2, 2, 3}, {3, 1, 3, 2}, {2, 3, 2}, dtype);
   }
 }
 
@@ -169,6 +173,38 @@ TEST(Mul, RefusesASplitThatLeavesNoMatrix) {
   ExpectRefused("mul", Factors({2, 3}, {3, 2}), {{"y_num_col_dims", 0}}, "y_num_col_dims");
   ExpectRefused("mul", Factors({2, 3, 2}, {3, 2}), {}, "rows of 6 meet columns of 3");
 }
+
+Variable Times(const std::vector<Variable>& in) { return layers::MatMul(in[0], in[1]); }
+
+Feeds RandomFactors(const Dims& x, const Dims& y, DType dtype = kF32) {
+  return {{"x", RandomTensor(dtype, x, 1)}, {"y", RandomTensor(dtype, y, 2)}};
+}
+
+TEST(MatMulLibrary, ComputesEachProductInOneCall) {
+  for (const DType dtype : {kF32, kF64}) {
+    for (const Dims& y : {Dims{5, 6}, Dims{2, 3, 5, 6}}) {
+      const Feeds feeds = RandomFactors({2, 3, 4, 5}, y, dtype);
+      const LibraryUse use = RunWithLibraries(feeds, Times);
+      EXPECT_EQ(use.calls, 1);
+      EXPECT_EQ(use.launches, 0);
+      EXPECT_EQ(RunWithLibraries(feeds, Times, /*backward=*/true).calls, 2);
+    }
+  }
+}
+
+TEST(MatMulLibrary, StridesAlongTheLongestAxisOfABroadcast) {
+  EXPECT_EQ(RunWithLibraries(RandomFactors({7, 1, 4, 5}, {2, 5, 6}), Times).calls, 2);
+  EXPECT_EQ(RunWithLibraries(RandomFactors({2, 1, 4, 5}, {7, 5, 6}), Times).calls, 2);
+}
+
+TEST(MatMulLibrary, FollowsTheOptions) {
+  const Feeds feeds = RandomFactors({4, 5}, {5, 6});
+  EXPECT_EQ(RunWithLibraries(feeds, Times).tf32_calls, 0);
+  EXPECT_EQ(RunWithLibraries(feeds, Times, false, {.allow_tf32 = true}).tf32_calls, 1);
+  EXPECT_EQ(RunWithLibraries(feeds, Times, false, Options::Reference()).calls, 0);
+}
+
+TEST(MatMulLibrary, CublasHasEveryFunction) { ExpectComplete(RealCublas()); }
 
 }  // namespace
 }  // namespace skiff::op_test

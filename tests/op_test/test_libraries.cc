@@ -1,0 +1,212 @@
+// The test device's stand-ins for cuBLAS and cuDNN. They follow the libraries' definitions, share
+// no code with the operators, and throw `std::logic_error` where a library would refuse a call.
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <stdexcept>
+
+#include "framework/libraries.h"
+#include "tests/op_test/test_device.h"
+
+namespace skiff::op_test {
+namespace {
+
+void Expect(bool condition, const char* problem) {
+  if (!condition) throw std::logic_error(problem);
+}
+
+bool IsAligned(const void* address, int64_t alignment) {
+  return reinterpret_cast<uintptr_t>(address) % alignment == 0;
+}
+
+// The elements from the first to the last of a, b and out.
+using Extents = std::array<int64_t, 3>;
+
+// What the calls of both libraries have in common. `Product` has `extents()`, `kAlignment`, and a
+// call operator on the host's addresses.
+template <typename Product>
+class TestCall final : public LibraryCall {
+ public:
+  TestCall(TestDevice& device, std::atomic<int64_t>& count, const Product& product)
+      : device_(device), count_(count), product_(product) {
+    Expect(DTypeSet(kFloats).contains(product.dtype), "a library was given another type");
+  }
+
+  int64_t workspace_bytes() const override { return 1000; }
+
+  void Start(Stream& stream, const void* a, const void* b, void* out,
+             void* workspace) const override {
+    Expect(workspace != nullptr && IsAligned(workspace, kWorkspaceAlignment),
+           "a library was given no aligned workspace");
+    for (const void* operand : {a, b, static_cast<const void*>(out)}) {
+      Expect(operand != nullptr && IsAligned(operand, Product::kAlignment),
+             "a library was given a null or misaligned operand");
+    }
+    ++count_;
+    if (product_.allow_tf32) ++device_.counts.tf32_calls;
+    dynamic_cast<TestStream&>(stream).Enqueue(
+        [=, &device = device_, product = product_, bytes = workspace_bytes()] {
+          std::fill_n(static_cast<std::byte*>(device.Resolve(workspace, bytes)), bytes, kScribble);
+          Visit(kFloats, product.dtype, [&]<typename T>() { Run<T>(device, product, a, b, out); });
+        });
+  }
+
+ private:
+  static constexpr std::byte kScribble{0xFE};
+
+  template <typename T>
+  static void Run(TestDevice& device, const Product& product, const void* a, const void* b,
+                  void* out) {
+    const Extents extents = product.extents();
+    const auto resolve = [&](const void* address, int64_t count) {
+      return std::span(static_cast<T*>(device.Resolve(address, count * int64_t{sizeof(T)})),
+                       static_cast<size_t>(count));
+    };
+    const std::array inputs = {resolve(a, extents[0]), resolve(b, extents[1])};
+    const std::span result = resolve(out, extents[2]);
+    for (const std::span<T> input : inputs) {
+      Expect(input.data() + input.size() <= result.data() ||
+                 result.data() + result.size() <= input.data(),
+             "a library was given a result that overlaps an operand");
+    }
+    product(inputs[0].data(), inputs[1].data(), result.data());
+  }
+
+  TestDevice& device_;
+  std::atomic<int64_t>& count_;
+  Product product_;
+};
+
+struct NaiveGemm : Gemm {
+  static constexpr int64_t kAlignment = sizeof(float);
+
+  void Validate() const {
+    Expect(std::min({m, n, k, batch}) > 0, "a GEMM is empty");
+    Expect(a.leading >= (transpose_a ? k : m) && b.leading >= (transpose_b ? n : k) &&
+               out.leading >= m,
+           "a GEMM has a leading dimension that is shorter than a column");
+    Expect(a.stride >= 0 && b.stride >= 0, "a GEMM has a negative stride");
+    Expect(batch == 1 || out.stride >= int64_t{out.leading} * n, "the results of a GEMM overlap");
+  }
+
+  static int64_t At(const Matrix& matrix, bool transpose, int64_t i, int64_t row, int64_t column) {
+    if (transpose) std::swap(row, column);
+    return i * matrix.stride + column * matrix.leading + row;
+  }
+
+  Extents extents() const {
+    return {At(a, transpose_a, batch - 1, m - 1, k - 1) + 1,
+            At(b, transpose_b, batch - 1, k - 1, n - 1) + 1,
+            At(out, false, batch - 1, m - 1, n - 1) + 1};
+  }
+
+  template <typename T>
+  void operator()(const T* left, const T* right, T* result) const {
+    for (int i = 0; i < batch; ++i) {
+      for (int column = 0; column < n; ++column) {
+        for (int row = 0; row < m; ++row) {
+          double sum = 0;
+          for (int j = 0; j < k; ++j) {
+            sum += double{left[At(a, transpose_a, i, row, j)]} *
+                   right[At(b, transpose_b, i, j, column)];
+          }
+          result[At(out, false, i, row, column)] = static_cast<T>(alpha * sum);
+        }
+      }
+    }
+  }
+};
+
+struct NaiveConv : LibraryConv {
+  struct Array {
+    int64_t count, channels, height, width;
+    bool channels_last;
+
+    int64_t size() const { return count * channels * height * width; }
+    int64_t At(int64_t i, int64_t c, int64_t row, int64_t column) const {
+      const int64_t pixel = row * width + column;
+      return i * channels * height * width +
+             (channels_last ? pixel * channels + c : c * height * width + pixel);
+    }
+  };
+
+  Array x() const { return {batch, inputs, height.input, width.input, channels_last}; }
+  Array w() const { return {outputs, inputs / groups, height.window, width.window, channels_last}; }
+  Array y() const { return {batch, outputs, height.output, width.output, channels_last}; }
+
+  void Validate() const {
+    Expect(std::min({batch, inputs, outputs, groups}) > 0, "a convolution is empty");
+    Expect(inputs % groups == 0 && outputs % groups == 0, "the groups do not divide the channels");
+    for (const Axis& axis : {height, width}) {
+      Expect(std::min({axis.input, axis.window, axis.stride, axis.dilation}) > 0 && axis.pad >= 0,
+             "a convolution has an extent, a step or a padding out of range");
+      const int room = axis.input + 2 * axis.pad - ((axis.window - 1) * axis.dilation + 1);
+      Expect(room >= 0 && axis.output == 1 + room / axis.stride,
+             "a convolution's output has another size than its input gives");
+    }
+    Expect(std::ranges::max(extents()) <= std::numeric_limits<int>::max(),
+           "a convolution has more elements than an int counts");
+  }
+
+  // Of something about x, w and y, in the order of a, b and out.
+  Extents InOrder(int64_t of_x, int64_t of_w, int64_t of_y) const {
+    if (pass == Pass::kForward) return {of_x, of_w, of_y};
+    return pass == Pass::kBackwardData ? Extents{of_y, of_w, of_x} : Extents{of_x, of_y, of_w};
+  }
+
+  Extents extents() const { return InOrder(x().size(), w().size(), y().size()); }
+
+  // Calls `term(x, w, y)` with the offsets of each term of the sum for one element of y.
+  void ForEachTerm(int i, int output, int row, int column, auto term) const {
+    const int depth = inputs / groups;
+    const int first = output / (outputs / groups) * depth;
+    const int64_t at = y().At(i, output, row, column);
+    for (int r = 0; r < height.window; ++r) {
+      for (int s = 0; s < width.window; ++s) {
+        const int down = row * height.stride + r * height.dilation - height.pad;
+        const int across = column * width.stride + s * width.dilation - width.pad;
+        if (down < 0 || down >= height.input || across < 0 || across >= width.input) continue;
+        for (int c = 0; c < depth; ++c) {
+          term(x().At(i, first + c, down, across), w().At(output, c, r, s), at);
+        }
+      }
+    }
+  }
+
+  // All three passes add up the same terms, each into another of the arrays.
+  template <typename T>
+  void operator()(const T* a, const T* b, T* result) const {
+    std::vector<double> sums(static_cast<size_t>(extents()[2]));
+    const auto add = [&](int64_t in_x, int64_t in_w, int64_t in_y) {
+      const auto [in_a, in_b, in_result] = InOrder(in_x, in_w, in_y);
+      sums[static_cast<size_t>(in_result)] += double{a[in_a]} * b[in_b];
+    };
+    for (int i = 0; i < batch; ++i) {
+      for (int output = 0; output < outputs; ++output) {
+        for (int pixel = 0; pixel < height.output * width.output; ++pixel) {
+          ForEachTerm(i, output, pixel / width.output, pixel % width.output, add);
+        }
+      }
+    }
+    std::ranges::transform(sums, result, [](double sum) { return static_cast<T>(sum); });
+  }
+};
+
+}  // namespace
+
+std::shared_ptr<const LibraryCall> TestDevice::Prepare(const Gemm& gemm) {
+  if (!has_libraries) return nullptr;
+  const NaiveGemm product{gemm};
+  product.Validate();
+  return std::make_shared<TestCall<NaiveGemm>>(*this, counts.gemms, product);
+}
+
+std::shared_ptr<const LibraryCall> TestDevice::Prepare(const LibraryConv& conv) {
+  if (!has_libraries) return nullptr;
+  const NaiveConv product{conv};
+  product.Validate();
+  return std::make_shared<TestCall<NaiveConv>>(*this, counts.convolutions, product);
+}
+
+}  // namespace skiff::op_test

@@ -41,6 +41,7 @@ skiff_add_layer(skiff_operators
   grid/affine_grid.cc
   grid/derivative.cc
   grid/fast_sampler.cc
+  grid/gpu_sampler.cc
   grid/grid_sampler.cc
   image/fast_pool.cc
   image/interpolate.cc
@@ -74,6 +75,7 @@ skiff_add_layer(skiff_operators
   reduce/reduce.cc
   region/boxes.cc
   region/fast_separable.cc
+  region/gpu_separable.cc
   region/prroi_pool.cc
   region/region_pool.cc
   tensor/concat.cc

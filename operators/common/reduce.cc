@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "operators/common/arithmetic.h"
 #include "operators/common/bodies.h"
+#include "operators/common/gpu_sum_bodies.h"
 #include "operators/cpu/reduce.h"
 
 namespace skiff::ops {
@@ -48,6 +50,37 @@ void EmitBlockSums(Emitter& emit, AroundAxis axis, int64_t block, float scale, c
   emit.Host<float>(sum, x, out);
 }
 
+// A stage over the outermost run of summed axes. It leaves in `reduction` what is still to do.
+SumStage TakeStage(Reduction& reduction) {
+  Dims& from = reduction.from;
+  AroundAxis axis{1, 1, 1};
+  size_t first = 0;
+  for (; first < from.size() && from[first] == reduction.to[first]; ++first) {
+    axis.outer *= from[first];
+  }
+  const int64_t count = Numel(from);
+  for (size_t i = first; i < from.size() && reduction.to[i] == 1; ++i) {
+    axis.size *= std::exchange(from[i], 1);
+  }
+  axis.inner = count / (axis.outer * axis.size);
+  const SumStage stage(axis);
+  if (first < from.size()) from[first] = stage.parts;
+  return stage;
+}
+
+void EmitGpuSum(Emitter& emit, Reduction reduction, Operand x, const Operand& out) {
+  for (bool last = false; !last;) {
+    const SumStage stage = TakeStage(reduction);
+    last = reduction.from == reduction.to;
+    const Operand sums = last ? out : emit.Scratch(DType::kFloat64, {stage.count});
+    Visit(kFloatsAndHalf, x.dtype, [&]<typename From>() {
+      emit.Map(kFloatsAndHalf, stage.count, PartialSumBody{stage, last ? reduction.scale : 1}, sums,
+               x.As<From>());
+    });
+    x = sums;
+  }
+}
+
 }  // namespace
 
 void EmitSum(Emitter& emit, const Reduction& reduction, const Operand& x, const Operand& out) {
@@ -58,6 +91,11 @@ void EmitSum(Emitter& emit, const Reduction& reduction, const Operand& x, const 
 
 void EmitFastSum(Emitter& emit, const Reduction& reduction, const Operand& x, const Operand& out) {
   int64_t count = Numel(reduction.from);
+  if (emit.target().device != nullptr && count > 0 &&
+      DTypeSet(kFloatsAndHalf).contains(out.dtype)) {
+    EmitGpuSum(emit, reduction, x, out);
+    return;
+  }
   if (out.dtype != DType::kFloat32 || count == 0) {
     EmitSum(emit, reduction, x, out);
     return;
@@ -81,6 +119,17 @@ void EmitFastSum(Emitter& emit, const Reduction& reduction, const Operand& x, co
       axis.size = left;
     } while (axis.size > 1);
   }
+}
+
+void EmitGpuProducts(Emitter& emit, AroundAxis channels, const Centred& x, const Centred& y,
+                     double scale, const Operand& out) {
+  Reduction reduction{
+      {channels.outer, channels.size, channels.inner}, {1, channels.size, 1}, scale};
+  const SumStage stage = TakeStage(reduction);
+  const Operand sums = emit.Scratch(DType::kFloat64, {stage.count});
+  emit.Map(kFloats, stage.count, PartialProductsBody{stage, channels}, x.data, x.centre, y.data,
+           y.centre, sums.As<double>());
+  EmitGpuSum(emit, reduction, sums, out);
 }
 
 }  // namespace skiff::ops

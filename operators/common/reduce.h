@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "operators/common/arithmetic.h"
 #include "skiff/emitter.h"
 
 namespace skiff::ops {
@@ -15,7 +16,18 @@ struct Reduction {
 // Both write all of `out`, even if `x` is empty. The order of additions depends on the shapes
 // alone.
 void EmitSum(Emitter& emit, const Reduction& reduction, const Operand& x, const Operand& out);
-// For what is not float32, or empty, this is the reference.
+// Tuned for the CPU or the GPU, whichever the plan is for. It is the reference for what is empty,
+// for integers, and on the CPU for all but float32. On a GPU, the two float types may differ.
 void EmitFastSum(Emitter& emit, const Reduction& reduction, const Operand& x, const Operand& out);
+
+// A tensor, less a value for each channel if there is a centre.
+struct Centred {
+  Operand data;
+  Operand centre{};
+};
+
+// out = scale × Σ x × y, for each channel. Neither may be empty.
+void EmitGpuProducts(Emitter& emit, AroundAxis channels, const Centred& x, const Centred& y,
+                     double scale, const Operand& out);
 
 }  // namespace skiff::ops

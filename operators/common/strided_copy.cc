@@ -4,6 +4,7 @@
 
 #include "operators/common/arithmetic.h"
 #include "operators/common/bodies.h"
+#include "operators/common/gpu_copy_bodies.h"
 #include "operators/cpu/copy.h"
 
 namespace skiff::ops {
@@ -86,6 +87,63 @@ void EmitFastCopyOf(Emitter& emit, const StridedCopy& copy, Address target) {
                });
 }
 
+// The walk from the target's side: with the two arrays swapped, and in the order of the source.
+Walk Swapped(const Walk& walk) {
+  std::vector<Axis> axes(walk.axes.begin(), walk.axes.begin() + walk.rank);
+  for (Axis& axis : axes) std::swap(axis.first, axis.second);
+  std::ranges::sort(axes, std::greater(), &Axis::second);
+  return Walk::Over(axes);
+}
+
+// Lines are as many of the last two axes as are dense in the walk's second array.
+template <typename Body>
+void EmitLines(Emitter& emit, Walk walk, const Operand& source, const Operand& target) {
+  const auto take_if_dense = [&walk](int64_t stride) {
+    return walk.rank > 0 && walk.axes[walk.rank - 1].second == stride ? walk.RemoveLast() : Axis{};
+  };
+  const Axis run = take_if_dense(1);
+  const Axis runs = take_if_dense(run.size);
+  const PackedRows lines(runs.size * run.size,
+                         kWidestAccess / static_cast<int>(SizeOf(target.dtype)));
+  const Body body{{NarrowWalk(walk), lines, Divisor(run.size), static_cast<int>(runs.first),
+                   static_cast<int>(run.first)}};
+  emit.Map(kEachSize, walk.count() * lines.packs(), body, target, source);
+}
+
+void EmitGpuCopy(Emitter& emit, const StridedCopy& copy, Operand target) {
+  if (!NarrowWalk::Fits(copy.walk)) {
+    EmitCopy(emit, copy, target);
+    return;
+  }
+  switch (SizeOf(target.dtype)) {
+    case 1: target.dtype = DType::kUint8; break;
+    case 2: target.dtype = DType::kFloat16; break;
+    case 4: target.dtype = DType::kFloat32; break;
+    default: target.dtype = DType::kFloat64; break;
+  }
+  Operand source = target;
+  source.address = copy.source;
+
+  // With fewer rows or columns than this, most of a tile's threads would be idle. And there are so
+  // few streams to interleave that threads along the dense array are neighbours in each of them.
+  constexpr int64_t kLeastSide = 8;
+  Walk planes = copy.walk;
+  const Axis columns = planes.RemoveLast();
+  const std::span<const Axis> others(planes.axes.data(), static_cast<size_t>(planes.rank));
+  const auto along = std::ranges::find(others, 1, &Axis::first);
+  const bool transposes = columns.first > 1 && columns.second == 1 && along != others.end();
+  if (!transposes || columns.size < kLeastSide) {
+    EmitLines<GatherLinesBody>(emit, copy.walk, source, target);
+  } else if (along->size < kLeastSide) {
+    EmitLines<ScatterLinesBody>(emit, Swapped(copy.walk), source, target);
+  } else {
+    const Axis rows = planes.Remove(static_cast<int>(along - others.begin()));
+    const TransposeTilesBody body{
+        NarrowWalk(planes), {rows.size, rows.second}, {columns.size, columns.first}};
+    emit.Map(kEachSize, planes.count() * body.items_per_plane(), body, target, source);
+  }
+}
+
 }  // namespace
 
 StridedCopy Gather(Address source, const Dims& dims, const Dims& strides) {
@@ -101,10 +159,7 @@ StridedCopy Permute(Address source, const Dims& dims, const Dims& order) {
 }
 
 StridedCopy Inverse(const StridedCopy& copy, Address source) {
-  std::vector<Axis> axes(copy.walk.axes.begin(), copy.walk.axes.begin() + copy.walk.rank);
-  for (Axis& axis : axes) std::swap(axis.first, axis.second);
-  std::ranges::sort(axes, std::greater(), &Axis::second);
-  return {source, Walk::Over(axes)};
+  return {source, Swapped(copy.walk)};
 }
 
 Operand Advance(Operand operand, int64_t elements) {
@@ -123,6 +178,10 @@ void EmitCopy(Emitter& emit, const StridedCopy& copy, const Operand& target) {
 }
 
 void EmitFastCopy(Emitter& emit, const StridedCopy& copy, const Operand& target) {
+  if (emit.target().device != nullptr) {
+    EmitGpuCopy(emit, copy, target);
+    return;
+  }
   switch (SizeOf(target.dtype)) {
     case 1: EmitFastCopyOf<uint8_t>(emit, copy, target.address); break;
     case 2: EmitFastCopyOf<uint16_t>(emit, copy, target.address); break;

@@ -42,12 +42,14 @@ Operand Advance(Operand operand, int64_t elements);
 
 void EmitZeros(Emitter& emit, const Operand& target);
 void EmitCopy(Emitter& emit, const StridedCopy& copy, const Operand& target);
+// Tuned for the CPU or the GPU, whichever the plan is for.
 void EmitFastCopy(Emitter& emit, const StridedCopy& copy, const Operand& target);
 
 // A dense copy of an operand, with its axes in `order`, in scratch memory.
 Operand EmitPermuted(Emitter& emit, const Operand& operand, const Dims& order);
 
-// The `Kernel` and the `Fast` of an operator whose Out is the copy `kDescribe(attrs, emit)`.
+// The `Kernel`, and the `Fast` and `Gpu`, of an operator whose Out is the copy `kDescribe(attrs,
+// emit)`.
 template <auto kDescribe, typename Attrs>
 void CopyKernel(const Attrs& attrs, Emitter& emit) {
   EmitCopy(emit, kDescribe(attrs, emit), emit.Out("Out"));

@@ -1,5 +1,8 @@
 #include "operators/cuda/kernel.cuh"
 #include "operators/elementwise/bodies.h"
+#include "operators/elementwise/gpu_bodies.h"
+#include "operators/norm/bodies.h"
+#include "operators/norm/gpu_bodies.h"
 
 namespace skiff::cuda {
 
@@ -16,6 +19,10 @@ void AddElementwiseKernels(KernelTable& table) {
   Add<UnaryBody<Scale>>(table, kScalable);
   Add<ScaleByTensorBody>(table, kScalable, kNumbers);
   Add<CastBody>(table, kAllTypes, kAllTypes);
+
+  Add<BinaryPacksBody, ActivatePacksBody, SlopePacksBody>(table, Types<float>{});
+  Add<BatchNormAffineBody, MapChannelPacksBody, NormalizeRowsBody, PartialExponentialsBody,
+      ShareExponentialsBody>(table, kFloats);
 }
 
 }  // namespace skiff::cuda

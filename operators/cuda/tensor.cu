@@ -1,7 +1,11 @@
 #include "operators/common/bodies.h"
+#include "operators/common/gpu_copy_bodies.h"
+#include "operators/common/gpu_sum_bodies.h"
 #include "operators/cuda/kernel.cuh"
 #include "operators/index/bodies.h"
+#include "operators/index/gpu_bodies.h"
 #include "operators/rearrange/bodies.h"
+#include "operators/rearrange/gpu_bodies.h"
 
 namespace skiff::cuda {
 
@@ -16,6 +20,13 @@ void AddTensorKernels(KernelTable& table) {
   Add<LookupGradBody>(table, kFloats, kIndices);
   Add<TopKBody>(table, kComparable);
   Add<PutBackBody, TakeBody>(table, kFloats);
+
+  Add<GatherLinesBody, ScatterLinesBody, TransposeTilesBody>(table, kEachSize);
+  Add<SumCopiesBody>(table, kFloatsAndHalf);
+  Add<PartialSumBody>(table, kFloatsAndHalf, kFloatsAndHalf);
+  Add<PartialProductsBody>(table, kFloats);
+  Add<LinkIdsBody>(table, kIndices);
+  Add<SumChainsBody>(table, kFloats, kIndices);
 }
 
 }  // namespace skiff::cuda

@@ -7,6 +7,7 @@
 
 #include "operators/common/axes.h"
 #include "operators/cpu/elementwise.h"
+#include "operators/elementwise/gpu_bodies.h"
 #include "operators/elementwise/unary.h"
 
 namespace skiff::ops {
@@ -54,10 +55,20 @@ bool EmitFastActivation(const Activation& activation, Emitter& emit) {
   return true;
 }
 
+bool TryGpuActivation(const Activation& activation, Emitter& emit) {
+  const Operand& x = emit.In("X");
+  if (x.dtype != DType::kFloat32 || !IsNarrow(x.numel())) return false;
+  emit.AllowOverwrite(emit.Out("Out"), x);
+  emit.Map(Types<float>{}, DivideUp(x.numel(), kPack),
+           ActivatePacksBody{activation, static_cast<int>(x.numel())}, x, emit.Out("Out"));
+  return true;
+}
+
 template <typename Function>
 OpDefiner<Function> DefineActivation(OpRegistry& ops, std::string type, std::string summary) {
   return DefineUnary<Function>(ops, std::move(type), std::move(summary))
-      .Fast([](const Function& f, Emitter& emit) { return EmitFastActivation(Tuned(f), emit); });
+      .Fast([](const Function& f, Emitter& emit) { return EmitFastActivation(Tuned(f), emit); })
+      .Gpu([](const Function& f, Emitter& emit) { return TryGpuActivation(Tuned(f), emit); });
 }
 
 // The gradients of the functions with kinks. Each reads X or Out, as Paddle's does, and is zero at
@@ -81,10 +92,16 @@ void EmitSlope(const PiecewiseSlope& slope, const Operand& at, bool tuned, Emitt
   const Operand& cotangent = emit.In("Out@GRAD");
   const Operand& gradient = emit.Out("X@GRAD");
   const int64_t count = at.numel();
+  const bool on_device = emit.target().device != nullptr;
   emit.AllowOverwrite(gradient, cotangent);
   emit.AllowOverwrite(gradient, at);
-  if (!tuned || at.dtype != DType::kFloat32) {
+  if (!tuned || at.dtype != DType::kFloat32 || (on_device && !IsNarrow(count))) {
     emit.Map(kFloatsAndHalf, count, PiecewiseGradBody{slope}, at, cotangent, gradient);
+    return;
+  }
+  if (on_device) {
+    const SlopePacksBody body{{slope}, static_cast<int>(count)};
+    emit.Map(Types<float>{}, DivideUp(count, kPack), body, at, cotangent, gradient);
     return;
   }
   const auto apply = [slope, count](Threads& threads, const float* v, const float* d, float* out) {
@@ -123,6 +140,7 @@ void DefinePiecewiseGrad(OpDefiner<Function> op) {
       })
       .Kernel(EmitPiecewiseGrad<false>)
       .Fast(Always<EmitPiecewiseGrad<true, Function>>)
+      .Gpu(Always<EmitPiecewiseGrad<true, Function>>)
       .Backward(PiecewiseBackward);
 }
 
@@ -167,6 +185,10 @@ void EmitScale(const Scale& attrs, Emitter& emit) {
 
 bool EmitFastScale(const Scale& attrs, Emitter& emit) {
   return !emit.In("ScaleTensor") && EmitFastActivation(Tuned(attrs), emit);
+}
+
+bool TryGpuScale(const Scale& attrs, Emitter& emit) {
+  return !emit.In("ScaleTensor") && TryGpuActivation(Tuned(attrs), emit);
 }
 
 }  // namespace
@@ -228,6 +250,7 @@ void RegisterActivations(OpRegistry& ops) {
       .Infer(InferScale)
       .Kernel(EmitScale)
       .Fast(EmitFastScale)
+      .Gpu(TryGpuScale)
       .ChannelsLast(AnyLayout)
       .Grad({.of = {"X"}, .reads = {"ScaleTensor"}})
       .Recipe(ScaleGrad);

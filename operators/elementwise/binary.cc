@@ -8,6 +8,7 @@
 #include "operators/common/arithmetic.h"
 #include "operators/common/reduce.h"
 #include "operators/cpu/elementwise.h"
+#include "operators/elementwise/gpu_bodies.h"
 #include "operators/elementwise/unary.h"
 
 namespace skiff::ops {
@@ -66,6 +67,18 @@ bool TryFastBinary(const Binary& attrs, Emitter& emit) {
   EmitFastBinary(emit, attrs.op, PrepareWalk(attrs, emit), emit.In("X"), emit.In("Y"),
                  emit.Out("Out"));
   return true;
+}
+
+void EmitGpuBinary(Emitter& emit, BinaryOp op, Walk walk, const Operand& x, const Operand& y,
+                   const Operand& out) {
+  if (!NarrowWalk::Fits(walk)) {
+    emit.Map(Types<float>{}, walk.count(), BinaryBody{op, walk}, x, y, out);
+    return;
+  }
+  const Walk::Axis columns = walk.RemoveLast();
+  const BinaryPacksBody body{op, NarrowWalk(walk), PackedRows(columns.size, kPack),
+                             columns.first == 0, columns.second == 0};
+  emit.Map(Types<float>{}, walk.count() * body.rows.packs(), body, x, y, out);
 }
 
 // The gradient of an addition sums the cotangent over the axes that each operand is broadcast
@@ -157,7 +170,8 @@ OpDefiner<Binary> DefineBinary(OpRegistry& ops, std::string type, BinaryOp op,
       .Ignore("y_data_format")
       .Infer(InferBinary)
       .Kernel(EmitBinary)
-      .Fast(TryFastBinary);
+      .Fast(TryFastBinary)
+      .Gpu(TryFastBinary);
 }
 
 }  // namespace
@@ -195,6 +209,10 @@ LoD FirstLoD(const Shape& shape, const LoD& first, const LoD& second) {
 
 void EmitFastBinary(Emitter& emit, BinaryOp op, Walk walk, const Operand& x, const Operand& y,
                     const Operand& out) {
+  if (emit.target().device != nullptr) {
+    EmitGpuBinary(emit, op, walk, x, y, out);
+    return;
+  }
   // The last two axes go to the kernel, in tiles of about this many elements.
   constexpr int64_t kTileElements = 4096;
   const Walk::Axis columns = walk.RemoveLast();
@@ -231,6 +249,7 @@ void RegisterBinaries(OpRegistry& ops) {
       .Grad({.of = both, .shapes = both})
       .Kernel(EmitAddGrad<EmitSum>)
       .Fast(Always<EmitAddGrad<EmitFastSum>>)
+      .Gpu(Always<EmitAddGrad<EmitFastSum>>)
       .Linear();
   DefineBinary(ops, "elementwise_sub", kSubtract, "X - Y")
       .Grad({.of = both, .shapes = both})

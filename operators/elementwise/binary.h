@@ -23,7 +23,7 @@ std::optional<Shape> Broadcast(const Shape& x, const Shape& y);
 // The first of two LoDs that may cover the rows of `shape`.
 LoD FirstLoD(const Shape& shape, const LoD& first, const LoD& second);
 
-// For float32. `walk` is over x and y.
+// For float32, on the CPU or a GPU. `walk` is over x and y.
 void EmitFastBinary(Emitter& emit, BinaryOp op, Walk walk, const Operand& x, const Operand& y,
                     const Operand& out);
 

@@ -45,6 +45,7 @@ void RegisterSum(OpRegistry& ops) {
       .Infer(InferSum)
       .Kernel(EmitListSum<false>)
       .Fast(Always<EmitListSum<true>>)
+      .Gpu(Always<EmitListSum<true>>)
       .ChannelsLast(AnyLayout)
       .Grad({.of = {"X"}, .shapes = {"X"}})
       .Recipe(SumGrad);

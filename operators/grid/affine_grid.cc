@@ -4,9 +4,11 @@
 #include <utility>
 
 #include "operators/common/axes.h"
+#include "operators/common/reduce.h"
 #include "operators/cpu/elementwise.h"
 #include "operators/families.h"
 #include "operators/grid/bodies.h"
+#include "operators/grid/gpu_bodies.h"
 
 namespace skiff::ops {
 namespace {
@@ -160,6 +162,40 @@ bool EmitFastGridGrad(const AffineGrid& attrs, Emitter& emit) {
   return true;
 }
 
+Typed<double> CoordinatesOf(const AffineMap& map, int axis, Emitter& emit) {
+  std::vector<double> coordinates(static_cast<size_t>(map.grid.size[axis]));
+  for (int64_t i = 0; double& coordinate : coordinates) coordinate = map.Coordinate(i++, axis);
+  return emit.Table(coordinates);
+}
+
+bool TryGpuGrid(const AffineGrid& attrs, Emitter& emit) {
+  const Operand& out = emit.Out(attrs.output_slot());
+  const AffineMap map = MapOf(attrs, out);
+  if (map.grid.axes != 2 || !IsNarrow(out.numel())) return false;
+  const PackedRows rows(map.grid.size[0] * (attrs.planar ? 1 : 2), kPack);
+  emit.Map(kFloats, out.numel() / rows.length() * rows.packs(),
+           AffineRowsBody{rows, Divisor(map.grid.size[1]), attrs.planar}, out, emit.In("Theta"),
+           CoordinatesOf(map, 0, emit), CoordinatesOf(map, 1, emit));
+  return true;
+}
+
+bool TryGpuGridGrad(const AffineGrid& attrs, Emitter& emit) {
+  const Operand& d_out = emit.In(GradName(attrs.output_slot()));
+  const AffineMap map = MapOf(attrs, d_out);
+  if (map.grid.axes != 2 || !IsNarrow(d_out.numel())) return false;
+  const int64_t width = map.grid.size[0];
+  const int64_t height = map.grid.size[1];
+  const int64_t spread = attrs.planar ? 1 : 2;
+  const int64_t planes = d_out.size(0) * 2 / spread;
+  const SumStage stage({planes, height, width * spread});
+  const Operand terms = emit.Scratch(DType::kFloat64, {planes, stage.parts * width, spread * 3});
+  emit.Map(kFloats, stage.count,
+           AffineTermsBody{stage, Divisor(width * spread), Divisor(height), attrs.planar}, d_out,
+           CoordinatesOf(map, 0, emit), CoordinatesOf(map, 1, emit), terms.As<double>());
+  EmitFastSum(emit, {terms.sizes(), {planes, 1, spread * 3}}, terms, emit.Out("Theta@GRAD"));
+  return true;
+}
+
 OpDefiner<AffineGrid> DefineGrid(OpRegistry& ops, std::string type, std::string summary,
                                  const AffineGrid& attrs) {
   return ops.Define<AffineGrid>(std::move(type), std::move(summary), attrs)
@@ -168,7 +204,8 @@ OpDefiner<AffineGrid> DefineGrid(OpRegistry& ops, std::string type, std::string 
       .Out(std::string(attrs.output_slot()))
       .Infer(InferGrid)
       .Kernel(EmitGrid)
-      .Fast(EmitFastGrid);
+      .Fast(EmitFastGrid)
+      .Gpu(TryGpuGrid);
 }
 
 }  // namespace
@@ -185,6 +222,7 @@ void RegisterAffineGrids(OpRegistry& ops) {
       .Infer(InferGridGrad)
       .Kernel(EmitGridGrad)
       .Fast(EmitFastGridGrad)
+      .Gpu(TryGpuGridGrad)
       .Linear();
 
   DefineGrid(ops, "spatial_transformer_grid",
@@ -196,6 +234,7 @@ void RegisterAffineGrids(OpRegistry& ops) {
       .Infer(InferGridGrad)
       .Kernel(EmitGridGrad)
       .Fast(EmitFastGridGrad)
+      .Gpu(TryGpuGridGrad)
       .Linear();
 }
 

@@ -5,6 +5,7 @@
 #include "operators/grid/bodies.h"
 #include "operators/grid/derivative.h"
 #include "operators/grid/fast_sampler.h"
+#include "operators/grid/gpu_sampler.h"
 
 namespace skiff::ops {
 namespace {
@@ -75,6 +76,11 @@ void EmitSamplerDerivative(const GridSampler& attrs, Emitter& emit) {
   EmitGradients(sampling, emit, moves);
 }
 
+template <auto kKernel>
+bool WithSampling(const GridSampler& attrs, Emitter& emit) {
+  return kKernel(SamplingOf(attrs, emit), emit);
+}
+
 void SamplerBackward(const GridSampler& /*attrs*/, Recipe& r) { DifferentiateSampling(kSlots, r); }
 
 OpDefiner<GridSampler> DefineSampler(OpRegistry& ops, std::string type, std::string summary) {
@@ -101,9 +107,11 @@ void RegisterGridSampler(OpRegistry& ops) {
       .Infer(InferSampler)
       .Kernel(EmitSampler)
       .Fast(TryFastSampler)
+      .Gpu(WithSampling<TryGpuSampler>)
       .Grad({.of = {"X", "Grid"}, .reads = {"X", "Grid"}})
       .Kernel(EmitSamplerGrad)
       .Fast(TryFastSamplerGrad)
+      .Gpu(WithSampling<TryGpuSamplerGrad>)
       .Backward(SamplerBackward);
 
   WithDerivativeSlots(DefineSampler(ops, kSlots.derivative,

@@ -75,14 +75,25 @@ struct PoolArgmaxBody : PoolBody {
 
 // For each input element, the sum over the windows that hold it. An average has no `argmax`.
 struct PoolGradBody : PoolBody {
+  // The windows that hold `at` along one axis are among these.
+  SKIFF_HOST_DEVICE Interval Near(const Window& window, int64_t at, int64_t input,
+                                  int64_t output) const {
+    if (adaptive) return PartOf(output, input, at);
+    const int64_t padded = at + window.pad;
+    return Interval{(padded - window.size) / window.stride, padded / window.stride + 1}.Clip(
+        output);
+  }
+
   template <typename T>
   SKIFF_HOST_DEVICE void operator()(int64_t i, const T* cotangent, const int64_t* argmax,
                                     T* gradient) const {
     const Image::Position at = in.Locate(i);
     double sum = 0;
-    for (int64_t row = 0; row < out.height; ++row) {
+    const Interval rows = Near(y, at.y, in.height, out.height);
+    const Interval columns = Near(x, at.x, in.width, out.width);
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
       if (!Span(y, row, in.height, out.height).Contains(at.y)) continue;
-      for (int64_t column = 0; column < out.width; ++column) {
+      for (int64_t column = columns.begin; column < columns.end; ++column) {
         if (!Span(x, column, in.width, out.width).Contains(at.x)) continue;
         const int64_t window = out.Offset(at.n, at.c, row, column);
         if (average) {

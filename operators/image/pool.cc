@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "operators/common/axes.h"
+#include "operators/common/reduce.h"
 #include "operators/families.h"
 #include "operators/image/fast_pool.h"
 
@@ -82,6 +83,17 @@ bool TryFastPool(const Pool& attrs, Emitter& emit) {
   return true;
 }
 
+// The mean of a whole plane is too long a sum for one thread.
+bool TryGpuPool(const Pool& attrs, Emitter& emit) {
+  const PoolBody body = BodyOf(attrs, emit);
+  if (!body.average || !body.adaptive || body.out.height * body.out.width != 1) return false;
+  const Operand& x = emit.In("X");
+  const Operand& out = emit.Out("Out");
+  const double share = 1 / static_cast<double>(body.in.height * body.in.width);
+  EmitFastSum(emit, {x.sizes(), out.sizes(), share}, x, out);
+  return true;
+}
+
 // Absent for an average.
 Typed<int64_t> EmitArgmax(Emitter& emit, const PoolBody& body) {
   if (body.average) return {};
@@ -157,6 +169,7 @@ void RegisterPooling(OpRegistry& ops) {
       .Infer(InferPool)
       .Kernel(EmitPool)
       .Fast(TryFastPool)
+      .Gpu(TryGpuPool)
       .ChannelsLast(SwitchLayout)
       .Grad({.of = {"X"}, .reads = {"X"}})
       .Kernel(EmitPoolGrad)

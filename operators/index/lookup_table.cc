@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <array>
 
+#include "operators/common/strided_copy.h"
 #include "operators/cpu/adjoint.h"
 #include "operators/families.h"
 #include "operators/index/checks.h"
+#include "operators/index/gpu_bodies.h"
 
 namespace skiff::ops {
 namespace {
@@ -92,6 +94,19 @@ bool EmitFastLookupGrad(const LookupTable& attrs, Emitter& emit) {
   return true;
 }
 
+void EmitGpuLookupGrad(const LookupTable& attrs, Emitter& emit) {
+  const Operand& ids = emit.In("Ids");
+  const Operand& d_table = emit.Out("W@GRAD");
+  const Embedding e = PrepareIds(attrs, emit);
+  const Typed<Link> links = emit.Scratch(DType::kUint8, {e.ids, sizeof(Link)}).As<Link>();
+  EmitZeros(emit, d_table);
+  emit.Map(kIndices, e.ids, LinkIdsBody{e}, ids, links);
+  Visit(kIndices, ids.dtype, [&]<typename Id>() {
+    emit.Map(kFloats, e.ids * e.width, SumChainsBody{e}, d_table, emit.In("Out@GRAD"), ids.As<Id>(),
+             links);
+  });
+}
+
 }  // namespace
 
 void RegisterLookupTable(OpRegistry& ops) {
@@ -115,6 +130,7 @@ void RegisterLookupTable(OpRegistry& ops) {
       .Grad({.of = {"W"}, .reads = {"Ids"}, .shapes = {"W"}})
       .Kernel(EmitLookupGrad)
       .Fast(EmitFastLookupGrad)
+      .Gpu(Always<EmitGpuLookupGrad>)
       .Linear();
 }
 

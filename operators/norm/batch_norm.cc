@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "operators/common/axes.h"
+#include "operators/common/narrow.h"
 #include "operators/common/reduce.h"
 #include "operators/common/strided_copy.h"
 #include "operators/elementwise/binary.h"
@@ -85,16 +86,18 @@ bool IsFloat32ChannelsLast(const BatchNorm& attrs, const Operand& x) {
 bool EmitFastTraining(const BatchNorm& attrs, Emitter& emit) {
   const Operand& x = emit.In("X");
   const AroundAxis channels = Around(x, attrs.ChannelAxis(x));
-  if (!IsFloat32ChannelsLast(attrs, x) || channels.outer == 1) return false;
+  const int64_t samples = channels.outer * channels.inner;
+  if (samples == 1) return false;
   const auto per_channel = [&] { return emit.Scratch(x.dtype, {channels.size}); };
   const ChannelMap map{x, per_channel(), per_channel(), per_channel()};
   const Operand& mean = map.centre;
   const Operand variance = per_channel();
-  const double share = 1 / static_cast<double>(channels.outer);
-  EmitFastSum(emit, {{channels.outer, channels.size}, {1, channels.size}, share}, x, mean);
+  const double share = 1 / static_cast<double>(samples);
+  EmitFastSum(emit, {{channels.outer, channels.size, channels.inner}, {1, channels.size, 1}, share},
+              x, mean);
   EmitChannelProducts(emit, channels, {x, mean}, {x, mean}, share, variance);
   EmitUpdate(attrs, emit, mean, variance);
-  emit.Map(Types<float>{}, channels.size, BatchNormAffineBody{attrs.epsilon}, variance, Operand(),
+  emit.Map(kFloats, channels.size, BatchNormAffineBody{attrs.epsilon}, variance, Operand(),
            emit.In("Scale"), emit.In("Bias"), map.gain, map.shift);
   emit.AllowOverwrite(emit.Out("Y"), x);
   EmitChannelMap(emit, channels, map, emit.Out("Y"));
@@ -102,8 +105,8 @@ bool EmitFastTraining(const BatchNorm& attrs, Emitter& emit) {
 }
 
 bool EmitFastBatchNorm(const BatchNorm& attrs, Emitter& emit) {
-  if (!attrs.IsFixed()) return EmitFastTraining(attrs, emit);
   const Operand& x = emit.In("X");
+  if (!attrs.IsFixed()) return IsFloat32ChannelsLast(attrs, x) && EmitFastTraining(attrs, emit);
   const Operand& y = emit.Out("Y");
   if (x.dtype != DType::kFloat32) return false;
   const auto [outer, channels, inner] = Around(x, attrs.ChannelAxis(x));
@@ -115,6 +118,20 @@ bool EmitFastBatchNorm(const BatchNorm& attrs, Emitter& emit) {
   emit.AllowOverwrite(y, x);
   EmitFastBinary(emit, BinaryOp::kMultiply, walk, x, gain, y);
   EmitFastBinary(emit, BinaryOp::kAdd, walk, y, shift, y);
+  return true;
+}
+
+bool TryGpuBatchNorm(const BatchNorm& attrs, Emitter& emit) {
+  const Operand& x = emit.In("X");
+  if (!IsNarrow(x.numel())) return false;
+  if (!attrs.IsFixed()) return EmitFastTraining(attrs, emit);
+  const AroundAxis channels = Around(x, attrs.ChannelAxis(x));
+  const auto per_channel = [&] { return emit.Scratch(x.dtype, {channels.size}); };
+  const ChannelMap map{x, emit.In("Mean"), per_channel(), per_channel()};
+  emit.Map(kFloats, channels.size, BatchNormAffineBody{attrs.epsilon}, emit.In("Variance"),
+           Operand(), emit.In("Scale"), emit.In("Bias"), map.gain, map.shift);
+  emit.AllowOverwrite(emit.Out("Y"), x);
+  EmitChannelMap(emit, channels, map, emit.Out("Y"));
   return true;
 }
 
@@ -148,6 +165,7 @@ void RegisterBatchNorm(OpRegistry& ops) {
       .Infer(InferBatchNorm)
       .Kernel(EmitBatchNorm)
       .Fast(EmitFastBatchNorm)
+      .Gpu(TryGpuBatchNorm)
       .ChannelsLast(SwitchLayout)
       .Grad({.of = {"X", "Scale", "Bias"},
              .reads = {"X", "Scale", "Mean", "Variance", "SavedMean", "SavedVariance"},
@@ -155,6 +173,10 @@ void RegisterBatchNorm(OpRegistry& ops) {
       .Kernel([](const BatchNorm& attrs, Emitter& emit) { EmitBatchNormGrad(attrs, emit, false); })
       .Fast([](const BatchNorm& attrs, Emitter& emit) {
         EmitBatchNormGrad(attrs, emit, IsFloat32ChannelsLast(attrs, emit.In("X")));
+        return true;
+      })
+      .Gpu([](const BatchNorm& attrs, Emitter& emit) {
+        EmitBatchNormGrad(attrs, emit, IsNarrow(emit.In("X").numel()));
         return true;
       })
       .Recipe(BatchNormGrad);

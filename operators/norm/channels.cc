@@ -6,11 +6,16 @@
 #include "operators/common/reduce.h"
 #include "operators/cpu/normalize.h"
 #include "operators/cpu/reduce.h"
+#include "operators/norm/gpu_bodies.h"
 
 namespace skiff::ops {
 
 void EmitChannelProducts(Emitter& emit, AroundAxis channels, const Centred& x, const Centred& y,
                          double scale, const Operand& out) {
+  if (emit.target().device != nullptr) {
+    EmitGpuProducts(emit, channels, x, y, scale, out);
+    return;
+  }
   // Short sums stay accurate, and threads can share them.
   constexpr int64_t kRows = 128;
   const int64_t rows = channels.outer;
@@ -34,6 +39,13 @@ void EmitChannelProducts(Emitter& emit, AroundAxis channels, const Centred& x, c
 }
 
 void EmitChannelMap(Emitter& emit, AroundAxis channels, const ChannelMap& map, const Operand& out) {
+  if (emit.target().device != nullptr) {
+    const MapChannelPacksBody body{Divisor(channels.inner), Divisor(channels.size),
+                                   static_cast<int>(out.numel())};
+    emit.Map(kFloats, DivideUp(out.numel(), kPack), body, map.x, map.centre, map.gain, map.shift,
+             map.y, map.y_gain, out);
+    return;
+  }
   const int64_t width = channels.size;
   const auto apply = [=](Threads& threads, const float* x, const float* centre, const float* gain,
                          const float* shift, const float* y, const float* y_gain, float* result) {

@@ -1,18 +1,13 @@
-// The tuned float32 passes of a batch norm in training, over tensors whose last axis is the
-// channels.
+// The tuned passes of a batch norm. On the CPU they are for float32 tensors whose last axis is the
+// channels, and on a GPU for any whose size `IsNarrow`.
 
 #pragma once
 
 #include "operators/common/arithmetic.h"
+#include "operators/common/reduce.h"
 #include "skiff/emitter.h"
 
 namespace skiff::ops {
-
-// A tensor, less a value for each channel if there is a centre.
-struct Centred {
-  Operand data;
-  Operand centre{};
-};
 
 // out = scale × Σ x × y, for each channel.
 void EmitChannelProducts(Emitter& emit, AroundAxis channels, const Centred& x, const Centred& y,

@@ -1,7 +1,9 @@
 #include "operators/common/axes.h"
+#include "operators/common/reduce.h"
 #include "operators/cpu/normalize.h"
 #include "operators/families.h"
 #include "operators/norm/bodies.h"
+#include "operators/norm/gpu_bodies.h"
 #include "operators/tensor/reshape.h"
 
 namespace skiff::ops {
@@ -53,6 +55,25 @@ bool EmitFastLayerNorm(const LayerNorm& attrs, Emitter& emit) {
   return true;
 }
 
+bool TryGpuLayerNorm(const LayerNorm& attrs, Emitter& emit) {
+  const Operand& x = emit.In("X");
+  if (!IsNarrow(x.numel())) return false;
+  const int64_t rows = x.numel(0, attrs.Axis(x));
+  const int64_t width = x.numel() / rows;
+  const auto per_row = [&](std::string_view slot) {
+    return emit.Out(slot) ? emit.Out(slot) : emit.Scratch(x.dtype, {rows});
+  };
+  const Operand mean = per_row("Mean");
+  const Operand variance = per_row("Variance");
+  const double share = 1 / static_cast<double>(width);
+  EmitFastSum(emit, {{rows, width}, {rows, 1}, share}, x, mean);
+  EmitGpuProducts(emit, {1, rows, width}, {x, mean}, {x, mean}, share, variance);
+  const NormalizeRowsBody body{PackedRows(width, kPack), attrs.epsilon};
+  emit.Map(kFloats, rows * body.rows.packs(), body, x, mean, variance, emit.In("Scale"),
+           emit.In("Bias"), emit.Out("Y"));
+  return true;
+}
+
 // With n = (x - mean) / deviation and g = Scale × dY, along each row:
 //
 //   dX = (g - mean(g) - n mean(g n)) / deviation
@@ -100,6 +121,7 @@ void RegisterLayerNorm(OpRegistry& ops) {
       .Infer(InferLayerNorm)
       .Kernel(EmitLayerNorm)
       .Fast(EmitFastLayerNorm)
+      .Gpu(TryGpuLayerNorm)
       .Grad({.of = {"X", "Scale", "Bias"},
              .reads = {"X", "Scale"},
              .shapes = {"Bias", "Mean", "Variance"}})

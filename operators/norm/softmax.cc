@@ -4,6 +4,7 @@
 #include "operators/cpu/normalize.h"
 #include "operators/families.h"
 #include "operators/norm/bodies.h"
+#include "operators/norm/gpu_bodies.h"
 
 namespace skiff::ops {
 namespace {
@@ -43,6 +44,30 @@ bool EmitFastSoftmax(const Softmax& attrs, Emitter& emit) {
   return true;
 }
 
+bool TryGpuSoftmax(const Softmax& attrs, Emitter& emit) {
+  const Operand& x = emit.In("X");
+  if (!IsNarrow(x.numel())) return false;
+  const AroundAxis lines = attrs.Lines(x);
+  Operand greatest = x;
+  Operand sums;
+  AroundAxis left = lines;
+  do {
+    const SumStage stage(left);
+    const Operand next_greatest = emit.Scratch(x.dtype, {stage.count});
+    const Operand next_sums = emit.Scratch(x.dtype, {stage.count});
+    emit.Map(kFloats, stage.count, PartialExponentialsBody{stage}, greatest, sums, next_greatest,
+             next_sums);
+    greatest = next_greatest;
+    sums = next_sums;
+    left.size = stage.parts;
+  } while (left.size > 1);
+  const ShareExponentialsBody body{Divisor(lines.inner), Divisor(lines.size),
+                                   static_cast<int>(x.numel())};
+  emit.AllowOverwrite(emit.Out("Out"), x);
+  emit.Map(kFloats, DivideUp(x.numel(), kPack), body, x, greatest, sums, emit.Out("Out"));
+  return true;
+}
+
 void SoftmaxGrad(const Softmax& attrs, Recipe& r) {
   const Term weighted = r.In("Out@GRAD") * r.In("Out");
   const Term total = weighted.Then("reduce_sum", {{"dim", Dims{attrs.axis}}, {"keep_dim", true}});
@@ -61,6 +86,7 @@ void RegisterSoftmax(OpRegistry& ops) {
       .Infer(InferSoftmax)
       .Kernel(EmitSoftmax)
       .Fast(EmitFastSoftmax)
+      .Gpu(TryGpuSoftmax)
       .Grad({.of = {"X"}, .reads = {"Out"}})
       .Recipe(SoftmaxGrad);
 }

@@ -84,6 +84,7 @@ void RegisterPixelShuffles(OpRegistry& ops) {
       .Infer(InferShuffle)
       .Kernel(CopyKernel<DescribeShuffle>)
       .Fast(FastCopyKernel<DescribeShuffle>)
+      .Gpu(FastCopyKernel<DescribeShuffle>)
       .Grad({.of = {"X"}})
       .Recipe(ShuffleGrad);
 
@@ -91,6 +92,7 @@ void RegisterPixelShuffles(OpRegistry& ops) {
       .Infer(InferUnshuffle)
       .Kernel(CopyKernel<DescribeUnshuffle>)
       .Fast(FastCopyKernel<DescribeUnshuffle>)
+      .Gpu(FastCopyKernel<DescribeUnshuffle>)
       .Grad({.of = {"X"}})
       .Recipe(UnshuffleGrad);
 }

@@ -55,9 +55,11 @@ void DefineReorg(OpRegistry& ops, std::string type, std::string block, int least
       .Infer(InferReorg)
       .Kernel(CopyKernel<DescribeReorg>)
       .Fast(FastCopyKernel<DescribeReorg>)
+      .Gpu(FastCopyKernel<DescribeReorg>)
       .Grad({.of = {"X"}, .shapes = {"X"}})
       .Kernel(EmitReorgGrad<EmitCopy>)
       .Fast(Always<EmitReorgGrad<EmitFastCopy>>)
+      .Gpu(Always<EmitReorgGrad<EmitFastCopy>>)
       .Linear();
 }
 

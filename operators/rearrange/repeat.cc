@@ -4,10 +4,12 @@
 #include <numeric>
 
 #include "operators/common/axes.h"
+#include "operators/common/reduce.h"
 #include "operators/common/strided_copy.h"
 #include "operators/cpu/adjoint.h"
 #include "operators/families.h"
 #include "operators/rearrange/bodies.h"
+#include "operators/rearrange/gpu_bodies.h"
 
 namespace skiff::ops {
 namespace {
@@ -149,6 +151,25 @@ bool TryFastRepeatGrad(const Attrs& attrs, Emitter& emit) {
   return true;
 }
 
+template <typename Attrs>
+bool TryGpuRepeatGrad(const Attrs& attrs, Emitter& emit) {
+  // More are a sum for several threads to share.
+  constexpr int64_t kMostCopies = 32;
+  const Repetition repetition = attrs.Resolve(emit);
+  if (!repetition.common) return false;
+  const Operand& d_out = emit.In("Out@GRAD");
+  const Operand& d_x = emit.Out("X@GRAD");
+  const auto [outer, size, inner] = repetition.Slices();
+  const int64_t copies = repetition.common->value();
+  if (copies > kMostCopies || !IsNarrow(d_out.numel())) {
+    EmitFastSum(emit, {{outer * size, copies, inner}, {outer * size, 1, inner}}, d_out, d_x);
+    return true;
+  }
+  const SumCopiesBody body{Divisor(inner), static_cast<int>(copies), static_cast<int>(d_x.numel())};
+  emit.Map(kFloatsAndHalf, DivideUp(d_x.numel(), kPack), body, d_x, d_out);
+  return true;
+}
+
 }  // namespace
 
 void RegisterRepeats(OpRegistry& ops) {
@@ -162,10 +183,12 @@ void RegisterRepeats(OpRegistry& ops) {
       .Infer(InferRepeat)
       .Kernel(EmitRepeat)
       .Fast(EmitFastRepeat)
+      .Gpu(EmitFastRepeat)
       .Grad({.of = {"X"}, .shapes = {"X"}})
       .Types(kFloatsAndHalf)
       .Kernel(EmitRepeatGrad)
       .Fast(TryFastRepeatGrad)
+      .Gpu(TryGpuRepeatGrad)
       .Linear();
 
   ops.Define<RepeatInterleave>("repeat_interleave",
@@ -179,10 +202,12 @@ void RegisterRepeats(OpRegistry& ops) {
       .Infer(InferRepeat)
       .Kernel(EmitRepeat)
       .Fast(EmitFastRepeat)
+      .Gpu(EmitFastRepeat)
       .Grad({.of = {"X"}, .shapes = {"X"}})
       .Types(kFloatsAndHalf)
       .Kernel(EmitRepeatGrad)
       .Fast(TryFastRepeatGrad)
+      .Gpu(TryGpuRepeatGrad)
       .Linear();
 }
 

@@ -83,7 +83,8 @@ OpDefiner<Reduce> DefineReduce(OpRegistry& ops, std::string type, std::string su
       .Out("Out")
       .Infer(InferReduce)
       .Kernel(EmitReduce)
-      .Fast(EmitFastReduce);
+      .Fast(EmitFastReduce)
+      .Gpu(EmitFastReduce);
 }
 
 OpDefiner<Reduce> WithAxes(OpDefiner<Reduce> op) {
@@ -99,6 +100,7 @@ void DefineGrad(OpDefiner<Reduce> op) {
   op.Grad({.of = {"X"}, .shapes = {"X"}})
       .Kernel(EmitReduceGrad<EmitCopy>)
       .Fast(Always<EmitReduceGrad<EmitFastCopy>>)
+      .Gpu(Always<EmitReduceGrad<EmitFastCopy>>)
       .Linear();
 }
 

@@ -4,6 +4,7 @@
 #include "operators/grid/derivative.h"
 #include "operators/region/boxes.h"
 #include "operators/region/fast_separable.h"
+#include "operators/region/gpu_separable.h"
 #include "operators/region/grad_bodies.h"
 
 namespace skiff::ops {
@@ -80,9 +81,11 @@ void RegisterPrRoiPool(OpRegistry& ops) {
       .Infer(InferPrecise)
       .Kernel(EmitRegionPool<SeparableBody<PreciseTaps>>)
       .Fast(TryFastSeparable<PreciseTaps>)
+      .Gpu(TryGpuSeparable<PreciseTaps>)
       .Grad({.of = {"X", "ROIs"}, .reads = {"X", "ROIs"}, .shapes = {"Out"}})
       .Kernel(EmitPreciseGrad)
       .Fast(TryFastPreciseGrad)
+      .Gpu(TryGpuPreciseGrad)
       .Backward(PreciseBackward);
 
   WithDerivativeSlots(DefinePrecise(ops, kSlots.derivative,

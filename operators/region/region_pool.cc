@@ -4,6 +4,7 @@
 #include "operators/index/checks.h"
 #include "operators/region/boxes.h"
 #include "operators/region/fast_separable.h"
+#include "operators/region/gpu_separable.h"
 #include "operators/region/grad_bodies.h"
 
 namespace skiff::ops {
@@ -82,9 +83,11 @@ void RegisterRegionPooling(OpRegistry& ops) {
       .Infer(InferRoiAlign)
       .Kernel(EmitRegionPool<SeparableBody<AlignTaps>>)
       .Fast(TryFastSeparable<AlignTaps>)
+      .Gpu(TryGpuSeparable<AlignTaps>)
       .Grad({.of = {"X"}, .reads = {"ROIs"}, .shapes = {"X"}})
       .Kernel(EmitMeanGrad<RoiAlignGradBody>)
       .Fast(TryFastRoiAlignGrad)
+      .Gpu(TryGpuRoiAlignGrad)
       .Linear();
 
   DefineRegionPool(ops, "roi_pool", "RoisNum",

@@ -107,10 +107,12 @@ void RegisterConcat(OpRegistry& ops) {
       .Infer(InferConcat)
       .Kernel(EmitConcat<EmitCopy>)
       .Fast(Always<EmitConcat<EmitFastCopy>>)
+      .Gpu(Always<EmitConcat<EmitFastCopy>>)
       .ChannelsLast(ConcatChannelsLast, /*unless=*/"AxisTensor")
       .Grad({.of = {"X"}, .shapes = {"X"}})
       .Kernel(EmitConcatGrad<EmitCopy>)
       .Fast(Always<EmitConcatGrad<EmitFastCopy>>)
+      .Gpu(Always<EmitConcatGrad<EmitFastCopy>>)
       .Linear();
 }
 

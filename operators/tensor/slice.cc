@@ -109,9 +109,11 @@ void RegisterSlice(OpRegistry& ops) {
       .Infer(InferSlice)
       .Kernel(CopyKernel<DescribeSlice>)
       .Fast(FastCopyKernel<DescribeSlice>)
+      .Gpu(FastCopyKernel<DescribeSlice>)
       .Grad({.of = {"Input"}, .shapes = {"Input"}})
       .Kernel(EmitSliceGrad<EmitCopy>)
       .Fast(Always<EmitSliceGrad<EmitFastCopy>>)
+      .Gpu(Always<EmitSliceGrad<EmitFastCopy>>)
       .Linear();
 }
 

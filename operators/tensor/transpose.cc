@@ -57,6 +57,7 @@ void RegisterTranspose(OpRegistry& ops) {
       .Infer(InferTranspose)
       .Kernel(CopyKernel<DescribeTranspose>)
       .Fast(FastCopyKernel<DescribeTranspose>)
+      .Gpu(FastCopyKernel<DescribeTranspose>)
       .Grad({.of = {"X"}, .shapes = {"XShape"}})
       .Recipe(TransposeGrad);
 }

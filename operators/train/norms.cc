@@ -1,6 +1,7 @@
 // The operators that gradients are clipped with.
 
 #include "operators/common/arithmetic.h"
+#include "operators/common/reduce.h"
 #include "operators/cpu/optimizer.h"
 #include "operators/families.h"
 #include "operators/train/bodies.h"
@@ -12,6 +13,10 @@ namespace {
 void EmitSquares(Emitter& emit, const Operand& total, bool tuned) {
   const Operand& x = emit.In("X");
   const int64_t count = x.numel();
+  if (tuned && emit.target().device != nullptr) {
+    EmitGpuProducts(emit, {1, 1, count}, {x}, {x}, 1, total);
+    return;
+  }
   const int64_t blocks = DivideUp(count, kNormBlock);
   const Typed<double> sums = emit.Scratch(DType::kFloat64, {blocks}).As<double>();
   const auto sum_blocks = [=](Threads& threads, const float* from, double* to) {
@@ -34,8 +39,9 @@ void InferSquaredNorm(const NoAttrs& /*attrs*/, InferContext& ctx) {
   ctx.Output("Out", {ctx.In("X").dtype, {1}});
 }
 
+template <bool kTuned>
 void EmitSquaredNorm(const NoAttrs& /*attrs*/, Emitter& emit) {
-  EmitSquares(emit, emit.Out("Out"), /*tuned=*/false);
+  EmitSquares(emit, emit.Out("Out"), kTuned);
 }
 
 bool EmitFastSquaredNorm(const NoAttrs& /*attrs*/, Emitter& emit) {
@@ -48,10 +54,11 @@ void SquaredNormGrad(const NoAttrs& /*attrs*/, Recipe& recipe) {
   recipe.Output("X@GRAD", recipe.In("X") * (recipe.In("Out@GRAD") * 2));
 }
 
+template <bool kTuned>
 void EmitClipByNorm(const ClipByNormBody& attrs, Emitter& emit) {
   const Operand& x = emit.In("X");
   const Operand squares = emit.Scratch(DType::kFloat64, {1});
-  EmitSquares(emit, squares, /*tuned=*/false);
+  EmitSquares(emit, squares, kTuned);
   emit.Map(kFloats, x.numel(), attrs, x, squares.As<double>(), emit.Out("Out"));
 }
 
@@ -63,8 +70,9 @@ void RegisterVectorNorms(OpRegistry& ops) {
       .In("X")
       .Out("Out")
       .Infer(InferSquaredNorm)
-      .Kernel(EmitSquaredNorm)
+      .Kernel(EmitSquaredNorm<false>)
       .Fast(EmitFastSquaredNorm)
+      .Gpu(Always<EmitSquaredNorm<true>>)
       .Grad({.of = {"X"}, .reads = {"X"}})
       .Recipe(SquaredNormGrad);
 
@@ -74,7 +82,8 @@ void RegisterVectorNorms(OpRegistry& ops) {
       .Out("Out")
       .Attr("max_norm", &ClipByNormBody::max_norm, kRequired, Above(0))
       .Infer(InferLikeX)
-      .Kernel(EmitClipByNorm);
+      .Kernel(EmitClipByNorm<false>)
+      .Gpu(Always<EmitClipByNorm<true>>);
 }
 
 }  // namespace skiff::ops

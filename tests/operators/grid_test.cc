@@ -44,6 +44,7 @@ TEST(AffineGrid, MapsPlanesAndVolumes) {
     ExpectAffineGrid(RandomTensor(dtype, {2, 3, 4}), {2, 3, 4});
   }
   ExpectAffineGrid(RandomTensor(kF32, {2, 2, 3}), {3, 41});
+  ExpectAffineGrid(RandomTensor(kF64, {2, 2, 3}), {70, 3});
   ExpectAffineGrid(Zeros({0, 2, 3}), {2, 2});
 }
 
@@ -194,6 +195,14 @@ TEST(GridSampler, SamplesAnAxisOfOnePixel) { ExpectSamplesEveryWay({1, 2, 1, 3},
 TEST(GridSampler, SplitsManyPointsAmongThreadsAndKeepsTheLoD) {
   ExpectSamples(RandomTensor(kF32, {3, 13, 3, 4}).WithLengths({1, 2}),
                 RandomTensor(kF32, {3, 17, 19, 2}, 1, -1.2, 1.2), {});
+}
+
+// On a GPU, a pixel looks for its points in blocks of up to 64 × 64.
+TEST(GridSampler, SamplesAlongALongSmoothGrid) {
+  for (const Dims& size : {Dims{67, 5}, Dims{5, 67}}) {
+    ExpectSamples(RandomTensor(kF64, {2, 5, 6, 7}),
+                  AffineGrid(RandomTensor(kF64, {2, 2, 3}, 1), size, true), {});
+  }
 }
 
 TEST(GridSampler, TakesEmptyTensors) {

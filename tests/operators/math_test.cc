@@ -164,6 +164,8 @@ TEST(Reduce, AddsLongAxesInBlocks) {
   ExpectReduced({2, 4099}, {1}, {2, 1});
   ExpectReduced({2, 131, 19}, {1}, {2, 1, 19});
   ExpectReduced({16'500, 2}, {0}, {1, 2});
+  ExpectReduced({33, 3, 35}, {0, 2}, {1, 3, 1});
+  ExpectReduced({5, 1, 230}, {}, {1, 1, 1}, kF64);
 }
 
 TEST(Reduce, DropsAxesAndKeepsTheLoDOfRowsThatStay) {

@@ -218,6 +218,16 @@ TEST(Softmax, WorksAlongOneAxisWithoutFlattening) {
   }
 }
 
+TEST(Softmax, JoinsThePartsOfLongLines) {
+  ExpectSoftmax(RandomTensor(kF64, {1, 1030}, 0, -5, 5), 1);
+  ExpectSoftmax(RandomTensor(kF32, {2, 35, 3}, 0, -5, 5), 1);
+  Doubles masked(40, -kInfinity);
+  Doubles shares(40, 0);
+  masked[37] = 2;
+  shares[37] = 1;
+  ExpectOut("softmax", {{"X", Vector(masked)}}, {}, Vector(shares));
+}
+
 TEST(Softmax, NeitherOverflowsNorUnderflows) {
   ExpectSoftmax(RandomTensor(kF32, {2, 13}, 0, 1000, 1005), 1);
   ExpectSoftmax(RandomTensor(kF32, {2, 13}, 0, -1005, -1000), 1);

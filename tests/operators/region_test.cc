@@ -243,6 +243,15 @@ TEST(RegionPooling, TakesAnyNumberOfChannels) {
   }
 }
 
+TEST(RegionPooling, TakesMoreBinsThanPixelsAndMorePixelsThanSamples) {
+  for (const int64_t size : {3, 23}) {
+    const Pooling p{RandomTensor(kF64, {2, 8, size, size}),
+                    RandomBoxes(kF64, {2, 1}, static_cast<double>(size)), 1, 5, 2};
+    ExpectPrecise(p);
+    ExpectAligned(p, 1, true);
+  }
+}
+
 TEST(RegionPooling, SplitsManyBoxesAmongThreads) {
   const Pooling p{RandomTensor(kF32, {2, 13, 9, 9}), RandomBoxes(kF32, {17, 13}, 9), 1, 7, 7};
   ExpectPrecise(p);

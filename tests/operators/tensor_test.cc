@@ -150,6 +150,18 @@ TEST(Transpose, CutsLargeMatricesIntoBlocks) {
   }
 }
 
+// On a GPU, these reach each kind of copy, with rows that are aligned and rows that are not.
+TEST(Transpose, MovesWholeAndPartialPacksOfEveryType) {
+  for (const DType dtype : kEveryType) {
+    for (const Dims& dims : {Dims{2, 8, 12}, Dims{2, 9, 12}, Dims{1, 36, 9}, Dims{2, 3, 35}}) {
+      ExpectTransposed(dims, {0, 2, 1}, dtype);
+      ExpectTransposed(dims, {2, 1, 0}, dtype);
+      ExpectTransposed(dims, {1, 0, 2}, dtype);
+    }
+    ExpectTransposed({2, 35, 3}, {0, 2, 1}, dtype);
+  }
+}
+
 TEST(Transpose, TakesEveryTypeAndRank) {
   for (const DType dtype : kEveryType) ExpectTransposed({3, 5, 7}, {-1, 0, -2}, dtype);
   ExpectTransposed({2, 1, 3, 2, 4, 3}, {5, 3, 1, 0, 4, 2});
@@ -258,6 +270,10 @@ TEST(Concat, JoinsAlongAnyAxis) {
   for (const DType dtype : kEveryType) ExpectJoined({3, 0}, 1, {2, 5}, dtype);
   ExpectJoined({1, 0, 23, 29}, 1, {24, 40});
   ExpectJoined({0}, 0, {4});
+}
+
+TEST(Concat, StartsPartsAtAnyAlignment) {
+  for (const DType dtype : kEveryType) ExpectJoined({2, 0}, 1, {16, 1, 17, 1, 32, 13}, dtype);
 }
 
 TEST(Concat, SkipsEmptyParts) {

@@ -122,7 +122,9 @@ void EmitConvGrad(Emitter& emit, const ConvGeometry& g, bool transposed, bool us
       emit.Map(kFloats, out.numel(), FilterGradBody{windows}, x, dy, out);
     }
   }
-  if (const Operand& out = emit.Out("Bias@GRAD")) EmitSum(emit, OverPixels(g.out), cotangent, out);
+  if (const Operand& out = emit.Out("Bias@GRAD")) {
+    (uses_library ? EmitFastSum : EmitSum)(emit, OverPixels(g.out), cotangent, out);
+  }
 }
 
 void EmitFastConvGrad(Emitter& emit, ConvGeometry g, bool transposed) {

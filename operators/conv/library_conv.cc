@@ -71,16 +71,10 @@ std::shared_ptr<const LibraryCall> Prepare(const DeviceTarget& target, Pass pass
                                             .width = *width});
 }
 
-Operand EmitReordered(Emitter& emit, const Operand& operand, const Dims& order) {
-  Operand copy = emit.Scratch(operand.dtype, Reorder(operand.sizes(), order));
-  EmitCopy(emit, Permute(operand.address, operand.sizes(), order), copy);
-  return copy;
-}
-
 // A view, such as a slice, may start at any element.
 Operand EmitAligned(Emitter& emit, const Operand& operand) {
   if (operand.address.offset % LibraryConv::kAlignment == 0) return operand;
-  return EmitReordered(emit, operand, {0, 1, 2, 3});
+  return EmitPermuted(emit, operand, {0, 1, 2, 3});
 }
 
 }  // namespace
@@ -109,7 +103,7 @@ bool TryLibraryConv(Emitter& emit, Pass pass, const ConvGeometry& g, Operand a, 
   if (reorders && pass == Pass::kBackwardFilter) {
     out = emit.Scratch(result.dtype, Reorder(result.sizes(), ToChannelsLast()));
   } else if (reorders) {
-    b = EmitReordered(emit, b, ToChannelsLast());
+    b = EmitPermuted(emit, b, ToChannelsLast());
   }
   a = EmitAligned(emit, a);
   b = EmitAligned(emit, b);
@@ -121,7 +115,7 @@ bool TryLibraryConv(Emitter& emit, Pass pass, const ConvGeometry& g, Operand a, 
     emit.Map(kFloats, result.numel(), ReframeBody{framed.in, g.in, -top, -left}, out, result);
   }
   if (reorders && pass == Pass::kBackwardFilter) {
-    EmitCopy(emit, Permute(out.address, out.sizes(), ToChannelsFirst()), result);
+    EmitFastCopy(emit, Permute(out.address, out.sizes(), ToChannelsFirst()), result);
   }
   return true;
 }

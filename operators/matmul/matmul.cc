@@ -157,13 +157,13 @@ void EmitProduct(Emitter& emit, float alpha, Factor left, Factor right, Factor o
   const bool sums = reduction.from != reduction.to;
   const Operand product = sums ? emit.Scratch(out.operand.dtype, reduction.from) : out.operand;
   const MatMulOperands operands{left.operand, right.operand, product};
-  const bool tuned = method == Method::kFast && product.dtype == DType::kFloat32;
-  if (tuned) {
+  if (method == Method::kFast && product.dtype == DType::kFloat32) {
     EmitFastMatMul(emit, body, operands);
   } else if (method != Method::kLibrary || !TryLibraryMatMul(emit, body, operands)) {
     emit.Map(kFloats, product.numel(), body, left.operand, right.operand, Operand(), product);
   }
-  if (sums) (tuned ? EmitFastSum : EmitSum)(emit, reduction, product, out.operand);
+  if (sums)
+    (method == Method::kReference ? EmitSum : EmitFastSum)(emit, reduction, product, out.operand);
 }
 
 // dX = alpha dOut Yᵀ and dY = alpha Xᵀ dOut.

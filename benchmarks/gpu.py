@@ -40,7 +40,7 @@ class Failure(Exception):
 
 
 def torch_timer(run: Callable[[], object], place: str) -> Timer:
-    wait = torch.cuda.synchronize if place == "cuda" else lambda: None
+    wait: Callable[[], None] = torch.cuda.synchronize if place == "cuda" else lambda: None
 
     def timer(runs: int) -> float:
         wait()

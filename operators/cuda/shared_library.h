@@ -32,7 +32,9 @@ class SharedLibrary {
 
 // Declares a member that points to the function of the same name, with the type from its header.
 // The class must have a `SharedLibrary library` before it.
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name
 #define SKIFF_IMPORT(function) \
   decltype(&::function) function = reinterpret_cast<decltype(&::function)>(library.Find(#function))
+// NOLINTEND(bugprone-macro-parentheses)
 
 }  // namespace skiff::cuda

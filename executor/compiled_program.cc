@@ -49,11 +49,8 @@ Options ResolveOptions(const Place& place, Options options) {
 
 CompiledProgram::CompiledProgram(const Program& program, std::span<const std::string> wanted,
                                  const Scope& scope, std::span<const std::string> changing,
-                                 const Options& options, Device* device)
-    : options_(options),
-      device_(device),
-      inputs_(program.Inputs()),
-      graph_(Import(program, wanted, *options.ops)) {
+                                 const Options& options, const Place& place)
+    : options_(options), inputs_(program.Inputs()), graph_(Import(program, wanted, *options.ops)) {
   for (const ValueId id : graph_.feeds) Loosen(graph_.values[id].meta);
   BindWeights(scope, changing);
   InferGraph(graph_);
@@ -64,8 +61,7 @@ CompiledProgram::CompiledProgram(const Program& program, std::span<const std::st
   }
 
   Optimize(graph_, options);
-  stages_ = SplitIntoStages(graph_, device_ != nullptr);
-  UploadConstants();
+  stages_ = SplitIntoStages(graph_, std::holds_alternative<CUDAPlace>(place));
   for (size_t i = 0; i < stages_.size(); ++i) plans_.emplace_back(kPlansPerStage);
   Log(Severity::kDebug, Format("compiled {} operators into {}, in {} stages", source_.nodes.size(),
                                graph_.nodes.size(), stages_.size()));
@@ -81,14 +77,19 @@ void CompiledProgram::BindWeights(const Scope& scope, std::span<const std::strin
     }
     const LoDTensor& weight = scope.Get(value.name);
     value.constant = weight.ToHost();
-    if (device_ != nullptr && device_->Holds(weight)) value.resident = weight;
+    if (!weight.on_host()) value.resident = weight;
     value.meta = value.constant->meta();
     constant_versions_.emplace_back(value.name, scope.Version(value.name));
     return true;
   });
 }
 
-void CompiledProgram::UploadConstants() {
+void CompiledProgram::Load(Device* device) {
+  device_ = device;
+  for (Value& value : graph_.values) {
+    if (value.resident && (device == nullptr || !device->Holds(*value.resident)))
+      value.resident.reset();
+  }
   for (const Stage& stage : stages_) {
     if (!stage.on_device) continue;
     for (const Stage::Member& member : stage.members) {

@@ -29,7 +29,12 @@ class CompiledProgram {
   // now, except that those in `changing`, which is sorted, are read in each run. `options` must be
   // resolved.
   CompiledProgram(const Program& program, std::span<const std::string> wanted, const Scope& scope,
-                  std::span<const std::string> changing, const Options& options, Device* device);
+                  std::span<const std::string> changing, const Options& options,
+                  const Place& place);
+
+  // Puts the constants on the device of that place, which must happen before a run there. Null is
+  // the CPU.
+  void Load(Device* device);
 
   // Returns a tensor of the caller's own for each of `wanted`. The first `fetches` are where the
   // options say, and the others where they were computed.
@@ -48,14 +53,14 @@ class CompiledProgram {
   using PlanCache = LruCache<std::vector<int64_t>, std::shared_ptr<const Plan>>;
 
   void BindWeights(const Scope& scope, std::span<const std::string> changing);
-  void UploadConstants();
+
   void CheckFeeds(const Feeds& feeds) const;
   std::shared_ptr<const Plan> PlanFor(size_t stage, std::span<const LoDTensor* const> inputs,
                                       const Feeds& feeds, Workspace& workspace) const;
   void ThrowIfSourceRefuses(const Feeds& feeds) const;
 
   Options options_;
-  Device* device_;  // null for the CPU
+  Device* device_ = nullptr;
   std::vector<VarDesc> inputs_;
   std::vector<std::pair<std::string, uint64_t>> constant_versions_;
   std::vector<std::pair<std::string, TensorMeta>> changing_metas_;

@@ -19,8 +19,9 @@ struct Compiled {
 }  // namespace
 
 struct Executor::State {
-  State(const Place& place, const Options& given, Scope* shared)
-      : options(ResolveOptions(place, given)),
+  State(const Place& where, const Options& given, Scope* shared)
+      : place(where),
+        options(ResolveOptions(place, given)),
         device(DeviceAt(place)),
         scope(shared != nullptr ? *shared : own_scope),
         workspace(options, device) {}
@@ -34,10 +35,12 @@ struct Executor::State {
     std::vector<std::string> wanted = fetches;
     wanted.insert(wanted.end(), written.begin(), written.end());
     auto compiled =
-        std::make_unique<CompiledProgram>(program, wanted, scope, written, options, device);
+        std::make_unique<CompiledProgram>(program, wanted, scope, written, options, place);
+    compiled->Load(device);
     return cache.Put(key, {std::move(compiled), std::move(written)});
   }
 
+  Place place;
   Options options;
   Device* device;
   Scope own_scope;

@@ -52,10 +52,12 @@ class WorkspacePool {
 
 struct Model::State {
   State(const Program& source, const Scope& weights, std::vector<std::string> fetches,
-        const Options& options, Device* device)
+        const Options& options, const Place& place)
       : outputs(std::move(fetches)),
-        program(source, outputs, weights, {}, options, device),
-        workspaces(options, device) {}
+        program(source, outputs, weights, {}, options, place),
+        workspaces(options, DeviceAt(place)) {
+    program.Load(DeviceAt(place));
+  }
 
   std::vector<std::string> outputs;
   CompiledProgram program;
@@ -71,7 +73,7 @@ Model Model::Load(const std::filesystem::path& path, const ModelOptions& options
 Model::Model(const Program& program, const Scope& weights, const ModelOptions& options)
     : state_(std::make_shared<State>(program, weights, FetchesOf(program, options),
                                      ResolveOptions(options.place, options.execution),
-                                     DeviceAt(options.place))) {}
+                                     options.place)) {}
 
 std::vector<LoDTensor> Model::Run(const Feeds& feeds, std::vector<OpTiming>* profile) const {
   const auto workspace = state_->workspaces.Borrow();
@@ -82,8 +84,10 @@ const std::vector<VarDesc>& Model::inputs() const { return state_->program.input
 
 const std::vector<std::string>& Model::outputs() const { return state_->outputs; }
 
-Program Model::Optimized() const {
-  return Describe(state_->program.graph(), state_->program.stages(), inputs());
+Program Optimized(const Program& program, const Scope& weights, const ModelOptions& options) {
+  const CompiledProgram compiled(program, FetchesOf(program, options), weights, {},
+                                 ResolveOptions(options.place, options.execution), options.place);
+  return Describe(compiled.graph(), compiled.stages(), compiled.inputs());
 }
 
 }  // namespace skiff

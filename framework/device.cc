@@ -9,7 +9,7 @@
 namespace skiff {
 namespace {
 
-// Idle blocks may take this much, beyond as much again as is in use. Ever new sizes would
+// Idle blocks may take this much, beyond twice what is in use. Ever new sizes would
 // otherwise fill the device.
 constexpr int64_t kIdleAllowance = int64_t{256} << 20;
 

@@ -32,6 +32,7 @@ DEFINE_uint32(runs, 50, "timed runs");
 DEFINE_uint32(seed, 0, "of random inputs, weights and operators");
 DEFINE_bool(shuffle, true, "false keeps the samples in their order");
 DEFINE_string(startup, "", "a program that fills the weights that have no file");
+DEFINE_bool(tf32, false, "on a GPU, let products and convolutions use TF32 tensor cores");
 DEFINE_int32(threads, 0, "threads per run; 0 is all that the process may use");
 DEFINE_uint32(warmup, 3, "untimed runs of each shape");
 DEFINE_double(weight_decay, 0, "pulls the weights towards 0; for adamw, 0.01 unless given");

@@ -33,6 +33,7 @@ DECLARE_uint32(runs);
 DECLARE_uint32(seed);
 DECLARE_bool(shuffle);
 DECLARE_string(startup);
+DECLARE_bool(tf32);
 DECLARE_int32(threads);
 DECLARE_uint32(warmup);
 DECLARE_double(weight_decay);

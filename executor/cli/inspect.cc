@@ -110,7 +110,7 @@ FlopCount CountFlopsAt(const Program& program, const Shapes& given) {
 Program Optimize(const ModelSource& source, const ModelOptions& options) {
   Scope weights = LoadPresentWeights(source);
   FillAbsentWeights(source.program, weights, FLAGS_seed);
-  return Model(source.program, weights, options).Optimized();
+  return Optimized(source.program, weights, options);
 }
 
 std::string DescribePorts(const std::vector<Port>& ports) {
@@ -186,6 +186,7 @@ Command InspectCommand() {
                     {"fetch=A,B"},
                     {"params=FILE"},
                     {"random_weights", "fill absent weights; --optimized implies it"},
+                    {"place=PLACE", "with --optimized, compile for cpu or cuda; that needs no GPU"},
                     {"reference", "with --optimized, use no passes"},
                     {"json"}},
           .execute = Inspect};

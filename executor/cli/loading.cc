@@ -82,6 +82,7 @@ ModelOptions OptionsFromFlags(const Program& program) {
   Options execution = FLAGS_reference ? Options::Reference() : Options{};
   execution.threads = FLAGS_threads;
   execution.seed = FLAGS_seed;
+  execution.allow_tf32 = FLAGS_tf32;
   return {ParsePlace(FLAGS_place), ParseNames("fetch", FLAGS_fetch, program), execution};
 }
 
@@ -107,7 +108,7 @@ Model LoadModel(Arguments arguments) {
 
 std::vector<Flag> WithModelFlags(std::vector<Flag> own) {
   for (const char* usage : {"fetch=A,B", "params=FILE", "random_weights", "seed=N", "place=PLACE",
-                            "threads=N", "reference"}) {
+                            "tf32", "threads=N", "reference"}) {
     own.push_back({usage});
   }
   return own;

@@ -80,7 +80,7 @@ TEST_F(CommandTest, RefusesBadUsage) {
   ExpectRefusal({"run", "model", "--json=maybe"}, {"true or false"});
   ExpectRefusal({"run", "model", "--out", "--json"}, {"--out needs a value"});
   ExpectRefusal({"run", "model", "--place=cuda:x"}, {"cpu, cuda or cuda:N"});
-  ExpectRefusal({"run", "model", "--place=cuda:999"}, {"CUDA"});
+  ExpectRefusal({"run", "model", "--place=cuda:999"}, {"cannot use cuda:999: ", "CUDA"});
   ExpectRefusal({"run", "model", "--fetch=nothing"}, {"nothing"});
   ExpectRefusal({"run", "model", "--fetch=y,"}, {"empty name"});
   ExpectRefusal({"run", "model", "x=x.npy", "--out=x.npy"}, {"x.npy"});
@@ -192,6 +192,7 @@ TEST_F(CommandTest, InspectDescribesAModel) {
   EXPECT_EQ(report["flops"], 2 * 1 * 2 * 2);
   EXPECT_EQ(Report({"inspect", "bare", "x:shape=5x2"})["flops"], 2 * 5 * 2 * 2);
   EXPECT_EQ(Report({"inspect", "bare", "--optimized"})["operators"].size(), 1);
+  EXPECT_EQ(Report({"inspect", "bare", "--optimized", "--place=cuda"})["operators"].size(), 1);
 
   ExpectRefusal({"inspect", "model", "x:shape=5x3"}, {"matmul_v2"});
   ExpectRefusal({"inspect", "model", "x=x.npy"}, {"x:shape="});

@@ -145,14 +145,26 @@ TEST_P(OnDevice, ShowsTheCopiesAroundWhatRunsOnTheHost) {
   Builder custom(main, startup, ops);
   const Variable reversed = custom.Append({"reverse", {{"X", {layers::Abs(custom.Var("x"))}}}})[0];
   const Variable y = layers::RepeatInterleave(reversed, layers::Cast(reversed, DType::kInt32));
-  const Model model(main, {}, {.place = place, .fetches = {y}, .execution = {.ops = &ops}});
+  const ModelOptions options{.place = place, .fetches = {y}, .execution = {.ops = &ops}};
+  const Model model(main, {}, options);
   EXPECT_TRUE(Near(model.Run({{"x", Vector({-1, 2})}})[0], Vector({2, 2, 1})));
 
   Names types;
-  for (const Program optimized = model.Optimized(); const OpDesc& op : optimized.global_block().ops)
+  for (const Program optimized = Optimized(main, {}, options);
+       const OpDesc& op : optimized.global_block().ops)
     types.push_back(op.type);
   EXPECT_EQ(types, (Names{"abs", "memcpy_d2h", "reverse", "memcpy_h2d", "cast", "memcpy_h2d",
                           "memcpy_d2h", "repeat_interleave", "fetch"}));
+}
+
+TEST_P(OnDevice, IgnoresUseCudnn) {
+  const Variable image = layers::Reshape(x, {1, 1, 2, 2});
+  for (const bool use_cudnn : {true, false}) {
+    const Variable y = net.Append(
+        {"conv2d", {{"Input", {image}}, {"Filter", {image}}}, {}, {{"use_cudnn", use_cudnn}}})[0];
+    EXPECT_EQ(Elements(Executor(place).Run(main, {{"x", Vector({1, 2, 3, 4})}}, {y})[0]),
+              Floats{30});
+  }
 }
 
 TEST_P(OnDevice, ServesSeveralThreadsFromOneModel) {

@@ -61,7 +61,7 @@ class PassesTest : public testing::Test {
     }
 
     std::string types;
-    const Program optimized = Model(main, weights, {.fetches = fetches}).Optimized();
+    const Program optimized = skiff::Optimized(main, weights, {.fetches = fetches});
     for (const OpDesc& op : optimized.global_block().ops) {
       if (!op.IsFeedOrFetch()) types += (types.empty() ? "" : " ") + op.type;
     }

@@ -264,6 +264,7 @@ sequence where there is a LoD. Ctrl-C ends the run with a checkpoint, which --re
                     {"fetch=A,B", "the outputs of the exported model, in place of the program's"},
                     {"seed=N", "of the order of the samples, and all else that is random"},
                     {"place=PLACE"},
+                    {"tf32"},
                     {"threads=N"},
                     {"reference"},
                     {"json"}},

@@ -48,15 +48,15 @@ class Model {
   const std::vector<VarDesc>& inputs() const;
   const std::vector<std::string>& outputs() const;
 
-  // The operators and variables that are left after the passes. It is for reading, not for running:
-  // its attributes only say what was fused, and for a GPU, memcpy_d2h and memcpy_h2d stand where
-  // a value moves in the middle of a run.
-  Program Optimized() const;
-
  private:
   struct State;
 
   std::shared_ptr<State> state_;
 };
+
+// The operators and variables that a `Model` with these arguments has after the passes. It needs no
+// GPU. The result is for reading, not for running: its attributes only say what was fused, and
+// memcpy_d2h and memcpy_h2d stand where a value moves in the middle of a run.
+Program Optimized(const Program& program, const Scope& weights, const ModelOptions& options = {});
 
 }  // namespace skiff

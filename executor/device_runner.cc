@@ -4,6 +4,7 @@
 #include <map>
 
 #include "executor/run_steps.h"
+#include "framework/check.h"
 
 namespace skiff {
 namespace {
@@ -59,9 +60,18 @@ void* DeviceRunner::Borrow(int64_t bytes) {
   return borrowed_.emplace_back(device_.Allocate(bytes)).get();
 }
 
-void* DeviceRunner::Upload(const LoDTensor& tensor) {
+// Lent memory may be aligned only for its elements, which is too little for cuDNN.
+void* DeviceRunner::Bring(const LoDTensor& tensor) {
+  const bool here = device_.Holds(tensor);
+  if (here && reinterpret_cast<uintptr_t>(tensor.address()) % LibraryConv::kAlignment == 0) {
+    return tensor.address();
+  }
   void* memory = Borrow(tensor.size_bytes());
-  stream_->Upload(memory, tensor.ToHost().address(), tensor.size_bytes());
+  if (here) {
+    stream_->Copy(memory, tensor.address(), tensor.size_bytes(), Direction::kOnDevice);
+  } else {
+    stream_->Upload(memory, tensor.ToHost().address(), tensor.size_bytes());
+  }
   return memory;
 }
 
@@ -96,9 +106,7 @@ void DeviceRunner::Bind(const Plan& plan, std::span<const LoDTensor* const> inpu
         if (buffer.used) memory = plan.constants[position].address();
         break;
       case Home::kInput:
-        if (!buffer.used) break;
-        memory = device_.Holds(*inputs[position]) ? inputs[position]->address()
-                                                  : Upload(*inputs[position]);
+        if (buffer.used) memory = Bring(*inputs[position]);
         break;
       case Home::kRandomKey:
         memory = status_ + words.size();
@@ -119,7 +127,8 @@ void DeviceRunner::Enqueue(const Graph& graph, const Plan& plan, std::vector<OpT
     run_steps();
     return;
   }
-  std::vector<uintptr_t> key = {plan.stamp, reinterpret_cast<uintptr_t>(status_)};
+  std::vector<uintptr_t> key = {plan.stamp, device_.generation(),
+                                reinterpret_cast<uintptr_t>(status_)};
   for (const std::byte* pointer : pointers_) key.push_back(reinterpret_cast<uintptr_t>(pointer));
   std::unique_ptr<Recording>* recording = recordings_.Find(key);
   if (recording == nullptr) {
@@ -127,7 +136,16 @@ void DeviceRunner::Enqueue(const Graph& graph, const Plan& plan, std::vector<OpT
     recordings_.Put(key, nullptr);
     return;
   }
-  if (*recording == nullptr) *recording = stream_->Record(run_steps);
+  try {
+    if (*recording == nullptr) *recording = stream_->Record(run_steps);
+  } catch (const Error& error) {
+    // Another thread that waits for the whole device is enough to spoil it. Nothing has run yet.
+    Log(Severity::kWarning,
+        Format("runs will not be replayed, as recording failed: {}", error.what()));
+    replays_ = false;
+    run_steps();
+    return;
+  }
   stream_->Replay(**recording);
 }
 

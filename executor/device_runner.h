@@ -30,7 +30,7 @@ class DeviceRunner {
   void Bind(const Plan& plan, std::span<const LoDTensor* const> inputs,
             std::span<const LoDTensor> outputs, std::mt19937_64& random);
   void* Borrow(int64_t bytes);
-  void* Upload(const LoDTensor& tensor);
+  void* Bring(const LoDTensor& tensor);
   void Enqueue(const Graph& graph, const Plan& plan, std::vector<OpTiming>* profile);
 
   Device& device_;

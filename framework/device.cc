@@ -77,6 +77,7 @@ void Device::FreeIdle() {
     for (void* block : blocks) FreeBlock(block);
   }
   idle_bytes_ = 0;
+  ++generation_;
 }
 
 std::shared_ptr<void> Device::Allocate(int64_t bytes) {

@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -100,6 +101,9 @@ class Device {
   // Whether `tensor` is in this device's memory.
   bool Holds(const LoDTensor& tensor) const { return tensor.device_ == this; }
 
+  // Changes when blocks go back to the driver, after which a recording's addresses may mean others.
+  uint64_t generation() const { return generation_; }
+
   // Makes this the calling thread's device until the result is let go, as its streams need.
   virtual std::shared_ptr<void> Enter() = 0;
   // Complete when it returns.
@@ -128,6 +132,7 @@ class Device {
   std::map<int64_t, std::set<void*>> idle_;
   int64_t idle_bytes_ = 0;
   int64_t busy_bytes_ = 0;
+  std::atomic<uint64_t> generation_ = 0;
 };
 
 }  // namespace skiff

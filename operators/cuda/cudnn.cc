@@ -230,9 +230,10 @@ template <typename Kind>
 std::shared_ptr<const LibraryCall> Prepare(const LibraryConv& conv) {
   auto call = std::make_shared<CudnnCall<Kind>>(conv);
   if (call->ChooseAlgorithm()) return call;
-  Log(Severity::kDebug,
-      Format("{} has no suitable algorithm for {} to {} channels of {} × {}", Kind::kName,
-             conv.inputs, conv.outputs, conv.height.input, conv.width.input));
+  Log(Severity::kWarning,
+      Format("{} has no suitable algorithm for {} to {} channels of {} × {}, so a slow kernel "
+             "stands in",
+             Kind::kName, conv.inputs, conv.outputs, conv.height.input, conv.width.input));
   return nullptr;
 }
 

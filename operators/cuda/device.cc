@@ -98,6 +98,7 @@ std::unique_ptr<Device> Open(CUDAPlace place) {
          count - 1);
   }
   auto device = std::make_unique<CudaDevice>(place);
+  RequireUsable(cudaInitDevice(place.device, 0, 0), place);  // which a busy or full GPU fails
   const std::shared_ptr<void> current = device->Enter();
   // This fails now, and not in the middle of a run, if the build has no code for the architecture.
   cudaFuncAttributes attributes{};

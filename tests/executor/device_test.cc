@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <thread>
 
+#include "executor/devices.h"
 #include "skiff/op_registry.h"
 #include "skiff/op_test.h"
 #include "skiff/skiff.h"
@@ -157,6 +158,28 @@ TEST_P(OnDevice, ShowsTheCopiesAroundWhatRunsOnTheHost) {
                           "memcpy_d2h", "repeat_interleave", "fetch"}));
 }
 
+TEST_P(OnDevice, ConvolvesLentMemoryThatIsBarelyAligned) {
+  const Variable image = layers::Reshape(x, {1, 1, 2, 2});
+  const Variable y = layers::Conv2d(image, image);
+  const LoDTensor owner = CopyTo(place, Vector({0, 1, 2, 3, 4}));
+  const LoDTensor tail = BorrowAt(place, kF32, {4}, static_cast<float*>(owner.address()) + 1);
+  EXPECT_EQ(Elements(Executor(place).Run(main, {{"x", tail}}, {y})[0]), Floats{30});
+}
+
+// Without them every result would still be right, so no other test would tell.
+TEST_P(OnDevice, HasLibrariesForTheUsualLayers) {
+  Device& device = *DeviceAt(place);
+  EXPECT_NE(device.Prepare(Gemm{kF32, false, false, false, 64, 64, 64, 1, 1, {64}, {64}, {64}}),
+            nullptr);
+  const LibraryConv::Axis axis{
+      .input = 56, .output = 56, .window = 3, .pad = 1, .stride = 1, .dilation = 1};
+  using enum LibraryConv::Pass;
+  for (const LibraryConv::Pass pass : {kForward, kBackwardData, kBackwardFilter}) {
+    EXPECT_NE(device.Prepare(LibraryConv{pass, kF32, false, false, 8, 64, 64, 1, axis, axis}),
+              nullptr);
+  }
+}
+
 TEST_P(OnDevice, IgnoresUseCudnn) {
   const Variable image = layers::Reshape(x, {1, 1, 2, 2});
   for (const bool use_cudnn : {true, false}) {
@@ -256,6 +279,14 @@ TEST_F(StandIn, TrainingSettlesIntoReplaysThatMoveOnlyTheBatch) {
   // With the status and dropout's key; and back, the status, the loss and the probe.
   EXPECT_EQ(device.counts.bytes_to_device, (4 * 2 * 6 * 6) * 4 + 4 * 8 + 8 + 8);
   EXPECT_EQ(device.counts.bytes_to_host, 8 + 4 + 4);
+}
+
+TEST_F(StandIn, GoesOnStepByStepIfItCannotRecord) {
+  device.can_record = false;
+  const Model model(main, {}, {.place = device.place(), .fetches = {x + 1}});
+  for (const float value : {1, 2, 3})
+    EXPECT_EQ(Elements(model.Run({{"x", Vector({value})}})[0]), Floats{value + 1});
+  EXPECT_EQ(device.counts.replays, 0);
 }
 
 TEST_F(StandIn, GivesIdleMemoryUpBeforeItRefuses) {

@@ -29,6 +29,10 @@ LibraryUse RunWithLibraries(const Feeds& feeds, const Network& network, bool bac
     const TestDevice::Counts& counts = device.counts;
     return LibraryUse{counts.gemms + counts.convolutions, counts.tf32_calls, counts.launches};
   };
+  if (!WhyNoGpu() && !options.allow_tf32) {
+    const auto got = Executor(CUDAPlace{0}, options).Run(program, feeds, fetches);
+    for (size_t i = 0; i < got.size(); ++i) EXPECT_TRUE(Near(got[i], expected[i])) << "on the GPU";
+  }
   EXPECT_EQ(run(false).calls, 0);
   return run(true);
 }

@@ -19,7 +19,7 @@ using Network = std::function<Variable(const std::vector<Variable>&)>;
 
 // Runs a network once on a test device, and tells what that took. With `backward`, it computes the
 // gradients for all inputs. The test fails unless the results are the CPU's reference's, on that
-// device and on one without libraries.
+// device, on one without libraries, and in true float32 on a GPU if there is one.
 LibraryUse RunWithLibraries(const Feeds& feeds, const Network& network, bool backward = false,
                             const Options& options = {});
 

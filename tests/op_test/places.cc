@@ -1,3 +1,5 @@
+#include <cstdlib>
+
 #include "skiff/op_test.h"
 #include "skiff/placement.h"
 #include "tests/op_test/test_device.h"
@@ -15,6 +17,8 @@ std::optional<std::string> WhyNoGpu() {
       CopyTo(CUDAPlace{0}, LoDTensor());
       return std::nullopt;
     } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kUnsupported || std::getenv("SKIFF_REQUIRE_GPU") != nullptr)
+        throw;
       return error.what();
     }
   }();

@@ -162,6 +162,7 @@ std::unique_ptr<Recording> TestStream::Record(const std::function<void()>& enque
     throw;
   }
   toggle();
+  if (!device_.can_record) throw Error(ErrorKind::kDevice, "the recording was spoilt");
   return recording;
 }
 

@@ -35,6 +35,7 @@ class TestDevice final : public Device {
   static TestDevice& Add();
 
   Counts counts{};
+  bool can_record = true;
   std::atomic<int64_t> capacity = int64_t{8} << 30;  // in bytes
   std::atomic<bool> has_libraries = true;
 

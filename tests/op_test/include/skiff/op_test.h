@@ -107,7 +107,7 @@ void RequireCasesForAll(const OpRegistry& ops);
 // A stand-in for a GPU, with memory of its own, that needs no driver.
 CUDAPlace TestPlace();
 
-// Null if cuda:0 can be used.
+// Null if cuda:0 can be used. If the environment has SKIFF_REQUIRE_GPU, it throws the reason.
 std::optional<std::string> WhyNoGpu();
 
 // Calls `function(name)` with the tuned kernels switched to each instruction set that this CPU has.

@@ -55,7 +55,7 @@ std::string AppendProbe(Program& main, const OpRegistry& ops) {
     zeros.push_back(
         layers::Cast(layers::ReduceSum(flat * 0, {0}, /*keep_dim=*/true), DType::kFloat32));
   }
-  return layers::Sum(zeros);
+  return layers::Sum(zeros).name();
 }
 
 }  // namespace

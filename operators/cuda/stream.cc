@@ -39,7 +39,7 @@ void CudaStream::Start(const Launch& launch, uint64_t* status) {
   std::array<void*, 2 + BodyCall::kMostOperands> arguments = {
       const_cast<std::byte*>(call.body.data()), &extent};
   for (size_t i = 0; i < call.operands.size(); ++i)
-    arguments[2 + i] = const_cast<void**>(launch.pointers + i);
+    arguments[2 + i] = static_cast<void*>(const_cast<void**>(launch.pointers + i));
   Check(cudaLaunchKernel(launch.kernel, dim3(static_cast<unsigned>(blocks)),
                          dim3(static_cast<unsigned>(threads)), arguments.data(), 0, handle()),
         "cudaLaunchKernel");

@@ -193,7 +193,7 @@ TEST_P(OnDevice, IgnoresUseCudnn) {
 TEST_P(OnDevice, ServesSeveralThreadsFromOneModel) {
   const Model model(main, {}, {.place = place, .fetches = {x * 3}});
   std::vector<std::jthread> callers;
-  for (const float value : {1, 2, 3, 4}) {
+  for (const float value : Floats{1, 2, 3, 4}) {
     callers.emplace_back([&model, value] {
       for (int run = 0; run < 20; ++run)
         EXPECT_TRUE(Near(model.Run({{"x", Vector({value})}})[0], Vector({3 * value})));
@@ -284,7 +284,7 @@ TEST_F(StandIn, TrainingSettlesIntoReplaysThatMoveOnlyTheBatch) {
 TEST_F(StandIn, GoesOnStepByStepIfItCannotRecord) {
   device.can_record = false;
   const Model model(main, {}, {.place = device.place(), .fetches = {x + 1}});
-  for (const float value : {1, 2, 3})
+  for (const float value : Floats{1, 2, 3})
     EXPECT_EQ(Elements(model.Run({{"x", Vector({value})}})[0]), Floats{value + 1});
   EXPECT_EQ(device.counts.replays, 0);
 }

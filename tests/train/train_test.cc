@@ -115,7 +115,8 @@ TEST(Nn, CreatesAndSharesParameters) {
   const Variable image = net.builder.Data("image", {-1, 4, 6, 6});
   const Variable conv = nn::Conv2d(image, 6, 3, {.stride = 2, .padding = 1, .groups = 2});
   const Variable normal = nn::LayerNorm(nn::BatchNorm(conv));
-  EXPECT_EQ(ToString(*nn::Fc(normal, 5, {.name = "head"}).meta()), "float32[?, 5]");
+  EXPECT_EQ(ToString(nn::Fc(normal, 5, {.name = "head"}).meta().value_or(TensorMeta{})),
+            "float32[?, 5]");
   nn::Fc(conv, 5, {.name = "head"});
   nn::Embedding(net.builder.Data("ids", {-1}, {.dtype = DType::kInt64}), 7, 2);
 

@@ -129,7 +129,7 @@ void PiecewiseBackward(const Function& f, Recipe& r) {
                 {{"threshold", f.threshold}}) /
         FullLike(direction, f.scale);
   }
-  r.Output(std::string(kSlopeSlot<Function>) + "@GRAD", curved);
+  r.Output(GradName(kSlopeSlot<Function>), curved);
 }
 
 template <typename Function>

@@ -1,11 +1,11 @@
 // softmax_with_cross_entropy, and cross_entropy, which is the same without the softmax.
 
 #include "operators/common/axes.h"
-#include "operators/cpu/normalize.h"
 #include "operators/families.h"
 #include "operators/index/checks.h"
 #include "operators/loss/bodies.h"
 #include "operators/norm/bodies.h"
+#include "operators/norm/softmax.h"
 #include "operators/tensor/reshape.h"
 
 namespace skiff::ops {
@@ -80,15 +80,7 @@ void EmitCrossEntropy(const CrossEntropy& attrs, Emitter& emit) {
 bool EmitFastCrossEntropy(const CrossEntropy& attrs, Emitter& emit) {
   const Operand& logits = emit.In("Logits");
   const AroundAxis lines = Around(logits, attrs.Axis(logits));
-  if (!attrs.use_softmax || logits.dtype != DType::kFloat32 || lines.inner != 1) return false;
-  const auto normalize = [lines](Threads& threads, const float* x, float* p) {
-    threads.ParallelFor(lines.outer, 2 * lines.size + 50, [&](int64_t begin, int64_t end, int) {
-      for (int64_t line = begin; line < end; ++line) {
-        cpu::Softmax(x + line * lines.size, p + line * lines.size, lines.size);
-      }
-    });
-  };
-  emit.Host<float>(normalize, logits, emit.Out("Softmax"));
+  if (!attrs.use_softmax || !TryFastSoftmax(emit, lines, logits, emit.Out("Softmax"))) return false;
   EmitLines<CrossEntropyBody>(attrs, emit, emit.Out("Softmax"), emit.Out("Loss"), logits);
   return true;
 }

@@ -99,7 +99,7 @@ void LayerNormGrad(const LayerNorm& attrs, Recipe& r) {
     const Term sum =
         r.Apply("elementwise_add_grad",
                 {{"X", x}, {"Y", flatten(r.In(slot), 0)}, {"Out@GRAD", terms}}, {}, "Y@GRAD");
-    r.Output(std::string(slot) + "@GRAD", ReshapeLike(sum, r.In(slot)));
+    r.Output(GradName(slot), ReshapeLike(sum, r.In(slot)));
   }
 }
 

@@ -1,3 +1,5 @@
+#include "operators/norm/softmax.h"
+
 #include <algorithm>
 
 #include "operators/common/axes.h"
@@ -30,17 +32,9 @@ void EmitSoftmax(const Softmax& attrs, Emitter& emit) {
 }
 
 bool EmitFastSoftmax(const Softmax& attrs, Emitter& emit) {
-  const AroundAxis lines = attrs.Lines(emit.In("X"));
-  if (emit.In("X").dtype != DType::kFloat32 || lines.inner != 1) return false;
-  const auto normalize = [lines](Threads& threads, const float* x, float* out) {
-    threads.ParallelFor(lines.outer, 2 * lines.size + 50, [&](int64_t begin, int64_t end, int) {
-      for (int64_t line = begin; line < end; ++line) {
-        cpu::Softmax(x + line * lines.size, out + line * lines.size, lines.size);
-      }
-    });
-  };
-  emit.AllowOverwrite(emit.Out("Out"), emit.In("X"));
-  emit.Host<float>(normalize, emit.In("X"), emit.Out("Out"));
+  const Operand& x = emit.In("X");
+  if (!TryFastSoftmax(emit, attrs.Lines(x), x, emit.Out("Out"))) return false;
+  emit.AllowOverwrite(emit.Out("Out"), x);
   return true;
 }
 
@@ -75,6 +69,19 @@ void SoftmaxGrad(const Softmax& attrs, Recipe& r) {
 }
 
 }  // namespace
+
+bool TryFastSoftmax(Emitter& emit, AroundAxis lines, const Operand& x, const Operand& out) {
+  if (x.dtype != DType::kFloat32 || lines.inner != 1) return false;
+  const auto normalize = [lines](Threads& threads, const float* from, float* to) {
+    threads.ParallelFor(lines.outer, 2 * lines.size + 50, [&](int64_t begin, int64_t end, int) {
+      for (int64_t line = begin; line < end; ++line) {
+        cpu::Softmax(from + line * lines.size, to + line * lines.size, lines.size);
+      }
+    });
+  };
+  emit.Host<float>(normalize, x, out);
+  return true;
+}
 
 void RegisterSoftmax(OpRegistry& ops) {
   ops.Define<Softmax>("softmax", "exp(X), divided by its sum along axis.")

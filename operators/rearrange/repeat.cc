@@ -170,45 +170,42 @@ bool TryGpuRepeatGrad(const Attrs& attrs, Emitter& emit) {
   return true;
 }
 
+template <typename Attrs>
+void DefineKernels(OpDefiner<Attrs> op) {
+  op.Infer(InferRepeat)
+      .Kernel(EmitRepeat)
+      .Fast(EmitFastRepeat)
+      .Gpu(EmitFastRepeat)
+      .Grad({.of = {"X"}, .shapes = {"X"}})
+      .Types(kFloatsAndHalf)
+      .Kernel(EmitRepeatGrad)
+      .Fast(TryFastRepeatGrad)
+      .Gpu(TryGpuRepeatGrad)
+      .Linear();
+}
+
 }  // namespace
 
 void RegisterRepeats(OpRegistry& ops) {
-  ops.Define<Repeat>("repeat",
-                     "numpy.repeat: writes each slice along axis its count of times. repeats holds "
-                     "one count, or one per slice. Without axis, X is flattened.")
-      .In("X")
-      .Out("Out")
-      .Attr("repeats", &Repeat::repeats, kRequired, AtLeast(0))
-      .Attr("axis", &Repeat::axis)
-      .Infer(InferRepeat)
-      .Kernel(EmitRepeat)
-      .Fast(EmitFastRepeat)
-      .Gpu(EmitFastRepeat)
-      .Grad({.of = {"X"}, .shapes = {"X"}})
-      .Types(kFloatsAndHalf)
-      .Kernel(EmitRepeatGrad)
-      .Fast(TryFastRepeatGrad)
-      .Gpu(TryGpuRepeatGrad)
-      .Linear();
+  DefineKernels(
+      ops.Define<Repeat>(
+             "repeat",
+             "numpy.repeat: writes each slice along axis its count of times. repeats holds "
+             "one count, or one per slice. Without axis, X is flattened.")
+          .In("X")
+          .Out("Out")
+          .Attr("repeats", &Repeat::repeats, kRequired, AtLeast(0))
+          .Attr("axis", &Repeat::axis));
 
-  ops.Define<RepeatInterleave>("repeat_interleave",
-                               "Writes each slice along dim Repeats times, or as often as its "
-                               "count in RepeatsTensor says.")
-      .In("X")
-      .In("RepeatsTensor", kIntsTensor)
-      .Out("Out")
-      .Attr("Repeats", &RepeatInterleave::repeats, 0)
-      .Attr("dim", &RepeatInterleave::dim, 0)
-      .Infer(InferRepeat)
-      .Kernel(EmitRepeat)
-      .Fast(EmitFastRepeat)
-      .Gpu(EmitFastRepeat)
-      .Grad({.of = {"X"}, .shapes = {"X"}})
-      .Types(kFloatsAndHalf)
-      .Kernel(EmitRepeatGrad)
-      .Fast(TryFastRepeatGrad)
-      .Gpu(TryGpuRepeatGrad)
-      .Linear();
+  DefineKernels(
+      ops.Define<RepeatInterleave>("repeat_interleave",
+                                   "Writes each slice along dim Repeats times, or as often as its "
+                                   "count in RepeatsTensor says.")
+          .In("X")
+          .In("RepeatsTensor", kIntsTensor)
+          .Out("Out")
+          .Attr("Repeats", &RepeatInterleave::repeats, 0)
+          .Attr("dim", &RepeatInterleave::dim, 0));
 }
 
 }  // namespace skiff::ops

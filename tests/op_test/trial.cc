@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "framework/schema.h"
 #include "skiff/backward.h"
 #include "skiff/op_registry.h"
 
@@ -18,8 +19,7 @@ bool IsImage(const LoDTensor& tensor) {
 }
 
 bool IsDifferentiable(const OpDef& def, const SlotValue& input) {
-  return def.grad != nullptr && DTypeSet(kFloatsAndHalf).contains(input.tensor.dtype()) &&
-         std::ranges::count(def.grad->outputs, input.slot + "@GRAD", &SlotDef::name) > 0;
+  return DTypeSet(kFloatsAndHalf).contains(input.tensor.dtype()) && HasGradient(def, input.slot);
 }
 
 // A depthwise convolution with ones, which changes no element.

@@ -23,7 +23,7 @@ using Home = Plan::Buffer::Home;
 int64_t BytesOf(const TensorMeta& meta) { return (Numel(meta.shape) * SizeOf(meta.dtype)).value(); }
 
 void CheckFinite(Emitter& emit, const Operand& output) {
-  if (!DTypeSet(kFloatsAndHalf).contains(output.dtype)) return;
+  if (!IsFloat(output.dtype)) return;
   emit.Check(kFloatsAndHalf, output.numel(), ops::IsFiniteBody{}, output,
              Format("output {} \"{}\" is NaN or infinite", output.slot, output.name));
 }

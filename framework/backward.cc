@@ -12,8 +12,6 @@
 namespace skiff {
 namespace {
 
-bool IsFloat(DType dtype) { return DTypeSet(kFloatsAndHalf).contains(dtype); }
-
 const SlotDef* FindSlot(const std::vector<SlotDef>& slots, const std::string& name) {
   const auto found = std::ranges::find(slots, name, &SlotDef::name);
   return found == slots.end() ? nullptr : &*found;

@@ -69,6 +69,13 @@ void InferContext::Output(std::string_view slot, TensorMeta meta) {
   outputs_[def().OutputIndex(slot)].push_back(std::move(meta));
 }
 
+ComputeContext::ComputeContext(const OpDef& def, const Operands& inputs, int64_t paddle_version)
+    : OpContext(def, inputs, paddle_version), outputs_(def.outputs.size()) {}
+
+void ComputeContext::Output(std::string_view slot, LoDTensor tensor) {
+  outputs_[def().OutputIndex(slot)].push_back(std::move(tensor));
+}
+
 const Operand& Emitter::Out(std::string_view slot) const { return FirstOrAbsent(OutList(slot)); }
 
 std::span<const Operand> Emitter::OutList(std::string_view slot) const {

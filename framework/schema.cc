@@ -154,7 +154,7 @@ bool DecodeVariableAttrs(const OpDef& def, const Operands& inputs, std::any& att
 }
 
 void CheckSlots(const OpDef& def, const OpDesc& op) {
-  Require(def.kernel ? def.infer != nullptr : def.recipe != nullptr,
+  Require(def.kernel || def.compute ? def.infer != nullptr : def.recipe || def.control,
           "its definition needs a shape rule and a kernel, or a recipe");
   CheckSide("input", def.inputs, op.inputs);
   CheckSide("output", def.outputs, op.outputs);

@@ -168,7 +168,7 @@ LoDTensor PictureInput(const InputSpec& spec, std::string_view file, const Dims*
   if (dims != nullptr) picture = Resize(picture, wanted[2], wanted[3]);
   Normalize(spec, picture);
   const DType dtype = spec.var->dtype;
-  return DTypeSet(kFloatsAndHalf).contains(dtype) ? picture.Cast(dtype) : picture;
+  return IsFloat(dtype) ? picture.Cast(dtype) : picture;
 }
 
 template <typename Narrow, typename Wide>

@@ -29,7 +29,7 @@ bool AllFinite(std::span<const T> values) {
 }
 
 bool IsFinite(const LoDTensor& tensor) {
-  if (!DTypeSet(kFloatsAndHalf).contains(tensor.dtype())) return true;
+  if (!IsFloat(tensor.dtype())) return true;
   bool finite = true;
   Visit(kFloatsAndHalf, tensor.dtype(),
         [&]<typename T> { finite = AllFinite<T>(tensor.ToHost().data<T>()); });
@@ -50,7 +50,7 @@ std::string AppendProbe(Program& main, const OpRegistry& ops) {
   Builder builder(main, startup, ops);
   std::vector<Variable> zeros = {layers::FillConstant(builder, {1}, 0)};
   for (const std::string& name : WrittenWeights(main, ops)) {
-    if (!DTypeSet(kFloatsAndHalf).contains(main.global_block().FindVar(name)->dtype)) continue;
+    if (!IsFloat(main.global_block().FindVar(name)->dtype)) continue;
     const Variable flat = layers::Reshape(builder.Var(name), {-1});
     zeros.push_back(
         layers::Cast(layers::ReduceSum(flat * 0, {0}, /*keep_dim=*/true), DType::kFloat32));

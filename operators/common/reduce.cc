@@ -91,8 +91,7 @@ void EmitSum(Emitter& emit, const Reduction& reduction, const Operand& x, const 
 
 void EmitFastSum(Emitter& emit, const Reduction& reduction, const Operand& x, const Operand& out) {
   int64_t count = Numel(reduction.from);
-  if (emit.target().device != nullptr && count > 0 &&
-      DTypeSet(kFloatsAndHalf).contains(out.dtype)) {
+  if (emit.target().device != nullptr && count > 0 && IsFloat(out.dtype)) {
     EmitGpuSum(emit, reduction, x, out);
     return;
   }

@@ -37,9 +37,7 @@ void RegisterCast(OpRegistry& ops) {
       .Kernel(
           [](const Cast&, Emitter& emit) { EmitConversion(emit, emit.In("X"), emit.Out("Out")); })
       .ChannelsLast(AnyLayout)
-      .ConstantIf([](const Cast& attrs) {
-        return !DTypeSet(kFloatsAndHalf).contains(static_cast<DType>(attrs.out_dtype));
-      })
+      .ConstantIf([](const Cast& attrs) { return !IsFloat(static_cast<DType>(attrs.out_dtype)); })
       .Grad({.of = {"X"}, .shapes = {"X"}})
       .Kernel([](const Cast&, Emitter& emit) {
         EmitConversion(emit, emit.In("Out@GRAD"), emit.Out("X@GRAD"));

@@ -19,7 +19,7 @@ struct Random {
 
 void InferRandom(const Random& attrs, InferContext& ctx) {
   const auto dtype = static_cast<DType>(attrs.dtype);
-  if (!DTypeSet(kFloatsAndHalf).contains(dtype)) {
+  if (!IsFloat(dtype)) {
     Fail(ErrorKind::kType, "dtype is {}, expected {}", dtype, DTypeSet(kFloatsAndHalf));
   }
   Require(attrs.min <= attrs.max, "min is {}, which is above max, {}", attrs.min, attrs.max);

@@ -27,7 +27,7 @@ constexpr uint32_t kDirections = 2;
 constexpr double kNudge = 0.05;
 constexpr uint32_t kNudges = 4;
 
-bool IsFloat(const LoDTensor& tensor) { return DTypeSet(kFloatsAndHalf).contains(tensor.dtype()); }
+bool IsFloat(const LoDTensor& tensor) { return skiff::IsFloat(tensor.dtype()); }
 
 bool IsFinite(const LoDTensor& wide) {
   return std::ranges::all_of(wide.data<double>(), [](double x) { return std::isfinite(x); });

@@ -19,7 +19,7 @@ bool IsImage(const LoDTensor& tensor) {
 }
 
 bool IsDifferentiable(const OpDef& def, const SlotValue& input) {
-  return DTypeSet(kFloatsAndHalf).contains(input.tensor.dtype()) && HasGradient(def, input.slot);
+  return IsFloat(input.tensor.dtype()) && HasGradient(def, input.slot);
 }
 
 // A depthwise convolution with ones, which changes no element.

@@ -49,8 +49,8 @@ std::string_view TypeName(const Attribute& attribute);
 // The variables that a VAR or VARS attribute names; none for any other.
 std::vector<std::string_view> VariablesIn(const Attribute& attribute);
 
-// The value as T, which is one of bool, int64_t, float, double, std::string, std::vector<int64_t>
-// and std::vector<float>. BOOLEAN, INT and LONG convert into each other, and so do FLOAT and
+// The value as T, which is bool, int64_t, float, double, std::string, or a vector of int64_t,
+// float, double or Scalar. BOOLEAN, INT and LONG convert into each other, and so do FLOAT and
 // FLOAT64, alone or in lists. Anything else throws `ErrorKind::kType`.
 template <typename T>
 T AttributeAs(const Attribute& attribute);

@@ -68,6 +68,8 @@ class DTypeSet {
   uint64_t bits_ = 0;
 };
 
+constexpr bool IsFloat(DType dtype) { return DTypeSet(kFloatsAndHalf).contains(dtype); }
+
 // "float32 or float64".
 std::string ToString(DTypeSet types);
 

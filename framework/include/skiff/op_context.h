@@ -109,4 +109,18 @@ class InferContext : public OpContext {
   OutputMetas outputs_;
 };
 
+// What `OpDefiner::Compute` sees. Every input has its `Operand::value`, on the host.
+class ComputeContext : public OpContext {
+ public:
+  ComputeContext(const OpDef& def, const Operands& inputs, int64_t paddle_version);
+
+  // Gives the next variable of a slot, which must fit what the rule said. The tensor must be new.
+  void Output(std::string_view slot, LoDTensor tensor);
+
+  std::vector<std::vector<LoDTensor>> TakeOutputs() { return std::move(outputs_); }
+
+ private:
+  std::vector<std::vector<LoDTensor>> outputs_;
+};
+
 }  // namespace skiff

@@ -16,6 +16,7 @@
 
 namespace skiff {
 
+class ComputeContext;
 class Emitter;
 class InferContext;
 class Recipe;
@@ -72,11 +73,14 @@ struct OpDef {
   std::vector<std::string> ignored_attrs;
   std::any default_attrs;
   bool random = false;
+  // Control flow and tensor arrays, which have a schema alone. The executor knows what they do.
+  bool control = false;
   const OpDef* grad = nullptr;     // the operator that `Grad` added for this one
   const OpDef* forward = nullptr;  // and the other way round
 
   std::function<void(const std::any&, InferContext&)> infer;
   std::function<void(const std::any&, Emitter&)> kernel;
+  std::function<void(const std::any&, ComputeContext&)> compute;
   std::function<bool(const std::any&, Emitter&)> fast;
   std::function<bool(const std::any&, Emitter&)> gpu;
   std::function<void(const std::any&, Recipe&)> recipe;

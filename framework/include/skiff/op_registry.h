@@ -159,6 +159,14 @@ class OpDefiner {
     return *this;
   }
 
+  // In place of a kernel, for an operator whose outputs' extents depend on its data. The rule
+  // leaves those unknown. This runs on the host in every run, after the rule, and gives each
+  // output.
+  OpDefiner& Compute(void (*function)(const Attrs&, ComputeContext&)) {
+    def_->compute = Unwrap(function);
+    return *this;
+  }
+
   // A tuned CPU kernel. It returns false, having emitted nothing, to leave a case to the reference.
   // It is not called when an input is empty.
   OpDefiner& Fast(bool (*kernel)(const Attrs&, Emitter&)) {
@@ -207,6 +215,12 @@ class OpDefiner {
   // Its result may differ between runs, so it is never computed ahead of one.
   OpDefiner& Random() {
     def_->random = true;
+    return *this;
+  }
+
+  // For skiff's own operators of control flow, which the executor carries out itself.
+  OpDefiner& Control() {
+    def_->control = true;
     return *this;
   }
 

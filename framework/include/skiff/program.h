@@ -62,7 +62,13 @@ struct OpDesc {
 };
 
 // Numbered as in Paddle's files, whose other kinds may appear too.
-enum class VarKind : uint8_t { kLoDTensor = 7, kFeedHolder = 9, kFetchHolder = 10 };
+enum class VarKind : uint8_t {
+  kLoDTensor = 7,
+  kFeedHolder = 9,
+  kFetchHolder = 10,
+  kStepScopes = 11,
+  kTensorArray = 13,
+};
 
 struct VarDesc {
   std::string name;

@@ -1,5 +1,10 @@
 #include "operators/families.h"
 
+namespace skiff::ops {
+void RegisterMoreA(OpRegistry& ops);
+void RegisterMoreB(OpRegistry& ops);
+}  // namespace skiff::ops
+
 namespace skiff {
 
 const OpRegistry& BuiltinOps() {
@@ -40,6 +45,8 @@ const OpRegistry& BuiltinOps() {
     ops::RegisterTranspose(registry);
     ops::RegisterUpdates(registry);
     ops::RegisterVectorNorms(registry);
+    ops::RegisterMoreA(registry);
+    ops::RegisterMoreB(registry);
     return registry;
   }();
   return kRegistry;

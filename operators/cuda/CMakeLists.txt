@@ -9,7 +9,10 @@ add_library(skiff_cuda OBJECT
   shared_library.cc
   stream.cc
   elementwise.cu
+  index.cu
   layer.cu
+  sequence.cu
+  detection.cu
   sampling.cu
   tensor.cu
   training.cu)

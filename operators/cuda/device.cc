@@ -80,7 +80,10 @@ const KernelTable& Kernels() {
   static const KernelTable kTable = [] {
     KernelTable table;
     AddElementwiseKernels(table);
+    AddDetectionKernels(table);
+    AddIndexKernels(table);
     AddLayerKernels(table);
+    AddSequenceKernels(table);
     AddSamplingKernels(table);
     AddTensorKernels(table);
     AddTrainingKernels(table);

@@ -7,9 +7,12 @@
 namespace skiff::cuda {
 
 void AddElementwiseKernels(KernelTable& table);
+void AddIndexKernels(KernelTable& table);
 void AddLayerKernels(KernelTable& table);
 void AddSamplingKernels(KernelTable& table);
+void AddSequenceKernels(KernelTable& table);
 void AddTensorKernels(KernelTable& table);
 void AddTrainingKernels(KernelTable& table);
+void AddDetectionKernels(KernelTable& table);
 
 }  // namespace skiff::cuda

@@ -12,3 +12,5 @@ skiff_add_test(operators_test
   region_test.cc
   tensor_test.cc
   train_test.cc)
+include(more_a.cmake)
+include(more_b.cmake)

@@ -1,0 +1,1 @@
+target_sources(skiff_operators PRIVATE more_a.cc)

@@ -1,0 +1,1 @@
+target_sources(operators_test PRIVATE)

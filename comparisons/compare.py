@@ -1,0 +1,65 @@
+"""Holds skiff to the Paddle that this Python has. comparisons/run calls it for each release."""
+
+from __future__ import annotations
+
+import argparse
+import fnmatch
+import importlib
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import release
+from case import CASES, Draw, Op, compare_op
+from skiff_cli import Skiff
+from tensors import Mismatch
+
+HERE = Path(__file__).resolve().parent
+
+
+def draws_of(name: str, options: argparse.Namespace) -> Iterator[Draw]:
+    for draw in range(options.draws):
+        yield Draw(zlib.crc32(f"{name} {options.seed} {draw}".encode()))
+
+
+def checks(options: argparse.Namespace) -> Iterator[tuple[str, Callable[[], float]]]:
+    """Each check's name, and a function that returns its error or raises `Mismatch`."""
+    skiff = Skiff(options.skiff)
+
+    def check_op(name: str, draw_op: Callable[[Draw], Op]) -> float:
+        return max(compare_op(skiff, draw_op(d), d) for d in draws_of(name, options))
+
+    for file in sorted(HERE.glob("operators/[a-z]*.py")):
+        importlib.import_module(f"operators.{file.stem}")
+    for name, (majors, draw_op) in CASES.items():
+        if release.MAJOR in majors:
+            module = draw_op.__module__.split(".")[-1]
+            yield f"op/{module}/{name}", partial(check_op, name, draw_op)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("patterns", nargs="*", default=["*"], help="such as '*/gather'")
+    parser.add_argument("--skiff", type=Path, default=HERE.parent / "build/bin/skiff")
+    parser.add_argument("--draws", type=int, default=12, help="of each operator")
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+
+    passed = failed = 0
+    for name, check in checks(options):
+        if not any(fnmatch.fnmatch(name, pattern) for pattern in options.patterns):
+            continue
+        try:
+            print(f"ok    {name}: {check():.1e}", flush=True)
+            passed += 1
+        except Mismatch as mismatch:
+            print(f"FAIL  {name}: {mismatch}", flush=True)
+            failed += 1
+    print(f"Paddle {release.VERSION}: {passed} agree, {failed} differ")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -3,13 +3,19 @@ skiff_add_layer(skiff_executor
   application.cc
   arena.cc
   buffer_table.cc
+  compiled_graph.cc
   compiled_program.cc
+  control/flow.cc
+  control/held.cc
+  control/tensor_array.cc
   describe.cc
   device_runner.cc
   devices.cc
   executor.cc
+  footprint.cc
   graph.cc
   import.cc
+  inference.cc
   memory_check.cc
   model.cc
   passes/channels_last.cc

@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "executor/application.h"
 #include "executor/import.h"
+#include "executor/inference.h"
 
 namespace skiff {
 

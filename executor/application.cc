@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <new>
 #include <stdexcept>
-#include <unordered_map>
 #include <utility>
 
 #include "framework/check.h"
@@ -111,7 +110,7 @@ Dim Application::Flops() const {
 }
 
 bool Application::CanEvaluate(int64_t most) const {
-  if (node_.def->random || !IsDescribed(/*concretely=*/true)) return false;
+  if (node_.def->random || node_.def->compute || !IsDescribed(/*concretely=*/true)) return false;
   for (size_t slot = 0; slot < inputs_.size(); ++slot) {
     const bool shape_only = node_.def->inputs[slot].use == Use::kShape;
     for (const Operand& input : inputs_[slot]) {
@@ -143,6 +142,21 @@ std::vector<std::pair<ValueId, LoDTensor>> Application::Evaluate(bool tuned) con
   return results;
 }
 
+std::vector<std::pair<ValueId, LoDTensor>> Application::Compute() const {
+  ComputeContext context(*node_.def, inputs_, paddle_version_);
+  node_.def->compute(attrs_, context);
+  std::vector<std::vector<LoDTensor>> tensors = context.TakeOutputs();
+  std::vector<std::pair<ValueId, LoDTensor>> results;
+  for (size_t slot = 0; slot < tensors.size(); ++slot) {
+    const std::vector<ValueId>& ids = node_.outputs[slot];
+    Require(ids.size() <= tensors[slot].size(), "output {} has {} variables, expected {}",
+            node_.def->outputs[slot].name, ids.size(), tensors[slot].size());
+    for (size_t i = 0; i < ids.size(); ++i)
+      results.emplace_back(ids[i], std::move(tensors[slot][i]));
+  }
+  return results;
+}
+
 void Application::Emit(Emitter& emitter, bool tuned) const {
   if (std::ranges::all_of(outputs(), IsEmpty)) return;
   const OpDef& def = *node_.def;
@@ -163,38 +177,6 @@ void AtNode(const Node& node, const std::function<void()>& function) {
   } catch (const std::length_error&) {
     Fail(ErrorKind::kMemory, "{}: out of memory", node.Label());
   }
-}
-
-Dim InferGraph(Graph& graph) {
-  std::unordered_map<ValueId, LoDTensor> evaluated;
-  const auto operand_of = [&](ValueId id) {
-    Operand operand{graph.values[id].meta.value_or(TensorMeta{})};
-    const auto found = evaluated.find(id);
-    operand.value = found != evaluated.end() ? &found->second : graph.ConstantOf(id);
-    return operand;
-  };
-
-  Dim flops = 0;
-  for (const Node& node : graph.nodes) {
-    AtNode(node, [&] {
-      std::optional<Application> application;
-      if (std::ranges::all_of(node.AllInputs(),
-                              [&](ValueId id) { return graph.RankOf(id).has_value(); })) {
-        application.emplace(graph, node, operand_of);
-      }
-      if (!application || !application->IsDescribed(/*concretely=*/false)) {
-        for (const ValueId id : node.AllOutputs()) graph.values[id].meta.reset();
-        if (node.def->flops) flops = Dim();
-        return;
-      }
-      flops = flops + application->Flops();
-      application->ForEachOutput(
-          [&](ValueId id, const TensorMeta& meta) { graph.values[id].meta = meta; });
-      if (!application->CanEvaluate(kSmallTensor)) return;
-      for (auto& result : application->Evaluate()) evaluated.insert(std::move(result));
-    });
-  }
-  return flops;
 }
 
 }  // namespace skiff

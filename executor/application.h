@@ -45,6 +45,8 @@ class Application {
   bool CanEvaluate(int64_t most) const;
   // Computes them now, on this thread.
   std::vector<std::pair<ValueId, LoDTensor>> Evaluate(bool tuned = false) const;
+  // The same for an operator that has a `Compute`, which needs only that its inputs are known.
+  std::vector<std::pair<ValueId, LoDTensor>> Compute() const;
 
   // For an `Emitter`.
   OpContext context() const { return {*node_.def, inputs_, paddle_version_}; }
@@ -63,9 +65,5 @@ class Application {
 
 // Calls `function`, and starts any error with the node's label.
 void AtNode(const Node& node, const std::function<void()>& function);
-
-// Gives every node's outputs the metas that follow from the graph's feeds and weights, and returns
-// the count of floating-point operations. It throws for what is wrong whatever else is fed.
-Dim InferGraph(Graph& graph);
 
 }  // namespace skiff

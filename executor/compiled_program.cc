@@ -1,27 +1,15 @@
 #include "executor/compiled_program.h"
 
 #include <algorithm>
-#include <forward_list>
-#include <unordered_map>
 #include <utility>
 
 #include "executor/application.h"
 #include "executor/import.h"
-#include "executor/passes/passes.h"
+#include "executor/inference.h"
 #include "framework/check.h"
 
 namespace skiff {
 namespace {
-
-// Plans share the weights and the arena, so each holds little more than its steps.
-constexpr size_t kPlansPerStage = 32;
-
-// Only the type and the rank of a declaration bind. A feed may bring a LoD that was not declared.
-void Loosen(std::optional<TensorMeta>& meta) {
-  if (!meta) return;
-  meta->shape.assign(meta->shape.size(), Dim());
-  meta->lod = LoD::Unknown(std::max(1, meta->lod.levels()));
-}
 
 void KeepIfSmall(Value& value, const LoDTensor& tensor) {
   value.meta = tensor.meta();
@@ -50,26 +38,27 @@ Options ResolveOptions(const Place& place, Options options) {
 CompiledProgram::CompiledProgram(const Program& program, std::span<const std::string> wanted,
                                  const Scope& scope, std::span<const std::string> changing,
                                  const Options& options, const Place& place)
-    : options_(options), inputs_(program.Inputs()), graph_(Import(program, wanted, *options.ops)) {
-  for (const ValueId id : graph_.feeds) Loosen(graph_.values[id].meta);
-  BindWeights(scope, changing);
-  InferGraph(graph_);
+    : device_outputs_(options.device_outputs), inputs_(program.Inputs()) {
+  Graph graph = Import(program, wanted, *options.ops);
+  for (const ValueId id : graph.feeds) Loosen(graph.values[id].meta);
+  BindWeights(graph, scope, changing);
+  InferGraph(graph);
 
-  source_ = graph_;
+  source_ = graph;
   for (Value& value : source_.values) {
     if (value.constant) KeepIfSmall(value, LoDTensor(*value.constant));
   }
 
-  Optimize(graph_, options);
-  stages_ = SplitIntoStages(graph_, std::holds_alternative<CUDAPlace>(place));
-  for (size_t i = 0; i < stages_.size(); ++i) plans_.emplace_back(kPlansPerStage);
+  main_ = std::make_unique<CompiledGraph>(std::move(graph), options,
+                                          std::holds_alternative<CUDAPlace>(place));
   Log(Severity::kDebug, Format("compiled {} operators into {}, in {} stages", source_.nodes.size(),
-                               graph_.nodes.size(), stages_.size()));
+                               main_->graph().nodes.size(), main_->stages().size()));
 }
 
-void CompiledProgram::BindWeights(const Scope& scope, std::span<const std::string> changing) {
-  std::erase_if(graph_.weights, [&](ValueId id) {
-    Value& value = graph_.values[id];
+void CompiledProgram::BindWeights(Graph& graph, const Scope& scope,
+                                  std::span<const std::string> changing) {
+  std::erase_if(graph.weights, [&](ValueId id) {
+    Value& value = graph.values[id];
     if (std::ranges::binary_search(changing, value.name)) {
       value.meta = scope.Get(value.name).meta();
       changing_metas_.emplace_back(value.name, *value.meta);
@@ -86,23 +75,7 @@ void CompiledProgram::BindWeights(const Scope& scope, std::span<const std::strin
 
 void CompiledProgram::Load(Device* device) {
   device_ = device;
-  for (Value& value : graph_.values) {
-    if (value.resident && (device == nullptr || !device->Holds(*value.resident)))
-      value.resident.reset();
-  }
-  for (const Stage& stage : stages_) {
-    if (!stage.on_device) continue;
-    for (const Stage::Member& member : stage.members) {
-      for (size_t slot = 0; slot < member.node->inputs.size(); ++slot) {
-        if (member.demand != Use::kData || member.node->def->inputs[slot].use != Use::kData)
-          continue;
-        for (const ValueId id : member.node->inputs[slot]) {
-          Value& value = graph_.values[id];
-          if (value.constant && !value.resident) value.resident = device_->CopyOf(*value.constant);
-        }
-      }
-    }
-  }
+  main_->Load(device);
 }
 
 bool CompiledProgram::IsCurrent(const Scope& scope) const {
@@ -131,8 +104,8 @@ void CompiledProgram::CheckFeeds(const Feeds& feeds) const {
            tensor.dims(), var->dims.size(), ToShape(var->dims));
     }
   }
-  for (const ValueId id : graph_.feeds) {
-    const std::string& name = graph_.values[id].name;
+  for (const ValueId id : source_.feeds) {
+    const std::string& name = source_.values[id].name;
     if (feeds.contains(name)) continue;
     Fail(ErrorKind::kNotFound, "the input \"{}\" is missing; the program takes {}", name,
          NamesOf(inputs_));
@@ -150,69 +123,29 @@ void CompiledProgram::ThrowIfSourceRefuses(const Feeds& feeds) const {
   InferGraph(source);
 }
 
-std::shared_ptr<const Plan> CompiledProgram::PlanFor(size_t stage,
-                                                     std::span<const LoDTensor* const> inputs,
-                                                     const Feeds& feeds,
-                                                     Workspace& workspace) const {
-  std::vector<int64_t>& key = workspace.key();
-  WritePlanKey(stages_[stage], inputs, key);
-  {
-    const std::scoped_lock lock(mutex_);
-    if (const auto* plan = plans_[stage].Find(key)) return *plan;
-  }
-  std::shared_ptr<const Plan> plan;
-  try {
-    plan = std::make_shared<const Plan>(MakePlan(graph_, stages_[stage], inputs, options_,
-                                                 stages_[stage].on_device ? device_ : nullptr));
-  } catch (const Error&) {
-    ThrowIfSourceRefuses(feeds);
-    throw;
-  }
-  Log(Severity::kDebug, Format("planned stage {}: {} operators, an arena of {} bytes", stage,
-                               plan->ops.size(), plan->arena_bytes));
-  const std::scoped_lock lock(mutex_);
-  return plans_[stage].Put(key, std::move(plan));
-}
-
 std::vector<LoDTensor> CompiledProgram::Run(const Feeds& feeds, const Scope& scope, size_t fetches,
                                             Workspace& workspace,
                                             std::vector<OpTiming>* profile) const {
   CheckFeeds(feeds);
-  std::unordered_map<ValueId, LoDTensor> computed;
-  std::unordered_map<ValueId, const LoDTensor*> tensors;
-  for (const ValueId id : graph_.feeds) tensors[id] = &feeds.find(graph_.values[id].name)->second;
-  for (const ValueId id : graph_.weights) tensors[id] = &scope.Get(graph_.values[id].name);
-
-  std::vector<const LoDTensor*> inputs;
-  for (size_t i = 0; i < stages_.size(); ++i) {
-    const Stage& stage = stages_[i];
-    inputs.clear();
-    std::forward_list<LoDTensor> downloaded;
-    for (const Stage::Input& input : stage.inputs) {
-      const LoDTensor* tensor = tensors.at(input.id);
-      const bool must_move = !tensor->on_host() && (input.keyed || !stage.on_device);
-      inputs.push_back(must_move ? &downloaded.emplace_front(tensor->ToHost()) : tensor);
-    }
-    const std::shared_ptr<const Plan> plan = PlanFor(i, inputs, feeds, workspace);
-    std::vector<LoDTensor> outputs = workspace.Run(graph_, stage, *plan, inputs, profile);
-    for (size_t k = 0; k < outputs.size(); ++k) {
-      tensors[stage.outputs[k]] =
-          &computed.emplace(stage.outputs[k], std::move(outputs[k])).first->second;
-    }
+  const Graph& graph = main_->graph();
+  std::vector<Held> values;
+  values.reserve(graph.feeds.size() + graph.weights.size());
+  for (const ValueId id : graph.feeds)
+    values.push_back(Held::Borrow(feeds.find(graph.values[id].name)->second));
+  for (const ValueId id : graph.weights)
+    values.push_back(Held::Borrow(scope.Get(graph.values[id].name)));
+  try {
+    values = main_->Run(std::move(values), workspace, profile);
+  } catch (const Error&) {
+    ThrowIfSourceRefuses(feeds);
+    throw;
   }
 
-  // A computed tensor is handed over once. Anything else is still somebody's, and is copied.
   std::vector<LoDTensor> results;
-  results.reserve(graph_.outputs.size());
-  for (const ValueId id : graph_.outputs) {
-    if (auto own = computed.extract(id)) {
-      tensors[id] = &results.emplace_back(std::move(own.mapped()));
-    } else {
-      const LoDTensor* constant = graph_.ConstantOf(id);
-      results.push_back((constant != nullptr ? constant : tensors.at(id))->Clone());
-    }
-  }
-  if (device_ == nullptr || !options_.device_outputs) {
+  results.reserve(values.size());
+  for (size_t i = 0; i < values.size(); ++i)
+    results.push_back(values[i].Release(source_.values[source_.outputs[i]].name));
+  if (device_ == nullptr || !device_outputs_) {
     workspace.Download(std::span(results).first(fetches));
     return results;
   }

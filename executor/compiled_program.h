@@ -1,17 +1,11 @@
 #pragma once
 
-#include <deque>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "executor/graph.h"
-#include "executor/lru_cache.h"
-#include "executor/plan.h"
-#include "executor/stage.h"
-#include "executor/workspace.h"
+#include "executor/compiled_graph.h"
 #include "skiff/place.h"
 #include "skiff/program.h"
 #include "skiff/scope.h"
@@ -21,8 +15,8 @@ namespace skiff {
 // Fills in the options' defaults, and switches off what is for another kind of place.
 Options ResolveOptions(const Place& place, Options options);
 
-// A program after the passes, with the plans made for it so far. Any number of threads may run it,
-// each with a workspace of its own.
+// A program with its weights, from named feeds to results. Any number of threads may run it, each
+// with a workspace of its own.
 class CompiledProgram {
  public:
   // Computes the variables `wanted`. Weights become constants, with the values that `scope` has
@@ -45,31 +39,22 @@ class CompiledProgram {
   // the same shapes.
   bool IsCurrent(const Scope& scope) const;
 
-  const Graph& graph() const { return graph_; }
-  const std::vector<Stage>& stages() const { return stages_; }
+  const CompiledGraph& main() const { return *main_; }
   const std::vector<VarDesc>& inputs() const { return inputs_; }
 
  private:
-  using PlanCache = LruCache<std::vector<int64_t>, std::shared_ptr<const Plan>>;
-
-  void BindWeights(const Scope& scope, std::span<const std::string> changing);
+  void BindWeights(Graph& graph, const Scope& scope, std::span<const std::string> changing);
 
   void CheckFeeds(const Feeds& feeds) const;
-  std::shared_ptr<const Plan> PlanFor(size_t stage, std::span<const LoDTensor* const> inputs,
-                                      const Feeds& feeds, Workspace& workspace) const;
   void ThrowIfSourceRefuses(const Feeds& feeds) const;
 
-  Options options_;
+  bool device_outputs_;
   Device* device_ = nullptr;
   std::vector<VarDesc> inputs_;
   std::vector<std::pair<std::string, uint64_t>> constant_versions_;
   std::vector<std::pair<std::string, TensorMeta>> changing_metas_;
   Graph source_;  // before the passes and without large weights, for wording errors
-  Graph graph_;
-  std::vector<Stage> stages_;
-
-  mutable std::mutex mutex_;
-  mutable std::deque<PlanCache> plans_;  // by stage
+  std::unique_ptr<CompiledGraph> main_;
 };
 
 }  // namespace skiff

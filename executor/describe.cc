@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "executor/application.h"
+#include "executor/inference.h"
 #include "framework/check.h"
 #include "framework/schema.h"
 #include "operators/conv/conv.h"
@@ -71,7 +71,7 @@ Program Describe(Graph graph, std::span<const Stage> stages, const std::vector<V
   for (const ValueId id : graph.feeds) name_of(id);
   std::unordered_map<ValueId, bool> on_device;  // for the results of the stages so far
   for (const Stage& stage : stages) {
-    for (const auto [id, keyed] : stage.inputs) {
+    for (const auto [id, keyed, last] : stage.inputs) {
       const auto from = on_device.find(id);
       const bool to_device = stage.on_device && !keyed;
       if (from == on_device.end() || from->second == to_device) continue;

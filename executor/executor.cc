@@ -5,6 +5,7 @@
 #include "executor/compiled_program.h"
 #include "executor/devices.h"
 #include "executor/import.h"
+#include "executor/lru_cache.h"
 
 namespace skiff {
 namespace {

@@ -60,4 +60,18 @@ std::vector<int> Graph::CountUses() const {
   return uses;
 }
 
+std::vector<bool> Graph::FindVarying() const {
+  std::vector<bool> varying(values.size());
+  for (const ValueId id : feeds) varying[id] = values[id].varies;
+  for (const Node& node : nodes) {
+    bool varies = false;
+    for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
+      if (node.def->inputs[slot].use == Use::kShape) continue;
+      for (const ValueId id : node.inputs[slot]) varies |= varying[id];
+    }
+    for (const ValueId id : node.AllOutputs()) varying[id] = varies;
+  }
+  return varying;
+}
+
 }  // namespace skiff

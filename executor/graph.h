@@ -3,6 +3,7 @@
 #pragma once
 
 #include <any>
+#include <memory>
 #include <optional>
 #include <ranges>
 #include <string>
@@ -26,7 +27,11 @@ struct Value {
   bool packed = false;
   // The constant's copy on a device, which all plans share.
   std::optional<LoDTensor> resident{};
+  // A feed of a region that changes from one turn of a loop to the next.
+  bool varies = false;
 };
+
+struct Graph;
 
 struct Node {
   // With every slot empty.
@@ -67,6 +72,12 @@ struct Node {
   std::vector<std::vector<ValueId>> inputs, outputs;  // by the position of the slot
   size_t index;                           // of the program's operator that it comes from
   const OpDef* written_out_of = nullptr;  // that operator, if this is a step of its recipe
+
+  // The block of a loop or a branch. The first input slot is then what the node tests, and the
+  // second has a value for each of the region's feeds. The node's outputs are the region's, and the
+  // first feeds are the same variables as they were before, which may be with no value. A loop's
+  // first output is its condition.
+  std::shared_ptr<const Graph> region;
 };
 
 struct Graph {
@@ -80,6 +91,9 @@ struct Graph {
 
   // How often each value is read, by a node or as an output.
   std::vector<int> CountUses() const;
+
+  // Whether each value follows from the elements of one that `varies`.
+  std::vector<bool> FindVarying() const;
 
   std::vector<Value> values;
   std::vector<Node> nodes;       // in execution order

@@ -1,11 +1,14 @@
 #include "executor/import.h"
 
 #include <algorithm>
+#include <memory>
 #include <unordered_map>
 #include <unordered_set>
 
+#include "executor/footprint.h"
 #include "framework/check.h"
 #include "framework/schema.h"
+#include "operators/control/control.h"
 #include "skiff/analysis.h"
 
 namespace skiff {
@@ -13,54 +16,14 @@ namespace {
 
 using Names = std::unordered_set<std::string_view>;
 
-// Calls `function`, and starts any error with the operator's label.
-template <typename Function>
-auto AtOp(const BlockDesc& block, size_t index, Function function) {
-  try {
-    return function(block.ops[index]);
-  } catch (const Error& error) {
-    throw error.In(OpLabel(block.ops[index].type, index));
-  }
-}
-
-// An operator that is not supported is taken to write all its outputs.
-std::vector<std::string_view> WrittenBy(const OpDesc& op, const OpRegistry& ops) {
-  const OpDef* def = ops.Find(op.type);
-  const bool depends = def != nullptr && def->writes;
-  const std::any attrs = depends ? DecodeAttrs(*def, op) : std::any();
-  std::vector<std::string_view> written;
-  for (const SlotDesc& slot : op.outputs) {
-    if (op.IsFeedOrFetch() || (depends && !Writes(*def, attrs, slot.name))) continue;
-    written.insert(written.end(), slot.vars.begin(), slot.vars.end());
-  }
-  return written;
-}
-
-// The positions of the operators that `wanted` depends on.
-std::vector<size_t> NeededOps(const BlockDesc& block, std::span<const std::string> wanted,
-                              const OpRegistry& ops) {
-  Names live(wanted.begin(), wanted.end());
-  std::vector<size_t> needed;
-  for (size_t i = block.ops.size(); i-- > 0;) {
-    size_t supplied = 0;
-    const auto written = AtOp(block, i, [&](const OpDesc& op) { return WrittenBy(op, ops); });
-    for (const std::string_view name : written) supplied += live.erase(name);
-    if (supplied == 0) continue;
-    needed.push_back(i);
-    for (const std::string_view name : block.ops[i].Reads()) live.insert(name);
-  }
-  std::ranges::reverse(needed);
-  return needed;
-}
-
 // Results are taken at the program's end, so a fetch operator must not expect an earlier value.
-void RefuseWritesAfterFetches(const BlockDesc& block, const OpRegistry& ops) {
+void RefuseWritesAfterFetches(const BlockDesc& block, const Footprints& footprints) {
   Names fetched;
   for (size_t i = 0; i < block.ops.size(); ++i) {
     AtOp(block, i, [&](const OpDesc& op) {
       if (op.type == "fetch") fetched.insert(op.Input("X").begin(), op.Input("X").end());
       if (fetched.empty()) return;
-      for (const std::string_view name : WrittenBy(op, ops)) {
+      for (const std::string_view name : footprints.WrittenBy(op)) {
         if (fetched.contains(name))
           Fail(ErrorKind::kUnsupported, "it overwrites \"{}\" after its fetch operator", name);
       }
@@ -108,42 +71,48 @@ OpDesc HoldCotangents(const OpDef& grad, Recipe& recipe) {
   return op;
 }
 
-// Gives each write of a variable a value of its own.
+// What the importers of all blocks of a program share.
+struct Source {
+  Source(const Program& whole, const OpRegistry& registry)
+      : program(whole), ops(registry), footprints(whole.desc(), registry) {
+    for (const BlockDesc& block : program.desc().blocks) {
+      for (const VarDesc& var : block.vars) {
+        if (var.kind == VarKind::kTensorArray) arrays.insert(var.name);
+      }
+    }
+  }
+
+  bool HoldsArray(std::span<const std::string> slot) const {
+    return slot.size() == 1 && arrays.contains(slot.front());
+  }
+
+  const Program& program;
+  const OpRegistry& ops;
+  Footprints footprints;
+  Names arrays;
+};
+
+// Turns one block into a graph, giving each write of a variable a value of its own.
 class Importer {
  public:
-  Importer(const Program& program, const OpRegistry& ops) : ops_(ops) {
-    graph_.paddle_version = program.desc().version;
-    for (VarDesc& var : program.Inputs()) sources_.emplace(var.name, Source{var, &Graph::feeds});
-    for (VarDesc& var : program.Weights()) sources_.emplace(var.name, Source{var, &Graph::weights});
+  Importer(const Source& source, size_t block) : source_(source), ops_(source.ops), block_(block) {
+    graph_.paddle_version = source.program.desc().version;
+    if (block != 0) return;
+    for (VarDesc& var : source.program.Inputs())
+      given_.emplace(var.name, Given{var, &Graph::feeds});
+    for (VarDesc& var : source.program.Weights())
+      given_.emplace(var.name, Given{var, &Graph::weights});
   }
 
-  void Append(const OpDesc& op, size_t index, const OpDef* written_out_of = nullptr) {
-    const OpDef& def = ops_.Get(op.type);
-    CheckSlots(def, op);
-    Node node(def, DecodeAttrs(def, op), index);
-    node.written_out_of = written_out_of;
-    if (!def.kernel) {
-      WriteOut(op, node);
-      return;
+  Graph Run(const Footprints::Names& wanted) {
+    const BlockDesc& block = source_.program.desc().blocks[block_];
+    const std::vector<size_t> needed = source_.footprints.NeededOps(block_, wanted);
+    for (const size_t i : needed) {
+      if (ops_.Find(block.ops[i].type) == nullptr) FailUnsupported(source_.program, ops_);
     }
-    for (size_t slot = 0; slot < def.inputs.size(); ++slot) {
-      if (IsUnwrittenOutput(node, slot)) continue;
-      for (const std::string_view name : VariablesFor(def, op, slot)) {
-        node.inputs[slot].push_back(Read(std::string(name)));
-      }
-    }
-    for (size_t slot = 0; slot < def.outputs.size(); ++slot) {
-      if (!Writes(def, node.attrs, def.outputs[slot].name)) continue;
-      for (const std::string& name : op.Output(def.outputs[slot].name)) {
-        node.outputs[slot].push_back(current_[name] = graph_.Add({name}));
-      }
-    }
-    graph_.nodes.push_back(std::move(node));
-  }
-
-  Graph Finish(std::span<const std::string> wanted) {
+    for (const size_t i : needed) AtOp(block, i, [&](const OpDesc& op) { Append(op, i); });
     try {
-      for (const std::string& name : wanted) graph_.outputs.push_back(Read(name));
+      for (const std::string_view name : wanted) graph_.outputs.push_back(Read(std::string(name)));
     } catch (const Error& error) {
       throw error.In("fetch");
     }
@@ -151,10 +120,87 @@ class Importer {
   }
 
  private:
-  struct Source {
+  struct Given {
     VarDesc var;
     std::vector<ValueId> Graph::* list;
   };
+
+  void Append(const OpDesc& op, size_t index, const OpDef* written_out_of = nullptr) {
+    const OpDef& def = DefinitionOf(op);
+    CheckSlots(def, op);
+    Node node(def, DecodeAttrs(def, op), index);
+    node.written_out_of = written_out_of;
+    if (const std::optional<size_t> block = source_.footprints.BlockOf(op)) {
+      AppendRegion(op, *block, std::move(node));
+    } else if (op.type == "assign" && MayBeNoTensor(op.Input("X").front())) {
+      const ValueId id = ReadIfSet(op.Input("X").front());
+      current_[op.Output("Out").front()] = id;
+    } else if (def.kernel || def.compute || def.control) {
+      AppendNode(op, std::move(node));
+    } else {
+      WriteOut(op, node);
+    }
+  }
+
+  const OpDef& DefinitionOf(const OpDesc& op) const {
+    if (op.type != "slice" || !source_.HoldsArray(op.Input("Input"))) return ops_.Get(op.type);
+    return ops_.Get(source_.HoldsArray(op.Output("Out")) ? "slice_array" : "slice_array_dense");
+  }
+
+  // An array or a variable with no value, of which `assign` only passes on the name.
+  bool MayBeNoTensor(const std::string& name) const {
+    const auto known = current_.find(name);
+    if (known != current_.end()) return !tensors_.contains(known->second);
+    return block_ != 0 || source_.arrays.contains(name);
+  }
+
+  void AppendNode(const OpDesc& op, Node node) {
+    const OpDef& def = *node.def;
+    for (size_t slot = 0; slot < def.inputs.size(); ++slot) {
+      if (IsUnwrittenOutput(node, slot)) continue;
+      for (const std::string_view name : VariablesFor(def, op, slot)) {
+        const std::string variable(name);
+        node.inputs[slot].push_back(def.control ? ReadIfSet(variable) : Read(variable));
+      }
+    }
+    if (node.As<ops::WriteToArray>() != nullptr)
+      node.SetIn("Array", ReadIfSet(op.Output("Out").front()));
+    for (size_t slot = 0; slot < def.outputs.size(); ++slot) {
+      if (!Writes(def, node.attrs, def.outputs[slot].name)) continue;
+      for (const std::string& name : op.Output(def.outputs[slot].name)) {
+        node.outputs[slot].push_back(current_[name] = graph_.Add({name}));
+        if (!def.control) tensors_.insert(current_[name]);
+      }
+    }
+    graph_.nodes.push_back(std::move(node));
+  }
+
+  // Lays out the node as `Node::region` describes.
+  void AppendRegion(const OpDesc& op, size_t block, Node node) {
+    Footprints::Names written = source_.footprints.WrittenBy(op);
+    if (node.As<ops::While>() != nullptr) {
+      const std::string& condition = op.Input("Condition").front();
+      const auto place = std::ranges::find(written, condition);
+      Require(place != written.end(), "its block never assigns the condition \"{}\"", condition);
+      std::rotate(written.begin(), place, place + 1);
+    }
+    const auto* branch = node.As<ops::ConditionalBlock>();
+    const bool tests_inputs = branch != nullptr && !branch->is_scalar_condition;
+    for (const std::string& name : op.Input(node.def->inputs[tests_inputs ? 1 : 0].name))
+      node.inputs[0].push_back(Read(name));
+
+    Importer inner(source_, block);
+    for (const std::string_view name : written) inner.Read(std::string(name));
+    Graph region = inner.Run(written);
+    for (const ValueId id : region.feeds)
+      node.inputs[1].push_back(ReadIfSet(region.values[id].name));
+    for (const std::string_view name : written) {
+      const std::string variable(name);
+      node.outputs[0].push_back(current_[variable] = graph_.Add({variable}));
+    }
+    node.region = std::make_shared<const Graph>(std::move(region));
+    graph_.nodes.push_back(std::move(node));
+  }
 
   // Appends the steps of an operator's recipe in its place.
   void WriteOut(const OpDesc& op, const Node& node) {
@@ -180,34 +226,51 @@ class Importer {
     for (const auto& [name, id] : results) current_[name] = id;
   }
 
-  ValueId Read(const std::string& name) {
+  // Null if nothing gives the variable a value before this point.
+  std::optional<ValueId> Find(const std::string& name) {
     if (const auto known = current_.find(name); known != current_.end()) return known->second;
-    const auto source = sources_.find(name);
-    if (source == sources_.end()) {
-      Fail(ErrorKind::kNotFound,
-           "the variable \"{}\" is not a declared input or weight, and no operator computes it "
-           "first",
-           name);
+    if (block_ != 0) {
+      if (source_.footprints.IsLocal(block_, name)) return std::nullopt;
+      return current_[name] = graph_.feeds.emplace_back(graph_.Add({name}));
     }
-    const ValueId id = graph_.Add({name, DeclaredMeta(source->second.var)});
-    (graph_.*source->second.list).push_back(id);
+    const auto given = given_.find(name);
+    if (given == given_.end()) return std::nullopt;
+    const ValueId id = graph_.Add({name, DeclaredMeta(given->second.var)});
+    (graph_.*given->second.list).push_back(id);
+    tensors_.insert(id);
     return current_[name] = id;
   }
 
+  ValueId Read(const std::string& name) {
+    if (const std::optional<ValueId> id = Find(name)) return *id;
+    Fail(ErrorKind::kNotFound,
+         "the variable \"{}\" is not a declared input or weight, and no operator computes it first",
+         name);
+  }
+
+  ValueId ReadIfSet(const std::string& name) {
+    const std::optional<ValueId> id = Find(name);
+    return id ? *id : graph_.Add({name});
+  }
+
+  const Source& source_;
   const OpRegistry& ops_;
+  size_t block_;
   Graph graph_;
   int64_t steps_ = 0;  // of all recipes so far
-  std::unordered_map<std::string, Source> sources_;
+  std::unordered_map<std::string, Given> given_;
   std::unordered_map<std::string, ValueId> current_;
+  std::unordered_set<ValueId> tensors_;  // the values that are certain to be one
 };
 
 }  // namespace
 
 std::vector<std::string> WrittenWeights(const Program& program, const OpRegistry& ops) {
+  const Footprints footprints(program.desc(), ops);
   const BlockDesc& block = program.global_block();
   Names written;
   for (size_t i = 0; i < block.ops.size(); ++i) {
-    const auto names = AtOp(block, i, [&](const OpDesc& op) { return WrittenBy(op, ops); });
+    const auto names = AtOp(block, i, [&](const OpDesc& op) { return footprints.WrittenBy(op); });
     written.insert(names.begin(), names.end());
   }
   std::vector<std::string> weights;
@@ -218,17 +281,10 @@ std::vector<std::string> WrittenWeights(const Program& program, const OpRegistry
 }
 
 Graph Import(const Program& program, std::span<const std::string> wanted, const OpRegistry& ops) {
-  const BlockDesc& block = program.global_block();
-  const std::vector<size_t> needed = NeededOps(block, wanted, ops);
-  for (const size_t i : needed) {
-    if (ops.Find(block.ops[i].type) == nullptr) FailUnsupported(program, ops);
-  }
-  RefuseWritesAfterFetches(block, ops);
-  Importer importer(program, ops);
-  for (const size_t i : needed) {
-    AtOp(block, i, [&](const OpDesc& op) { importer.Append(op, i); });
-  }
-  return importer.Finish(wanted);
+  const Source source(program, ops);
+  Graph graph = Importer(source, 0).Run({wanted.begin(), wanted.end()});
+  RefuseWritesAfterFetches(program.global_block(), source.footprints);
+  return graph;
 }
 
 }  // namespace skiff

@@ -9,7 +9,7 @@
 
 namespace skiff {
 
-// The persistable variables that the global block writes, each once and in byte order.
+// The persistable variables that the program writes, each once and in byte order.
 std::vector<std::string> WrittenWeights(const Program& program, const OpRegistry& ops);
 
 // The graph that computes the variables `wanted`, as they stand at the program's end. It checks the

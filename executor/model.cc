@@ -87,7 +87,7 @@ const std::vector<std::string>& Model::outputs() const { return state_->outputs;
 Program Optimized(const Program& program, const Scope& weights, const ModelOptions& options) {
   const CompiledProgram compiled(program, FetchesOf(program, options), weights, {},
                                  ResolveOptions(options.place, options.execution), options.place);
-  return Describe(compiled.graph(), compiled.stages(), compiled.inputs());
+  return Describe(compiled.main().graph(), compiled.main().stages(), compiled.inputs());
 }
 
 }  // namespace skiff

@@ -17,9 +17,11 @@ void ForEachInput(const Node& node, Function function) {
   }
 }
 
+bool IsUnplanned(const Node& node) { return node.def->control || node.def->compute; }
+
 // Only skiff's own bodies are compiled for a device.
 bool RunsOnDevice(const Node& node, bool has_device) {
-  return has_device && BuiltinOps().Find(node.def->type) == node.def;
+  return has_device && !IsUnplanned(node) && BuiltinOps().Find(node.def->type) == node.def;
 }
 
 std::vector<std::span<const Node>> Cut(const Graph& graph, bool has_device) {
@@ -28,12 +30,17 @@ std::vector<std::span<const Node>> Cut(const Graph& graph, bool has_device) {
   // Results of the current stage: those that only a run can give, and those known while planning.
   std::unordered_set<ValueId> dynamic;
   std::unordered_set<ValueId> planned;
+  const std::vector<bool> varying = graph.FindVarying();
+  bool alone = false;
   for (auto node = start; node != graph.nodes.end(); ++node) {
-    bool must_wait = RunsOnDevice(*node, has_device) != RunsOnDevice(*start, has_device);
+    bool must_wait = alone || RunsOnDevice(*node, has_device) != RunsOnDevice(*start, has_device);
+    alone = IsUnplanned(*node);
     ForEachInput(*node, [&](ValueId id, Use use) {
       must_wait |= use == Use::kValues && dynamic.contains(id);
+      // A loop's counter in the key would have everything around it planned anew in each turn.
+      alone |= use == Use::kValues && varying[id];
     });
-    if (must_wait) {
+    if ((must_wait || alone) && node != start) {
       parts.emplace_back(start, node);
       start = node;
       dynamic = planned = {};
@@ -76,13 +83,16 @@ Stage Describe(const Graph& graph, std::span<const Node> nodes,
 
   for (const auto& [id, use] : demands) {
     if (graph.values[id].constant) continue;
-    stage.inputs.push_back({id, use == Use::kValues});
-    wanted.insert(id);
+    stage.inputs.push_back({id, use == Use::kValues, wanted.insert(id).second});
   }
   return stage;
 }
 
 }  // namespace
+
+const Node* Stage::Unplanned() const {
+  return IsUnplanned(*members.front().node) ? members.front().node : nullptr;
+}
 
 std::vector<Stage> SplitIntoStages(const Graph& graph, bool has_device) {
   std::unordered_set<ValueId> wanted(graph.outputs.begin(), graph.outputs.end());

@@ -9,11 +9,13 @@ namespace skiff {
 
 // A stretch of a graph whose shapes all follow from its inputs, and which is therefore planned as
 // one. A new stage starts where a shape depends on data that the last one computes, and where
-// the work moves between the host and a device.
+// the work moves between the host and a device. Control flow, and an operator that finds its
+// outputs' extents as it computes, are stages of one node and have no plan.
 struct Stage {
   struct Input {
     ValueId id;
     bool keyed;  // A shape depends on its elements, so they are part of the plan's key.
+    bool last;   // Nothing reads it after this stage.
   };
 
   struct Member {
@@ -22,6 +24,9 @@ struct Stage {
     // and with `kShape` not at all.
     Use demand;
   };
+
+  // Null if the stage is planned.
+  const Node* Unplanned() const;
 
   bool on_device = false;
   std::vector<Input> inputs;  // feeds, weights and results of earlier stages, but no constants

@@ -22,6 +22,7 @@ skiff_add_layer(skiff_operators
   common/reduce.cc
   common/strided_copy.cc
   common/walk.cc
+  control/control.cc
   conv/conv.cc
   conv/conv_grad.cc
   conv/depthwise_conv.cc

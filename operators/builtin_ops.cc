@@ -1,6 +1,7 @@
 #include "operators/families.h"
 
 namespace skiff::ops {
+void RegisterControlFlow(OpRegistry& ops);
 void RegisterMoreA(OpRegistry& ops);
 void RegisterMoreB(OpRegistry& ops);
 }  // namespace skiff::ops
@@ -17,6 +18,7 @@ const OpRegistry& BuiltinOps() {
     ops::RegisterBinaries(registry);
     ops::RegisterCast(registry);
     ops::RegisterConcat(registry);
+    ops::RegisterControlFlow(registry);
     ops::RegisterConvolutions(registry);
     ops::RegisterCrossEntropies(registry);
     ops::RegisterDropout(registry);

@@ -12,6 +12,7 @@ namespace {
 constexpr int64_t kMostGrowth = int64_t{1} << 16;
 
 bool Fold(Graph& graph, const Node& node, bool tuned) {
+  if (node.def->control) return false;
   int64_t given = 0;
   for (const ValueId input : node.AllInputs()) {
     const LoDTensor* constant = graph.ConstantOf(input);

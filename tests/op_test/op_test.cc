@@ -83,7 +83,9 @@ AssertionResult CheckRefused(const OpCase& test, ErrorKind kind, std::string_vie
 }
 
 void RequireCasesForAll(const OpRegistry& ops) {
-  ::testing::AddGlobalTestEnvironment(new CoverageCheck(ops.Types()));
+  std::vector<std::string> types = ops.Types();
+  std::erase_if(types, [&](const std::string& type) { return ops.Get(type).control; });
+  ::testing::AddGlobalTestEnvironment(new CoverageCheck(std::move(types)));
 }
 
 }  // namespace skiff::op_test

@@ -1,0 +1,191 @@
+#include "executor/compiled_graph.h"
+
+#include <chrono>
+#include <forward_list>
+#include <utility>
+
+#include "executor/application.h"
+#include "executor/control/control.h"
+#include "executor/inference.h"
+#include "executor/passes/passes.h"
+#include "framework/check.h"
+
+namespace skiff {
+namespace {
+
+// Plans share the weights and the arena, so each holds little more than its steps.
+constexpr size_t kPlansPerStage = 32;
+
+}  // namespace
+
+CompiledGraph::CompiledGraph(Graph graph, const Options& options, bool has_device)
+    : options_(options), graph_(std::move(graph)) {
+  Optimize(graph_, options);
+  const std::vector<bool> varying = graph_.FindVarying();
+  for (Node& node : graph_.nodes) {
+    if (node.region) CompileRegion(node, varying, has_device);
+  }
+  if (!regions_.empty()) Prune(graph_);  // of the constants that went into them
+  stages_ = SplitIntoStages(graph_, has_device);
+  for (size_t i = 0; i < stages_.size(); ++i) plans_.emplace_back(kPlansPerStage);
+}
+
+void CompiledGraph::CompileRegion(Node& node, const std::vector<bool>& varying, bool has_device) {
+  Graph region = InferRegion(graph_, node);
+  const std::vector<ValueId> feeds = std::exchange(region.feeds, {});
+  const std::vector<ValueId> given = std::exchange(node.inputs[1], {});
+  for (size_t i = 0; i < feeds.size(); ++i) {
+    if (region.values[feeds[i]].constant) continue;
+    region.values[feeds[i]].varies |= varying[given[i]];
+    region.feeds.push_back(feeds[i]);
+    node.inputs[1].push_back(given[i]);
+  }
+  std::unique_ptr<CompiledGraph>& compiled = regions_[node.region.get()];
+  try {
+    compiled = std::make_unique<CompiledGraph>(region, options_, has_device);
+  } catch (const Error&) {
+    // A pass met a fault in a block that may never run. Without passes it waits for a run.
+    Options plain = options_;
+    plain.passes = Passes::None();
+    compiled = std::make_unique<CompiledGraph>(std::move(region), plain, has_device);
+  }
+}
+
+void CompiledGraph::Load(Device* device) {
+  device_ = device;
+  for (const auto& region : regions_) region.second->Load(device);
+  for (Value& value : graph_.values) {
+    if (value.resident && (device == nullptr || !device->Holds(*value.resident)))
+      value.resident.reset();
+  }
+  for (const Stage& stage : stages_) {
+    if (!stage.on_device) continue;
+    for (const Stage::Member& member : stage.members) {
+      for (size_t slot = 0; slot < member.node->inputs.size(); ++slot) {
+        if (member.demand != Use::kData || member.node->def->inputs[slot].use != Use::kData)
+          continue;
+        for (const ValueId id : member.node->inputs[slot]) {
+          Value& value = graph_.values[id];
+          if (value.constant && !value.resident) value.resident = device_->CopyOf(*value.constant);
+        }
+      }
+    }
+  }
+}
+
+std::shared_ptr<const Plan> CompiledGraph::PlanFor(size_t stage,
+                                                   std::span<const LoDTensor* const> inputs,
+                                                   std::vector<int64_t>& key) const {
+  WritePlanKey(stages_[stage], inputs, key);
+  {
+    const std::scoped_lock lock(mutex_);
+    if (const auto* plan = plans_[stage].Find(key)) return *plan;
+  }
+  auto plan = std::make_shared<const Plan>(MakePlan(graph_, stages_[stage], inputs, options_,
+                                                    stages_[stage].on_device ? device_ : nullptr));
+  Log(Severity::kDebug, Format("planned stage {}: {} operators, an arena of {} bytes", stage,
+                               plan->ops.size(), plan->arena_bytes));
+  const std::scoped_lock lock(mutex_);
+  return plans_[stage].Put(key, std::move(plan));
+}
+
+// One run: what the variables hold between the stages.
+class CompiledGraph::Runner {
+ public:
+  Runner(const CompiledGraph& owner, Workspace& workspace, std::vector<OpTiming>* profile)
+      : owner_(owner), graph_(owner.graph_), workspace_(workspace), profile_(profile) {}
+
+  std::vector<Held> Run(std::vector<Held> given) {
+    auto next = given.begin();
+    for (const ValueId id : graph_.feeds) held_[id] = std::move(*next++);
+    for (const ValueId id : graph_.weights) held_[id] = std::move(*next++);
+    for (size_t i = 0; i < owner_.stages_.size(); ++i) {
+      const Stage& stage = owner_.stages_[i];
+      const Node* node = stage.Unplanned();
+      if (node == nullptr) {
+        RunPlanned(i);
+      } else {
+        AtNode(*node, [&] { node->def->control ? Control(stage, *node) : Compute(*node); });
+      }
+      Drop(stage);
+    }
+    return Gather(graph_.outputs);
+  }
+
+ private:
+  Held At(ValueId id) {
+    const LoDTensor* constant = graph_.ConstantOf(id);
+    return constant != nullptr ? Held::Borrow(*constant) : held_[id];
+  }
+
+  std::vector<Held> Gather(std::span<const ValueId> ids) {
+    std::vector<Held> values;
+    values.reserve(ids.size());
+    for (const ValueId id : ids) values.push_back(At(id));
+    return values;
+  }
+
+  void Drop(const Stage& stage) {
+    for (const Stage::Input& input : stage.inputs) {
+      if (input.last) held_.erase(input.id);
+    }
+  }
+
+  void RunPlanned(size_t index) {
+    const Stage& stage = owner_.stages_[index];
+    std::forward_list<LoDTensor> downloaded;
+    inputs_.clear();
+    for (const Stage::Input& input : stage.inputs) {
+      const LoDTensor& tensor = held_[input.id].Tensor(graph_.values[input.id].name);
+      const bool must_move = !tensor.on_host() && (input.keyed || !stage.on_device);
+      inputs_.push_back(must_move ? &downloaded.emplace_front(tensor.ToHost()) : &tensor);
+    }
+    const std::shared_ptr<const Plan> plan = owner_.PlanFor(index, inputs_, workspace_.key());
+    std::vector<LoDTensor> outputs = workspace_.Run(graph_, stage, *plan, inputs_, profile_);
+    for (size_t i = 0; i < outputs.size(); ++i)
+      held_[stage.outputs[i]] = Held(std::move(outputs[i]));
+  }
+
+  void Compute(const Node& node) {
+    const auto start = std::chrono::steady_clock::now();
+    std::forward_list<LoDTensor> on_host;
+    const Application application(graph_, node, [&](ValueId id) {
+      on_host.push_front(At(id).Tensor(graph_.values[id].name).ToHost());
+      Operand operand{on_host.front().meta()};
+      operand.value = &on_host.front();
+      return operand;
+    });
+    std::vector<std::pair<ValueId, LoDTensor>> results = application.Compute();
+    if (profile_ != nullptr) {
+      profile_->push_back({node.def->type, graph_.values[node.result()].name,
+                           results.front().second.meta(), 0, start,
+                           std::chrono::steady_clock::now() - start});
+    }
+    for (auto& [id, tensor] : results) held_[id] = Held(std::move(tensor));
+  }
+
+  void Control(const Stage& stage, const Node& node) {
+    ControlCall call{graph_, node, {}};
+    for (const std::vector<ValueId>& slot : node.inputs) call.inputs.push_back(Gather(slot));
+    Drop(stage);  // now, so that the call is the only owner of an array that it changes
+    std::vector<Held> results = RunControl(std::move(call), [&](std::vector<Held> feeds) {
+      return owner_.regions_.at(node.region.get())->Run(std::move(feeds), workspace_, profile_);
+    });
+    auto next = results.begin();
+    for (const ValueId id : node.AllOutputs()) held_[id] = std::move(*next++);
+  }
+
+  const CompiledGraph& owner_;
+  const Graph& graph_;
+  Workspace& workspace_;
+  std::vector<OpTiming>* profile_;
+  std::unordered_map<ValueId, Held> held_;
+  std::vector<const LoDTensor*> inputs_;
+};
+
+std::vector<Held> CompiledGraph::Run(std::vector<Held> given, Workspace& workspace,
+                                     std::vector<OpTiming>* profile) const {
+  return Runner(*this, workspace, profile).Run(std::move(given));
+}
+
+}  // namespace skiff

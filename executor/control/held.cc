@@ -1,0 +1,52 @@
+#include "executor/control/held.h"
+
+#include <utility>
+
+#include "framework/check.h"
+
+namespace skiff {
+
+Held Held::Borrow(const LoDTensor& tensor) {
+  Held held;
+  held.borrowed_ = &tensor;
+  return held;
+}
+
+const LoDTensor& Held::Tensor(std::string_view name) const {
+  if (borrowed_ != nullptr) return *borrowed_;
+  if (tensor_) return *tensor_;
+  if (items_) Fail(ErrorKind::kType, "the variable \"{}\" is an array, expected a tensor", name);
+  Fail(ErrorKind::kNotFound, "the variable \"{}\" has no value: nothing that sets it has run",
+       name);
+}
+
+int64_t Held::Integer(std::string_view name) const {
+  const LoDTensor& tensor = Tensor(name);
+  Require(tensor.numel() == 1, "the variable \"{}\" has the shape {}, expected one element", name,
+          tensor.dims());
+  if (IsFloat(tensor.dtype())) {
+    Fail(ErrorKind::kType, "the variable \"{}\" is {}, expected bool or an integer", name,
+         tensor.dtype());
+  }
+  return tensor.Cast(DType::kInt64).data<int64_t>().front();
+}
+
+const Held::Array& Held::Items(std::string_view name) const {
+  static const Array kEmpty;
+  if (items_) return *items_;
+  if (is_set()) Fail(ErrorKind::kType, "the variable \"{}\" is a tensor, expected an array", name);
+  return kEmpty;
+}
+
+LoDTensor Held::Release(std::string_view name) {
+  const Held was = std::exchange(*this, {});
+  return was.tensor_.use_count() == 1 ? std::move(*was.tensor_) : was.Tensor(name).Clone();
+}
+
+Held::Array Held::ReleaseItems(std::string_view name) {
+  const Held was = std::exchange(*this, {});
+  if (was.items_.use_count() == 1) return std::move(*was.items_);
+  return was.Items(name);
+}
+
+}  // namespace skiff

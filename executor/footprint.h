@@ -1,0 +1,65 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+#include <unordered_set>
+#include <vector>
+
+#include "framework/schema.h"
+#include "skiff/error.h"
+#include "skiff/op_registry.h"
+#include "skiff/program.h"
+
+namespace skiff {
+
+// Calls `function(op)`, and starts any error with the operator's label.
+template <typename Function>
+auto AtOp(const BlockDesc& block, size_t index, Function function) {
+  try {
+    return function(block.ops[index]);
+  } catch (const Error& error) {
+    throw error.In(OpLabel(block.ops[index].type, index));
+  }
+}
+
+// Which variables each operator of a program reads and writes. An operator that runs a block does
+// all that the block does to outer variables, whatever its own slots list.
+class Footprints {
+ public:
+  using Names = std::vector<std::string_view>;
+
+  // Both must outlive it. Throws unless the blocks that operators run form a tree.
+  Footprints(const ProgramDesc& program, const OpRegistry& ops);
+
+  // Null if it runs no block.
+  std::optional<size_t> BlockOf(const OpDesc& op) const;
+
+  Names ReadBy(const OpDesc& op) const;
+  // An operator that is not supported is taken to write all its outputs.
+  Names WrittenBy(const OpDesc& op) const;
+
+  // Whether a variable lives only while a block runs.
+  bool IsLocal(size_t block, std::string_view name) const {
+    return blocks_[block].locals.contains(name);
+  }
+
+  // The positions of the operators that `wanted` depends on at the block's end.
+  std::vector<size_t> NeededOps(size_t block, const Names& wanted) const;
+
+ private:
+  struct Block {
+    bool is_run = false;
+    std::unordered_set<std::string_view> locals;
+    Names reads, writes;  // outer variables, each once
+  };
+
+  void Survey(size_t block, int depth);
+  void Adopt(const OpDesc& owner, size_t block, int depth);
+
+  const ProgramDesc& program_;
+  const OpRegistry& ops_;
+  std::vector<Block> blocks_;
+};
+
+}  // namespace skiff

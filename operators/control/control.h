@@ -1,0 +1,27 @@
+// The attributes of the operators of control flow, by which the executor recognises them.
+
+#pragma once
+
+#include "skiff/shape.h"
+
+namespace skiff::ops {
+
+struct While {};
+struct ConditionalBlock {
+  bool is_scalar_condition;
+};
+struct SelectInput {};
+
+struct WriteToArray {};
+struct ReadFromArray {};
+struct ArrayLength {};
+struct SliceArray {
+  bool dense;  // takes one tensor, and not a shorter array
+  Dims starts, ends;
+};
+struct ArrayToTensor {
+  int64_t axis;
+  bool use_stack;
+};
+
+}  // namespace skiff::ops

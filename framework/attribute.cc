@@ -84,5 +84,7 @@ template double AttributeAs(const Attribute&);
 template std::string AttributeAs(const Attribute&);
 template std::vector<int64_t> AttributeAs(const Attribute&);
 template std::vector<float> AttributeAs(const Attribute&);
+template std::vector<double> AttributeAs(const Attribute&);
+template std::vector<Scalar> AttributeAs(const Attribute&);
 
 }  // namespace skiff

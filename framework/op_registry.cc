@@ -14,20 +14,40 @@ size_t SlotIndex(const std::vector<SlotDef>& slots, std::string_view name) {
 }
 
 template <typename T>
-constexpr bool kIsList = std::is_same_v<T, Dims> || std::is_same_v<T, std::vector<float>>;
+constexpr bool kIsList = false;
+template <typename T>
+constexpr bool kIsList<std::vector<T>> = true;
+
+// The real part.
+double ToDouble(const Scalar& scalar) {
+  const auto* complex = std::get_if<Complex>(&scalar.value);
+  return complex != nullptr ? complex->real : AttributeAs<double>(scalar);
+}
+
+template <typename T>
+auto ToNumber(const T& item) {
+  if constexpr (std::is_same_v<T, Scalar>) {
+    return ToDouble(item);
+  } else {
+    return item;
+  }
+}
 
 template <typename T>
 std::string TypeText() {
   if constexpr (kIsList<T>) return TypeText<typename T::value_type>() + "s";
   if (std::is_same_v<T, bool>) return "bool";
   if (std::is_integral_v<T>) return "int";
+  if (std::is_same_v<T, Scalar>) return "scalar";
   return std::is_floating_point_v<T> ? "float" : "string";
 }
 
 template <typename T>
 std::string ValueText(const T& value) {
   if constexpr (kIsList<T>) {
-    return fmt::format("[{}]", fmt::join(value, ", "));
+    std::vector<std::string> items;
+    for (const auto& item : value) items.push_back(ValueText(ToNumber(item)));
+    return "[" + Join(items) + "]";
   } else if constexpr (std::is_same_v<T, std::string>) {
     return '"' + value + '"';
   } else {
@@ -77,8 +97,10 @@ T DecodeAttr(const Attribute& value, const Range& range) {
   T decoded = AttributeAs<T>(value);
   if (!range.holds) return decoded;
   if constexpr (kIsList<T>) {
-    for (const auto item : decoded) {
-      Require(range.holds(static_cast<double>(item)), "holds {}, expected {}", item, range.text);
+    for (const auto& item : decoded) {
+      const auto number = ToNumber(item);
+      Require(range.holds(static_cast<double>(number)), "holds {}, expected {}", number,
+              range.text);
     }
   } else if constexpr (std::is_arithmetic_v<T>) {
     Require(range.holds(static_cast<double>(decoded)), "is {}, expected {}", decoded, range.text);
@@ -96,6 +118,8 @@ SKIFF_INSTANTIATE(double);
 SKIFF_INSTANTIATE(std::string);
 SKIFF_INSTANTIATE(std::vector<int64_t>);
 SKIFF_INSTANTIATE(std::vector<float>);
+SKIFF_INSTANTIATE(std::vector<double>);
+SKIFF_INSTANTIATE(std::vector<Scalar>);
 #undef SKIFF_INSTANTIATE
 
 AttrDef DescribeChoice(std::string name, const std::vector<std::string>& choices) {

@@ -1,6 +1,7 @@
 #include "operators/cuda/kernel.cuh"
 #include "operators/elementwise/bodies.h"
 #include "operators/elementwise/gpu_bodies.h"
+#include "operators/elementwise/logic_bodies.h"
 #include "operators/norm/bodies.h"
 #include "operators/norm/gpu_bodies.h"
 
@@ -8,7 +9,8 @@ namespace skiff::cuda {
 
 void AddElementwiseKernels(KernelTable& table) {
   using namespace ops;
-  Add<BinaryBody>(table, kNumbers);
+  Add<BinaryBody, RelationBody, PredicateBody, WhereBody>(table, kAllTypes);
+  Add<BitwiseBody>(table, kBitPatterns);
   Add<IsNonzeroBody>(table, kIndices);
   Add<UnaryBody<Relu>, UnaryBody<Relu6>, UnaryBody<Sigmoid>, UnaryBody<HardSigmoid>,
       UnaryBody<Swish>, UnaryBody<HardSwish>, UnaryBody<Clip>, UnaryBody<Square>, UnaryBody<Sqrt>,

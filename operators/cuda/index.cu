@@ -1,7 +1,18 @@
 #include "operators/cuda/kernel.cuh"
+#include "operators/index/block_bodies.h"
+#include "operators/reduce/bodies.h"
+#include "operators/tensor/bodies.h"
 
 namespace skiff::cuda {
 
-void AddIndexKernels(KernelTable& /*table*/) {}
+void AddIndexKernels(KernelTable& table) {
+  using namespace ops;
+  Add<IsOnAxisBody, LocateBody>(table, kIndices);
+  Add<TakeBlocksBody, PutBlocksBody, BandBody>(table, kAllTypes);
+  Add<OneHotBody>(table, kAllTypes, kIndices);
+  Add<ArgBody>(table, kScalable, kIndices);
+  Add<CumsumBody, RangeBody, LinspaceBody>(table, kNumbers);
+  Add<LogSoftmaxBody>(table, kFloats);
+}
 
 }  // namespace skiff::cuda

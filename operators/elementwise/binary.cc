@@ -8,49 +8,21 @@
 #include "operators/common/arithmetic.h"
 #include "operators/common/reduce.h"
 #include "operators/cpu/elementwise.h"
+#include "operators/elementwise/broadcast.h"
 #include "operators/elementwise/gpu_bodies.h"
 #include "operators/elementwise/unary.h"
 
 namespace skiff::ops {
 namespace {
 
-std::pair<Shape, Shape> AlignedShapes(const Binary& attrs, const OpContext& ctx) {
-  const int rank = std::max(ctx.In("X").rank(), ctx.In("Y").rank());
-  const auto align = [&](const Operand& operand) {
-    // What hangs over the end can only be 1, if it is not known yet.
-    Shape shape = operand.shape;
-    for (int i = 0; i < operand.rank() && operand.rank() < rank; ++i) {
-      if (i >= rank - attrs.axis) shape[static_cast<size_t>(i)] = operand.dim(i).Or(1);
-    }
-    std::optional<Shape> aligned = AlignOperand(shape, rank, attrs.axis);
-    if (aligned) return *std::move(aligned);
-    Fail(ErrorKind::kValue, "{} has the shape {}, which does not fit into rank {} from axis {}",
-         operand, operand.shape, rank, attrs.axis);
-  };
-  return {align(ctx.In("X")), align(ctx.In("Y"))};
-}
-
 void InferBinary(const Binary& attrs, InferContext& ctx) {
-  const Operand& x = ctx.In("X");
-  const Operand& y = ctx.In("Y");
-  const auto [x_shape, y_shape] = AlignedShapes(attrs, ctx);
-  const std::optional<Shape> shape = Broadcast(x_shape, y_shape);
-  if (!shape) {
-    Fail(ErrorKind::kValue, "{} has the shape {} and {} has {}, which do not broadcast", x, x.shape,
-         y, y.shape);
-  }
-  // An operand's LoD counts only if its rows are the result's.
-  const auto lod_of = [&](const Operand& operand) {
-    return operand.rank() == std::ssize(*shape) || attrs.axis == 0 ? operand.lod : LoD();
-  };
-  ctx.Output("Out", {x.dtype, *shape, FirstLoD(*shape, lod_of(x), lod_of(y))});
+  ctx.Output("Out", BroadcastMeta(ctx.In("X"), ctx.In("Y"), attrs.axis));
 }
 
 Walk PrepareWalk(const Binary& attrs, Emitter& emit) {
   emit.AllowOverwrite(emit.Out("Out"), emit.In("X"));
   emit.AllowOverwrite(emit.Out("Out"), emit.In("Y"));
-  const auto [x_shape, y_shape] = AlignedShapes(attrs, emit);
-  return BroadcastWalk(ToDims(x_shape), ToDims(y_shape));
+  return WalkOverBoth(emit.In("X"), emit.In("Y"), attrs.axis);
 }
 
 void EmitBinary(const Binary& attrs, Emitter& emit) {
@@ -59,7 +31,7 @@ void EmitBinary(const Binary& attrs, Emitter& emit) {
     emit.Check(kIndices, y.numel(), IsNonzeroBody{}, y, Format("{} holds a zero divisor", y));
   }
   const Walk walk = PrepareWalk(attrs, emit);
-  emit.Map(kNumbers, walk.count(), BinaryBody{attrs.op, walk}, emit.In("X"), y, emit.Out("Out"));
+  emit.Map(kAllTypes, walk.count(), BinaryBody{attrs.op, walk}, emit.In("X"), y, emit.Out("Out"));
 }
 
 bool TryFastBinary(const Binary& attrs, Emitter& emit) {
@@ -86,7 +58,7 @@ void EmitGpuBinary(Emitter& emit, BinaryOp op, Walk walk, const Operand& x, cons
 template <auto kEmitSum>
 void EmitAddGrad(const Binary& attrs, Emitter& emit) {
   const Operand& cotangent = emit.In("Out@GRAD");
-  const auto [x_shape, y_shape] = AlignedShapes(attrs, emit);
+  const auto [x_shape, y_shape] = AlignedShapes(emit.In("X"), emit.In("Y"), attrs.axis);
   for (const auto& [slot, shape] : {std::pair("X@GRAD", x_shape), std::pair("Y@GRAD", y_shape)}) {
     const Operand& gradient = emit.Out(slot);
     if (!gradient) continue;
@@ -98,58 +70,32 @@ void EmitAddGrad(const Binary& attrs, Emitter& emit) {
   }
 }
 
-// The other gradients are worked out at the size of the result, and then summed as an addition's.
-struct BinaryTerms {
-  BinaryTerms(const Binary& attrs, Recipe& r)
-      : x(r.In("X")),
-        y(r.In("Y")),
-        d(r.In("Out@GRAD")),
-        axis(Saturate<int32_t>(static_cast<double>(attrs.axis))) {}
-
-  Term Apply(const std::string& name, const Term& a, const Term& b) const {
-    return Combine("elementwise_" + name, a, b, axis);
-  }
-
-  Term Fit(const std::string& slot, const Term& full) const {
-    return d.recipe().Apply("elementwise_add_grad", {{"X", x}, {"Y", y}, {"Out@GRAD", full}},
-                            {{"axis", axis}}, slot);
-  }
-
-  void Output(const Term& for_x, const Term& for_y, float y_sign = 1) const {
-    d.recipe().Output("X@GRAD", Fit("X@GRAD", for_x));
-    d.recipe().Output("Y@GRAD", Fit("Y@GRAD", for_y) * y_sign);
-  }
-
-  Term x, y, d;
-  int32_t axis;
-};
-
 void SubtractGrad(const Binary& attrs, Recipe& r) {
-  const BinaryTerms t(attrs, r);
+  const BinaryTerms t(attrs.axis, r);
   t.Output(t.d, t.d, -1);
 }
 
 void MultiplyGrad(const Binary& attrs, Recipe& r) {
-  const BinaryTerms t(attrs, r);
+  const BinaryTerms t(attrs.axis, r);
   t.Output(t.Apply("mul", t.d, t.y), t.Apply("mul", t.d, t.x));
 }
 
 void DivideGrad(const Binary& attrs, Recipe& r) {
-  const BinaryTerms t(attrs, r);
+  const BinaryTerms t(attrs.axis, r);
   const Term quotient = t.Apply("div", t.d, t.y);
   t.Output(quotient, quotient * r.In("Out"), -1);
 }
 
 // A tie goes to Y.
 void ExtremeGrad(const Binary& attrs, Recipe& r) {
-  const BinaryTerms t(attrs, r);
+  const BinaryTerms t(attrs.axis, r);
   const Term lead = t.Apply("sub", t.x, t.y);
   const Term for_x = WherePositive(r, attrs.op == BinaryOp::kMaximum ? lead : -lead, t.d);
   t.Output(for_x, t.d - for_x);
 }
 
 void PowerGrad(const Binary& attrs, Recipe& r) {
-  const BinaryTerms t(attrs, r);
+  const BinaryTerms t(attrs.axis, r);
   t.Output(t.Apply("mul", t.d * t.Apply("pow", t.x, t.y + -1), t.y),
            t.Apply("mul", t.d * t.Apply("pow", t.x, t.y), t.x.Then("log")));
 }
@@ -160,8 +106,9 @@ OpDefiner<Binary> DefineBinary(OpRegistry& ops, std::string type, BinaryOp op,
       "{}, broadcast. The operand of lower rank starts at `axis`, or ends with the other "
       "if that is -1.",
       formula);
+  const bool takes_masks = op == BinaryOp::kAdd || op == BinaryOp::kMultiply;
   return ops.Define<Binary>(std::move(type), summary, {.op = op})
-      .Types(op == BinaryOp::kPower ? DTypeSet(kFloatsAndHalf) : kNumbers)
+      .Types(takes_masks ? DTypeSet(kAllTypes) : kNumbers)
       .In("X")
       .In("Y")
       .Out("Out")
@@ -175,37 +122,6 @@ OpDefiner<Binary> DefineBinary(OpRegistry& ops, std::string type, BinaryOp op,
 }
 
 }  // namespace
-
-std::optional<Shape> AlignOperand(const Shape& shape, int rank, int64_t axis) {
-  const int64_t spare = rank - std::ssize(shape);
-  if (spare == 0) return shape;
-  const int64_t start = axis == -1 ? spare : axis;
-  if (spare < 0 || start < 0 || start > rank) return std::nullopt;
-
-  Shape aligned(static_cast<size_t>(start), 1);
-  aligned.insert(aligned.end(), shape.begin(), shape.end());
-  // Extents of 1 may hang over the end.
-  while (std::ssize(aligned) > rank && aligned.back().Is(1)) aligned.pop_back();
-  if (std::ssize(aligned) > rank) return std::nullopt;
-  aligned.resize(static_cast<size_t>(rank), 1);
-  return aligned;
-}
-
-std::optional<Shape> Broadcast(const Shape& x, const Shape& y) {
-  if (x.size() != y.size()) return std::nullopt;
-  Shape shape = x;
-  for (size_t i = 0; i < x.size(); ++i) {
-    if (y[i].Is(1)) continue;
-    if (!x[i].Is(1) && !x[i].MayBe(y[i])) return std::nullopt;
-    shape[i] = x[i].Is(1) ? y[i] : x[i].Or(y[i]);
-  }
-  return shape;
-}
-
-LoD FirstLoD(const Shape& shape, const LoD& first, const LoD& second) {
-  const bool covers = !first.empty() && (!first.known() || shape[0].MayBe(first.rows()));
-  return covers ? first : second;
-}
 
 void EmitFastBinary(Emitter& emit, BinaryOp op, Walk walk, const Operand& x, const Operand& y,
                     const Operand& out) {

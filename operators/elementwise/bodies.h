@@ -13,6 +13,16 @@ namespace skiff::ops {
 // Exports put an identity scale before each output, whatever its type.
 inline constexpr Types<Float16, float, double, int32_t, int64_t, uint8_t> kScalable;
 
+// That of integers is rounded, and saturates.
+template <typename T>
+SKIFF_HOST_DEVICE T Power(T x, T y) {
+  if constexpr (std::is_integral_v<T>) {
+    return Saturate<T>(std::rint(std::pow(static_cast<double>(x), static_cast<double>(y))));
+  } else {
+    return std::pow(x, y);
+  }
+}
+
 // Integers wrap around on overflow, and their division rounds towards zero. The maximum or minimum
 // of a NaN is NaN.
 template <typename T>
@@ -21,9 +31,7 @@ SKIFF_HOST_DEVICE T Apply(BinaryOp op, T x, T y) {
     return x > y || x != x ? x : y;  // NOLINT(misc-redundant-expression)
   if (op == BinaryOp::kMinimum)
     return x < y || x != x ? x : y;  // NOLINT(misc-redundant-expression)
-  if constexpr (std::is_floating_point_v<T>) {
-    if (op == BinaryOp::kPower) return std::pow(x, y);
-  }
+  if (op == BinaryOp::kPower) return Power(x, y);
   if constexpr (std::is_integral_v<T> && std::is_signed_v<T>) {
     using Bits = std::make_unsigned_t<T>;
     if (op == BinaryOp::kDivide && y != -1) return x / y;
@@ -45,8 +53,9 @@ struct BinaryBody {
 
   template <typename T>
   SKIFF_HOST_DEVICE void operator()(int64_t i, const T* x, const T* y, T* out) const {
+    using Number = std::conditional_t<std::is_same_v<T, bool>, uint8_t, Arithmetic<T>>;
     const Walk::Offsets at = walk.At(i);
-    out[i] = static_cast<T>(Apply<Arithmetic<T>>(op, x[at.first], y[at.second]));
+    out[i] = static_cast<T>(Apply<Number>(op, x[at.first], y[at.second]));
   }
 };
 

@@ -1,3 +1,5 @@
+#include "operators/elementwise/cast.h"
+
 #include "operators/common/axes.h"
 #include "operators/elementwise/bodies.h"
 #include "operators/families.h"
@@ -14,16 +16,27 @@ void InferCast(const Cast& attrs, InferContext& ctx) {
   ctx.Output("Out", {DTypeFrom("out_dtype", attrs.out_dtype), x.shape, x.lod});
 }
 
-void EmitConversion(Emitter& emit, const Operand& x, const Operand& out) {
+void EmitCast(Emitter& emit, const Operand& x, const Operand& out) {
   if (x.dtype == out.dtype) {
     emit.View(out, x.address);
-    return;
+  } else {
+    EmitConversion(emit, x, out);
   }
+}
+
+}  // namespace
+
+void EmitConversion(Emitter& emit, const Operand& x, const Operand& out) {
   Visit(kAllTypes, x.dtype,
         [&]<typename From>() { emit.Map(kAllTypes, out.numel(), CastBody{}, out, x.As<From>()); });
 }
 
-}  // namespace
+Operand Converted(Emitter& emit, const Operand& x, DType dtype) {
+  if (!x || x.dtype == dtype) return x;
+  Operand converted = emit.Scratch(dtype, x.sizes());
+  EmitConversion(emit, x, converted);
+  return converted;
+}
 
 void RegisterCast(OpRegistry& ops) {
   ops.Define<Cast>("cast",
@@ -34,13 +47,12 @@ void RegisterCast(OpRegistry& ops) {
       .Attr("out_dtype", &Cast::out_dtype, kRequired, Between(0, 63))
       .Ignore("in_dtype")
       .Infer(InferCast)
-      .Kernel(
-          [](const Cast&, Emitter& emit) { EmitConversion(emit, emit.In("X"), emit.Out("Out")); })
+      .Kernel([](const Cast&, Emitter& emit) { EmitCast(emit, emit.In("X"), emit.Out("Out")); })
       .ChannelsLast(AnyLayout)
       .ConstantIf([](const Cast& attrs) { return !IsFloat(static_cast<DType>(attrs.out_dtype)); })
       .Grad({.of = {"X"}, .shapes = {"X"}})
       .Kernel([](const Cast&, Emitter& emit) {
-        EmitConversion(emit, emit.In("Out@GRAD"), emit.Out("X@GRAD"));
+        EmitCast(emit, emit.In("Out@GRAD"), emit.Out("X@GRAD"));
       })
       .Linear();
 }

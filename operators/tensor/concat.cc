@@ -4,6 +4,7 @@
 #include "operators/common/axes.h"
 #include "operators/common/strided_copy.h"
 #include "operators/families.h"
+#include "operators/tensor/arguments.h"
 
 namespace skiff::ops {
 namespace {
@@ -12,12 +13,8 @@ struct Concat {
   int64_t axis;
 };
 
-// Null while it is in a tensor that is not known.
 std::optional<int> AxisOf(const Concat& attrs, const OpContext& ctx) {
-  const Shape axis = IntsFrom(ctx, {"AxisTensor"}, {attrs.axis}).value_or(Shape(1));
-  Require(axis.size() == 1, "{} has {} elements, expected 1", ctx.In("AxisTensor"), axis.size());
-  if (!axis[0].known()) return std::nullopt;
-  return NormalizeAxis("axis", axis[0].value(), ctx.In("X").rank());
+  return AxisFrom(ctx, "AxisTensor", attrs.axis, ctx.In("X").rank());
 }
 
 // The sequences of all the parts in a row; none unless every part has as many levels.

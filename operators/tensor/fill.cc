@@ -1,4 +1,4 @@
-// Operators that read no data: fill_constant, fill_any_like and shape.
+// Operators that read no data: the forms of fill, empty, shape, size and is_empty.
 
 #include <charconv>
 #include <memory>
@@ -12,10 +12,12 @@ namespace skiff::ops {
 namespace {
 
 struct Fill {
-  Dims shape;
-  int64_t dtype;
-  double value;
-  std::string str_value;
+  Dims shape{};
+  int64_t dtype = -1;
+  double value = 0;
+  std::string str_value{};
+  int64_t input_axis = 0;
+  int64_t output_axis = 0;
 };
 
 template <typename T>
@@ -36,12 +38,29 @@ FillBody ValueOf(const Fill& attrs) {
   return {real, Parse(attrs.str_value, integer) ? integer : Saturate<int64_t>(real)};
 }
 
-void InferFill(const Fill& attrs, InferContext& ctx) {
+void InferEmpty(const Fill& attrs, InferContext& ctx) {
   const DType dtype = DTypeFrom("dtype", attrs.dtype);
-  ValueOf(attrs);
-  RequireNumel(ctx.In("ValueTensor"), 1);
   std::optional<Shape> shape = IntsFrom(ctx, {"ShapeTensor", "ShapeTensorList"}, attrs.shape);
   if (shape) ctx.Output("Out", {dtype, *std::move(shape)});
+}
+
+void InferFill(const Fill& attrs, InferContext& ctx) {
+  ValueOf(attrs);
+  RequireNumel(ctx.In("ValueTensor"), 1);
+  InferEmpty(attrs, ctx);
+}
+
+void InferFillForBatch(const Fill& attrs, InferContext& ctx) {
+  const Operand& x = ctx.In("Input");
+  ValueOf(attrs);
+  Shape shape(attrs.shape.begin(), attrs.shape.end());
+  const int from = NormalizeAxis("input_dim_idx", attrs.input_axis, x.rank());
+  const int to = NormalizeAxis("output_dim_idx", attrs.output_axis, static_cast<int>(shape.size()));
+  Dim batch = x.dim(from);
+  if (from == 0 && !x.lod.empty())
+    batch = x.lod.known() ? std::ssize(x.lod.offsets().back()) - 1 : Dim();
+  shape[static_cast<size_t>(to)] = batch;
+  ctx.Output("Out", {DTypeFrom("dtype", attrs.dtype), shape});
 }
 
 void EmitFill(const Fill& attrs, Emitter& emit) {
@@ -61,7 +80,7 @@ void InferFillLike(const Fill& attrs, InferContext& ctx) {
   ctx.Output("Out", {attrs.dtype < 0 ? x.dtype : DTypeFrom("dtype", attrs.dtype), x.shape, x.lod});
 }
 
-void EmitFillLike(const Fill& attrs, Emitter& emit) {
+void EmitValue(const Fill& attrs, Emitter& emit) {
   emit.Map(kAllTypes, emit.Out("Out").numel(), ValueOf(attrs), emit.Out("Out"));
 }
 
@@ -79,6 +98,25 @@ void EmitShape(const NoAttrs& /*attrs*/, Emitter& emit) {
   emit.View(emit.Out("Out"), emit.Table(extents).address);
 }
 
+void InferSize(const NoAttrs& /*attrs*/, InferContext& ctx) {
+  ctx.Output("Out", {DType::kInt64, ctx.ScalarShape()});
+}
+
+void EmitSize(const NoAttrs& /*attrs*/, Emitter& emit) {
+  emit.View(emit.Out("Out"), emit.Table(Dims{emit.In("Input").numel()}).address);
+}
+
+void InferIsEmpty(const NoAttrs& /*attrs*/, InferContext& ctx) {
+  ctx.Output("Out", {DType::kBool, ctx.ScalarShape()});
+}
+
+void EmitIsEmpty(const NoAttrs& /*attrs*/, Emitter& emit) {
+  emit.View(emit.Out("Out"), emit.Table(std::vector{emit.In("X").numel() == 0}).address);
+}
+
+constexpr SlotOptions kShapeOnly{.use = Use::kShape};
+constexpr auto kDefaultType = static_cast<int64_t>(DType::kFloat32);
+
 }  // namespace
 
 void RegisterFills(OpRegistry& ops) {
@@ -90,24 +128,61 @@ void RegisterFills(OpRegistry& ops) {
       .In("ShapeTensorList", kIntsList)
       .Out("Out")
       .Attr("shape", &Fill::shape, {})
-      .Attr("dtype", &Fill::dtype, static_cast<int64_t>(DType::kFloat32), Between(0, 63))
+      .Attr("dtype", &Fill::dtype, kDefaultType, Between(0, 63))
       .Attr("value", &Fill::value, 0)
       .Attr("str_value", &Fill::str_value, "")
       .Infer(InferFill)
       .Kernel(EmitFill);
 
   ops.Define<Fill>("fill_any_like", "A tensor like X, full of value. A dtype of -1 is X's.")
-      .In("X", {.use = Use::kShape})
+      .In("X", kShapeOnly)
       .Out("Out")
       .Attr("value", &Fill::value, 0)
       .Attr("dtype", &Fill::dtype, -1, Between(-1, 63))
       .Infer(InferFillLike)
-      .Kernel(EmitFillLike);
+      .Kernel(EmitValue);
+  ops.Define<Fill>("fill_zeros_like", "A tensor like X, full of zeros.")
+      .In("X", kShapeOnly)
+      .Out("Out")
+      .Infer(InferFillLike)
+      .Kernel(EmitValue);
+  ops.Define<Fill>("fill_constant_batch_size_like",
+                   "fill_constant, with extent output_dim_idx of shape taken from extent "
+                   "input_dim_idx of Input. For rows with a LoD, that is the number of sequences.")
+      .In("Input", kShapeOnly)
+      .Out("Out")
+      .Attr("shape", &Fill::shape, kRequired)
+      .Attr("input_dim_idx", &Fill::input_axis, 0)
+      .Attr("output_dim_idx", &Fill::output_axis, 0)
+      .Attr("dtype", &Fill::dtype, kDefaultType, Between(0, 63))
+      .Attr("value", &Fill::value, 0)
+      .Attr("str_value", &Fill::str_value, "")
+      .Infer(InferFillForBatch)
+      .Kernel(EmitValue);
+  ops.Define<Fill>("empty", "A tensor whose elements do not matter. They are zeros.")
+      .In("ShapeTensor", kIntsTensor)
+      .In("ShapeTensorList", kIntsList)
+      .Out("Out")
+      .Attr("shape", &Fill::shape, {})
+      .Attr("dtype", &Fill::dtype, kDefaultType, Between(0, 63))
+      .Infer(InferEmpty)
+      .Kernel(EmitValue);
+
   ops.Define("shape", "The extents of Input, as int32.")
-      .In("Input", {.use = Use::kShape})
+      .In("Input", kShapeOnly)
       .Out("Out", {.types = Types<int32_t>{}})
       .Infer(InferShape)
       .Kernel(EmitShape);
+  ops.Define("size", "The number of elements of Input.")
+      .In("Input", kShapeOnly)
+      .Out("Out", {.types = Types<int64_t>{}})
+      .Infer(InferSize)
+      .Kernel(EmitSize);
+  ops.Define("is_empty", "Whether X has no elements.")
+      .In("X", kShapeOnly)
+      .Out("Out", {.types = Types<bool>{}})
+      .Infer(InferIsEmpty)
+      .Kernel(EmitIsEmpty);
 }
 
 }  // namespace skiff::ops

@@ -1,5 +1,5 @@
-// Operators whose result is their input's memory: assign, reshape2, flatten_contiguous_range,
-// squeeze2 and unsqueeze2.
+// Operators whose result is their input's memory: assign, share_data, and the forms of reshape,
+// flatten, squeeze and unsqueeze.
 
 #include "operators/tensor/reshape.h"
 
@@ -79,6 +79,18 @@ void InferFlatten(const Flatten& attrs, InferContext& ctx) {
   OutputReshaped(ctx, std::move(shape));
 }
 
+struct FlattenToMatrix {
+  int64_t axis;
+};
+
+void InferFlattenToMatrix(const FlattenToMatrix& attrs, InferContext& ctx) {
+  const Operand& x = ctx.In("X");
+  Require(attrs.axis <= x.rank(), "axis is {}, but {} has the shape {}", attrs.axis, x, x.shape);
+  const std::span<const Dim> shape = x.shape;
+  const auto split = static_cast<size_t>(attrs.axis);
+  OutputReshaped(ctx, {Numel(shape.first(split)), Numel(shape.subspan(split))});
+}
+
 struct Squeeze {
   Dims axes;
 };
@@ -130,12 +142,23 @@ void DefineReshapeGrad(OpDefiner<Attrs> op) {
 }
 
 template <typename Attrs>
-OpDefiner<Attrs> DefineReshape(OpRegistry& ops, std::string type, std::string summary) {
-  return ops.Define<Attrs>(std::move(type), std::move(summary))
-      .In("X")
-      .Out("Out")
-      .Out("XShape", kOptional)
-      .Kernel(EmitView);
+void DefineViewGrad(OpDefiner<Attrs> op) {
+  op.Grad({.of = {"X"}, .shapes = {"X"}}).Kernel(EmitViewGrad).Linear();
+}
+
+template <typename Attrs>
+OpDefiner<Attrs> DefineView(OpRegistry& ops, std::string type, std::string summary) {
+  return ops.Define<Attrs>(std::move(type), std::move(summary)).In("X").Out("Out").Kernel(EmitView);
+}
+
+// Defines `name`2, and the older `name`, whose gradient reads X in place of XShape.
+template <typename Attrs>
+void DefineBoth(OpRegistry& ops, const std::string& name, std::string summary,
+                OpDefiner<Attrs> (*declare)(OpDefiner<Attrs>)) {
+  DefineReshapeGrad(
+      declare(DefineView<Attrs>(ops, name + "2", std::move(summary)).Out("XShape", kOptional)));
+  DefineViewGrad(declare(
+      DefineView<Attrs>(ops, name, Format("The older {}2.", name)).Out("XShape", kOptional)));
 }
 
 }  // namespace
@@ -149,44 +172,43 @@ Term ReshapeLike(const Term& x, const Term& like) {
 }
 
 void RegisterReshapes(OpRegistry& ops) {
-  ops.Define<Assign>("assign", "X itself.")
-      .In("X")
-      .Out("Out")
-      .Infer(InferLikeX)
-      .Kernel(EmitView)
-      .ChannelsLast(AnyLayout)
-      .Grad({.of = {"X"}, .shapes = {"X"}})
-      .Kernel(EmitViewGrad)
-      .Linear();
+  for (const char* type : {"assign", "share_data"}) {
+    DefineViewGrad(
+        DefineView<Assign>(ops, type, "X itself.").Infer(InferLikeX).ChannelsLast(AnyLayout));
+  }
+  DefineBoth<Reshape>(ops, "reshape",
+                      "X with the shape in ShapeTensor, else Shape, else the attribute. A 0 keeps "
+                      "X's extent there, and one -1 takes what is left.",
+                      [](OpDefiner<Reshape> op) {
+                        return op.In("Shape", kIntsTensor)
+                            .In("ShapeTensor", kIntsList)
+                            .Attr("shape", &Reshape::shape, {})
+                            .Infer(InferReshape);
+                      });
+  DefineBoth<FlattenToMatrix>(
+      ops, "flatten", "X as a matrix, whose rows are made of the axes before axis.",
+      [](OpDefiner<FlattenToMatrix> op) {
+        return op.Attr("axis", &FlattenToMatrix::axis, 1, AtLeast(0)).Infer(InferFlattenToMatrix);
+      });
   DefineReshapeGrad(
-      DefineReshape<Reshape>(ops, "reshape2",
-                             "X with the shape in ShapeTensor, else Shape, else the attribute. A 0 "
-                             "keeps X's extent there, and one -1 takes what is left.")
-          .In("Shape", kIntsTensor)
-          .In("ShapeTensor", kIntsList)
-          .Attr("shape", &Reshape::shape, {})
-          .Infer(InferReshape));
-
-  DefineReshapeGrad(
-      DefineReshape<Flatten>(ops, "flatten_contiguous_range",
-                             "Merges the axes from start_axis to stop_axis, both included.")
+      DefineView<Flatten>(ops, "flatten_contiguous_range",
+                          "Merges the axes from start_axis to stop_axis, both included.")
+          .Out("XShape", kOptional)
           .Attr("start_axis", &Flatten::start_axis, 1)
           .Attr("stop_axis", &Flatten::stop_axis, 1)
           .Infer(InferFlatten));
-
-  DefineReshapeGrad(
-      DefineReshape<Squeeze>(ops, "squeeze2",
-                             "Drops the listed axes that have length 1, or with no list all such.")
-          .Attr("axes", &Squeeze::axes, {})
-          .OrVariable()
-          .Infer(InferSqueeze));
-
-  DefineReshapeGrad(
-      DefineReshape<Unsqueeze>(ops, "unsqueeze2", "Inserts axes of length 1, one after the other.")
-          .In("AxesTensor", kIntsTensor)
-          .In("AxesTensorList", kIntsList)
-          .Attr("axes", &Unsqueeze::axes, {})
-          .Infer(InferUnsqueeze));
+  DefineBoth<Squeeze>(ops, "squeeze",
+                      "Drops the listed axes that have length 1, or with no list all such.",
+                      [](OpDefiner<Squeeze> op) {
+                        return op.Attr("axes", &Squeeze::axes, {}).OrVariable().Infer(InferSqueeze);
+                      });
+  DefineBoth<Unsqueeze>(ops, "unsqueeze", "Inserts axes of length 1, one after the other.",
+                        [](OpDefiner<Unsqueeze> op) {
+                          return op.In("AxesTensor", kIntsTensor)
+                              .In("AxesTensorList", kIntsList)
+                              .Attr("axes", &Unsqueeze::axes, {})
+                              .Infer(InferUnsqueeze);
+                        });
 }
 
 }  // namespace skiff::ops

@@ -1,67 +1,30 @@
+// slice and strided_slice.
+
 #include <algorithm>
 
-#include "operators/common/axes.h"
-#include "operators/common/strided_copy.h"
 #include "operators/families.h"
+#include "operators/tensor/box.h"
 
 namespace skiff::ops {
 namespace {
 
 struct Slice {
-  Dims axes, starts, ends, decrease_axis;
+  bool strided = false;
+  Dims axes{}, starts{}, ends{}, strides{}, decrease_axis{};
 };
-
-// The part that is taken, by axis of the input.
-struct Box {
-  Shape starts;
-  Shape sizes;
-  std::vector<bool> dropped;
-};
-
-// A bound counts from the end when negative, and stops at the ends of the axis.
-Dim Bound(Dim given, Dim length) {
-  if (!given.known() || !length.known()) return {};
-  const int64_t at = given.value() < 0 ? given.value() + length.value() : given.value();
-  return std::clamp<int64_t>(at, 0, length.value());
-}
 
 Box BoxOf(const Slice& attrs, const OpContext& ctx) {
-  const Operand& x = ctx.In("Input");
-  const Shape unknown(attrs.axes.size());
-  const Shape starts =
-      IntsFrom(ctx, {"StartsTensor", "StartsTensorList"}, attrs.starts).value_or(unknown);
-  const Shape ends = IntsFrom(ctx, {"EndsTensor", "EndsTensorList"}, attrs.ends).value_or(unknown);
-  Require(starts.size() == attrs.axes.size() && ends.size() == attrs.axes.size(),
-          "axes {}, starts {} and ends {} differ in length", attrs.axes, starts, ends);
-
-  Box box{Shape(x.shape.size(), 0), x.shape, std::vector<bool>(x.shape.size())};
-  for (const int64_t axis : attrs.decrease_axis) {
-    box.dropped[static_cast<size_t>(NormalizeAxis("one of decrease_axis", axis, x.rank()))] = true;
-  }
-  for (size_t i = 0; i < attrs.axes.size(); ++i) {
-    const auto axis = static_cast<size_t>(NormalizeAxis("one of axes", attrs.axes[i], x.rank()));
-    const Dim length = x.shape[axis];
-    // Paddle lowers x[i] to the range [i, i + 1), which for the last item is [-1, 0).
-    const bool last_item = box.dropped[axis] && starts[i].Is(-1) && ends[i].Is(0);
-    box.starts[axis] = Bound(starts[i], length);
-    box.sizes[axis] = (last_item ? length : Bound(ends[i], length)) - box.starts[axis];
-    Require(box.sizes[axis].MayBeAtLeast(0),
-            "the start {} lies after the end {} on axis {} of {}, which has {} items", starts[i],
-            ends[i], axis, x, length);
-  }
-  return box;
+  return {ctx.In("Input"),
+          {attrs.axes, IntsFrom(ctx, {"StartsTensor", "StartsTensorList"}, attrs.starts),
+           IntsFrom(ctx, {"EndsTensor", "EndsTensorList"}, attrs.ends),
+           attrs.strided ? IntsFrom(ctx, {"StridesTensor", "StridesTensorList"}, attrs.strides)
+                         : Shape(attrs.axes.size(), 1),
+           attrs.decrease_axis}};
 }
 
 void InferSlice(const Slice& attrs, InferContext& ctx) {
   const Operand& x = ctx.In("Input");
-  const Box box = BoxOf(attrs, ctx);
-  Shape shape;
-  for (size_t i = 0; i < box.sizes.size(); ++i) {
-    Require(!box.dropped[i] || box.sizes[i].MayBe(1),
-            "decrease_axis drops axis {} of {}, but the slice takes {} of its {} items", i, x,
-            box.sizes[i], x.shape[i]);
-    if (!box.dropped[i]) shape.push_back(box.sizes[i]);
-  }
+  Shape shape = BoxOf(attrs, ctx).KeptSizes();
   if (shape.empty() && x.rank() > 0) shape = ctx.ScalarShape();
   const bool keeps_rows = std::ranges::none_of(
       attrs.axes, [&](int64_t axis) { return axis == 0 || axis == -x.rank(); });
@@ -69,33 +32,23 @@ void InferSlice(const Slice& attrs, InferContext& ctx) {
 }
 
 StridedCopy DescribeSlice(const Slice& attrs, const Emitter& emit) {
-  const Operand& x = emit.In("Input");
-  const Box box = BoxOf(attrs, emit);
-  const Dims strides = RowMajorStrides(x.sizes());
-  int64_t first = 0;
-  for (size_t i = 0; i < strides.size(); ++i) first += box.starts[i].value() * strides[i];
-  return Gather(Advance(x, first).address, ToDims(box.sizes), strides);
+  return BoxOf(attrs, emit).From(emit.In("Input"));
 }
 
 template <auto kEmitCopy>
 void EmitSliceGrad(const Slice& attrs, Emitter& emit) {
   const Operand& cotangent = emit.In("Out@GRAD");
-  Operand box = emit.Out("Input@GRAD");
-  EmitZeros(emit, box);
+  EmitZeros(emit, emit.Out("Input@GRAD"));
   if (cotangent.numel() == 0) return;
-  const StridedCopy slice = DescribeSlice(attrs, emit);
-  box.address.offset += slice.source.offset - emit.In("Input").address.offset;
-  kEmitCopy(emit, Inverse(slice, cotangent.address), box);
+  const Box box = BoxOf(attrs, emit);
+  const auto [copy, target] =
+      box.Into(emit.Out("Input@GRAD"), cotangent.address, RowMajorStrides(ToDims(box.sizes())));
+  kEmitCopy(emit, copy, target);
 }
 
-}  // namespace
-
-void RegisterSlice(OpRegistry& ops) {
-  ops.Define<Slice>("slice",
-                    "Takes [starts[i], ends[i]) along each of axes, and drops the axes in "
-                    "decrease_axis. A negative bound counts from the end. Tensors replace the "
-                    "attributes.")
-      .In("Input")
+void DefineSlice(OpRegistry& ops, const char* type, bool strided, const char* summary) {
+  auto op = ops.Define<Slice>(type, summary, {strided});
+  op.In("Input")
       .In("StartsTensor", kIntsTensor)
       .In("EndsTensor", kIntsTensor)
       .In("StartsTensorList", kIntsList)
@@ -105,8 +58,13 @@ void RegisterSlice(OpRegistry& ops) {
       .Attr("starts", &Slice::starts, {})
       .Attr("ends", &Slice::ends, {})
       .Attr("decrease_axis", &Slice::decrease_axis, {})
-      .Ignore("infer_flags")
-      .Infer(InferSlice)
+      .Ignore("infer_flags");
+  if (strided) {
+    op.In("StridesTensor", kIntsTensor)
+        .In("StridesTensorList", kIntsList)
+        .Attr("strides", &Slice::strides, {});
+  }
+  op.Infer(InferSlice)
       .Kernel(CopyKernel<DescribeSlice>)
       .Fast(FastCopyKernel<DescribeSlice>)
       .Gpu(FastCopyKernel<DescribeSlice>)
@@ -115,6 +73,17 @@ void RegisterSlice(OpRegistry& ops) {
       .Fast(Always<EmitSliceGrad<EmitFastCopy>>)
       .Gpu(Always<EmitSliceGrad<EmitFastCopy>>)
       .Linear();
+}
+
+}  // namespace
+
+void RegisterSlice(OpRegistry& ops) {
+  DefineSlice(ops, "slice", /*strided=*/false,
+              "Takes [starts[i], ends[i]) along each of axes, and drops the axes in decrease_axis. "
+              "A negative bound counts from the end. Tensors replace the attributes.");
+  DefineSlice(ops, "strided_slice", /*strided=*/true,
+              "slice in steps of strides[i]. With a negative stride, an end of -1 lies before the "
+              "first item.");
 }
 
 }  // namespace skiff::ops

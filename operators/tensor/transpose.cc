@@ -45,10 +45,8 @@ void TransposeGrad(const Transpose& attrs, Recipe& r) {
   r.Output("X@GRAD", r.In("Out@GRAD").Then("transpose2", {{"axis", inverse}}));
 }
 
-}  // namespace
-
-void RegisterTranspose(OpRegistry& ops) {
-  ops.Define<Transpose>("transpose2", "Permutes axes: axis i of Out is axis[i] of X.")
+OpDefiner<Transpose> DefineTranspose(OpRegistry& ops, const char* type, const char* summary) {
+  return ops.Define<Transpose>(type, summary)
       .In("X")
       .Out("Out")
       .Out("XShape", kOptional)
@@ -57,8 +55,17 @@ void RegisterTranspose(OpRegistry& ops) {
       .Infer(InferTranspose)
       .Kernel(CopyKernel<DescribeTranspose>)
       .Fast(FastCopyKernel<DescribeTranspose>)
-      .Gpu(FastCopyKernel<DescribeTranspose>)
+      .Gpu(FastCopyKernel<DescribeTranspose>);
+}
+
+}  // namespace
+
+void RegisterTranspose(OpRegistry& ops) {
+  DefineTranspose(ops, "transpose2", "Permutes axes: axis i of Out is axis[i] of X.")
       .Grad({.of = {"X"}, .shapes = {"XShape"}})
+      .Recipe(TransposeGrad);
+  DefineTranspose(ops, "transpose", "The older transpose2.")
+      .Grad({.of = {"X"}})
       .Recipe(TransposeGrad);
 }
 

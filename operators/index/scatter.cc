@@ -1,0 +1,162 @@
+// scatter, scatter_nd_add and put_along_axis.
+
+#include "operators/common/strided_copy.h"
+#include "operators/families.h"
+#include "operators/index/blocks.h"
+#include "operators/tensor/reshape.h"
+
+namespace skiff::ops {
+namespace {
+
+constexpr SlotOptions kIndexTensor{.types = kIndices};
+
+// Starts `out` as a copy of `x`.
+const Operand& EmitStart(Emitter& emit, const Operand& x, const Operand& out) {
+  EmitCopy(emit, Gather(x.address, {x.numel()}, {1}), out);
+  return out;
+}
+
+struct Scatter {
+  bool overwrite;
+};
+
+void InferScatter(const Scatter& /*attrs*/, InferContext& ctx) {
+  const Operand& x = ctx.In("X");
+  const Operand& ids = ctx.In("Ids");
+  Require(x.rank() > 0, "{} is a scalar, and has no rows", x);
+  Require(ids.rank() < 2 || (ids.rank() == 2 && ids.dim(1).MayBe(1)),
+          "{} has the shape {}, expected a vector or one column", ids, ids.shape);
+  Shape rows(x.shape.begin() + 1, x.shape.end());
+  if (ids.rank() > 0) rows.insert(rows.begin(), ids.dim(0));
+  RequireShape(ctx.In("Updates"), rows);
+  ctx.Output("Out", x);
+}
+
+void EmitScatter(const Scatter& attrs, Emitter& emit) {
+  const Operand& out = EmitStart(emit, emit.In("X"), emit.Out("Out"));
+  Blocks::Slices(out, emit.In("Ids"), 0)
+      .EmitPut(emit, emit.In("Updates"), out, attrs.overwrite ? Merge::kAssign : Merge::kAdd,
+               /*include_self=*/false);
+}
+
+// As in Paddle, an update that a later one overwrites has a gradient all the same.
+void ScatterGrad(const Scatter& /*attrs*/, Recipe& r) {
+  const Term d = r.In("Out@GRAD");
+  r.Output("X@GRAD", r.Reapply("scatter", {{"X", d}, {"Updates", FullLike(r.In("Updates"), 0)}}));
+  r.Output("Updates@GRAD", r.Apply("gather", {{"X", d}, {"Index", r.In("Ids")}}));
+}
+
+void InferScatterNd(const NoAttrs& /*attrs*/, InferContext& ctx) {
+  const Operand& updates = ctx.In("Updates");
+  if (const std::optional<Shape> shape = ShapeAtCoordinates(ctx.In("X"), ctx.In("Index"))) {
+    shape->empty() ? RequireNumel(updates, 1) : RequireShape(updates, *shape);
+  }
+  ctx.Output("Out", ctx.In("X"));
+}
+
+void EmitScatterNd(const NoAttrs& /*attrs*/, Emitter& emit) {
+  const Operand& out = EmitStart(emit, emit.In("X"), emit.Out("Out"));
+  Blocks::AtCoordinates(out, emit.In("Index")).EmitPut(emit, emit.In("Updates"), out, Merge::kAdd);
+}
+
+void ScatterNdGrad(const NoAttrs& /*attrs*/, Recipe& r) {
+  const Term d = r.In("Out@GRAD");
+  r.Output("X@GRAD", d);
+  r.Output("Updates@GRAD", ReshapeLike(r.Reapply("gather_nd", {{"X", d}}), r.In("Updates")));
+}
+
+struct Put {
+  int64_t axis;
+  Merge merge;
+  bool include_self;
+};
+
+void InferPut(const Put& attrs, InferContext& ctx) {
+  const Operand& index = ctx.In("Index");
+  const Operand& value = ctx.In("Value");
+  CheckAlongAxis(ctx.In("Input"), index, attrs.axis);
+  Require(std::ranges::equal(value.shape, index.shape,
+                             [](Dim a, Dim b) { return (a - b).MayBeAtLeast(0); }),
+          "{} has the shape {}, which does not cover the {} of {}", value, value.shape, index.shape,
+          index);
+  ctx.Output("Result", ctx.In("Input"));
+}
+
+void EmitPut(const Put& attrs, Emitter& emit) {
+  const Operand& out = EmitStart(emit, emit.In("Input"), emit.Out("Result"));
+  const Operand& index = emit.In("Index");
+  Operand values = emit.In("Value");
+  if (values.shape != index.shape) {
+    const StridedCopy corner =
+        Gather(values.address, index.sizes(), RowMajorStrides(values.sizes()));
+    values = emit.Scratch(values.dtype, index.sizes());
+    EmitCopy(emit, corner, values);
+  }
+  Blocks::AlongAxis(out, index, CheckAlongAxis(out, index, attrs.axis))
+      .EmitPut(emit, values, out, attrs.merge, attrs.include_self);
+}
+
+void PutGrad(const Put& attrs, Recipe& r) {
+  if (attrs.merge != Merge::kAssign && attrs.merge != Merge::kAdd) {
+    Fail(ErrorKind::kUnsupported, R"(there is a gradient only if Reduce is "assign" or "add")");
+  }
+  const Term d = r.In("Result@GRAD");
+  const Term value = r.In("Value");
+  r.Output("Input@GRAD",
+           r.Reapply("put_along_axis", {{"Input", d}, {"Value", FullLike(value, 0)}}));
+  const Term taken =
+      r.Apply("take_along_axis", {{"Input", d}, {"Index", r.In("Index")}}, {{"Axis", attrs.axis}});
+  r.Output("Value@GRAD", r.Apply("assign_grad", {{"X", value}, {"Out@GRAD", taken}}));
+}
+
+}  // namespace
+
+void RegisterScatters(OpRegistry& ops) {
+  ops.Define<Scatter>("scatter",
+                      "X, with the rows that Ids names replaced by those of Updates: by the last "
+                      "for each with overwrite, and otherwise by their sum.")
+      .In("X")
+      .In("Ids", kIndexTensor)
+      .In("Updates")
+      .Out("Out")
+      .Attr("overwrite", &Scatter::overwrite, true)
+      .Infer(InferScatter)
+      .Kernel(EmitScatter)
+      .Grad({.of = {"X", "Updates"}, .reads = {"Ids"}, .shapes = {"Updates"}})
+      .Recipe(ScatterGrad);
+
+  ops.Define("scatter_nd_add", "X, with Updates added to the parts that gather_nd would take.")
+      .Types(kNumbers)
+      .In("X")
+      .In("Index", kIndexTensor)
+      .In("Updates")
+      .Out("Out")
+      .Infer(InferScatterNd)
+      .Kernel(EmitScatterNd)
+      .Grad({.of = {"X", "Updates"}, .reads = {"Index"}, .shapes = {"Updates"}})
+      .Recipe(ScatterNdGrad);
+
+  ops.Define<Put>("put_along_axis",
+                  "Input, with Value merged into the elements that take_along_axis would take. "
+                  "Without Include_self, what those held before plays no part.")
+      .In("Input")
+      .In("Index", kIndexTensor)
+      .In("Value")
+      .Out("Result")
+      .Attr("Axis", &Put::axis, kRequired)
+      .Choice("Reduce", &Put::merge,
+              {{"assign", Merge::kAssign},
+               {"add", Merge::kAdd},
+               {"mul", Merge::kMultiply},
+               {"multiply", Merge::kMultiply},
+               {"amax", Merge::kMaximum},
+               {"amin", Merge::kMinimum},
+               {"mean", Merge::kMean}})
+      .Attr("Include_self", &Put::include_self, true)
+      .Infer(InferPut)
+      .Kernel(EmitPut)
+      .Grad({.of = {"Input", "Value"}, .reads = {"Index"}, .shapes = {"Input", "Value"}})
+      .Recipe(PutGrad);
+}
+
+}  // namespace skiff::ops

@@ -114,22 +114,13 @@ struct PickBody {
   }
 };
 
-// Sees input and output as [outer, depth, height, width, inner], which covers both layouts. `lines`
-// gives the source of each (depth, height) pair and `columns` that of each column.
-struct NearestBody {
-  int64_t in_lines, in_width, out_lines, out_width, inner;
-
-  SKIFF_HOST_DEVICE int64_t SourceLine(int64_t line, const int64_t* lines) const {
-    return line / out_lines * in_lines + lines[line % out_lines];
-  }
+// Each slope serves a run of `inner` elements, in turn.
+struct PreluBody {
+  AroundAxis slopes;
 
   template <typename T>
-  SKIFF_HOST_DEVICE void operator()(int64_t i, const T* x, const int64_t* lines,
-                                    const int64_t* columns, T* out) const {
-    const int64_t pixel = i / inner;
-    const int64_t source =
-        SourceLine(pixel / out_width, lines) * in_width + columns[pixel % out_width];
-    out[i] = x[source * inner + i % inner];
+  SKIFF_HOST_DEVICE void operator()(int64_t i, const T* x, const T* alpha, T* out) const {
+    out[i] = x[i] > 0 ? x[i] : alpha[i / slopes.inner % slopes.size] * x[i];
   }
 };
 

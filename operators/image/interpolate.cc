@@ -1,22 +1,27 @@
+// nearest_interp, linear_interp, bilinear_interp, trilinear_interp, bicubic_interp, and the v2 of
+// each. All of them resample one axis at a time.
+
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
-#include "operators/common/axes.h"
-#include "operators/cpu/adjoint.h"
-#include "operators/cpu/copy.h"
-#include "operators/families.h"
-#include "operators/image/bodies.h"
-#include "operators/image/nearest_grad_body.h"
+#include "operators/rearrange/resample.h"
 
 namespace skiff::ops {
 namespace {
 
+enum class Method : uint8_t { kNearest, kLinear, kCubic };
+
 struct Interpolate {
-  int64_t out_d, out_h, out_w;
-  std::vector<float> scale;
-  bool align_corners;
-  bool nearest;
-  Layout layout;
+  int axes = 0;  // that it resizes; 0 for either 2 or 3
+  bool is_v2 = false;
+  int64_t out_d = 0, out_h = 0, out_w = 0;
+  std::vector<float> scales{};  // of v2
+  float scale = 0;              // of v1, where 0 is none
+  Method method = Method::kNearest;
+  bool align_corners = false;
+  int64_t align_mode = 0;
+  Layout layout = Layout::kNCHW;
 
   int first_axis() const { return layout == Layout::kNCHW ? 2 : 1; }
 };
@@ -25,7 +30,7 @@ struct Interpolate {
 std::vector<float> ScalesOf(const Interpolate& attrs, const OpContext& ctx) {
   const auto axes = static_cast<size_t>(ctx.In("X").rank() - 2);
   if (ctx.In("SizeTensor")) return {};
-  std::vector<float> scales = attrs.scale;
+  std::vector<float> scales = attrs.scale > 0 ? std::vector{attrs.scale} : attrs.scales;
   if (const Operand& tensor = ctx.In("Scale")) {
     if (tensor.value == nullptr) return {};
     const std::span<const float> values = tensor.value->data<float>();
@@ -49,8 +54,8 @@ Shape ResizedExtents(const Interpolate& attrs, const OpContext& ctx) {
     return IntsFrom(ctx, {"SizeTensor", "OutSize"}, {}).value_or(unknown);
   }
   if (scales.empty() && !ctx.In("Scale")) {
-    if (x.rank() == 4) return {attrs.out_h, attrs.out_w};
-    return {attrs.out_d, attrs.out_h, attrs.out_w};
+    const Shape volume = {attrs.out_d, attrs.out_h, attrs.out_w};
+    return {volume.end() - std::ssize(unknown), volume.end()};
   }
   Shape extents = unknown;
   for (size_t i = 0; i < scales.size(); ++i) {
@@ -63,7 +68,8 @@ Shape ResizedExtents(const Interpolate& attrs, const OpContext& ctx) {
 
 void InferInterpolate(const Interpolate& attrs, InferContext& ctx) {
   const Operand& x = ctx.In("X");
-  Require(x.rank() == 4 || x.rank() == 5, "{} has the shape {}, expected rank 4 or 5", x, x.shape);
+  Require(attrs.axes != 0 || x.rank() == 4 || x.rank() == 5,
+          "{} has the shape {}, expected rank 4 or 5", x, x.shape);
   const Shape extents = ResizedExtents(attrs, ctx);
   Require(std::ssize(extents) == x.rank() - 2, "the size is {}, but {} has {} spatial axes",
           extents, x, x.rank() - 2);
@@ -78,162 +84,144 @@ void InferInterpolate(const Interpolate& attrs, InferContext& ctx) {
   ctx.Output("Out", {x.dtype, shape, x.lod});
 }
 
-// The input coordinate of each output coordinate along a spatial axis. The arithmetic is in
-// float32, as Paddle's is, because it decides which way a tie falls.
-Dims SourcesAlong(const Interpolate& attrs, const Emitter& emit, const Operand& resized,
-                  int spatial_axis) {
-  const int64_t in = emit.In("X").size(attrs.first_axis() + spatial_axis);
-  const int64_t out = resized.size(attrs.first_axis() + spatial_axis);
-  const std::vector<float> scales = ScalesOf(attrs, emit);
-  float ratio = static_cast<float>(in) / static_cast<float>(out);
-  if (attrs.align_corners) {
-    ratio = out > 1 ? static_cast<float>(in - 1) / static_cast<float>(out - 1) : 0;
-  } else if (!scales.empty() && emit.In("X").shape != resized.shape) {
-    ratio = 1 / scales[static_cast<size_t>(spatial_axis)];
-  }
-  Dims sources;
-  for (int64_t i = 0; i < out; ++i) {
-    const double at = ratio * static_cast<float>(i) + (attrs.align_corners ? 0.5 : 0.0);
-    sources.push_back(std::min(Saturate<int64_t>(at), in - 1));
-  }
-  return sources;
-}
+// One axis. Coordinates are float32, as Paddle's are, because that decides which way a tie falls.
+struct Ruler {
+  int64_t in, out;
+  float ratio;  // input pixels for each output pixel
 
-struct Lookup {
-  NearestBody body;
-  Typed<int64_t> lines, columns;
+  // The input coordinate of an output pixel, with either their corners or their centres in line.
+  float Source(int64_t i, bool centred) const {
+    const auto at = static_cast<float>(i);
+    return centred ? static_cast<float>(ratio * (at + 0.5) - 0.5) : ratio * at;
+  }
+
+  int64_t Clamp(double coordinate) const {
+    return std::clamp<int64_t>(Saturate<int64_t>(coordinate), 0, in - 1);
+  }
 };
 
-Lookup PrepareLookup(const Interpolate& attrs, Emitter& emit) {
-  const Operand& x = emit.In("X");
-  const int axes = x.rank() - 2;
-  const int width_axis = attrs.first_axis() + axes - 1;
-  const Operand& out = emit.Out("Out");
-  const Dims rows = SourcesAlong(attrs, emit, out, axes - 2);
-  const Dims columns = SourcesAlong(attrs, emit, out, axes - 1);
-  Dims lines;
-  for (const int64_t plane : axes == 3 ? SourcesAlong(attrs, emit, out, 0) : Dims{0}) {
-    for (const int64_t row : rows) lines.push_back(plane * x.size(width_axis - 1) + row);
-  }
-  const NearestBody body{.in_lines = x.numel(attrs.first_axis(), width_axis),
-                         .in_width = x.size(width_axis),
-                         .out_lines = std::ssize(lines),
-                         .out_width = std::ssize(columns),
-                         .inner = x.numel(width_axis + 1, x.rank())};
-  return {body, emit.Table(lines), emit.Table(columns)};
-}
-
-void EmitInterpolate(const Interpolate& attrs, Emitter& emit) {
-  const Lookup lookup = PrepareLookup(attrs, emit);
-  const Operand& out = emit.Out("Out");
-  emit.Map(kAllTypes, out.numel(), lookup.body, emit.In("X"), lookup.lines, lookup.columns, out);
-}
-
-bool EmitFastInterpolate(const Interpolate& attrs, Emitter& emit) {
-  if (emit.In("X").dtype != DType::kFloat32) return false;
-  const Lookup lookup = PrepareLookup(attrs, emit);
-  const NearestBody body = lookup.body;
-  const int64_t line_size = body.out_width * body.inner;
-  const int64_t count = emit.Out("Out").numel() / line_size;
-  const auto resize = [=](Threads& threads, const float* x, const int64_t* lines,
-                          const int64_t* columns, float* out) {
-    threads.ParallelFor(count, line_size / 2, [&](int64_t begin, int64_t end, int) {
-      for (int64_t line = begin; line < end; ++line) {
-        cpu::GatherRows(x + body.SourceLine(line, lines) * body.in_width * body.inner,
-                        {columns, columns + body.out_width}, out + line * line_size, body.inner);
-      }
-    });
-  };
-  emit.Host<float>(resize, emit.In("X"), lookup.lines, lookup.columns, emit.Out("Out"));
-  return true;
-}
-
-struct Runs {
-  NearestGradBody body;
-  std::array<Typed<int64_t>, 3> starts;
-};
-
-// Sources never fall along an axis, so the copies of each input coordinate form one run.
-Runs PrepareRuns(const Interpolate& attrs, Emitter& emit) {
-  const Operand& x = emit.In("X");
-  const int axes = x.rank() - 2;
-  Runs runs{};
-  runs.body.inner = x.numel(attrs.first_axis() + axes, x.rank());
-  for (int i = 0; i < 3; ++i) {
-    const int axis = i + axes - 3;  // An image is a volume of depth 1.
-    const Dims sources = axis < 0 ? Dims{0} : SourcesAlong(attrs, emit, emit.In("Out@GRAD"), axis);
-    runs.body.size[i] = axis < 0 ? 1 : x.size(attrs.first_axis() + axis);
-    Dims starts;
-    for (int64_t at = 0; at <= runs.body.size[i]; ++at) {
-      starts.push_back(std::ranges::lower_bound(sources, at) - sources.begin());
+std::vector<Ruler> RulersOf(const Interpolate& attrs, const OpContext& ctx) {
+  const Dims extents = ToDims(ResizedExtents(attrs, ctx));
+  const Dims dims = ctx.In("X").sizes();
+  const auto inputs = dims.begin() + attrs.first_axis();
+  const std::vector<float> scales = ScalesOf(attrs, ctx);
+  // A scale that changes no extent changes no pixel either.
+  const bool steps_by_scale =
+      attrs.is_v2 && !scales.empty() && !std::equal(extents.begin(), extents.end(), inputs);
+  std::vector<Ruler> rulers;
+  for (int i = 0; i < std::ssize(extents); ++i) {
+    const int64_t in = inputs[i];
+    const int64_t out = extents[i];
+    float ratio = 0;
+    if (out > 1 && attrs.align_corners) {
+      ratio = static_cast<float>(in - 1) / static_cast<float>(out - 1);
+    } else if (out > 1) {
+      ratio = steps_by_scale ? 1 / scales[i] : static_cast<float>(in) / static_cast<float>(out);
     }
-    runs.starts[i] = emit.Table(starts);
+    rulers.push_back({in, out, ratio});
   }
-  return runs;
+  return rulers;
 }
 
-void EmitInterpolateGrad(const Interpolate& attrs, Emitter& emit) {
-  const auto [body, starts] = PrepareRuns(attrs, emit);
-  const Operand& d_x = emit.Out("X@GRAD");
-  emit.Map(kFloatsAndHalf, d_x.numel(), body, d_x, emit.In("Out@GRAD"), starts[0], starts[1],
-           starts[2]);
+Picks NearestAlong(const Interpolate& attrs, const Ruler& ruler) {
+  Picks picks{ruler.in, Dims(ruler.out)};
+  for (int64_t i = 0; i < ruler.out; ++i) {
+    picks.sources[i] = ruler.Clamp(ruler.Source(i, false) + (attrs.align_corners ? 0.5 : 0.0));
+  }
+  return picks;
 }
 
-// Sums the copies of a row, and then those of each pixel in that.
-bool TryFastInterpolateGrad(const Interpolate& attrs, Emitter& emit) {
-  const Operand& x = emit.In("X");
-  if (x.dtype != DType::kFloat32 || x.rank() != 4) return false;
-  const Runs runs = PrepareRuns(attrs, emit);
-  const int64_t height = runs.body.size[1];
-  const int64_t width = runs.body.size[2];
-  const int64_t inner = runs.body.inner;
-  const int64_t count = x.numel() / (width * inner);
-  const int64_t line_size = emit.In("Out@GRAD").size(attrs.first_axis() + 1) * inner;
-  const auto sum = [=](Threads& threads, const float* d_out, const int64_t* rows,
-                       const int64_t* columns, float* lines, float* d_x) {
-    threads.ParallelFor(count, line_size, [&](int64_t begin, int64_t end, int worker) {
-      float* line = lines + worker * line_size;
-      for (int64_t i = begin; i < end; ++i) {
-        cpu::SumRuns(d_out + i / height * rows[height] * line_size, {rows + i % height, 2}, line,
-                     line_size);
-        cpu::SumRuns(line, {columns, columns + width + 1}, d_x + i * width * inner, inner);
-      }
-    });
-  };
-  emit.Host<float>(sum, emit.In("Out@GRAD"), runs.starts[1], runs.starts[2],
-                   emit.Scratch(DType::kFloat32, {emit.workers(), line_size}), emit.Out("X@GRAD"));
-  return true;
+// Keys' kernel with a = -3/4, for a distance of at most 2.
+double CubicWeight(double distance) {
+  constexpr double kA = -0.75;
+  if (distance <= 1) return ((kA + 2) * distance - (kA + 3)) * distance * distance + 1;
+  return kA * (((distance - 5) * distance + 8) * distance - 4);
 }
 
-}  // namespace
+// Beyond the edges, the edge pixels repeat.
+Blend BlendAlong(const Interpolate& attrs, const Ruler& ruler) {
+  const bool cubic = attrs.method == Method::kCubic;
+  const bool centred = !attrs.align_corners && (cubic || attrs.align_mode == 0);
+  const int reach = cubic ? 2 : 1;
+  Blend blend = Blend::Empty(ruler.in, ruler.out);
+  for (int64_t i = 0; i < ruler.out; ++i) {
+    const double at = ruler.Source(i, centred);
+    const double left = std::floor(at);
+    blend.NewSlice();
+    for (int tap = 1 - reach; tap <= reach; ++tap) {
+      const double distance = std::abs(at - left - tap);
+      blend.Add(ruler.Clamp(left + tap), cubic ? CubicWeight(distance) : 1 - distance);
+    }
+  }
+  return blend;
+}
 
-void RegisterInterpolation(OpRegistry& ops) {
-  ops.Define<Interpolate>("nearest_interp_v2",
-                          "Resizes images or volumes by their nearest pixel. The size comes from "
-                          "the first of SizeTensor, OutSize, Scale, scale and out_d, out_h, out_w.")
-      .In("X")
+template <auto kAlong>
+auto Describe(const Interpolate& attrs, const OpContext& ctx) {
+  const Operand& x = ctx.In("X");
+  Resampling<decltype(kAlong(attrs, {}))> resampling{
+      .outer = x.numel(0, attrs.first_axis()),
+      .inner = attrs.layout == Layout::kNCHW ? 1 : x.size(-1)};
+  for (const Ruler& ruler : RulersOf(attrs, ctx)) resampling.Append(kAlong(attrs, ruler));
+  return resampling;
+}
+
+struct Kind {
+  const char* name;  // its interp_method
+  Method method;
+  int axes;
+  const char* summary;
+};
+
+void DefineInterpolation(OpRegistry& ops, const Kind& kind, bool is_v2) {
+  const std::string type = Format("{}_interp", kind.name);
+  const std::string summary =
+      is_v2 ? Format(
+                  "{} The size comes from the first of SizeTensor, OutSize, Scale, scale and "
+                  "out_d, out_h, out_w.",
+                  kind.summary)
+            : Format("As {}_v2, but a scale sets only the size, and not the step.", type);
+  auto op = ops.Define<Interpolate>(is_v2 ? type + "_v2" : type, summary,
+                                    {.axes = kind.axes, .is_v2 = is_v2});
+  op.In("X", {.rank = kind.axes == 0 ? kAnyRank : kind.axes + 2})
       .In("OutSize", kIntsTensor)
       .In("SizeTensor", kIntsList)
       .In("Scale", {.types = Types<float>{}, .optional = true, .use = Use::kValues})
       .Out("Out")
       .Attr("out_d", &Interpolate::out_d, 0)
       .Attr("out_h", &Interpolate::out_h, 0)
-      .Attr("out_w", &Interpolate::out_w, 0)
-      .Attr("scale", &Interpolate::scale, {})
-      .Attr("align_corners", &Interpolate::align_corners, true)
-      .Choice("interp_method", &Interpolate::nearest, {{"nearest", true}})
-      .Choice("data_layout", &Interpolate::layout,
-              {{"NCHW", Layout::kNCHW}, {"NHWC", Layout::kNHWC}})
-      .Ignore("align_mode")
+      .Attr("out_w", &Interpolate::out_w, 0);
+  is_v2 ? op.Attr("scale", &Interpolate::scales, {}) : op.Attr("scale", &Interpolate::scale, 0);
+  kind.method == Method::kLinear ? op.Attr("align_mode", &Interpolate::align_mode, 1)
+                                 : op.Ignore("align_mode");
+  op.Attr("align_corners", &Interpolate::align_corners, true)
+      .Choice("interp_method", &Interpolate::method, {{kind.name, kind.method}})
+      .Choice("data_layout", &Interpolate::layout, kLayoutNames)
       .Infer(InferInterpolate)
-      .Kernel(EmitInterpolate)
-      .Fast(EmitFastInterpolate)
-      .ChannelsLast(SwitchLayout)
-      .Grad({.of = {"X"}, .shapes = {"X"}})
-      .Types(kFloatsAndHalf)
-      .Kernel(EmitInterpolateGrad)
-      .Fast(TryFastInterpolateGrad)
-      .Linear();
+      .ChannelsLast(SwitchLayout);
+  const GradSlots slots{.of = {"X"}, .shapes = {"X"}};
+  if (kind.method == Method::kNearest) {
+    AsResampling<Describe<NearestAlong>>(op, slots).Linear();
+  } else {
+    AsResampling<Describe<BlendAlong>>(op.Types(kFloatsAndHalf), slots).Linear();
+  }
+}
+
+}  // namespace
+
+void RegisterInterpolation(OpRegistry& ops) {
+  using enum Method;
+  for (const Kind& kind : std::initializer_list<Kind>{
+           {"nearest", kNearest, 0, "Resizes images or volumes by their nearest pixel."},
+           {"linear", kLinear, 1, "Resizes lines, as bilinear_interp_v2 does images."},
+           {"bilinear", kLinear, 2,
+            "Resizes images linearly. Without align_corners, an align_mode of 0 puts the centres "
+            "of pixels in line, and 1 their first corners."},
+           {"trilinear", kLinear, 3, "Resizes volumes, as bilinear_interp_v2 does images."},
+           {"bicubic", kCubic, 2, "Resizes images by cubic convolution, with a = -0.75."}}) {
+    DefineInterpolation(ops, kind, /*is_v2=*/false);
+    DefineInterpolation(ops, kind, /*is_v2=*/true);
+  }
 }
 
 }  // namespace skiff::ops

@@ -13,13 +13,19 @@ namespace {
 constexpr int64_t kNoPadding = -1;
 
 struct LookupTable {
-  int64_t padding_idx;
+  int64_t padding_idx = kNoPadding;
+  bool ids_are_columns = false;  // Their last axis has length 1, and is dropped.
 };
 
-void InferLookup(const LookupTable& /*attrs*/, InferContext& ctx) {
+void InferLookup(const LookupTable& attrs, InferContext& ctx) {
   const Operand& ids = ctx.In("Ids");
   const Operand& table = ctx.In("W");
   Shape shape = ids.shape;
+  if (attrs.ids_are_columns) {
+    Require(ids.rank() > 0 && ids.dim(-1).MayBe(1), "{} has the shape {}, expected it to end in 1",
+            ids, ids.shape);
+    shape.pop_back();
+  }
   shape.push_back(table.dim(1));
   ctx.Output("Out", {table.dtype, shape, ids.lod});
 }
@@ -107,21 +113,16 @@ void EmitGpuLookupGrad(const LookupTable& attrs, Emitter& emit) {
   });
 }
 
-}  // namespace
-
-void RegisterLookupTable(OpRegistry& ops) {
-  auto op =
-      ops.Define<LookupTable>("lookup_table_v2",
-                              "An embedding: row i of W for each i in Ids, or zeros where i is "
-                              "padding_idx. A padding_idx of -1 means none.");
+void DefineLookup(OpDefiner<LookupTable> op) {
   op.Types(kFloats)
       .In("W", {.rank = 2})
       .In("Ids", {.types = kIndices})
       .Out("Out")
       .Attr("padding_idx", &LookupTable::padding_idx, kNoPadding);
   // These choose a sparse gradient or a parameter server, which give the same numbers.
-  for (const char* name : {"is_sparse", "is_distributed", "remote_prefetch", "table_names", "epmap",
-                           "height_sections", "slot", "trainer_id"}) {
+  for (const char* name :
+       {"is_sparse", "is_distributed", "remote_prefetch", "table_names", "epmap", "height_sections",
+        "slot", "trainer_id", "grad_inplace", "entry", "entry_config", "table_class"}) {
     op.Ignore(name);
   }
   op.Infer(InferLookup)
@@ -132,6 +133,18 @@ void RegisterLookupTable(OpRegistry& ops) {
       .Fast(EmitFastLookupGrad)
       .Gpu(Always<EmitGpuLookupGrad>)
       .Linear();
+}
+
+}  // namespace
+
+void RegisterLookupTable(OpRegistry& ops) {
+  DefineLookup(
+      ops.Define<LookupTable>("lookup_table_v2",
+                              "An embedding: row i of W for each i in Ids, or zeros where i is "
+                              "padding_idx. A padding_idx of -1 means none."));
+  DefineLookup(ops.Define<LookupTable>(
+      "lookup_table", "As lookup_table_v2, but Ids ends in an axis of length 1, which is dropped.",
+      {.ids_are_columns = true}));
 }
 
 }  // namespace skiff::ops

@@ -33,6 +33,12 @@ skiff_add_layer(skiff_operators
   conv/padding.cc
   conv/transposed_conv.cc
   conv/winograd_conv.cc
+  detection/anchors.cc
+  detection/box_coder.cc
+  detection/fpn.cc
+  detection/images.cc
+  detection/nms.cc
+  detection/proposals.cc
   elementwise/activation.cc
   elementwise/binary.cc
   elementwise/cast.cc

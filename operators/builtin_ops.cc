@@ -2,6 +2,11 @@
 
 namespace skiff::ops {
 void RegisterControlFlow(OpRegistry& ops);
+void RegisterAnchors(OpRegistry& ops);
+void RegisterBoxCoders(OpRegistry& ops);
+void RegisterFpn(OpRegistry& ops);
+void RegisterNms(OpRegistry& ops);
+void RegisterProposals(OpRegistry& ops);
 void RegisterMoreA(OpRegistry& ops);
 void RegisterMoreB(OpRegistry& ops);
 }  // namespace skiff::ops
@@ -47,6 +52,11 @@ const OpRegistry& BuiltinOps() {
     ops::RegisterTranspose(registry);
     ops::RegisterUpdates(registry);
     ops::RegisterVectorNorms(registry);
+    ops::RegisterAnchors(registry);
+    ops::RegisterBoxCoders(registry);
+    ops::RegisterFpn(registry);
+    ops::RegisterNms(registry);
+    ops::RegisterProposals(registry);
     ops::RegisterMoreA(registry);
     ops::RegisterMoreB(registry);
     return registry;

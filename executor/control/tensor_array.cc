@@ -96,8 +96,7 @@ std::vector<Held> RunArrayOperator(ControlCall& call) {
   if (node.As<ops::ReadFromArray>() != nullptr)
     return {ItemAt(call.In("X").Items(call.Name("X")), call.Integer("I"), call.Name("X"))};
   Require(node.As<ops::ArrayLength>() != nullptr, "the executor knows no such control flow");
-  const Dims dims = call.graph.paddle_version >= 2'005'000 ? Dims{} : Dims{1};
-  return {Held(LoDTensor::From<int64_t>(dims, {std::ssize(call.In("X").Items(call.Name("X")))}))};
+  return {Held(LoDTensor::From<int64_t>({1}, {std::ssize(call.In("X").Items(call.Name("X")))}))};
 }
 
 }  // namespace skiff

@@ -58,7 +58,7 @@ void RegisterTensorArrays(OpRegistry& ops) {
       .In("I", {.types = kIndices})
       .Out("Out")
       .Control();
-  ops.Define<ArrayLength>("lod_array_length", "The number of items in the array X, as int64.")
+  ops.Define<ArrayLength>("lod_array_length", "The number of items in the array X, as int64[1].")
       .In("X")
       .Out("Out")
       .Control();

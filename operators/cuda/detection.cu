@@ -1,7 +1,11 @@
 #include "operators/cuda/kernel.cuh"
+#include "operators/detection/bodies.h"
 
 namespace skiff::cuda {
 
-void AddDetectionKernels(KernelTable& /*table*/) {}
+void AddDetectionKernels(KernelTable& table) {
+  using namespace ops;
+  Add<AnchorBody, BoxClipBody, BoxCoderBody, VariancesBody, YoloBoxBody>(table, kFloats);
+}
 
 }  // namespace skiff::cuda

@@ -11,7 +11,11 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+import calls
+import exports
 import release
+import training
+import zoo
 from case import CASES, Draw, Op, compare_op
 from skiff_cli import Skiff
 from tensors import Mismatch
@@ -19,9 +23,8 @@ from tensors import Mismatch
 HERE = Path(__file__).resolve().parent
 
 
-def draws_of(name: str, options: argparse.Namespace) -> Iterator[Draw]:
-    for draw in range(options.draws):
-        yield Draw(zlib.crc32(f"{name} {options.seed} {draw}".encode()))
+def draw_of(name: str, options: argparse.Namespace, number: int = 0) -> Draw:
+    return Draw(zlib.crc32(f"{name} {options.seed} {number}".encode()))
 
 
 def checks(options: argparse.Namespace) -> Iterator[tuple[str, Callable[[], float]]]:
@@ -29,7 +32,8 @@ def checks(options: argparse.Namespace) -> Iterator[tuple[str, Callable[[], floa
     skiff = Skiff(options.skiff)
 
     def check_op(name: str, draw_op: Callable[[Draw], Op]) -> float:
-        return max(compare_op(skiff, draw_op(d), d) for d in draws_of(name, options))
+        draws = (draw_of(name, options, number) for number in range(options.draws))
+        return max(compare_op(skiff, draw_op(d), d) for d in draws)
 
     for file in sorted(HERE.glob("operators/[a-z]*.py")):
         importlib.import_module(f"operators.{file.stem}")
@@ -37,12 +41,24 @@ def checks(options: argparse.Namespace) -> Iterator[tuple[str, Callable[[], floa
         if release.MAJOR in majors:
             module = draw_op.__module__.split(".")[-1]
             yield f"op/{module}/{name}", partial(check_op, name, draw_op)
+    if release.MAJOR > 1:
+        for name in calls.GROUPS:
+            yield f"call/{name}", partial(calls.compare, skiff, name, draw_of(name, options))
+        for name in exports.MODELS:
+            yield f"export/{name}", partial(exports.compare, skiff, name, draw_of(name, options))
+    if release.MAJOR < 3:
+        yield "export/training", partial(training.compare, skiff, draw_of("training", options))
+    for name, entry in zoo.MODELS.items():
+        if (options.models / name).is_dir() and release.MAJOR in entry.majors:
+            d = draw_of(name, options)
+            yield f"model/{name}", partial(zoo.compare, skiff, options.models / name, d)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("patterns", nargs="*", default=["*"], help="such as '*/gather'")
     parser.add_argument("--skiff", type=Path, default=HERE.parent / "build/bin/skiff")
+    parser.add_argument("--models", type=Path, default=Path("models"), help="a folder of them")
     parser.add_argument("--draws", type=int, default=12, help="of each operator")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()

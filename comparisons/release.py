@@ -16,7 +16,6 @@ MAJOR = int(VERSION.split(".")[0])
 
 fluid = importlib.import_module("paddle.fluid" if MAJOR == 1 else "paddle.base")
 CPU = fluid.CPUPlace()
-convert_dtype = fluid.data_feeder.convert_dtype
 
 
 def use_static_graphs() -> None:
@@ -35,8 +34,8 @@ def to_paddle(tensor: Tensor) -> object:
 
 def from_paddle(tensor: Any) -> Tensor:  # noqa: ANN401
     lod = [] if MAJOR > 2 else [list(level) for level in tensor.recursive_sequence_lengths()]
-    if MAJOR == 1 and 0 in tensor.shape():  # NumPy would get neither its type nor its shape
-        return Tensor(np.zeros(tensor.shape(), convert_dtype(tensor._dtype())), lod)
+    if MAJOR == 1 and 0 in tensor.shape():
+        return Tensor(np.zeros(tensor.shape()), lod, typed=False)
     return Tensor(np.array(tensor), lod)
 
 

@@ -18,11 +18,11 @@ from tensors import Mismatch, Tensor
 class Skiff:
     binary: Path
 
-    def call(self, *arguments: object) -> str:
-        """Its standard output. A warning, such as of an unknown attribute, counts as a refusal."""
+    def call(self, *arguments: object, quiet: bool = True) -> str:
+        """Its standard output. If `quiet`, a warning counts as a refusal."""
         command = [str(word) for word in (self.binary, *arguments)]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
-        if done.returncode != 0 or done.stderr:
+        if done.returncode != 0 or (quiet and done.stderr):
             raise Mismatch(f"skiff ended with {done.returncode}: {done.stderr.strip()}")
         return done.stdout
 

@@ -19,6 +19,7 @@ class Mismatch(Exception):
 class Tensor:
     array: Array
     lod: list[list[int]] = field(default_factory=list)  # lengths, outermost level first
+    typed: bool = True  # an empty tensor of Paddle 1.8 has no type
 
     def __str__(self) -> str:
         return f"{self.array.dtype}{list(self.array.shape)}" + (
@@ -35,7 +36,8 @@ def error_of(got: Tensor, expected: Tensor, check_lod: bool = True) -> float:
 
     Raises `Mismatch` unless types, shapes, LoDs, integers and non-finite numbers are equal.
     """
-    a, b = got.array, expected.array
+    a = got.array
+    b = expected.array if expected.typed else expected.array.astype(a.dtype)
     if a.dtype != b.dtype or a.shape != b.shape or (check_lod and got.lod != expected.lod):
         raise Mismatch(f"skiff has {got}, Paddle has {expected}")
     exact = ~(np.isfinite(a) & np.isfinite(b)) if b.dtype.kind == "f" else np.ones(b.shape, bool)

@@ -1,3 +1,5 @@
+find_package(nlohmann_json 3.11 REQUIRED)
+
 # Generated from the project's root, so that protobuf registers the file as proto/framework.proto
 # and not under Paddle's own name.
 set(generated ${PROJECT_BINARY_DIR}/generated)
@@ -14,8 +16,14 @@ skiff_add_layer(skiff_proto
   convert.cc
   file.cc
   find_model.cc
+  pir/syntax.cc
+  pir/table.cc
+  pir/translate.cc
+  pir/values.cc
+  pir/writer.cc
   program_io.cc
   tensor_record.cc
   weights_io.cc)
 target_include_directories(skiff_proto SYSTEM PRIVATE ${generated})
-target_link_libraries(skiff_proto PUBLIC skiff_framework PRIVATE protobuf::libprotobuf)
+target_link_libraries(skiff_proto PUBLIC skiff_framework 
+                      PRIVATE nlohmann_json::nlohmann_json protobuf::libprotobuf)

@@ -221,6 +221,11 @@ void WriteVar(const VarDesc& var, wire::VarDesc& out) {
   if (var.stop_gradient != out.stop_gradient()) out.set_stop_gradient(var.stop_gradient);
 
   const bool loaded_bare = !var.extra.empty() && !out.type().has_lod_tensor() && var.dims.empty();
+  if (var.kind == VarKind::kTensorArray && var.extra.empty()) {
+    wire::VarType::TensorDesc& item = *out.mutable_type()->mutable_tensor_array()->mutable_tensor();
+    item.set_data_type(WireType(static_cast<int>(var.dtype)));
+    Put(item.mutable_dims(), var.dims);
+  }
   if (loaded_bare || (var.kind != VarKind::kLoDTensor && !out.type().has_lod_tensor())) return;
   wire::VarType::LoDTensorDesc& tensor = *out.mutable_type()->mutable_lod_tensor();
   tensor.mutable_tensor()->set_data_type(WireType(static_cast<int>(var.dtype)));

@@ -63,7 +63,7 @@ fs::path FindProgram(const fs::path& path) {
 
   if (found.empty()) {
     Fail(ErrorKind::kNotFound, "{}: {}", path.string(),
-         is_folder ? "the folder has no .pdmodel, .pbtxt or __model__ file"
+         is_folder ? "the folder has no .pdmodel, .pbtxt, inference.json or __model__ file"
                    : "no such file, folder or model prefix");
   }
   std::vector<std::string> names;

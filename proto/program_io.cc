@@ -8,6 +8,7 @@
 #include "framework/check.h"
 #include "proto/convert.h"
 #include "proto/file.h"
+#include "proto/pir/translate.h"
 #include "skiff/io.h"
 
 namespace skiff {
@@ -35,12 +36,6 @@ bool IsText(std::string_view bytes) {
 }
 
 wire::ProgramDesc ParseText(std::string_view text) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-  if (text.starts_with('{')) {
-    Fail(ErrorKind::kUnsupported,
-         "it is JSON, as Paddle 3 writes; export a .pdmodel with FLAGS_enable_pir_api=0");
-  }
   FirstError error;
   TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);
@@ -73,7 +68,13 @@ wire::ProgramDesc ParseBinary(std::string_view bytes) {
 Program ParseProgram(std::string_view bytes) {
   if (bytes.empty()) Fail(ErrorKind::kFormat, "it is empty");
   RefuseLookalike(bytes);
-  wire::ProgramDesc message = IsText(bytes) ? ParseText(bytes) : ParseBinary(bytes);
+  const bool is_text = IsText(bytes);
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  if (is_text && bytes.starts_with(kByteOrderMark)) bytes.remove_prefix(kByteOrderMark.size());
+  const size_t first = bytes.find_first_not_of(" \t\r\n");
+  if (is_text && first != std::string_view::npos && bytes[first] == '{')
+    return Program(pir::Translate(pir::ParseJson(bytes)));
+  wire::ProgramDesc message = is_text ? ParseText(bytes) : ParseBinary(bytes);
   if (message.blocks().empty()) Fail(ErrorKind::kFormat, "it has no block, so is not a program");
   return Program(FromWire(std::move(message)));
 }

@@ -1,0 +1,140 @@
+"""Holds skiff to Paddle on a whole model, and finds where they part."""
+
+from __future__ import annotations
+
+import json
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import paddle
+
+import release
+from release import fluid
+from skiff_cli import Skiff
+from tensors import Mismatch, Tensor, require_close
+
+TOLERANCE = 1e-4
+
+
+class PaddleModel:
+    """A program file, with the .pdiparams beside it, as Paddle loads it."""
+
+    def __init__(self, file: Path) -> None:
+        self.file = file
+        self.scope = fluid.Scope()
+        release.use_static_graphs()
+        executor = fluid.Executor(release.CPU)
+        weights = file.with_suffix(".pdiparams")
+        try:
+            with fluid.scope_guard(self.scope):
+                if release.MAJOR == 1:
+                    loaded = fluid.io.load_inference_model(
+                        str(file.parent), executor, file.name, weights.name
+                    )
+                else:
+                    loaded = paddle.static.load_inference_model(str(file.with_suffix("")), executor)
+        except Exception as error:  # Paddle raises many kinds
+            raise Mismatch(f"Paddle cannot load {file.name}: {str(error)[-600:]}") from None
+        self.program, _, self.outputs = loaded
+
+    def run(self, feeds: Mapping[str, Tensor], fetches: list[Any] | None = None) -> list[Tensor]:
+        with fluid.scope_guard(self.scope):
+            return release.run(self.program, feeds, self.outputs if fetches is None else fetches)
+
+    def results(self) -> dict[str, tuple[str, Any]]:
+        """By skiff's name and in order: each operator's type and its first result."""
+        ops = self.program.global_block().ops
+        if self.file.suffix != ".json":
+            return {
+                op.output(slot)[0]: (op.type, op.output(slot)[0])
+                for op in ops
+                for slot in ("Out", "Output", "Y", "Hidden", "Boxes", "OutputBox", "RpnRois")
+                if op.type not in ("feed", "fetch", "conditional_block", "write_to_array")
+                and slot in op.output_names
+                and op.output(slot)
+            }
+        listed = json.loads(self.file.read_text())["program"]["regions"][0]["blocks"][0]["ops"]
+        return {
+            f"%{text['O'][0]['%']}": (op.name(), op.result(0))
+            for text, op in zip(listed, ops)
+            # Constants and lists may have become attributes and slots.
+            if text["#"] not in ("p", "0.combine", "0.split", "1.stack", "1.fetch")
+            and text["I"]
+            and not text["#"].endswith("_")
+            and text["O"]
+            and op.result(0).is_dense_tensor_type()
+        }
+
+
+def first_difference(skiff: Skiff, model: PaddleModel, feeds: Mapping[str, Tensor]) -> str:
+    results = model.results()
+    try:
+        if model.file.suffix != ".json":  # Paddle refuses other fetches than its fetch operators'
+            block = model.program.global_block()
+            for i in reversed([i for i, op in enumerate(block.ops) if op.type == "fetch"]):
+                block._remove_op(i)
+        expected = model.run(feeds, [variable for _, variable in results.values()])
+        got = skiff.run(model.file, feeds, list(results), reference=True)
+        for (name, (op, _)), a, b in zip(results.items(), got, expected):
+            require_close(f"the first to differ is {name}, from {op}", a, b, TOLERANCE, False)
+    except Mismatch as mismatch:
+        return str(mismatch)
+    return "with --reference no variable differs"
+
+
+def largest_error(got: list[Tensor], expected: list[Tensor], check_lod: bool) -> float:
+    if len(got) != len(expected):
+        raise Mismatch(f"skiff has {len(got)} outputs, Paddle has {len(expected)}")
+    errors = []
+    for i, (a, b) in enumerate(zip(got, expected)):
+        errors.append(require_close(f"output {i}", a, b, TOLERANCE, check_lod))
+        if b.array.shape[1:] == (6,):  # detections, whose scores the corners would dwarf
+            columns = [(Tensor(a.array[:, c]), Tensor(b.array[:, c])) for c in range(6)]
+            errors += [require_close(f"a column of output {i}", *c, TOLERANCE) for c in columns]
+    return max(errors)
+
+
+def run_saved(file: Path, feeds: Mapping[str, Tensor]) -> list[Tensor]:
+    """Paddle 3 has to translate a .pdmodel, which Paddle Inference does."""
+    if release.MAJOR < 3:
+        return PaddleModel(file).run(feeds)
+    try:
+        weights = file.with_suffix(".pdiparams")
+        config = paddle.inference.Config(str(file), str(weights) if weights.exists() else "")
+        config.disable_glog_info()
+        config.disable_mkldnn()
+        config.switch_ir_optim(False)
+        predictor = paddle.inference.create_predictor(config)
+        for name in predictor.get_input_names():
+            predictor.get_input_handle(name).copy_from_cpu(feeds[name].array)
+        predictor.run()
+        names = predictor.get_output_names()
+        return [Tensor(predictor.get_output_handle(name).copy_to_cpu()) for name in names]
+    except Exception as error:  # Paddle raises many kinds
+        raise Mismatch("Paddle refused: " + str(error).strip()[-600:]) from None
+
+
+def compare(
+    skiff: Skiff, file: Path, feeds: Mapping[str, Tensor], check_lod: bool = False
+) -> tuple[float, list[Tensor]]:
+    """The largest error, and Paddle's outputs. Paddle also runs what skiff saves of the model."""
+    model = PaddleModel(file)
+    expected = model.run(feeds)
+    try:
+        error = max(
+            largest_error(skiff.run(file, feeds, reference=reference), expected, check_lod)
+            for reference in (False, True)
+        )
+    except Mismatch as mismatch:
+        raise Mismatch(f"{mismatch}\n    {first_difference(skiff, model, feeds)}") from None
+
+    with tempfile.TemporaryDirectory() as folder:
+        saved = Path(folder) / "saved.pdmodel"
+        skiff.call("convert", file, f"--out={saved}")
+        try:
+            largest_error(run_saved(saved, feeds), expected, check_lod=False)
+        except Mismatch as mismatch:
+            raise Mismatch(f"as skiff saves it: {mismatch}") from None
+    return error, expected

@@ -1,0 +1,189 @@
+#include "proto/pir/syntax.h"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <nlohmann/json.hpp>
+#include <optional>
+
+#include "framework/check.h"
+
+namespace skiff::pir {
+namespace {
+
+using Json = nlohmann::json;
+
+// Translating recurses once per level.
+constexpr int kMostNesting = 64;
+
+struct ElementType {
+  std::string_view as_type, as_attribute;
+  int32_t number;
+};
+
+constexpr auto kElementTypes = std::to_array<ElementType>({
+    {"0.t_bool", "bool", 0},
+    {"0.t_i16", "int16", 1},
+    {"0.t_i32", "int32", 2},
+    {"0.t_i64", "int64", 3},
+    {"0.t_f16", "float16", 4},
+    {"0.t_f32", "float32", 5},
+    {"0.t_f64", "float64", 6},
+    {"0.t_ui8", "uint8", 20},
+    {"0.t_i8", "int8", 21},
+    {"0.t_bf16", "bfloat16", 22},
+    {"0.t_c64", "complex64", 23},
+    {"0.t_c128", "complex128", 24},
+});
+
+const std::string& KindOf(const Json& json) { return json.at("#").get_ref<const std::string&>(); }
+
+const Json::array_t& ListOf(const Json& json) { return json.get_ref<const Json::array_t&>(); }
+
+const Json::array_t& ListIn(const Json& json, const char* key) {
+  static const Json::array_t kNone;
+  return json.contains(key) ? ListOf(json[key]) : kNone;
+}
+
+VarDesc ReadType(const Json& type) {
+  VarDesc var;
+  const std::string& kind = KindOf(type);
+  if (kind != "0.t_dtensor" && kind != "1.t_dense_tensor_array") return var;
+  const Json& fields = type.at("D");
+  const auto* element =
+      std::ranges::find(kElementTypes, KindOf(fields.at(0)), &ElementType::as_type);
+  if (element != kElementTypes.end()) var.dtype = static_cast<DType>(element->number);
+  var.dims = fields.at(1).get<Dims>();
+  if (kind != "0.t_dtensor") var.kind = VarKind::kTensorArray;
+  return var;
+}
+
+Value ReadValue(const Json& json, const char* id_key) {
+  Value value{json.at(id_key).get<int64_t>()};
+  const Json& type = json.at("TT");
+  if (KindOf(type) != "0.t_vec") {
+    value.items.push_back(ReadType(type));
+  } else {
+    for (const Json& item : ListIn(type, "D")) value.items.push_back(ReadType(item));
+  }
+  return value;
+}
+
+// JSON has no NaN or infinity, so those are words under another key.
+double ReadReal(const Json& attribute) {
+  if (!attribute.contains("VD")) return attribute.at("D").get<double>();
+  const auto word = attribute["VD"].get<std::string>();
+  if (!word.ends_with("INF")) return std::numeric_limits<double>::quiet_NaN();
+  return (word.starts_with('-') ? -1 : 1) * std::numeric_limits<double>::infinity();
+}
+
+// Null for a kind that no operator's result depends on, such as a place.
+std::optional<Attribute> ReadItem(const Json& attribute) {
+  const std::string& kind = KindOf(attribute);
+  if (kind == "0.a_f32" || kind == "0.a_f64") return ReadReal(attribute);
+  if (kind == "0.a_i32" || kind == "0.a_i64" || kind == "0.a_index")
+    return attribute.at("D").get<int64_t>();
+  if (kind == "0.a_bool") return attribute.at("D").get<bool>();
+  if (kind == "0.a_str") return attribute.at("D").get<std::string>();
+  if (kind == "1.a_intarray") return attribute.at("D").get<Dims>();
+  if (kind == "1.a_scalar") {
+    const Json& number = attribute.at("D").at(1);
+    if (number.is_boolean()) return number.get<bool>();
+    return number.is_number_integer() ? Attribute(number.get<int64_t>()) : number.get<double>();
+  }
+  if (kind != "1.a_dtype") return std::nullopt;
+  const auto name = attribute.at("D").get<std::string>();
+  const auto* element = std::ranges::find(kElementTypes, name, &ElementType::as_attribute);
+  return int64_t{element == kElementTypes.end() ? -1 : element->number};
+}
+
+template <typename T>
+std::optional<Attribute> ReadList(const Json::array_t& items) {
+  std::vector<T> list;
+  for (const Json& item : items) {
+    const std::optional<Attribute> value = ReadItem(item);
+    if (!value || !std::holds_alternative<T>(*value)) return std::nullopt;
+    list.push_back(std::get<T>(*value));
+  }
+  return list;
+}
+
+std::optional<Attribute> ReadAttribute(const Json& attribute) {
+  if (KindOf(attribute) != "0.a_array") return ReadItem(attribute);
+  for (const auto read :
+       {ReadList<int64_t>, ReadList<double>, ReadList<bool>, ReadList<std::string>}) {
+    if (std::optional<Attribute> list = read(ListIn(attribute, "D"))) return list;
+  }
+  return std::nullopt;
+}
+
+// Files give the dialect by number.
+std::string FullName(const std::string& name) {
+  constexpr std::array kDialects = {"builtin", "pd_op", "cf", "custom_op", "pd_dist"};
+  const auto dialect = static_cast<size_t>(name[0] - '0');
+  return name.find('.') == 1 && dialect < kDialects.size() ? kDialects[dialect] + name.substr(1)
+                                                           : name;
+}
+
+// Weights have a short form of their own, with their attributes by position.
+Op ReadWeight(const Json& json) {
+  Op op{.name = "builtin.parameter",
+        .results = {ReadValue(json.at("O"), "%")},
+        .attrs = {{"name", json.at("A").at(3).get<std::string>()}}};
+  for (VarDesc& var : op.results.front().items) {
+    var.persistable = true;
+    var.stop_gradient = json.contains("OA") && json["OA"].at(1) == 1;
+  }
+  return op;
+}
+
+Block ReadOnlyBlock(const Json& region, int depth);
+
+Op ReadOp(const Json& json, int depth) {
+  if (KindOf(json) == "p") return ReadWeight(json);
+  Op op{FullName(KindOf(json))};
+  for (const Json& operand : ListIn(json, "I"))
+    op.operands.push_back(operand.at("%").get<int64_t>());
+  for (const Json& result : ListIn(json, "O")) op.results.push_back(ReadValue(result, "%"));
+  for (const Json& attribute : ListIn(json, "A")) {
+    if (std::optional<Attribute> value = ReadAttribute(attribute.at("AT")))
+      op.attrs.push_back({attribute.at("N").get<std::string>(), *std::move(value)});
+  }
+  for (const Json& region : ListIn(json, "regions"))
+    op.blocks.push_back(ReadOnlyBlock(region, depth + 1));
+  return op;
+}
+
+Block ReadOnlyBlock(const Json& region, int depth) {
+  if (depth > kMostNesting) Fail(ErrorKind::kFormat, "blocks nest more than {} deep", kMostNesting);
+  Block block;
+  const Json::array_t& blocks = ListIn(region, "blocks");
+  if (blocks.size() > 1) Fail(ErrorKind::kUnsupported, "a region has {} blocks", blocks.size());
+  if (blocks.empty()) return block;
+  for (const Json& argument : ListIn(blocks[0], "args"))
+    block.arguments.push_back(ReadValue(argument, "#"));
+  for (const Json& op : ListIn(blocks[0], "ops")) block.ops.push_back(ReadOp(op, depth));
+  return block;
+}
+
+// Without the library's "[json.exception.parse_error.101] ", and what it quotes of the file.
+std::string_view Reason(const Json::exception& error) {
+  std::string_view text = error.what();
+  text.remove_prefix(text.find(' ') + 1);
+  return text.substr(0, text.find("; last read"));
+}
+
+}  // namespace
+
+Block ParseJson(std::string_view text) {
+  try {
+    const Json json = Json::parse(text);
+    if (!json.contains("base_code") || json["base_code"].at("magic") != "pir")
+      Fail(ErrorKind::kFormat, "it is JSON, but not a program of Paddle 3");
+    return ReadOnlyBlock(json.at("program").at("regions").at(0), 0);
+  } catch (const Json::exception& error) {
+    Fail(ErrorKind::kFormat, "it is a damaged program of Paddle 3: {}", Reason(error));
+  }
+}
+
+}  // namespace skiff::pir

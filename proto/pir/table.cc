@@ -1,0 +1,243 @@
+#include "proto/pir/table.h"
+
+#include <algorithm>
+#include <array>
+
+namespace skiff::pir {
+namespace {
+
+// Those that keep their name and attributes, and go from X, or from X and Y, to Out.
+constexpr auto kUnary = std::to_array<std::string_view>({"abs",           "acos",
+                                                         "acosh",         "asin",
+                                                         "asinh",         "assign",
+                                                         "atan",          "atanh",
+                                                         "bitwise_not",   "ceil",
+                                                         "celu",          "channel_shuffle",
+                                                         "cos",           "cosh",
+                                                         "elu",           "erf",
+                                                         "exp",           "expm1",
+                                                         "flip",          "floor",
+                                                         "gelu",          "is_empty",
+                                                         "log",           "log10",
+                                                         "log1p",         "log2",
+                                                         "log_softmax",   "logical_not",
+                                                         "logsigmoid",    "p_norm",
+                                                         "pixel_shuffle", "pixel_unshuffle",
+                                                         "reciprocal",    "relu",
+                                                         "relu6",         "rsqrt",
+                                                         "selu",          "shuffle_channel",
+                                                         "sigmoid",       "sign",
+                                                         "silu",          "sin",
+                                                         "sinh",          "softmax",
+                                                         "softplus",      "softsign",
+                                                         "sqrt",          "square",
+                                                         "stanh",         "swish",
+                                                         "tan",           "tanh",
+                                                         "tanh_shrink",   "trunc",
+                                                         "unbind",        "meshgrid"});
+constexpr auto kBinary = std::to_array<std::string_view>(
+    {"bitwise_and", "bitwise_or", "bitwise_xor", "bmm", "dot", "equal", "greater_equal",
+     "greater_than", "less_equal", "less_than", "logical_and", "logical_or", "logical_xor",
+     "not_equal"});
+
+constexpr std::string_view kReduced = "X ints:dim";
+constexpr std::string_view kKeepDim = "keepdim>keep_dim";
+constexpr std::string_view kAxisAndKeepDim = "axis>dim keepdim>keep_dim";
+constexpr std::string_view kShape = "ints:shape/ShapeTensor/ShapeTensorList";
+constexpr std::string_view kResized = "X OutSize SizeTensor Scale";
+constexpr std::string_view kResizing = "data_format>data_layout ?scale";
+constexpr std::string_view kNormalized = "X Mean Variance Scale Bias";
+constexpr std::string_view kStatistics = "Y MeanOut VarianceOut SavedMean SavedVariance";
+
+// clang-format off
+constexpr auto kRows = std::to_array<Row>({
+    // Element by element.
+    {"add", "elementwise_add", "X Y"},
+    {"add_n", "sum"},
+    {"atan2", "", "X1 X2"},
+    {"cast", "", "X", "Out", "dtype>out_dtype"},
+    {"clip", "", "X float:min/Min float:max/Max"},
+    {"divide", "elementwise_div", "X Y"},
+    {"dropout", "", "X Seed float:dropout_prob", "Out Mask", "mode>dropout_implementation"},
+    {"elementwise_pow", "", "X Y"},
+    {"floor_divide", "elementwise_floordiv", "X Y"},
+    {"fmax", "elementwise_fmax", "X Y"},
+    {"fmin", "elementwise_fmin", "X Y"},
+    {"hardshrink", "hard_shrink"},
+    {"hardsigmoid", "hard_sigmoid"},
+    {"hardswish", "hard_swish"},
+    {"hardtanh", "brelu"},
+    {"increment", "", "X", "Out", "value>step"},
+    {"isfinite", "isfinite_v2"},
+    {"isinf", "isinf_v2"},
+    {"isnan", "isnan_v2"},
+    {"leaky_relu", "", "X", "Out", "negative_slope>alpha"},
+    {"maximum", "elementwise_max", "X Y"},
+    {"minimum", "elementwise_min", "X Y"},
+    {"mish", "", "X", "Out", "lambda>threshold"},
+    {"multiply", "elementwise_mul", "X Y"},
+    {"pow", "", "X", "Out", "y>factor"},
+    {"prelu", "", "X Alpha"},
+    {"remainder", "elementwise_mod", "X Y"},
+    {"scale", "", "X float:scale/ScaleTensor"},
+    {"softshrink", "", "X", "Out", "threshold>lambda"},
+    {"subtract", "elementwise_sub", "X Y"},
+    {"thresholded_relu", "", "X", "Out", "!value"},
+    {"round", "", "X", "Out", "!decimals"},
+    {"where", "", "Condition X Y"},
+
+    // Reductions and orders.
+    {"all", "reduce_all", "X", "Out", kAxisAndKeepDim},
+    {"amax", "reduce_amax", "X", "Out", kAxisAndKeepDim},
+    {"amin", "reduce_amin", "X", "Out", kAxisAndKeepDim},
+    {"any", "reduce_any", "X", "Out", kAxisAndKeepDim},
+    {"argmax", "arg_max", "X int:axis"},
+    {"argmin", "arg_min", "X int:axis"},
+    {"argsort", "", "X", "Out Indices", "-stable"},
+    {"cumsum", "", "X int:axis"},
+    {"logsumexp"},
+    {"max", "reduce_max", kReduced, "Out", kKeepDim},
+    {"mean", "reduce_mean", kReduced, "Out", kAxisAndKeepDim},
+    {"mean_all", "mean"},
+    {"min", "reduce_min", kReduced, "Out", kKeepDim},
+    {"norm", "", "X", "Out Norm"},
+    {"prod", "reduce_prod", kReduced, "Out", kKeepDim},
+    {"sum", "reduce_sum", kReduced, "Out", "keepdim>keep_dim dtype>out_dtype"},
+    {"topk", "top_k_v2", "X int:k/K", "Out Indices"},
+    {"unique", "", "X", "Out Indices Index Counts"},
+
+    // New tensors.
+    {"arange", "range", "Start End Step", "Out", "-dtype"},
+    {"empty", "", kShape},
+    {"empty_like", "fill_any_like"},
+    {"eye", "", "int:num_rows int:num_columns"},
+    {"full_batch_size_like", "fill_constant_batch_size_like", "Input"},
+    {"full_like", "fill_any_like", "X float:value"},
+    {"full_with_tensor", "fill_constant", "ValueTensor ints:shape/ShapeTensor/ShapeTensorList"},
+    {"gaussian", "gaussian_random", kShape},
+    {"linspace", "", "Start Stop Num"},
+    {"numel", "size", "Input"},
+    {"one_hot", "one_hot_v2", "X int:depth/depth_tensor"},
+    {"sequence_mask", "", "X int:maxlen/MaxLenTensor", "Y"},
+    {"shape", "", "Input"},
+    {"uniform", "uniform_random", "ints:shape/ShapeTensor/ShapeTensorList float:min float:max"},
+
+    // Moving elements.
+    {"assign_out", "assign", "X -"},
+    {"concat", "", "X int:axis/AxisTensor"},
+    {"embedding", "lookup_table_v2", "Ids W", "Out", "sparse>is_sparse"},
+    {"expand", "expand_v2", "X ints:shape/Shape/expand_shapes_tensor"},
+    {"expand_as", "expand_as_v2", "X Y"},
+    {"flatten", "flatten_contiguous_range"},
+    {"gather", "", "X Index int:axis/Axis"},
+    {"gather_nd", "", "X Index"},
+    {"index_sample", "", "X Index"},
+    {"index_select", "", "X Index", "Out", "axis>dim"},
+    {"masked_select", "", "X Mask", "Y"},
+    {"memcpy", "assign", "X", "Out", "-dst_place_type"},
+    {"nonzero", "where_index", "Condition"},
+    {"pad", "", "X float:pad_value"},
+    {"pad3d", "", "X ints:paddings/Paddings", "Out", "pad_value>value"},
+    {"put_along_axis", "", "Input Index Value", "Result",
+     "axis>Axis reduce>Reduce include_self>Include_self"},
+    {"repeat_interleave", "", "X", "Out", "repeats>Repeats axis>dim -output_size"},
+    {"repeat_interleave_with_tensor_index", "repeat_interleave", "X RepeatsTensor", "Out",
+     "axis>dim -output_size"},
+    {"reshape", "reshape2", "X ints:shape/Shape/ShapeTensor"},
+    {"roll", "", "X ints:shifts/ShiftsTensor"},
+    {"scatter", "", "X Ids Updates"},
+    {"scatter_nd_add", "", "X Index Updates"},
+    {"set_value", "",
+     "Input ints:starts//StartsTensorList ints:ends//EndsTensorList ints:steps//StepsTensorList"},
+    {"set_value_with_tensor", "set_value",
+     "Input ValueTensor "
+     "ints:starts//StartsTensorList ints:ends//EndsTensorList ints:steps//StepsTensorList"},
+    {"share_data", "assign"},
+    {"slice", "",
+     "Input ints:starts/StartsTensor/StartsTensorList ints:ends/EndsTensor/EndsTensorList"},
+    {"split", "", "X ints:sections//SectionsTensorList int:axis/AxisTensor"},
+    {"split_with_num", "split", "X int:axis/AxisTensor"},
+    {"squeeze", "squeeze2", "X ints:axes"},
+    {"stack", "", "X", "Y"},
+    {"strided_slice", "",
+     "Input ints:starts/StartsTensor/StartsTensorList ints:ends/EndsTensor/EndsTensorList "
+     "ints:strides/StridesTensor/StridesTensorList"},
+    {"take_along_axis", "", "Input Index", "Result", "axis>Axis"},
+    {"tile", "", "X ints:repeat_times/RepeatTimes/repeat_times_tensor"},
+    {"transpose", "transpose2", "X", "Out", "perm>axis"},
+    {"tril", "tril_triu", "X", "Out", "lower=true"},
+    {"triu", "tril_triu", "X", "Out", "lower=false"},
+    {"unsqueeze", "unsqueeze2", "X ints:axes/AxesTensor/AxesTensorList"},
+    {"unstack", "", "X", "Y"},
+
+    // Layers.
+    {"affine_channel", "", "X Scale Bias"},
+    {"affine_grid", "", "Theta ints:output_shape/OutputShape", "Output"},
+    {"batch_norm", "", kNormalized, kStatistics, "data_format>data_layout"},
+    {"bicubic_interp", "bicubic_interp_v2", kResized, "Out", kResizing},
+    {"bilinear_interp", "bilinear_interp_v2", kResized, "Out", kResizing},
+    {"conv2d", "", "Input Filter", "Output"},
+    {"conv2d_transpose", "", "Input Filter ints:output_size", "Output"},
+    {"cross_entropy_with_softmax", "softmax_with_cross_entropy", "Logits Label", "Softmax Loss"},
+    {"deformable_conv", "", "Input Offset Filter Mask", "Output"},
+    {"depthwise_conv2d", "", "Input Filter", "Output"},
+    {"depthwise_conv2d_transpose", "", "Input Filter ints:output_size", "Output"},
+    {"einsum", "", "Operands", "Out InnerCache XShape"},
+    {"grid_sample", "grid_sampler", "X Grid", "Output"},
+    {"group_norm", "", "X Scale Bias", "Y Mean Variance", "data_format>data_layout"},
+    {"instance_norm", "", "X Scale Bias", "Y SavedMean SavedVariance"},
+    {"inverse", "", "Input", "Output"},
+    {"layer_norm", "", "X Scale Bias", "Y Mean Variance"},
+    {"linear_interp", "linear_interp_v2", kResized, "Out", kResizing},
+    {"lrn", "", "X", "Out MidOut"},
+    {"matmul", "matmul_v2", "X Y", "Out", "transpose_x>trans_x transpose_y>trans_y"},
+    {"max_pool2d_with_index", "", "X", "Out Mask", "kernel_size>ksize !ceil_mode"},
+    {"nearest_interp", "nearest_interp_v2", kResized, "Out", kResizing},
+    {"pool2d", "", "X ints:ksize"},
+    {"pool3d", "", "X", "Out", "kernel_size>ksize"},
+    {"rnn", "", "Input PreState WeightList SequenceLength -", "Out DropoutState State Reserve"},
+    {"sync_batch_norm", "batch_norm", kNormalized, kStatistics, "data_format>data_layout"},
+    {"trilinear_interp", "trilinear_interp_v2", kResized, "Out", kResizing},
+    {"unfold", "", "X", "Y"},
+    {"viterbi_decode", "", "Input Transition Length", "Scores Path"},
+
+    // Detection.
+    {"box_coder", "", "PriorBox PriorBoxVar TargetBox", "OutputBox", "?variance"},
+    {"collect_fpn_proposals", "", "MultiLevelRois MultiLevelScores MultiLevelRoIsNum",
+     "FpnRois RoisNum", "post_nms_topn>post_nms_topN"},
+    {"distribute_fpn_proposals", "", "FpnRois RoisNum",
+     "MultiFpnRois MultiLevelRoIsNum RestoreIndex"},
+    {"generate_proposals", "generate_proposals_v2", "Scores BboxDeltas ImShape Anchors Variances",
+     "RpnRois RpnRoiProbs RpnRoisNum", "pre_nms_top_n>pre_nms_topN post_nms_top_n>post_nms_topN"},
+    {"matrix_nms", "", "BBoxes Scores", "Out Index RoisNum"},
+    {"multiclass_nms3", "", "BBoxes Scores RoisNum", "Out Index NmsRoisNum"},
+    {"nms", "", "Boxes", "KeepBoxesIdxs", "threshold>iou_threshold"},
+    {"prior_box", "", "Input Image", "Boxes Variances", "?max_sizes ?aspect_ratios"},
+    {"psroi_pool", "", "X ROIs RoisNum"},
+    {"roi_align", "", "X ROIs RoisNum"},
+    {"roi_pool", "", "X ROIs RoisNum", "Out Argmax"},
+    {"yolo_box", "", "X ImgSize", "Boxes Scores"},
+
+    // Tensor arrays.
+    {"array_length", "lod_array_length"},
+    {"array_read", "read_from_array", "X I"},
+    {"array_to_tensor", "tensor_array_to_tensor", "X", "Out OutIndex"},
+    {"array_write", "write_to_array", "- X I"},
+    {"slice_array", "slice",
+     "Input ints:starts/StartsTensor/StartsTensorList ints:ends/EndsTensor/EndsTensorList"},
+    {"slice_array_dense", "slice", "Input ints:starts/StartsTensor/StartsTensorList"},
+});
+// clang-format on
+
+}  // namespace
+
+std::optional<Row> FindRow(std::string_view name) {
+  const auto* listed = std::ranges::find(kRows, name, &Row::name);
+  Row row = listed != kRows.end() ? *listed : Row{name};
+  if (row.type.empty()) row.type = row.name;
+  if (listed != kRows.end() || std::ranges::count(kUnary, name) > 0) return row;
+  row.operands = "X Y";
+  return std::ranges::count(kBinary, name) > 0 ? std::optional(row) : std::nullopt;
+}
+
+}  // namespace skiff::pir

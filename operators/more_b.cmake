@@ -1,15 +1,27 @@
 target_sources(skiff_operators PRIVATE
   more_b.cc
+  conv/deformable_conv.cc
   cpu/blend.cc
   cpu/prelu.cc
   cpu/recurrent.cc
+  image/pool3d.cc
   image/prelu.cc
+  norm/across_channels.cc
+  norm/group_norm.cc
+  rearrange/channel_shuffle.cc
+  rearrange/pad.cc
   rearrange/resample.cc
+  rearrange/unfold.cc
   recurrent/fast_recurrence.cc
   recurrent/ragged.cc
   recurrent/recurrence.cc
   recurrent/rnn.cc
   recurrent/viterbi.cc
+  sequence/conv.cc
+  sequence/ctc_align.cc
   sequence/expand.cc
+  sequence/padded.cc
+  sequence/pool.cc
   sequence/regroup.cc
+  sequence/reorder.cc
   sequence/sequences.cc)

@@ -73,6 +73,17 @@ struct PoolArgmaxBody : PoolBody {
   }
 };
 
+// Turns such an offset into h × W + w. Whatever the layout, `mask` is NCHW.
+struct PoolMaskBody : PoolBody {
+  template <typename Index>
+  SKIFF_HOST_DEVICE void operator()(int64_t i, Index* mask, const int64_t* argmax) const {
+    const Image::Position at = out.Locate(i);
+    const Image::Position best = in.Locate(argmax[i]);
+    mask[((at.n * out.channels + at.c) * out.height + at.y) * out.width + at.x] =
+        static_cast<Index>(argmax[i] < 0 ? -1 : best.y * in.width + best.x);
+  }
+};
+
 // For each input element, the sum over the windows that hold it. An average has no `argmax`.
 struct PoolGradBody : PoolBody {
   // The windows that hold `at` along one axis are among these.

@@ -141,6 +141,21 @@ void EmitPoolTangent(const Pool& attrs, Emitter& emit) {
   }
 }
 
+void InferPoolWithMask(const Pool& attrs, InferContext& ctx) {
+  const TensorMeta out = Pooled(attrs, ctx.In("X"));
+  ctx.Output("Out", out);
+  ctx.Output("Mask", {DType::kInt32, ImageShape::Of(out, attrs.layout).In(Layout::kNCHW)});
+}
+
+template <bool kTuned>
+void EmitPoolWithMask(const Pool& attrs, Emitter& emit) {
+  if (!kTuned || !TryFastPool(attrs, emit)) EmitPool(attrs, emit);
+  if (const Operand& mask = emit.Out("Mask")) {
+    const PoolBody body = BodyOf(attrs, emit);
+    emit.Map(Types<int32_t>{}, mask.numel(), PoolMaskBody{body}, mask, EmitArgmax(emit, body));
+  }
+}
+
 OpDefiner<Pool> DefinePool(OpRegistry& ops, std::string type, std::string summary) {
   return ops.Define<Pool>(std::move(type), std::move(summary))
       .Types(kFloats)
@@ -181,6 +196,26 @@ void RegisterPooling(OpRegistry& ops) {
       .Infer(InferPoolTangent)
       .Kernel(EmitPoolTangent)
       .Backward(PoolTangentBackward);
+
+  ops.Define<Pool>("max_pool2d_with_index",
+                   "The maximum in each window, as in pool2d. Mask is its h × W + w, or -1.")
+      .Types(kFloats)
+      .In("X", {.rank = 4})
+      .Out("Out")
+      .Out("Mask", {.types = Types<int32_t>{}, .optional = true})
+      .Attr("ksize", &Pool::ksize, {})
+      .Attr("strides", &Pool::strides, {1, 1}, AtLeast(1))
+      .Attr("paddings", &Pool::paddings, {0, 0}, AtLeast(0))
+      .Attr("global_pooling", &Pool::global_pooling, false)
+      .Attr("adaptive", &Pool::adaptive, false)
+      .Infer(InferPoolWithMask)
+      .Kernel(EmitPoolWithMask<false>)
+      .Fast(Always<EmitPoolWithMask<true>>)
+      .ChannelsLast(SwitchLayout)
+      .Grad({.of = {"X"}, .reads = {"X"}})
+      .Recipe([](const Pool& /*attrs*/, Recipe& r) {
+        r.Output("X@GRAD", r.Reapply("pool2d_grad", {}));
+      });
 }
 
 }  // namespace skiff::ops

@@ -135,14 +135,8 @@ bool TryGpuBatchNorm(const BatchNorm& attrs, Emitter& emit) {
   return true;
 }
 
-}  // namespace
-
-void RegisterBatchNorm(OpRegistry& ops) {
-  ops.Define<BatchNorm>("batch_norm",
-                        "Normalises each channel. With is_test or use_global_stats it uses Mean "
-                        "and Variance and writes only Y; otherwise it uses the batch's statistics "
-                        "and updates the running ones. SavedVariance is 1 / deviation.")
-      .Types(kFloats)
+void DefineBatchNorm(OpDefiner<BatchNorm> op) {
+  op.Types(kFloats)
       .In("X")
       .In("Scale", {.rank = 1, .optional = true})
       .In("Bias", {.rank = 1, .optional = true})
@@ -180,6 +174,18 @@ void RegisterBatchNorm(OpRegistry& ops) {
         return true;
       })
       .Recipe(BatchNormGrad);
+}
+
+}  // namespace
+
+void RegisterBatchNorm(OpRegistry& ops) {
+  DefineBatchNorm(ops.Define<BatchNorm>(
+      "batch_norm",
+      "Normalises each channel. With is_test or use_global_stats it uses Mean "
+      "and Variance and writes only Y; otherwise it uses the batch's statistics "
+      "and updates the running ones. SavedVariance is 1 / deviation."));
+  DefineBatchNorm(
+      ops.Define<BatchNorm>("sync_batch_norm", "The same as batch_norm, as a run has one device."));
 }
 
 }  // namespace skiff::ops

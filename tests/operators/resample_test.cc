@@ -98,5 +98,105 @@ TEST(Interpolation, RefusesBadSizes) {
                 ErrorKind::kType);
 }
 
+// The element of `x` at sources[axis][i] along each axis, or 0.5 where one of those is -1.
+LoDTensor Picked(const LoDTensor& x, const std::vector<Dims>& sources) {
+  Dims dims;
+  for (const Dims& along : sources) dims.push_back(std::ssize(along));
+  return Tabulate(x.dtype(), dims, [&](Dims i) {
+    for (size_t axis = 0; axis < i.size(); ++axis) i[axis] = sources[axis][i[axis]];
+    return std::ranges::count(i, -1) > 0 ? 0.5 : At(x, i);
+  });
+}
+
+TEST(Pad, SurroundsAnyAxes) {
+  const AttrDesc half = {"pad_value", 0.5f};
+  const LoDTensor x = Counting({2, 1, 2, 9}).WithLengths({1, 1});
+  const Dims nine = {0, 1, 2, 3, 4, 5, 6, 7, 8};
+  ExpectOut("pad", {{"X", x}}, {half, {"paddings", Ints{1, 0, 0, 0, 0, 2, 0, 0}}},
+            Picked(x, {{-1, 0, 1}, {0}, {0, 1, -1, -1}, nine}));
+  ExpectOut("pad", {{"X", x}}, {half, {"paddings", Ints{0, 0, 1, 0, 0, 0, 1, 0}}},
+            Picked(x, {{0, 1}, {-1, 0}, {0, 1}, {-1, 0, 1, 2, 3, 4, 5, 6, 7, 8}}).WithLoD(x.lod()));
+  ExpectOut("pad", {{"X", x}}, {{"paddings", Ints(8)}}, x);
+  ExpectOut("pad", {{"X", Zeros({0})}}, {half, {"paddings", Ints{1, 1}}}, Vector({0.5, 0.5}));
+  ExpectOut("pad", {{"X", Vector({1}, kI64)}}, {{"pad_value", 7.0f}, {"paddings", Ints{1, 0}}},
+            Vector({7, 1}, kI64));
+}
+
+TEST(Pad, FillsBordersInEachMode) {
+  struct Case {
+    std::string mode;
+    Dims planes, rows, columns;
+  };
+  const LoDTensor volume = Counting({1, 2, 2, 2, 3});
+  const LoDTensor image = Counting({1, 2, 2, 3});
+  for (const auto& [mode, planes, rows, columns] :
+       std::vector<Case>{{"constant", {0, 1, -1}, {-1, 0, 1}, {-1, -1, 0, 1, 2, -1}},
+                         {"reflect", {0, 1, 0}, {1, 0, 1}, {2, 1, 0, 1, 2, 1}},
+                         {"replicate", {0, 1, 1}, {0, 0, 1}, {0, 0, 0, 1, 2, 2}},
+                         {"circular", {0, 1, 0}, {1, 0, 1}, {1, 2, 0, 1, 2, 0}}}) {
+    LoDTensor out = Picked(volume, {{0}, {0, 1}, planes, rows, columns});
+    Attrs attrs = {{"mode", mode}, {"value", 0.5f}, {"paddings", Ints{2, 1, 1, 0, 0, 1}}};
+    ExpectOut("pad3d", {{"X", volume}}, attrs, out);
+    attrs.back() = {"data_format", "NDHWC"};
+    ExpectOut("pad3d",
+              {{"X", ChannelsToEnd(volume)}, {"Paddings", Vector({2, 1, 1, 0, 0, 1}, kI32)}}, attrs,
+              ChannelsToEnd(out));
+    if (mode == "circular") continue;
+
+    out = Picked(image, {{0}, {0, 1}, rows, columns});
+    attrs = {{"mode", mode == "replicate" ? "edge" : mode}, {"pad_value", 0.5f}};
+    ExpectOut("pad2d", {{"X", image}, {"Paddings", Vector({1, 0, 2, 1}, kI32)}}, attrs, out);
+    attrs.insert(attrs.end(), {{"paddings", Ints{1, 0, 2, 1}}, {"data_format", "NHWC"}});
+    ExpectOut("pad2d", {{"X", ChannelsLast(image)}}, attrs, ChannelsLast(out));
+  }
+}
+
+TEST(Pad, RefusesBadPaddings) {
+  const Inputs x = {{"X", Zeros({1, 1, 2, 0})}};
+  ExpectRefused("pad", x, {{"paddings", Ints{1, 1}}}, "expected 8 values");
+  ExpectRefused("pad2d", x, {{"paddings", Ints{0, -1, 0, 0}}}, "negative");
+  ExpectRefused("pad2d", x, {{"paddings", Ints{2, 0, 0, 0}}, {"mode", "reflect"}}, "too small");
+  ExpectRefused("pad2d", x, {{"paddings", Ints{0, 0, 0, 1}}, {"mode", "edge"}}, "too small");
+}
+
+TEST(Unfold, WritesOutEachWindow) {
+  const LoDTensor x = Counting({2, 2, 3, 4});
+  const auto tap = [&](int64_t n, int64_t k, int64_t window, int64_t dilation) {
+    const int64_t h = window / 2 - 1 + k / 2 % 2 * dilation;
+    const int64_t w = window % 2 * 3 + k % 2;
+    return h >= 0 && w < 4 ? At(x, {n, k / 4, h, w}) : 0;
+  };
+  const AttrDesc strides = {"strides", Ints{1, 3}};
+  const AttrDesc paddings = {"paddings", Ints{1, 0, 0, 1}};
+  ExpectOutput({"unfold",
+                {{"X", x}},
+                {{"kernel_sizes", Ints{2, 2}}, strides, paddings, {"dilations", Ints{2, 1}}},
+                {{"Y", Tabulate(kF32, {2, 8, 4},
+                                [&](const Dims& i) { return tap(i[0], i[1], i[2], 2); })}}});
+
+  // With Y, the first image keeps one row of its windows.
+  const Attrs attrs = {{"kernels", Ints{2, 2}}, strides, paddings, {"out_stride", Ints{2, 1}}};
+  for (const int64_t first : {6, 2}) {
+    Inputs inputs = {{"X", x}};
+    if (first == 2) inputs.push_back({"Y", Tensor({2, 2}, {2, 4, 5, 4})});
+    const LoDTensor out = Tabulate(kF32, {first + 6, 8}, [&](const Dims& i) {
+      return i[0] < first ? tap(0, i[1], i[0], 1) : tap(1, i[1], i[0] - first, 1);
+    });
+    ExpectOut("im2sequence", inputs, attrs, out.WithLengths({first, 6}));
+  }
+  ExpectRefused("unfold", {{"X", x}}, {{"kernel_sizes", Ints{4, 4}}}, "too small");
+  ExpectRefused("im2sequence", {{"X", x}}, {{"kernels", Ints{1}}}, "2 values");
+  ExpectRefused("im2sequence", {{"X", x}, {"Y", Tensor({2, 2}, {2, 4, -5, 4})}}, attrs, "negative");
+}
+
+TEST(ChannelShuffle, TakesFromEachGroupInTurn) {
+  const LoDTensor x = Counting({2, 6, 1, 2});
+  const LoDTensor out = Picked(x, {{0, 1}, {0, 3, 1, 4, 2, 5}, {0}, {0, 1}});
+  ExpectOut("shuffle_channel", {{"X", x}}, {{"group", 2}}, out);
+  ExpectOut("channel_shuffle", {{"X", ChannelsLast(x)}}, {{"groups", 2}, {"data_format", "NHWC"}},
+            ChannelsLast(out));
+  ExpectRefused("channel_shuffle", {{"X", x}}, {{"groups", 4}}, "do not make 4 groups");
+}
+
 }  // namespace
 }  // namespace skiff::op_test

@@ -43,17 +43,26 @@ class PaddleModel:
         with fluid.scope_guard(self.scope):
             return release.run(self.program, feeds, self.outputs if fetches is None else fetches)
 
+    def drop_fetches(self) -> None:
+        """Paddle refuses to fetch anything else while it has them."""
+        block = self.program.global_block()
+        for i, op in reversed(list(enumerate(block.ops))):
+            if release.MAJOR > 2 and op.name() == "pd_op.fetch":
+                block.remove_op(op)
+            elif release.MAJOR <= 2 and op.type == "fetch":
+                block._remove_op(i)
+
     def results(self) -> dict[str, tuple[str, Any]]:
-        """By skiff's name and in order: each operator's type and its first result."""
+        """By skiff's name and in order: each operator's type, and what to fetch for its result."""
         ops = self.program.global_block().ops
         if self.file.suffix != ".json":
             return {
                 op.output(slot)[0]: (op.type, op.output(slot)[0])
                 for op in ops
-                for slot in ("Out", "Output", "Y", "Hidden", "Boxes", "OutputBox", "RpnRois")
-                if op.type not in ("feed", "fetch", "conditional_block", "write_to_array")
-                and slot in op.output_names
-                and op.output(slot)
+                for slot in op.output_names
+                if slot in ("Out", "Output", "Y", "Hidden", "Boxes", "OutputBox", "RpnRois")
+                and len(op.output(slot)) == 1
+                and op.type not in ("feed", "fetch", "conditional_block", "while", "write_to_array")
             }
         listed = json.loads(self.file.read_text())["program"]["regions"][0]["blocks"][0]["ops"]
         return {
@@ -62,26 +71,26 @@ class PaddleModel:
             # Constants and lists may have become attributes and slots.
             if text["#"] not in ("p", "0.combine", "0.split", "1.stack", "1.fetch")
             and text["I"]
-            and not text["#"].endswith("_")
             and text["O"]
+            and not text["#"].endswith("_")
             and op.result(0).is_dense_tensor_type()
         }
 
 
-def first_difference(skiff: Skiff, model: PaddleModel, feeds: Mapping[str, Tensor]) -> str:
+def compare_variables(
+    skiff: Skiff, file: Path, feeds: Mapping[str, Tensor], stop_at: str = ""
+) -> None:
+    """Raises `Mismatch` for the first variable of the outermost block that differs."""
+    model = PaddleModel(file)
     results = model.results()
-    try:
-        if model.file.suffix != ".json":  # Paddle refuses other fetches than its fetch operators'
-            block = model.program.global_block()
-            for i in reversed([i for i, op in enumerate(block.ops) if op.type == "fetch"]):
-                block._remove_op(i)
-        expected = model.run(feeds, [variable for _, variable in results.values()])
-        got = skiff.run(model.file, feeds, list(results), reference=True)
-        for (name, (op, _)), a, b in zip(results.items(), got, expected):
-            require_close(f"the first to differ is {name}, from {op}", a, b, TOLERANCE, False)
-    except Mismatch as mismatch:
-        return str(mismatch)
-    return "with --reference no variable differs"
+    model.drop_fetches()
+    expected = model.run(feeds, [variable for _, variable in results.values()])
+    for (name, (op, _)), a, b in zip(results.items(), skiff.run(file, feeds, [*results]), expected):
+        if op == stop_at:
+            return
+        if a.array.size == b.array.size == 1:  # skiff gives a scalar its exporter's rank
+            a.array = a.array.reshape(b.array.shape)
+        require_close(f"the first variable to differ is {name}, from {op}", a, b, TOLERANCE, False)
 
 
 def largest_error(got: list[Tensor], expected: list[Tensor], check_lod: bool) -> float:
@@ -123,12 +132,14 @@ def compare(
     model = PaddleModel(file)
     expected = model.run(feeds)
     try:
-        error = max(
-            largest_error(skiff.run(file, feeds, reference=reference), expected, check_lod)
-            for reference in (False, True)
-        )
-    except Mismatch as mismatch:
-        raise Mismatch(f"{mismatch}\n    {first_difference(skiff, model, feeds)}") from None
+        error = largest_error(skiff.run(file, feeds), expected, check_lod)
+        largest_error(skiff.run(file, feeds, reference=True), expected, check_lod)
+    except Mismatch:
+        compare_variables(skiff, file, feeds)
+        raise
+    # With invented weights, an output may hardly depend on the layers far before it. Among a
+    # thousand proposals, rounding decides the order of some.
+    compare_variables(skiff, file, feeds, stop_at="generate_proposals")
 
     with tempfile.TemporaryDirectory() as folder:
         saved = Path(folder) / "saved.pdmodel"

@@ -12,7 +12,6 @@ skiff_add_layer(skiff_executor
   device_runner.cc
   devices.cc
   executor.cc
-  footprint.cc
   graph.cc
   import.cc
   inference.cc
@@ -22,6 +21,7 @@ skiff_add_layer(skiff_executor
   passes/constants.cc
   passes/fold_affine.cc
   passes/fuse.cc
+  passes/invariants.cc
   passes/optimize.cc
   passes/product.cc
   passes/simplify.cc

@@ -149,8 +149,9 @@ std::vector<std::pair<ValueId, LoDTensor>> Application::Compute() const {
   std::vector<std::pair<ValueId, LoDTensor>> results;
   for (size_t slot = 0; slot < tensors.size(); ++slot) {
     const std::vector<ValueId>& ids = node_.outputs[slot];
-    Require(ids.size() <= tensors[slot].size(), "output {} has {} variables, expected {}",
-            node_.def->outputs[slot].name, ids.size(), tensors[slot].size());
+    Require(ids.empty() || ids.size() == tensors[slot].size(),
+            "output {} has {} variables, expected {}", node_.def->outputs[slot].name, ids.size(),
+            tensors[slot].size());
     for (size_t i = 0; i < ids.size(); ++i)
       results.emplace_back(ids[i], std::move(tensors[slot][i]));
   }

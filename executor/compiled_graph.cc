@@ -9,6 +9,7 @@
 #include "executor/inference.h"
 #include "executor/passes/passes.h"
 #include "framework/check.h"
+#include "operators/control/control.h"
 
 namespace skiff {
 namespace {
@@ -40,20 +41,28 @@ void CompiledGraph::CompileRegion(Node& node, const std::vector<bool>& varying, 
     region.feeds.push_back(feeds[i]);
     node.inputs[1].push_back(given[i]);
   }
-  std::unique_ptr<CompiledGraph>& compiled = regions_[node.region.get()];
-  try {
-    compiled = std::make_unique<CompiledGraph>(region, options_, has_device);
-  } catch (const Error&) {
-    // A pass met a fault in a block that may never run. Without passes it waits for a run.
-    Options plain = options_;
-    plain.passes = Passes::None();
-    compiled = std::make_unique<CompiledGraph>(std::move(region), plain, has_device);
-  }
+  const auto compile = [&](Graph part) {
+    try {
+      return std::make_unique<CompiledGraph>(part, options_, has_device);
+    } catch (const Error&) {
+      // A pass met a fault in a block that may never run. Without passes it waits for a run.
+      Options plain = options_;
+      plain.passes = Passes::None();
+      return std::make_unique<CompiledGraph>(std::move(part), plain, has_device);
+    }
+  };
+  Region& compiled = regions_[node.region.get()];
+  if (node.As<ops::While>() != nullptr && options_.passes.fold_constants)
+    compiled.invariants = compile(SplitOffInvariants(region));
+  compiled.body = compile(std::move(region));
 }
 
 void CompiledGraph::Load(Device* device) {
   device_ = device;
-  for (const auto& region : regions_) region.second->Load(device);
+  for (const auto& [source, region] : regions_) {
+    if (region.invariants) region.invariants->Load(device);
+    region.body->Load(device);
+  }
   for (Value& value : graph_.values) {
     if (value.resident && (device == nullptr || !device->Holds(*value.resident)))
       value.resident.reset();
@@ -168,8 +177,13 @@ class CompiledGraph::Runner {
     ControlCall call{graph_, node, {}};
     for (const std::vector<ValueId>& slot : node.inputs) call.inputs.push_back(Gather(slot));
     Drop(stage);  // now, so that the call is the only owner of an array that it changes
+    std::optional<std::vector<Held>> invariants;
     std::vector<Held> results = RunControl(std::move(call), [&](std::vector<Held> feeds) {
-      return owner_.regions_.at(node.region.get())->Run(std::move(feeds), workspace_, profile_);
+      const Region& region = owner_.regions_.at(node.region.get());
+      if (region.invariants && !invariants)
+        invariants = region.invariants->Run(feeds, workspace_, profile_);
+      if (invariants) feeds.insert(feeds.end(), invariants->begin(), invariants->end());
+      return region.body->Run(std::move(feeds), workspace_, profile_);
     });
     auto next = results.begin();
     for (const ValueId id : node.AllOutputs()) held_[id] = std::move(*next++);

@@ -37,6 +37,11 @@ class CompiledGraph {
   class Runner;
   using PlanCache = LruCache<std::vector<int64_t>, std::shared_ptr<const Plan>>;
 
+  struct Region {
+    std::unique_ptr<CompiledGraph> invariants;  // of a loop, which run before its first turn
+    std::unique_ptr<CompiledGraph> body;
+  };
+
   void CompileRegion(Node& node, const std::vector<bool>& varying, bool has_device);
   std::shared_ptr<const Plan> PlanFor(size_t stage, std::span<const LoDTensor* const> inputs,
                                       std::vector<int64_t>& key) const;
@@ -45,7 +50,7 @@ class CompiledGraph {
   Device* device_ = nullptr;
   Graph graph_;
   std::vector<Stage> stages_;
-  std::unordered_map<const Graph*, std::unique_ptr<CompiledGraph>> regions_;  // by their source
+  std::unordered_map<const Graph*, Region> regions_;  // by their source
 
   mutable std::mutex mutex_;
   mutable std::deque<PlanCache> plans_;  // by stage

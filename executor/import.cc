@@ -5,8 +5,8 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "executor/footprint.h"
 #include "framework/check.h"
+#include "framework/footprint.h"
 #include "framework/schema.h"
 #include "operators/control/control.h"
 #include "skiff/analysis.h"
@@ -69,6 +69,17 @@ OpDesc HoldCotangents(const OpDef& grad, Recipe& recipe) {
     }
   }
   return op;
+}
+
+// Exports assign to itself each variable that a loop only reads. This makes those ordinary feeds of
+// the region, and no outputs, but for the first `kept`.
+void DropUnchanged(Graph& region, size_t kept) {
+  for (size_t i = region.outputs.size(); i-- > kept;) {
+    if (region.outputs[i] != region.feeds[i]) continue;
+    region.feeds.push_back(region.feeds[i]);
+    region.feeds.erase(region.feeds.begin() + static_cast<ptrdiff_t>(i));
+    region.outputs.erase(region.outputs.begin() + static_cast<ptrdiff_t>(i));
+  }
 }
 
 // What the importers of all blocks of a program share.
@@ -192,11 +203,12 @@ class Importer {
     Importer inner(source_, block);
     for (const std::string_view name : written) inner.Read(std::string(name));
     Graph region = inner.Run(written);
+    DropUnchanged(region, /*kept=*/1);
     for (const ValueId id : region.feeds)
       node.inputs[1].push_back(ReadIfSet(region.values[id].name));
-    for (const std::string_view name : written) {
-      const std::string variable(name);
-      node.outputs[0].push_back(current_[variable] = graph_.Add({variable}));
+    for (size_t i = 0; i < region.outputs.size(); ++i) {
+      const std::string& name = region.values[region.feeds[i]].name;
+      node.outputs[0].push_back(current_[name] = graph_.Add({name}));
     }
     node.region = std::make_shared<const Graph>(std::move(region));
     graph_.nodes.push_back(std::move(node));

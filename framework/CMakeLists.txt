@@ -7,6 +7,7 @@ skiff_add_layer(skiff_framework
   device.cc
   dtype.cc
   emitter.cc
+  footprint.cc
   grad_def.cc
   lod.cc
   log.cc

@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "framework/footprint.h"
 #include "framework/schema.h"
 #include "skiff/error.h"
 #include "skiff/op_registry.h"
@@ -16,10 +17,23 @@ void DropUnwritten(OpDesc& op, const OpDef* def) {
   std::erase_if(op.outputs, [&](const SlotDesc& slot) { return !Writes(*def, attrs, slot.name); });
 }
 
+// The slots of a loop or a branch need not list all that its block touches.
+void SpellOutBlock(OpDesc& op, const Footprints& footprints) {
+  if (!footprints.BlockOf(op)) return;
+  const Footprints::Names written = footprints.WrittenBy(op);
+  Footprints::Names read = footprints.ReadBy(op);
+  read.insert(read.end(), written.begin(), written.end());
+  const char* slot = op.type == "while" ? "X" : "Input";
+  std::erase_if(op.inputs, [&](const SlotDesc& listed) { return listed.name == slot; });
+  op.inputs.push_back({slot, {read.begin(), read.end()}});
+  op.outputs = {{"Out", {written.begin(), written.end()}}};
+}
+
 }  // namespace
 
 // Walking backwards, a variable that is met again after a write to it has an earlier value.
 Tape::Tape(Builder& builder, const OpRegistry& ops) : ops_(builder.main().global_block().ops) {
+  const Footprints footprints(builder.main().desc(), ops);
   std::unordered_map<std::string, size_t> next_write;
   const auto rename = [&](std::string& name) {
     const auto write = next_write.find(name);
@@ -34,6 +48,7 @@ Tape::Tape(Builder& builder, const OpRegistry& ops) : ops_(builder.main().global
   for (size_t i = ops_.size(); i-- > 0;) {
     OpDesc& op = ops_[i];
     try {
+      SpellOutBlock(op, footprints);
       DropUnwritten(op, ops.Find(op.type));
     } catch (const Error& error) {
       throw error.In(OpLabel(op.type, i));

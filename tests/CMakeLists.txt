@@ -22,8 +22,9 @@ function(skiff_add_test name)
 endfunction()
 
 skiff_add_test(framework_test framework/backward_test.cc framework/builder_test.cc framework/types_test.cc)
-skiff_add_test(proto_test proto/io_test.cc)
-skiff_add_test(executor_test executor/cnn_test.cc executor/executor_test.cc executor/passes_test.cc)
+skiff_add_test(proto_test proto/io_test.cc proto/pir_test.cc)
+skiff_add_test(executor_test executor/cnn_test.cc executor/control_test.cc
+               executor/executor_test.cc executor/passes_test.cc)
 
 # Where there is a GPU, the operators' cases run on it too.
 add_executable(device_test executor/device_test.cc)

@@ -41,23 +41,28 @@ LoDTensor Uniform(const VarDesc& var, const Dims& dims, Interval floats, uint32_
 struct Reader {
   std::string_view type;
   std::string_view slot;
+  std::string_view result;  // its Y, if it has one
 };
 
 std::map<std::string_view, Reader> FirstReaders(const Program& program) {
   std::map<std::string_view, Reader> readers;
   for (const BlockDesc& block : program.desc().blocks) {
     for (const OpDesc& op : block.ops) {
+      const std::string_view result =
+          op.Output("Y").empty() ? std::string_view() : op.Output("Y")[0];
       for (const SlotDesc& slot : op.inputs) {
-        for (const std::string& name : slot.vars) readers.insert({name, {op.type, slot.name}});
+        for (const std::string& name : slot.vars)
+          readers.insert({name, {op.type, slot.name, result}});
       }
     }
   }
   return readers;
 }
 
-Interval IntervalOf(const Dims& dims, Reader reader) {
+Interval IntervalOf(const Dims& dims, Reader reader, Reader next) {
   if (reader.slot == "Variance") return {0.5, 1.5};
-  // Factors a little below 1 offset the growth along a chain of residual blocks.
+  // Small factors at the end of each residual block offset the growth along a chain of them.
+  if (reader.slot == "Scale" && next.type == "elementwise_add") return {0.2, 0.4};
   if (reader.slot == "Scale" || reader.type == "elementwise_mul" ||
       reader.type == "elementwise_div") {
     return {0.5, 1};
@@ -83,7 +88,9 @@ void FillAbsentWeights(const Program& program, Scope& weights, uint32_t seed) {
   for (const VarDesc& var : program.Weights()) {
     if (weights.Find(var.name) != nullptr) continue;
     Within(fmt::format("random values for the weight \"{}\"", var.name), [&] {
-      weights.Set(var.name, Uniform(var, var.dims, IntervalOf(var.dims, readers[var.name]), seed));
+      const Reader reader = readers[var.name];
+      const Interval interval = IntervalOf(var.dims, reader, readers[reader.result]);
+      weights.Set(var.name, Uniform(var, var.dims, interval, seed));
     });
   }
 }

@@ -33,6 +33,10 @@ void UseChannelsLast(Graph& graph);
 // Composes transpositions that follow each other.
 void MergeTransposes(Graph& graph);
 
+// Takes out of a loop's body the nodes that give the same in every turn, and returns them as a
+// graph with the same feeds. Its outputs become further feeds of the body.
+Graph SplitOffInvariants(Graph& body);
+
 // Replaces constant weights by what their tuned kernels read.
 void PackWeights(Graph& graph);
 

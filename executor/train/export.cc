@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "framework/check.h"
+#include "framework/footprint.h"
 #include "operators/layers/append.h"
 #include "proto/file.h"
 #include "skiff/io.h"
@@ -57,11 +58,6 @@ bool IsHolder(const VarDesc& var) {
   return var.kind == VarKind::kFeedHolder || var.kind == VarKind::kFetchHolder;
 }
 
-// In test mode, a batch norm names its statistics as outputs, and leaves them alone.
-bool IsStatistic(const SlotDesc& slot) {
-  return slot.name == "MeanOut" || slot.name == "VarianceOut";
-}
-
 // Paddle numbers buffers and other plain tensors like this, and never a parameter. Its exports keep
 // no other trace of the difference.
 bool IsNamedLikeConstant(std::string_view name) {
@@ -70,22 +66,47 @@ bool IsNamedLikeConstant(std::string_view name) {
   return std::ranges::count(kStems, name.substr(0, name.find_last_not_of("0123456789") + 1)) > 0;
 }
 
-// Drops the operators that `live` does not depend on, and leaves in it what the others start from.
-void PruneOps(BlockDesc& block, Names& live) {
+// The operators that `live` depends on. It leaves in `live` what those start from, and returns in
+// `unset` those of them that may start with no value.
+std::vector<OpDesc> NeededOps(const ProgramDesc& program, Names& live, Names& unset) {
+  const Footprints footprints(program, BuiltinOps());
   std::vector<OpDesc> kept;
-  for (OpDesc& op : std::views::reverse(block.ops)) {
+  for (const OpDesc& op : std::views::reverse(program.blocks[0].ops)) {
     if (op.IsFeedOrFetch()) continue;
-    size_t supplied = 0;
-    for (const SlotDesc& slot : op.outputs) {
-      if (IsStatistic(slot)) continue;
-      for (const std::string& name : slot.vars) supplied += live.erase(name);
+    Footprints::Names written = footprints.WrittenBy(op);
+    for (const char* slot : {"MeanOut", "VarianceOut"}) {  // which test mode leaves alone
+      for (const std::string& name : op.Output(slot)) std::erase(written, name);
     }
+    size_t supplied = 0;
+    for (const std::string_view name : written) supplied += live.erase(std::string(name));
     if (supplied == 0) continue;
-    for (const std::string_view name : op.Reads()) live.emplace(name);
-    kept.push_back(std::move(op));
+    for (const std::string_view name : footprints.ReadBy(op)) live.emplace(name);
+    if (footprints.MayKeepOld(op)) {
+      for (const std::string_view name : written) live.insert(*unset.emplace(name).first);
+    }
+    kept.push_back(op);
   }
   std::ranges::reverse(kept);
-  block.ops = std::move(kept);
+  return kept;
+}
+
+// Drops the blocks that nothing runs any more, and numbers the others anew.
+void PruneBlocks(ProgramDesc& program) {
+  std::vector<BlockDesc> old = std::exchange(program.blocks, {});
+  program.blocks.reserve(old.size());  // so that the loop's references stay valid
+  program.blocks.push_back(std::move(old[0]));
+  for (size_t parent = 0; parent < program.blocks.size(); ++parent) {
+    for (OpDesc& op : program.blocks[parent].ops) {
+      const auto* block = std::get_if<BlockRef>(op.FindAttr("sub_block"));
+      if (block == nullptr) continue;
+      Require(
+          block->index > 0 && block->index < std::ssize(old) && program.blocks.size() < old.size(),
+          "{} names the block {}, which is not there for it", op.type, block->index);
+      program.blocks.push_back(std::move(old[static_cast<size_t>(block->index)]));
+      program.blocks.back().parent = static_cast<int>(parent);
+      op.SetAttr("sub_block", BlockRef{static_cast<int32_t>(program.blocks.size() - 1)});
+    }
+  }
 }
 
 // Declares just `used` and what the operators write. Paddle needs a declaration for each, which a
@@ -150,21 +171,20 @@ void SetFeedsAndFetches(Program& program, const std::vector<std::string>& inputs
 
 Program ForInference(const Program& program, const std::vector<std::string>& outputs) {
   Require(!outputs.empty(), "an inference model needs an output");
-  if (program.desc().blocks.size() > 1) {
-    Fail(ErrorKind::kUnsupported, "a program with sub-blocks cannot be exported");
-  }
   ProgramDesc desc = program.desc();
-  BlockDesc& block = desc.blocks[0];
   Names sources(outputs.begin(), outputs.end());
-  PruneOps(block, sources);
-  PruneVars(block, sources);
-  AdaptToInference(block);
+  Names unset;
+  desc.blocks[0].ops = NeededOps(program.desc(), sources, unset);
+  PruneBlocks(desc);
+  PruneVars(desc.blocks[0], sources);
+  for (BlockDesc& block : desc.blocks) AdaptToInference(block);
 
   std::vector<std::string> inputs;
   for (const VarDesc& var : program.Inputs()) {
     if (sources.erase(var.name) > 0) inputs.push_back(var.name);
   }
   for (const VarDesc& var : program.Weights()) sources.erase(var.name);
+  for (const std::string& name : unset) sources.erase(name);
   if (!sources.empty()) {
     Fail(ErrorKind::kNotFound,
          "the variable \"{}\" is not a declared input or weight, and no operator computes it",
@@ -205,8 +225,10 @@ std::vector<std::string> Export(const Program& program, const std::vector<std::s
                     prefix.string() + ".pdiparams", SerializeWeights(model, weights));
 
   std::set<std::string> lacking;
-  for (const OpDesc& op : model.global_block().ops) {
-    if (std::ranges::count(kNotInPaddle, op.type) > 0) lacking.insert(op.type);
+  for (const BlockDesc& block : model.desc().blocks) {
+    for (const OpDesc& op : block.ops) {
+      if (std::ranges::count(kNotInPaddle, op.type) > 0) lacking.insert(op.type);
+    }
   }
   return {lacking.begin(), lacking.end()};
 }

@@ -1,5 +1,6 @@
 skiff_add_test(operators_test
   conv_test.cc
+  detection_test.cc
   coverage.cc
   elementwise_test.cc
   grid_test.cc

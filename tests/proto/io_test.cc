@@ -127,7 +127,6 @@ TEST(ProgramFile, SaysWhatElseAFileIs) {
   EXPECT_TRUE(refused("\x80\x02}q", "pickle"));
   EXPECT_TRUE(refused("\xFF\xFE\x62\0l\0"s, "UTF-16"));
   EXPECT_TRUE(refused(SerializeTensor({}), "weights, not a program"));
-  EXPECT_TRUE(refused("{\"base_code\": {}}", "Paddle 3", ErrorKind::kUnsupported));
   EXPECT_TRUE(refused(
       R"(blocks { idx: 0 parent_idx: -1 ops { type: "scale" attrs { name: "bias" type: FLOAT i: 2 } } })",
       "scale: attribute bias has the type FLOAT, whose value goes in `f`, but has `i`",
@@ -236,7 +235,7 @@ TEST_F(Files, EveryLayoutIsFoundWithoutAFlag) {
   }
 }
 
-TEST_F(Files, APaddle3ProgramIsFoundSoThatItsRefusalCanSayWhy) {
+TEST_F(Files, APaddle3ProgramIsToldFromOtherJson) {
   Create({"config.json", "inference.json"});
   EXPECT_EQ(Found("").front(), "inference.json");
 }

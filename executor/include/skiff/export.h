@@ -12,7 +12,7 @@
 namespace skiff {
 
 // The operators that compute `outputs`, with dropout and batch norm in test mode, the variables
-// that they name, and feed and fetch operators. Throws `ErrorKind::kUnsupported` for sub-blocks.
+// that they name, and feed and fetch operators. The blocks that they run stay whole.
 Program ForInference(const Program& program, const std::vector<std::string>& outputs);
 
 // Makes an inference model, which is one with feed or fetch operators, ready for a `Builder` to add

@@ -17,8 +17,8 @@ using Feeds = std::map<std::string, LoDTensor, std::less<>>;
 // The compiler's passes. Switching one off changes speed, memory and rounding, and nothing else.
 struct Passes {
   bool remove_identities = true;
-  bool fold_constants = true;
-  bool fold_affine = true;  // batch norm, bias and scaling into the weights before them
+  bool fold_constants = true;  // and does once what is the same in each turn of a loop
+  bool fold_affine = true;     // batch norm, bias and scaling into the weights before them
   bool fuse = true;
   bool channels_last = true;
   bool pack_weights = true;

@@ -1,4 +1,4 @@
-#include "executor/footprint.h"
+#include "framework/footprint.h"
 
 #include <algorithm>
 
@@ -109,8 +109,7 @@ std::vector<size_t> Footprints::NeededOps(size_t block, const Names& wanted) con
       if (supplied == 0) return;
       needed.push_back(i);
       for (const std::string_view name : ReadBy(op)) live.insert(name);
-      // These may keep all or part of what was there.
-      if (BlockOf(op) || op.type == "write_to_array") live.insert(written.begin(), written.end());
+      if (MayKeepOld(op)) live.insert(written.begin(), written.end());
     });
   }
   std::ranges::reverse(needed);

@@ -38,6 +38,8 @@ class Footprints {
   Names ReadBy(const OpDesc& op) const;
   // An operator that is not supported is taken to write all its outputs.
   Names WrittenBy(const OpDesc& op) const;
+  // Whether what it writes may keep all or part of its old value, or go on having none.
+  bool MayKeepOld(const OpDesc& op) const { return BlockOf(op) || op.type == "write_to_array"; }
 
   // Whether a variable lives only while a block runs.
   bool IsLocal(size_t block, std::string_view name) const {

@@ -1,0 +1,286 @@
+// Loops, branches and tensor arrays, with and without passes, and on the test device.
+
+#include "skiff/op_test.h"
+#include "skiff/skiff.h"
+#include "tests/support.h"
+
+namespace skiff {
+namespace {
+
+using Ops = std::vector<OpDesc>;
+using Ints = std::vector<int32_t>;
+
+OpDesc Unary(const char* type, const char* x, const char* out, std::vector<AttrDesc> attrs = {}) {
+  return {type, {{"X", {x}}}, {{"Out", {out}}}, std::move(attrs)};
+}
+
+OpDesc Binary(const char* type, const char* x, const char* y, const char* out) {
+  return {type, {{"X", {x}}, {"Y", {y}}}, {{"Out", {out}}}};
+}
+
+OpDesc Fill(const char* out, float value, DType dtype = DType::kInt64) {
+  return {"fill_constant",
+          {},
+          {{"Out", {out}}},
+          {{"shape", Ints{1}}, {"value", value}, {"dtype", static_cast<int32_t>(dtype)}}};
+}
+
+OpDesc Indexed(const char* type, const char* x, const char* index, const char* out) {
+  return {type, {{"X", {x}}, {"I", {index}}}, {{"Out", {out}}}};
+}
+
+OpDesc If(const char* condition, int block) {
+  return {"conditional_block",
+          {{"Cond", {condition}}},
+          {},
+          {{"sub_block", BlockRef{block}}, {"is_scalar_condition", true}}};
+}
+
+OpDesc While(const char* condition, int block) {
+  return {"while", {{"Condition", {condition}}}, {}, {{"sub_block", BlockRef{block}}}};
+}
+
+// The inputs are x, a vector, and n, an integer.
+class ControlTest : public testing::Test {
+ protected:
+  ControlTest() {
+    desc.blocks[0].vars = {{.name = "x", .dims = {-1}},
+                           {.name = "n", .dtype = DType::kInt64, .dims = {1}},
+                           {.name = "list", .kind = VarKind::kTensorArray},
+                           {.name = "part", .kind = VarKind::kTensorArray}};
+    for (const char* name : {"x", "n"}) Add({{"feed", {}, {{"Out", {name}}}}});
+  }
+
+  void Add(const Ops& ops, int block = 0) {
+    Ops& all = desc.blocks[block].ops;
+    all.insert(all.end(), ops.begin(), ops.end());
+  }
+
+  int NewBlock(const Ops& ops, int parent = 0) {
+    desc.blocks.push_back({.parent = parent, .ops = ops});
+    return static_cast<int>(desc.blocks.size()) - 1;
+  }
+
+  // for (i = 0; i < n; ++i) body
+  int AddLoop(const Ops& body) {
+    const int block = NewBlock(body);
+    Add({Unary("increment", "i", "i"), Binary("less_than", "i", "n", "more")}, block);
+    Add({Fill("i", 0), Binary("less_than", "i", "n", "more"), While("more", block)});
+    return block;
+  }
+
+  static Feeds FeedsOf(const Floats& x, int64_t n) {
+    return {{"x", LoDTensor::From({std::ssize(x)}, x)}, {"n", LoDTensor::From<int64_t>({1}, {n})}};
+  }
+
+  // Runs in every way, which must all agree.
+  Floats Run(const std::string& fetch, const Floats& x, int64_t n) {
+    const Program program(desc);
+    const auto run = [&](const Program& which, const Place& place, const Options& options) {
+      const Model model(which, weights, {place, {fetch}, options});
+      return Elements(model.Run(FeedsOf(x, n))[0].Cast(DType::kFloat32));
+    };
+    Floats result = run(program, CPUPlace{}, Options::Reference());
+    EXPECT_EQ(run(program, CPUPlace{}, {.check_memory = true}), result);
+    EXPECT_EQ(run(program, op_test::TestPlace(), {}), result);
+    EXPECT_EQ(run(ParseProgram(SerializeProgram(ForInference(program, {fetch}))), CPUPlace{}, {}),
+              result);
+    return result;
+  }
+
+  testing::AssertionResult Refuses(const std::string& fetch, int64_t n, std::string_view fragment,
+                                   ErrorKind kind = ErrorKind::kValue) {
+    return Throws(kind, fragment, [&] { Run(fetch, {1, 2}, n); });
+  }
+
+  ProgramDesc desc;
+  Scope weights;
+};
+
+TEST_F(ControlTest, ALoopCarriesItsVariables) {
+  desc.blocks[0].vars.push_back({.name = "w", .dims = {2}, .persistable = true});
+  weights.Set("w", LoDTensor::From<float>({2}, {2, 3}));
+  Add({Unary("assign", "x", "y")});
+  AddLoop({Binary("elementwise_mul", "y", "w", "y"), Unary("assign", "x", "x")});
+  EXPECT_EQ(Run("y", {1, 10}, 3), (Floats{8, 270}));
+  EXPECT_EQ(Run("y", {1, 10}, 0), (Floats{1, 10}));
+  EXPECT_EQ(Run("x", {1, 10}, 2), (Floats{1, 10}));
+}
+
+TEST_F(ControlTest, ACarriedVariableMayChangeItsShapeRankAndType) {
+  Add({Unary("assign", "x", "y"), Fill("z", 7)});
+  AddLoop({{"concat", {{"X", {"y", "x"}}}, {{"Out", {"y"}}}},
+           Unary("unsqueeze2", "y", "z", {{"axes", Ints{0}}})});
+  Add({Unary("scale", "z", "out", {{"scale", 2.0f}})});
+  EXPECT_EQ(Run("out", {1, 2}, 2), (Floats{2, 4, 2, 4, 2, 4}));
+  EXPECT_EQ(Run("out", {1, 2}, 0), (Floats{14}));
+}
+
+TEST_F(ControlTest, ABlocksOwnVariableHidesAnOuterOne) {
+  Add({Unary("assign", "x", "t"), Unary("assign", "x", "y")});
+  const int body = AddLoop({Binary("elementwise_add", "y", "y", "t"), Unary("assign", "t", "y")});
+  desc.blocks[body].vars = {{.name = "t"}};
+  Add({Binary("elementwise_sub", "y", "t", "out")});
+  EXPECT_EQ(Run("out", {1}, 3), (Floats{7}));
+}
+
+TEST_F(ControlTest, ACounterThatSetsBoundsLeavesTheRestOfTheBodyOnePlan) {
+  Add({Fill("sum", 0, DType::kFloat32)});
+  AddLoop({Unary("increment", "i", "next"),
+           {"slice",
+            {{"Input", {"x"}}, {"StartsTensor", {"i"}}, {"EndsTensor", {"next"}}},
+            {{"Out", {"item"}}},
+            {{"axes", Ints{0}}}},
+           Binary("elementwise_add", "sum", "item", "sum")});
+  const Floats hundred(100, 0.5);
+  EXPECT_EQ(Run("sum", hundred, 100), (Floats{50}));
+
+  int larger_plans = 0;
+  SetLogSink([&](Severity /*severity*/, std::string_view message) {
+    const bool is_slice = message.starts_with("planned stage 1:");
+    larger_plans += message.starts_with("planned") && !is_slice ? 1 : 0;
+  });
+  Model(Program(desc), weights, {.fetches = {"sum"}}).Run(FeedsOf(hundred, 100));
+  SetLogSink(nullptr);
+  EXPECT_LE(larger_plans, 4);
+}
+
+TEST_F(ControlTest, WhatIsTheSameInEveryTurnIsComputedOnceOrNever) {
+  Add({Unary("assign", "x", "y")});
+  AddLoop({Unary("sigmoid", "x", "same"), Binary("elementwise_add", "y", "same", "y")});
+  EXPECT_EQ(Run("y", {0}, 4), (Floats{2}));
+  const Model model(Program(desc), weights, {.fetches = {"y"}});
+  for (const int turns : {0, 4}) {
+    std::vector<OpTiming> profile;
+    model.Run(FeedsOf({0}, turns), &profile);
+    EXPECT_EQ(std::ranges::count(profile, "sigmoid", &OpTiming::type), std::min(turns, 1));
+    EXPECT_EQ(std::ranges::count(profile, "elementwise_add", &OpTiming::type), turns);
+  }
+}
+
+TEST_F(ControlTest, SelectInputTakesTheBranchThatRan) {
+  Add({Fill("zero", 0),
+       Binary("less_than", "zero", "n", "positive"),
+       If("positive", NewBlock({Unary("scale", "x", "doubled", {{"scale", 2.0f}})})),
+       Unary("logical_not", "positive", "other"),
+       If("other", NewBlock({Unary("relu", "x", "clipped")})),
+       Unary("cast", "positive", "mask", {{"in_dtype", 0}, {"out_dtype", 2}}),
+       {"select_input", {{"X", {"clipped", "doubled"}}, {"Mask", {"mask"}}}, {{"Out", {"y"}}}},
+       {"select_input", {{"X", {"x"}}, {"Mask", {"n"}}}, {{"Out", {"wild"}}}}});
+  EXPECT_EQ(Run("y", {-1, 2}, 1), (Floats{-2, 4}));
+  EXPECT_EQ(Run("y", {-1, 2}, 0), (Floats{0, 2}));
+  EXPECT_TRUE(Refuses("doubled", 0, "\"doubled\" has no value", ErrorKind::kNotFound));
+  EXPECT_TRUE(Refuses("wild", 1, "input Mask \"n\" is 1, but X has 1 variables"));
+}
+
+TEST_F(ControlTest, ABranchInALoopLeavesItsVariablesAloneWhenNotTaken) {
+  Add({Unary("assign", "x", "y"), Fill("two", 2)});
+  const int branch = NewBlock({Unary("scale", "y", "y", {{"scale", 10.0f}})}, 2);
+  AddLoop({Binary("less_than", "i", "two", "early"), If("early", branch)});
+  EXPECT_EQ(Run("y", {3}, 5), (Floats{300}));
+}
+
+TEST_F(ControlTest, AFaultInABranchWaitsUntilTheBranchRuns) {
+  Add({Fill("zero", 0), Unary("assign", "x", "y"), Binary("less_than", "zero", "n", "taken"),
+       If("taken", NewBlock({Fill("one", 1), Binary("elementwise_div", "one", "zero", "y")}))});
+  EXPECT_EQ(Run("y", {4}, 0), (Floats{4}));
+  EXPECT_TRUE(Refuses("y", 1, "conditional_block (op 5): elementwise_div (op 1)"));
+}
+
+TEST_F(ControlTest, ABranchWithoutAScalarConditionRunsUnlessAnInputIsEmpty) {
+  Add({Fill("y", 1),
+       {"conditional_block",
+        {{"Cond", {"n"}}, {"Input", {"x"}}},
+        {},
+        {{"sub_block", BlockRef{NewBlock({Fill("y", 2)})}}}}});
+  EXPECT_EQ(Run("y", {0}, 0), (Floats{2}));
+  EXPECT_EQ(Run("y", {}, 1), (Floats{1}));
+}
+
+TEST_F(ControlTest, ArraysGrowAndAreReadSlicedAndJoined) {
+  AddLoop({Binary("elementwise_add", "x", "x", "x"), Indexed("write_to_array", "x", "i", "list"),
+           Unary("assign", "list", "list")});
+  const auto slice = [](const char* out, int start) {
+    return OpDesc{"slice",
+                  {{"Input", {"list"}}},
+                  {{"Out", {out}}},
+                  {{"axes", Ints{0}}, {"starts", Ints{start}}, {"ends", Ints{100}}}};
+  };
+  Add({Unary("lod_array_length", "list", "length"), Fill("one", 1),
+       Indexed("read_from_array", "list", "one", "second"), slice("last", -1), slice("part", 1),
+       Unary("tensor_array_to_tensor", "part", "joined"),
+       Unary("tensor_array_to_tensor", "list", "stacked", {{"axis", 1}, {"use_stack", true}})});
+  EXPECT_EQ(Run("length", {1, 3}, 3), (Floats{3}));
+  EXPECT_EQ(Run("length", {1, 3}, 0), (Floats{0}));
+  EXPECT_EQ(Run("second", {1, 3}, 3), (Floats{4, 12}));
+  EXPECT_EQ(Run("last", {1, 3}, 3), (Floats{8, 24}));
+  EXPECT_EQ(Run("joined", {1, 3}, 3), (Floats{4, 12, 8, 24}));
+  EXPECT_EQ(Run("stacked", {1, 3}, 3), (Floats{2, 4, 8, 6, 12, 24}));
+
+  EXPECT_TRUE(Refuses("second", 1, "the array \"list\" has 1 items, and none at 1"));
+  EXPECT_TRUE(Refuses("stacked", 0, "has 0 items"));
+  EXPECT_TRUE(Refuses("list", 1, "is an array, expected a tensor", ErrorKind::kType));
+}
+
+TEST_F(ControlTest, AWriteToAnArrayLeavesItsCopyAlone) {
+  Add({Indexed("write_to_array", "x", "n", "list"), Unary("assign", "list", "part"),
+       Unary("relu", "x", "y"), Indexed("write_to_array", "y", "n", "list"),
+       Indexed("read_from_array", "part", "n", "old"),
+       Indexed("read_from_array", "list", "n", "new"),
+       Binary("elementwise_sub", "new", "old", "change"),
+       Unary("tensor_array_to_tensor", "list", "joined")});
+  EXPECT_EQ(Run("change", {-5, 2}, 3), (Floats{5, 0}));
+  EXPECT_TRUE(Refuses("joined", 1, "item 0 of the array \"list\" was never written"));
+  for (const int64_t index : {int64_t{-1}, int64_t{1} << 40})
+    EXPECT_TRUE(Refuses("new", index, "out of reach"));
+}
+
+TEST_F(ControlTest, AResultThatPassesThroughIsTheCallersOwn) {
+  Add({Unary("assign", "x", "y")});
+  AddLoop({Unary("relu", "y", "y")});
+  const Feeds feeds = FeedsOf({1}, 0);
+  const std::vector<LoDTensor> results =
+      Model(Program(desc), weights, {.fetches = {"y", "y"}}).Run(feeds);
+  EXPECT_NE(results[0].address(), feeds.at("x").address());
+  EXPECT_NE(results[0].address(), results[1].address());
+}
+
+TEST_F(ControlTest, ABranchUpdatesAWeightAndAnExportDropsItsBlock) {
+  desc.blocks[0].vars.push_back({.name = "rate", .dims = {1}, .persistable = true});
+  weights.Set("rate", LoDTensor::From<float>({1}, {8}));
+  Add({Fill("zero", 0), Binary("less_than", "zero", "n", "late"),
+       If("late", NewBlock({Unary("scale", "rate", "rate", {{"scale", 0.5f}})})),
+       Unary("assign", "x", "y")});
+  AddLoop({Unary("relu", "y", "y")});
+  const Program program(desc);
+  Executor executor(CPUPlace{}, weights);
+  for (const int n : {0, 1, 0, 1}) executor.Run(program, FeedsOf({}, n));
+  EXPECT_EQ(Elements(weights.Get("rate")), (Floats{2}));
+  EXPECT_EQ(ForInference(program, {"y"}).desc().blocks.size(), 2);
+  EXPECT_EQ(Run("y", {-1}, 1), (Floats{0}));
+}
+
+TEST_F(ControlTest, BlocksMustFormATreeAndALoopMustBeAbleToEnd) {
+  Add({Binary("less_than", "n", "n", "go"), While("go", NewBlock({Fill("y", 1)}))});
+  EXPECT_TRUE(Refuses("y", 0, "never assigns the condition \"go\""));
+  Add({If("go", 1)}, 1);
+  EXPECT_TRUE(Refuses("y", 0, "its block 1 is run from another place too"));
+  desc.blocks[1].ops.back() = If("go", 7);
+  EXPECT_TRUE(Refuses("y", 0, "sub_block is 7, but the program has 2 blocks"));
+  desc.blocks[1].ops.back().attrs.clear();
+  EXPECT_TRUE(Refuses("y", 0, "sub_block is missing", ErrorKind::kNotFound));
+}
+
+TEST_F(ControlTest, AGradientThroughALoopIsRefusedByName) {
+  Add({Unary("relu", "x", "y")});
+  AddLoop({Unary("sigmoid", "y", "y")});
+  Add({Unary("relu", "y", "z")});
+  Program main(desc);
+  Program startup;
+  Builder net(main, startup);
+  EXPECT_TRUE(
+      Throws(ErrorKind::kUnsupported, "while", [&] { Gradients({net.Var("z")}, {net.Var("x")}); }));
+}
+
+}  // namespace
+}  // namespace skiff

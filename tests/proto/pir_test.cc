@@ -1,0 +1,164 @@
+// Paddle 3's JSON. comparisons/ holds the table's rows to what Paddle really writes.
+
+#include "skiff/analysis.h"
+#include "skiff/skiff.h"
+#include "tests/support.h"
+
+namespace skiff {
+namespace {
+
+using Ids = std::vector<int>;
+
+std::string List(const Names& items) {
+  std::string text;
+  for (const std::string& item : items) text += (text.empty() ? "" : ",") + item;
+  return '[' + text + ']';
+}
+
+std::string Tagged(const std::string& kind, const std::string& data) {
+  return R"({"#":")" + kind + R"(","D":)" + data + '}';
+}
+
+std::string Type(const std::string& element = "f32", const std::string& dims = "[-1]") {
+  return Tagged("0.t_dtensor", R"([{"#":"0.t_)" + element + R"("},)" + dims + R"(,"NCHW",[],0])");
+}
+
+std::string Attr(const std::string& name, const std::string& kind, const std::string& data) {
+  return R"({"N":")" + name + R"(","AT":)" + Tagged(kind, data) + '}';
+}
+
+std::string Op(const std::string& name, const Ids& operands, const Ids& results,
+               const Names& attrs = {}, const std::string& type = Type(),
+               const Names& regions = {}) {
+  Names in;
+  Names out;
+  for (const int id : operands) in.push_back(R"({"%":)" + std::to_string(id) + '}');
+  for (const int id : results)
+    out.push_back(R"({"%":)" + std::to_string(id) + R"(,"TT":)" + type + '}');
+  return R"({"#":")" + name + R"(","I":)" + List(in) + R"(,"O":)" + List(out) + R"(,"A":)" +
+         List(attrs) + R"(,"regions":)" + List(regions) + '}';
+}
+
+std::string Region(const Names& ops, const Ids& arguments = {}) {
+  Names args;
+  for (const int id : arguments)
+    args.push_back(R"({"#":)" + std::to_string(id) + R"(,"TT":)" + Type() + '}');
+  return R"({"blocks":[{"args":)" + List(args) + R"(,"ops":)" + List(ops) + "}]}";
+}
+
+std::string Full(int id, const std::string& value, const std::string& element = "f32") {
+  return Op("1.full", {}, {id},
+            {Attr("shape", "1.a_intarray", "[1]"), Attr("value", "0.a_f64", value)},
+            Type(element, "[1]"));
+}
+
+// The input x is the value 1, and the output y is `result`.
+std::string Json(Names ops, int result) {
+  ops.insert(ops.begin(), Op("1.data", {}, {1}, {Attr("name", "0.a_str", R"("x")")}));
+  ops.push_back(Op("1.fetch", {result}, {999},
+                   {Attr("name", "0.a_str", R"("y")"), Attr("col", "0.a_i32", "0")}));
+  return R"({"base_code":{"magic":"pir","version":1},"program":{"regions":[)" + Region(ops) + "]}}";
+}
+
+// Also after saving it as a .pdmodel.
+LoDTensor RunJson(const std::string& json, const Floats& x, const Scope& weights = {}) {
+  const Feeds feeds = {{"x", LoDTensor::From({std::ssize(x)}, x)}};
+  const Program program = ParseProgram(json);
+  LoDTensor result = Model(program, weights).Run(feeds)[0];
+  EXPECT_EQ(Elements(Model(ParseProgram(SerializeProgram(program)), weights).Run(feeds)[0]),
+            Elements(result));
+  return result;
+}
+
+Names TypesOf(const Program& program) {
+  Names types;
+  for (const OpDesc& op : program.global_block().ops) types.push_back(op.type);
+  return types;
+}
+
+TEST(Pir, ConstantOperandsBecomeAttributesAndWeightsKeepTheirNames) {
+  const std::string json = Json(
+      {R"({"#":"p","A":[0,1,1,"w"],"O":{"%":2,"TT":)" + Type("f32", "[2]") + R"(},"OA":[1,1,0]})",
+       Op("1.add", {1, 2}, {3}), Full(4, "0.5"),
+       Op("1.scale", {3, 4}, {5},
+          {Attr("bias", "0.a_f32", "1"), Attr("struct_name", "0.a_str", R"("/")")})},
+      5);
+  const Program program = ParseProgram(json);
+  EXPECT_EQ(TypesOf(program), (Names{"feed", "elementwise_add", "scale", "assign", "fetch"}));
+  EXPECT_EQ(program.Outputs(), Names{"y"});
+  ASSERT_EQ(program.Weights().size(), 1);
+  EXPECT_TRUE(program.Weights()[0].stop_gradient);
+  Scope weights;
+  weights.Set("w", LoDTensor::From<float>({2}, {10, 20}));
+  EXPECT_EQ(Elements(RunJson(json, {2, 4}, weights)), (Floats{7, 13}));
+  EXPECT_EQ(Elements(RunJson("\xEF\xBB\xBF\r\n " + json + "\r\n", {2, 4}, weights)),
+            (Floats{7, 13}));
+}
+
+TEST(Pir, AShapeThatIsPutTogetherBecomesAList) {
+  const std::string json =
+      Json({Op("1.shape64", {1}, {2}, {}, Type("i64", "[1]")), Full(3, "1", "i64"),
+            Op("0.combine", {3, 2}, {4}), Op("1.stack", {4}, {5}, {}, Type("i64", "[2]")),
+            Op("1.reshape", {1, 5}, {6})},
+           6);
+  EXPECT_EQ(std::ranges::count(TypesOf(ParseProgram(json)), "stack"), 0);
+  EXPECT_EQ(RunJson(json, {1, 2, 3}).dims(), (Dims{1, 3}));
+}
+
+TEST(Pir, InfinityIsAWord) {
+  std::string json = Json({Full(2, "0"), Op("1.add", {1, 2}, {3})}, 3);
+  const std::string zero = R"("0.a_f64","D":0)";
+  json.replace(json.find(zero), zero.size(), R"("0.a_f64","VD":"-INF")");
+  EXPECT_EQ(Elements(RunJson(json, {1})), Floats{-std::numeric_limits<float>::infinity()});
+}
+
+TEST(Pir, AConstantThatIsOverwrittenIsNoAttribute) {
+  const std::string json =
+      Json({Full(2, "2"), Op("1.add_", {2, 1}, {3}), Op("1.scale", {1, 2}, {4})}, 4);
+  EXPECT_EQ(Elements(RunJson(json, {3})), Floats{15});
+}
+
+// (a, b) = (x, 1); while (a < 20) (a, b) = (a < b ? b : a + b, a); return b
+TEST(Pir, LoopsAndBranchesBecomeBlocks) {
+  const std::string flag = Type("bool");
+  const std::string choice = Op("1.if", {10}, {12}, {}, Type(),
+                                {Region({Op("2.yield", {-2}, {})}),
+                                 Region({Op("1.add", {-1, -2}, {11}), Op("2.yield", {11}, {})})});
+  const std::string body =
+      Region({Op("1.less_than", {-1, -2}, {10}, {}, flag), choice,
+              Op("1.less_than", {12, 3}, {13}, {}, flag), Op("2.yield", {13, 12, -1}, {})},
+             {-1, -2});
+  const std::string json =
+      Json({Full(2, "1"), Full(3, "20"), Op("1.less_than", {1, 3}, {4}, {}, flag),
+            Op("1.while", {4, 1, 2}, {5, 6}, {}, Type(), {body})},
+           6);
+  EXPECT_EQ(Elements(RunJson(json, {0})), Floats{13});
+  EXPECT_EQ(Elements(RunJson(json, {50})), Floats{1});
+}
+
+TEST(Pir, WhatHasNoTranslationIsRefusedByName) {
+  const Program program =
+      ParseProgram(Json({Op("3.nms_gpu", {1}, {2}), Op("1.fft_c2c", {2}, {3}),
+                         Op("1.round", {3}, {4}, {Attr("decimals", "0.a_i32", "2")})},
+                        4));
+  EXPECT_EQ(UnsupportedOps(program), (Names{"custom_op.nms_gpu", "pd_op.fft_c2c", "pd_op.round"}));
+  EXPECT_TRUE(
+      Throws(ErrorKind::kUnsupported, "custom_op.nms_gpu", [&] { Model(program, Scope()); }));
+}
+
+TEST(Pir, DamageIsNamed) {
+  const std::string whole = Json({Op("1.relu", {1}, {2})}, 2);
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {whole.substr(0, 100), "line 1, column 101"},
+      {R"({"model_type": "bert"})", "not a program of Paddle 3"},
+      {R"({"base_code": {"magic": "pir"}})", "key 'program' not found"},
+      {Json({Op("1.relu", {7}, {2})}, 2), "pd_op.relu (op 1): the value %7 is not defined"},
+      {Json({Op("1.while", {1}, {2})}, 2), "pd_op.while (op 1): it has too few blocks"},
+      {Json({Op("1.full", {}, {2})}, 2), "attribute value is missing"},
+      {Json({Op("0.combine", {1}, {1})}, 1), "the value %1 is defined twice"}};
+  for (const auto& [json, fragment] : cases)
+    EXPECT_TRUE(Throws(ErrorKind::kFormat, fragment, [&] { ParseProgram(json); })) << fragment;
+}
+
+}  // namespace
+}  // namespace skiff

@@ -1,13 +1,24 @@
 target_sources(skiff_operators PRIVATE
+  cpu/math.cc
   elementwise/broadcast.cc
   elementwise/logic.cc
+  elementwise/nonlinear.cc
+  elementwise/pairings.cc
+  elementwise/scale.cc
   index/blocks.cc
   index/gather.cc
   index/one_hot.cc
   index/scatter.cc
+  index/select.cc
+  matmul/einsum.cc
+  matmul/equation.cc
+  matmul/linear_algebra.cc
+  reduce/fold.cc
   reduce/lines.cc
   tensor/box.cc
+  tensor/flip.cc
   tensor/patterns.cc
   tensor/set_value.cc
   tensor/split.cc
+  tensor/tile.cc
   more_a.cc)

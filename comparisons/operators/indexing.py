@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+import release
 from case import Draw, Op, case
 
 if TYPE_CHECKING:
@@ -34,7 +35,8 @@ def gather(d: Draw) -> Op:
     inputs = {"X": x, "Index": d.ints(shape, 0, x.shape[axis] - 1, index_type(d))}
     if shape and d.flag():
         return Op("gather", {**inputs, "Axis": np.array([axis])})
-    return Op("gather", inputs, {"axis": axis}, grads=["X"] if shape else [])
+    # Along any other axis, Paddle's gradient reads the wrong rows of the cotangent.
+    return Op("gather", inputs, {"axis": axis}, grads=["X"] if shape and axis == 0 else [])
 
 
 @case(1)
@@ -132,7 +134,8 @@ def bounds(d: Draw, shape: list[int], stepped: bool) -> dict[str, list[int]]:
         n = shape[axis]
         low = d.size(0, n - 1)
         high = d.size(low, n - 1)
-        step = d.choice(1, 2, -1, -2) if stepped else 1
+        # Paddle 1 starts a backward walk in longer steps from the wrong end.
+        step = d.choice(1, 2, -1, -1 if release.MAJOR == 1 else -2) if stepped else 1
         if step > 0:
             start, end = d.choice(low, low - n), high + 1 if high + 1 < n else d.choice(n, 1000)
         else:
@@ -160,7 +163,9 @@ def slices(d: Draw) -> Op:
     if stepped:
         box["strides"] = steps
     kind = "strided_slice" if stepped else "slice"
-    return Op(kind, {"Input": d.floats(shape)}, box, grads=["Input"])
+    # Paddle's gradient of strided_slice refuses a decrease_axis.
+    grads = [] if stepped and box["decrease_axis"] else ["Input"]
+    return Op(kind, {"Input": d.floats(shape)}, box, grads=grads)
 
 
 @case()
@@ -180,3 +185,50 @@ def set_value(d: Draw) -> Op:
         attrs.update(shape=list(value.shape), values=value.ravel().tolist())
         return Op("set_value", inputs, attrs)
     return Op("set_value", {**inputs, "ValueTensor": value}, attrs, grads=["Input", "ValueTensor"])
+
+
+@case(1, 2)
+def argsort(d: Draw) -> Op:
+    x = d.floats(d.shape())
+    attrs = {"axis": d.axis(x.ndim), "descending": d.flag()}
+    return Op("argsort", {"X": x}, attrs, ["Out", "Indices"], grads=["X"])
+
+
+@case(1, 2)
+def top_k(d: Draw) -> Op:
+    x = d.floats(d.shape())
+    return Op("top_k", {"X": x}, {"k": d.size(1, x.shape[-1])}, ["Out", "Indices"], grads=["X"])
+
+
+@case()
+def top_k_v2(d: Draw) -> Op:
+    x = d.floats(d.shape())
+    axis = d.axis(x.ndim)
+    attrs = {"k": d.size(1, x.shape[axis]), "axis": axis, "largest": d.flag()}
+    return Op("top_k_v2", {"X": x}, attrs, ["Out", "Indices"], grads=["X"])
+
+
+@case(1, 2)
+def where_index(d: Draw) -> Op:
+    return Op("where_index", {"Condition": d.ints(d.shape(), 0, 1, d.choice("bool", "float32"))})
+
+
+@case()
+def masked_select(d: Draw) -> Op:
+    shape = d.shape()
+    mask = d.ints(shape[d.size(0, len(shape) - 1) :], 0, 1, "bool")
+    mask.flat[0] = True
+    return Op("masked_select", {"X": d.floats(shape), "Mask": mask}, outputs=["Y"], grads=["X"])
+
+
+@case()
+def unique(d: Draw) -> Op:
+    x = d.ints(d.shape(1, 2), 0, 2, d.choice("float32", "int64"))
+    attrs: dict[str, object] = {f"return_{what}": True for what in ("index", "inverse", "counts")}
+    attrs.update(is_sorted=True, dtype=d.choice(2, 3), axis=d.choice([], [d.size(0, x.ndim - 1)]))
+    return Op("unique", {"X": x}, attrs, ["Out", "Index", "Indices", "Counts"])
+
+
+@case(1, 2)
+def unique_unsorted(d: Draw) -> Op:
+    return Op("unique", {"X": d.ints([d.size(1, 9)], 0, 4)}, {"dtype": 2}, ["Out", "Index"])

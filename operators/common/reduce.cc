@@ -17,17 +17,6 @@ namespace {
 constexpr int64_t kMostRows = 128;
 constexpr int64_t kMostElements = 4096;
 
-// The axes that are kept or summed, as the source steps through them.
-Walk WalkOf(const Reduction& reduction, bool summed) {
-  const Dims strides = RowMajorStrides(reduction.from);
-  std::vector<Walk::Axis> axes;
-  for (size_t i = 0; i < strides.size(); ++i) {
-    if ((reduction.from[i] != reduction.to[i]) != summed) continue;
-    axes.push_back({reduction.from[i], strides[i], strides[i]});
-  }
-  return Walk::Over(axes);
-}
-
 // Sums each block of `block` items along the axis.
 void EmitBlockSums(Emitter& emit, AroundAxis axis, int64_t block, float scale, const Operand& x,
                    const Operand& out) {
@@ -83,10 +72,21 @@ void EmitGpuSum(Emitter& emit, Reduction reduction, Operand x, const Operand& ou
 
 }  // namespace
 
+Walk WalkOverReduction(const Reduction& reduction, bool reduced) {
+  const Dims strides = RowMajorStrides(reduction.from);
+  std::vector<Walk::Axis> axes;
+  for (size_t i = 0; i < strides.size(); ++i) {
+    if ((reduction.from[i] != reduction.to[i]) != reduced) continue;
+    axes.push_back({reduction.from[i], strides[i], strides[i]});
+  }
+  return Walk::Over(axes);
+}
+
 void EmitSum(Emitter& emit, const Reduction& reduction, const Operand& x, const Operand& out) {
-  const Walk summed = WalkOf(reduction, true);
+  const Walk summed = WalkOverReduction(reduction, true);
   emit.Map(kNumbers, Numel(reduction.to),
-           SumBody{WalkOf(reduction, false), summed, summed.count(), reduction.scale}, out, x);
+           SumBody{WalkOverReduction(reduction, false), summed, summed.count(), reduction.scale},
+           out, x);
 }
 
 void EmitFastSum(Emitter& emit, const Reduction& reduction, const Operand& x, const Operand& out) {
@@ -100,7 +100,7 @@ void EmitFastSum(Emitter& emit, const Reduction& reduction, const Operand& x, co
     return;
   }
   // One run of axes at a time, from the outermost, which leaves the others' strides as they are.
-  Walk runs = WalkOf(reduction, true);
+  Walk runs = WalkOverReduction(reduction, true);
   if (runs.rank == 0) runs = {1, {{{.size = 1, .first = count}}}};
   Operand source = x;
   for (int run = 0; run < runs.rank; ++run) {

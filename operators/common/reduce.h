@@ -3,6 +3,7 @@
 #pragma once
 
 #include "operators/common/arithmetic.h"
+#include "operators/common/walk.h"
 #include "skiff/emitter.h"
 
 namespace skiff::ops {
@@ -12,6 +13,9 @@ struct Reduction {
   Dims from, to;
   double scale = 1;
 };
+
+// The axes that are reduced, or else those that are kept, as the source steps through them.
+Walk WalkOverReduction(const Reduction& reduction, bool reduced);
 
 // Both write all of `out`, even if `x` is empty. The order of additions depends on the shapes
 // alone.

@@ -2,6 +2,7 @@
 #include "operators/elementwise/bodies.h"
 #include "operators/elementwise/gpu_bodies.h"
 #include "operators/elementwise/logic_bodies.h"
+#include "operators/elementwise/math_bodies.h"
 #include "operators/norm/bodies.h"
 #include "operators/norm/gpu_bodies.h"
 
@@ -13,10 +14,9 @@ void AddElementwiseKernels(KernelTable& table) {
   Add<BitwiseBody>(table, kBitPatterns);
   Add<IsNonzeroBody>(table, kIndices);
   Add<UnaryBody<Relu>, UnaryBody<Relu6>, UnaryBody<Sigmoid>, UnaryBody<HardSigmoid>,
-      UnaryBody<Swish>, UnaryBody<HardSwish>, UnaryBody<Clip>, UnaryBody<Square>, UnaryBody<Sqrt>,
-      UnaryBody<Rsqrt>, UnaryBody<Exp>, UnaryBody<Logarithm>, UnaryBody<Tanh>, UnaryBody<Sin>,
-      UnaryBody<Cos>, UnaryBody<Abs>, UnaryBody<Floor>, UnaryBody<Pow>, PiecewiseGradBody,
-      DropoutBody, DropoutGradBody>(table, kFloatsAndHalf);
+      UnaryBody<Swish>, UnaryBody<HardSwish>, UnaryBody<Clip>, PiecewiseGradBody, DropoutBody,
+      DropoutGradBody>(table, kFloatsAndHalf);
+  Add<UnaryBody<Math>, PairingBody, ClipByTensorsBody>(table, kNumbers);
   Add<UnaryBody<Activation>>(table, Types<float>{});
   Add<UnaryBody<Scale>>(table, kScalable);
   Add<ScaleByTensorBody>(table, kScalable, kNumbers);

@@ -18,7 +18,7 @@ void AddTensorKernels(KernelTable& table) {
   Add<IsIndexBody>(table, kIndices);
   Add<LookupBody>(table, kFloats, kIndices);
   Add<LookupGradBody>(table, kFloats, kIndices);
-  Add<TopKBody>(table, kComparable);
+  Add<TopKBody, RankBody>(table, kComparable);
   Add<PutBackBody, TakeBody>(table, kFloats);
 
   Add<GatherLinesBody, ScatterLinesBody, TransposeTilesBody>(table, kEachSize);

@@ -1,4 +1,4 @@
-// relu, relu6, sigmoid, hard_sigmoid, swish, hard_swish, clip and scale.
+// relu, relu6, brelu, sigmoid, hard_sigmoid, swish, silu, hard_swish and clip.
 
 #include "operators/elementwise/activation.h"
 
@@ -7,6 +7,7 @@
 
 #include "operators/common/axes.h"
 #include "operators/cpu/elementwise.h"
+#include "operators/elementwise/cast.h"
 #include "operators/elementwise/gpu_bodies.h"
 #include "operators/elementwise/unary.h"
 
@@ -133,8 +134,8 @@ void PiecewiseBackward(const Function& f, Recipe& r) {
 }
 
 template <typename Function>
-void DefinePiecewiseGrad(OpDefiner<Function> op) {
-  op.Grad({.of = {"X"}, .reads = {kSlopeSlot<Function>}})
+OpDefiner<Function> DefinePiecewiseGrad(OpDefiner<Function> op) {
+  return op.Grad({.of = {"X"}, .reads = {kSlopeSlot<Function>, "Min", "Max"}})
       .Infer([](const Function&, InferContext& ctx) {
         OutputLikeCotangent(ctx, kSlopeSlot<Function>);
       })
@@ -154,44 +155,55 @@ void SwishGrad(const Swish& attrs, Recipe& r) {
   r.Output("X@GRAD", r.In("Out@GRAD") * (gate * (z * (1 - gate) + 1)));
 }
 
+bool HasBoundTensors(const OpContext& ctx) { return ctx.In("Min") || ctx.In("Max"); }
+
 void InferClip(const Clip& attrs, InferContext& ctx) {
-  Require(attrs.min <= attrs.max, "min is {}, which is not at most max, {}", attrs.min, attrs.max);
+  RequireNumel(ctx.In("Min"), 1);
+  RequireNumel(ctx.In("Max"), 1);
+  Require(attrs.min <= attrs.max || HasBoundTensors(ctx), "min is {}, which is not at most max, {}",
+          attrs.min, attrs.max);
   ctx.Output("Out", ctx.In("X"));
 }
 
-void ScaleGrad(const Scale& attrs, Recipe& r) {
-  r.Output("X@GRAD",
-           r.Apply("scale", {{"X", r.In("Out@GRAD")}, {"ScaleTensor", r.In("ScaleTensor")}},
-                   {{"scale", attrs.scale}}));
-}
-
-void InferScale(const Scale& /*attrs*/, InferContext& ctx) {
-  RequireNumel(ctx.In("ScaleTensor"), 1);
-  ctx.Output("Out", ctx.In("X"));
-}
-
-void EmitScale(const Scale& attrs, Emitter& emit) {
+void EmitClipped(const Clip& attrs, Emitter& emit, const Operand& cotangent, const Operand& out) {
   const Operand& x = emit.In("X");
-  const Operand& factor = emit.In("ScaleTensor");
-  if (!factor) {
-    EmitUnary<kScalable>(attrs, emit);
-    return;
-  }
-  Visit(kNumbers, factor.dtype, [&]<typename Factor>() {
-    emit.Map(kScalable, x.numel(), ScaleByTensorBody{attrs}, x, factor.As<Factor>(),
-             emit.Out("Out"));
-  });
+  const Operand min = Converted(emit, emit.In("Min"), x.dtype);
+  const Operand max = Converted(emit, emit.In("Max"), x.dtype);
+  emit.Map(kNumbers, x.numel(), ClipByTensorsBody{attrs}, x, min, max, cotangent, out);
 }
 
-bool EmitFastScale(const Scale& attrs, Emitter& emit) {
-  return !emit.In("ScaleTensor") && EmitFastActivation(Tuned(attrs), emit);
-}
-
-bool TryGpuScale(const Scale& attrs, Emitter& emit) {
-  return !emit.In("ScaleTensor") && TryGpuActivation(Tuned(attrs), emit);
+void DefineClip(OpRegistry& ops) {
+  constexpr SlotOptions kBound{.types = kNumbers, .optional = true};
+  const auto tuned = [](const Clip& attrs, Emitter& emit) {
+    return !HasBoundTensors(emit) && TryTunedActivation(Tuned(attrs), emit);
+  };
+  const auto tuned_grad = [](const Clip& attrs, Emitter& emit) {
+    return !HasBoundTensors(emit) && Always<EmitPiecewiseGrad<true, Clip>>(attrs, emit);
+  };
+  DefinePiecewiseGrad(
+      DefineUnary<Clip>(ops, "clip", "X clamped to [min, max]. Tensors replace the attributes.")
+          .Types(kNumbers)
+          .In("Min", kBound)
+          .In("Max", kBound)
+          .Attr("min", &Clip::min, kRequired)
+          .Attr("max", &Clip::max, kRequired)
+          .Infer(InferClip)
+          .Kernel([](const Clip& f, Emitter& emit) { EmitClipped(f, emit, {}, emit.Out("Out")); })
+          .Fast(tuned)
+          .Gpu(tuned))
+      .Kernel([](const Clip& f, Emitter& emit) {
+        EmitClipped(f, emit, emit.In("Out@GRAD"), emit.Out("X@GRAD"));
+      })
+      .Fast(tuned_grad)
+      .Gpu(tuned_grad);
 }
 
 }  // namespace
+
+bool TryTunedActivation(const Activation& activation, Emitter& emit) {
+  return (emit.target().device != nullptr ? TryGpuActivation : EmitFastActivation)(activation,
+                                                                                   emit);
+}
 
 std::optional<Activation> AsActivation(const std::any& attrs) {
   return TunedIfOneOf<Relu, Relu6, Sigmoid, HardSigmoid, Swish, HardSwish, Clip, Scale>(attrs);
@@ -230,30 +242,18 @@ void RegisterActivations(OpRegistry& ops) {
       .Attr("beta", &Swish::beta, 1)
       .Grad({.of = {"X"}, .reads = {"X"}})
       .Recipe(SwishGrad);
+  DefineActivation<Swish>(ops, "silu", "X × sigmoid(X).")
+      .Grad({.of = {"X"}, .reads = {"X"}})
+      .Recipe(SwishGrad);
   DefinePiecewiseGrad(
       DefineActivation<HardSwish>(ops, "hard_swish", "X × clamp(X + offset, 0, threshold) / scale.")
           .Attr("threshold", &HardSwish::threshold, 6, AtLeast(0))
           .Attr("scale", &HardSwish::scale, 6, Above(0))
           .Attr("offset", &HardSwish::offset, 3));
-  DefinePiecewiseGrad(DefineActivation<Clip>(ops, "clip", "X clamped to [min, max].")
-                          .Attr("min", &Clip::min, kRequired)
-                          .Attr("max", &Clip::max, kRequired)
-                          .Infer(InferClip));
-  ops.Define<Scale>("scale", "scale × X + bias, or scale × (X + bias). ScaleTensor replaces scale.")
-      .Types(kScalable)
-      .In("X")
-      .In("ScaleTensor", {.types = kNumbers, .optional = true})
-      .Out("Out")
-      .Attr("scale", &Scale::scale, 1)
-      .Attr("bias", &Scale::bias, 0)
-      .Attr("bias_after_scale", &Scale::bias_after_scale, true)
-      .Infer(InferScale)
-      .Kernel(EmitScale)
-      .Fast(EmitFastScale)
-      .Gpu(TryGpuScale)
-      .ChannelsLast(AnyLayout)
-      .Grad({.of = {"X"}, .reads = {"ScaleTensor"}})
-      .Recipe(ScaleGrad);
+  DefinePiecewiseGrad(DefineActivation<Clip>(ops, "brelu", "X clamped to [t_min, t_max].")
+                          .Attr("t_min", &Clip::min, 0)
+                          .Attr("t_max", &Clip::max, 24));
+  DefineClip(ops);
 }
 
 }  // namespace skiff::ops

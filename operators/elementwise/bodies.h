@@ -111,7 +111,7 @@ struct HardSigmoid {
 };
 
 struct Swish {
-  float beta;
+  float beta = 1;
 
   template <typename T>
   SKIFF_HOST_DEVICE T operator()(T x) const {
@@ -133,86 +133,26 @@ struct Clip {
 
   template <typename T>
   SKIFF_HOST_DEVICE T operator()(T x) const {
-    return Clamp<T>(x, min, max);
+    return Clamp<T>(x, Saturate<T>(min), Saturate<T>(max));
   }
 };
 
-struct Square {
-  template <typename T>
-  SKIFF_HOST_DEVICE T operator()(T x) const {
-    return x * x;
-  }
-};
-
-struct Sqrt {
-  template <typename T>
-  SKIFF_HOST_DEVICE T operator()(T x) const {
-    return std::sqrt(x);
-  }
-};
-
-struct Rsqrt {
-  template <typename T>
-  SKIFF_HOST_DEVICE T operator()(T x) const {
-    return 1 / std::sqrt(x);
-  }
-};
-
-struct Exp {
-  template <typename T>
-  SKIFF_HOST_DEVICE T operator()(T x) const {
-    return std::exp(x);
-  }
-};
-
-struct Logarithm {
-  template <typename T>
-  SKIFF_HOST_DEVICE T operator()(T x) const {
-    return std::log(x);
-  }
-};
-
-struct Tanh {
-  template <typename T>
-  SKIFF_HOST_DEVICE T operator()(T x) const {
-    return std::tanh(x);
-  }
-};
-
-struct Sin {
-  template <typename T>
-  SKIFF_HOST_DEVICE T operator()(T x) const {
-    return std::sin(x);
-  }
-};
-
-struct Cos {
-  template <typename T>
-  SKIFF_HOST_DEVICE T operator()(T x) const {
-    return std::cos(x);
-  }
-};
-
-struct Abs {
-  template <typename T>
-  SKIFF_HOST_DEVICE T operator()(T x) const {
-    return std::abs(x);
-  }
-};
-
-struct Floor {
-  template <typename T>
-  SKIFF_HOST_DEVICE T operator()(T x) const {
-    return std::floor(x);
-  }
-};
-
-struct Pow {
-  float factor;
+// A bound that is not null replaces the attribute. With a cotangent, this gives the gradient.
+struct ClipByTensorsBody {
+  Clip attrs;
 
   template <typename T>
-  SKIFF_HOST_DEVICE T operator()(T x) const {
-    return std::pow(x, T{factor});
+  SKIFF_HOST_DEVICE void operator()(int64_t i, const T* x, const T* min, const T* max,
+                                    const T* cotangent, T* out) const {
+    using Number = Arithmetic<T>;
+    const Number low = min != nullptr ? Number{*min} : Saturate<Number>(attrs.min);
+    const Number high = max != nullptr ? Number{*max} : Saturate<Number>(attrs.max);
+    const Number value = x[i];
+    if (cotangent == nullptr) {
+      out[i] = static_cast<T>(Clamp(value, low, high));
+    } else {
+      out[i] = value > low && value < high ? cotangent[i] : static_cast<T>(0);
+    }
   }
 };
 

@@ -22,20 +22,20 @@ enum class Relation : uint8_t {
   kXor,
 };
 
-// To Paddle, floats are equal if they are less than 1e-8 apart.
+// Floats that are less than `slack` apart are equal.
 template <typename T>
-SKIFF_HOST_DEVICE bool AreEqual(T x, T y) {
+SKIFF_HOST_DEVICE bool AreEqual(T x, T y, double slack) {
   if constexpr (std::is_floating_point_v<T>) {
-    if (std::abs(static_cast<double>(x - y)) < 1e-8) return true;
+    if (std::abs(static_cast<double>(x - y)) < slack) return true;
   }
   return x == y;
 }
 
 template <typename T>
-SKIFF_HOST_DEVICE bool Holds(Relation relation, T x, T y) {
+SKIFF_HOST_DEVICE bool Holds(Relation relation, T x, T y, double slack) {
   switch (relation) {
-    case Relation::kEqual: return AreEqual(x, y);
-    case Relation::kNotEqual: return !AreEqual(x, y);
+    case Relation::kEqual: return AreEqual(x, y, slack);
+    case Relation::kNotEqual: return !AreEqual(x, y, slack);
     case Relation::kLess: return x < y;
     case Relation::kLessOrEqual: return x <= y;
     case Relation::kGreater: return x > y;
@@ -49,11 +49,12 @@ SKIFF_HOST_DEVICE bool Holds(Relation relation, T x, T y) {
 struct RelationBody {
   Relation relation;
   Walk walk;  // over x and y
+  double slack;
 
   template <typename T>
   SKIFF_HOST_DEVICE void operator()(int64_t i, const T* x, const T* y, bool* out) const {
     const Walk::Offsets at = walk.At(i);
-    out[i] = Holds<Arithmetic<T>>(relation, x[at.first], y[at.second]);
+    out[i] = Holds<Arithmetic<T>>(relation, x[at.first], y[at.second], slack);
   }
 };
 

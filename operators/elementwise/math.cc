@@ -1,67 +1,167 @@
-// Functions of one element that no product absorbs: square, sqrt, exp, log, tanh, cos and the like.
+// Powers, logarithms, angles and rounding, and the declaration of any `Math`.
 
-#include <utility>
+#include "operators/elementwise/math.h"
 
-#include "operators/elementwise/unary.h"
+#include <numbers>
+
+#include "operators/cpu/math.h"
+#include "operators/elementwise/cast.h"
 
 namespace skiff::ops {
 namespace {
 
-// Defines an operator, and starts its gradient, which reads X or Out as Paddle's does.
-template <typename Function>
-OpDefiner<Function> DefineMath(OpRegistry& ops, std::string type, std::string summary,
-                               std::string reads) {
-  return DefineUnary<Function>(ops, std::move(type), std::move(summary))
-      .Grad({.of = {"X"}, .reads = {std::move(reads)}});
+using enum Function;
+using S = const Slope&;
+
+struct MathOp : Math {
+  MathRow row;
+};
+
+bool HasFactorTensor(const MathOp& attrs, const OpContext& ctx) {
+  return attrs.function == kPow && ctx.In("FactorTensor");
 }
 
-void Chain(Recipe& r, const Term& slope) { r.Output("X@GRAD", r.In("Out@GRAD") * slope); }
+void InferMath(const MathOp& attrs, InferContext& ctx) {
+  TensorMeta meta = ctx.In("X");
+  if (attrs.function > kTrunc && !IsFloat(meta.dtype)) meta.dtype = DType::kFloat32;
+  if (attrs.function == kPow) RequireNumel(ctx.In("FactorTensor"), 1);
+  ctx.Output("Out", meta);
+}
 
-void AbsGrad(const Abs& /*attrs*/, Recipe& r) {
+void EmitMath(const MathOp& attrs, Emitter& emit) {
+  const Operand& out = emit.Out("Out");
+  const Operand x = Converted(emit, emit.In("X"), out.dtype);
+  if (HasFactorTensor(attrs, emit)) {
+    const BinaryBody body{BinaryOp::kPower, BroadcastWalk(Dims{x.numel()}, Dims{1})};
+    emit.Map(kAllTypes, x.numel(), body, x, Converted(emit, emit.In("FactorTensor"), x.dtype), out);
+    return;
+  }
+  if (emit.In("X").dtype == out.dtype) emit.AllowOverwrite(out, x);
+  Math math = attrs;
+  if (math.function == kRound && emit.paddle_version() >= 3'000'000) math.function = kRoundToEven;
+  emit.Map(kNumbers, x.numel(), UnaryBody<Math>{math}, x, out);
+}
+
+bool TryFastMath(const MathOp& attrs, Emitter& emit) {
+  const Operand& x = emit.In("X");
+  const Math math = attrs;
+  if (x.dtype != DType::kFloat32 || HasFactorTensor(attrs, emit) || !cpu::IsTuned(math))
+    return false;
+  const auto apply = [math, count = x.numel()](Threads& threads, const float* in, float* out) {
+    threads.ParallelFor(count, 2, [&](int64_t begin, int64_t end, int) {
+      cpu::Evaluate(math, in + begin, out + begin, end - begin);
+    });
+  };
+  emit.AllowOverwrite(emit.Out("Out"), x);
+  emit.Host<float>(apply, x, emit.Out("Out"));
+  return true;
+}
+
+void MathGrad(const MathOp& attrs, Recipe& r) {
   const Term d = r.In("Out@GRAD");
-  r.Output("X@GRAD", WherePositive(r, r.In("X"), d) - WherePositive(r, -r.In("X"), d));
+  r.Output("X@GRAD", attrs.row.gradient == nullptr
+                         ? FullLike(d, 0)
+                         : attrs.row.gradient(
+                               {d, r.In(attrs.row.reads), attrs.a, attrs.b, attrs.approximate}));
 }
 
-void PowGrad(const Pow& attrs, Recipe& r) {
-  const Term x = r.In("X");
-  Chain(r, attrs.factor == 0 ? FullLike(x, 0)
-                             : x.Then("pow", {{"factor", attrs.factor - 1}}) * attrs.factor);
+Term PowGrad(S s) {
+  Recipe& r = s.d.recipe();
+  if (const Term factor = r.In("FactorTensor")) {
+    const Term power = r.Apply("pow", {{"X", s.v}, {"FactorTensor", factor + -1}});
+    return r.Apply("scale", {{"X", s.d * power}, {"ScaleTensor", factor}});
+  }
+  return s.a == 0 ? FullLike(s.d, 0) : s.d * s.v.Then("pow", {{"factor", s.a - 1}}) * s.a;
+}
+
+void DefinePowers(OpRegistry& ops) {
+  using std::numbers::log10e_v;
+  using std::numbers::log2e_v;
+  DefineMath(
+      ops,
+      {{"square", kSquare, "X².", "X", [](S s) { return s.d * (s.v * 2); }},
+       {"sqrt", kSqrt, "√X.", "Out", [](S s) { return s.d / (s.v * 2); }},
+       {"rsqrt", kRsqrt, "1 / √X.", "Out", [](S s) { return s.d * (s.v * s.v * s.v * -0.5f); }},
+       {"reciprocal", kReciprocal, "1 / X.", "Out", [](S s) { return -s.d * s.v * s.v; }},
+       {"pow",
+        kPow,
+        "X to the power factor. FactorTensor replaces factor.",
+        "X",
+        PowGrad,
+        {"factor", 1}},
+       {"exp", kExp, "e to the power X.", "Out", [](S s) { return s.d * s.v; }},
+       {"expm1", kExpm1, "exp(X) - 1.", "Out", [](S s) { return s.d * (s.v + 1); }},
+       {"log", kLog, "The natural logarithm of X.", "X", [](S s) { return s.d / s.v; }},
+       {"log2", kLog2, "The logarithm to base 2.", "X",
+        [](S s) { return s.d / s.v * log2e_v<float>; }},
+       {"log10", kLog10, "The logarithm to base 10.", "X",
+        [](S s) { return s.d / s.v * log10e_v<float>; }},
+       {"log1p", kLog1p, "log(1 + X).", "X", [](S s) { return s.d / (s.v + 1); }}});
+}
+
+// d / √x.
+Term OverRoot(S s, const Term& x) { return s.d * x.Then("rsqrt"); }
+
+void DefineAngles(OpRegistry& ops) {
+  DefineMath(
+      ops,
+      {{"sin", kSin, "The sine of X.", "X", [](S s) { return s.d * s.v.Then("cos"); }},
+       {"cos", kCos, "The cosine of X.", "X", [](S s) { return -s.d * s.v.Then("sin"); }},
+       {"tan", kTan, "The tangent of X.", "X",
+        [](S s) { return s.d / s.v.Then("cos").Then("square"); }},
+       {"asin", kAsin, "The inverse of sin.", "X", [](S s) { return OverRoot(s, 1 - s.v * s.v); }},
+       {"acos", kAcos, "The inverse of cos.", "X", [](S s) { return -OverRoot(s, 1 - s.v * s.v); }},
+       {"atan", kAtan, "The inverse of tan.", "X", [](S s) { return s.d / (s.v * s.v + 1); }},
+       {"sinh", kSinh, "The hyperbolic sine of X.", "X",
+        [](S s) { return s.d * s.v.Then("cosh"); }},
+       {"cosh", kCosh, "The hyperbolic cosine of X.", "X",
+        [](S s) { return s.d * s.v.Then("sinh"); }},
+       {"tanh", kTanh, "The hyperbolic tangent of X.", "Out",
+        [](S s) { return s.d * (1 - s.v * s.v); }},
+       {"asinh", kAsinh, "The inverse of sinh.", "X",
+        [](S s) { return OverRoot(s, s.v * s.v + 1); }},
+       {"acosh", kAcosh, "The inverse of cosh.", "X",
+        [](S s) { return OverRoot(s, s.v * s.v + -1); }},
+       {"atanh", kAtanh, "The inverse of tanh.", "X", [](S s) { return s.d / (1 - s.v * s.v); }}});
+}
+
+Term ErfGrad(S s) {
+  return s.d * (-(s.v * s.v)).Then("exp") * (2 * std::numbers::inv_sqrtpi_v<float>);
 }
 
 }  // namespace
 
+void DefineMath(OpRegistry& ops, std::initializer_list<MathRow> rows) {
+  for (const MathRow& row : rows) {
+    auto op = ops.Define<MathOp>(row.type, row.summary, {{row.function}, row});
+    op.Types(row.function <= kLog1p ? DTypeSet(kNumbers) : kFloatsAndHalf)
+        .In("X")
+        .Out("Out")
+        .Infer(InferMath)
+        .Kernel(EmitMath)
+        .Fast(TryFastMath)
+        .ChannelsLast(AnyLayout);
+    if (row.a.name != nullptr) op.Attr<float>(row.a.name, &Math::a, row.a.fallback);
+    if (row.b.name != nullptr) op.Attr<float>(row.b.name, &Math::b, row.b.fallback);
+    if (row.function == kGelu) op.Attr<bool>("approximate", &Math::approximate, false);
+    if (row.function == kPow) op.In("FactorTensor", {.types = kNumbers, .optional = true});
+    op.Grad({.of = {"X"}, .reads = {row.reads != nullptr ? row.reads : "", "FactorTensor"}})
+        .Recipe(MathGrad);
+  }
+}
+
 void RegisterMath(OpRegistry& ops) {
-  DefineMath<Square>(ops, "square", "X².", "X").Recipe([](const Square&, Recipe& r) {
-    Chain(r, r.In("X") * 2);
-  });
-  DefineMath<Sqrt>(ops, "sqrt", "√X.", "Out").Recipe([](const Sqrt&, Recipe& r) {
-    r.Output("X@GRAD", r.In("Out@GRAD") / (r.In("Out") * 2));
-  });
-  DefineMath<Rsqrt>(ops, "rsqrt", "1 / √X.", "Out").Recipe([](const Rsqrt&, Recipe& r) {
-    Chain(r, r.In("Out") * r.In("Out") * r.In("Out") * -0.5f);
-  });
-  DefineMath<Exp>(ops, "exp", "e to the power X.", "Out").Recipe([](const Exp&, Recipe& r) {
-    Chain(r, r.In("Out"));
-  });
-  DefineMath<Logarithm>(ops, "log", "The natural logarithm of X.", "X")
-      .Recipe(
-          [](const Logarithm&, Recipe& r) { r.Output("X@GRAD", r.In("Out@GRAD") / r.In("X")); });
-  DefineMath<Tanh>(ops, "tanh", "The hyperbolic tangent of X.", "Out")
-      .Recipe([](const Tanh&, Recipe& r) { Chain(r, 1 - r.In("Out") * r.In("Out")); });
-  DefineMath<Sin>(ops, "sin", "The sine of X.", "X").Recipe([](const Sin&, Recipe& r) {
-    Chain(r, r.In("X").Then("cos"));
-  });
-  DefineMath<Cos>(ops, "cos", "The cosine of X.", "X").Recipe([](const Cos&, Recipe& r) {
-    Chain(r, -r.In("X").Then("sin"));
-  });
-  DefineMath<Abs>(ops, "abs", "|X|.", "X").Recipe(AbsGrad);
-  DefineUnary<Floor>(ops, "floor", "X, rounded down.")
-      .Grad({.of = {"X"}})
-      .Recipe([](const Floor&, Recipe& r) { r.Output("X@GRAD", FullLike(r.In("Out@GRAD"), 0)); });
-  DefineUnary<Pow>(ops, "pow", "X to the power factor.")
-      .Attr("factor", &Pow::factor, 1)
-      .Grad({.of = {"X"}, .reads = {"X"}})
-      .Recipe(PowGrad);
+  DefinePowers(ops);
+  DefineAngles(ops);
+  DefineMath(
+      ops, {{"erf", kErf, "The error function of X.", "X", ErfGrad},
+            {"abs", kAbs, "|X|.", "X", [](S s) { return s.d * s.v.Then("sign"); }},
+            {"sign", kSign, "1 where X is positive, -1 where it is negative, and else 0."},
+            {"floor", kFloor, "X, rounded down."},
+            {"ceil", kCeil, "X, rounded up."},
+            {"round", kRound,
+             "The nearest whole number. A half rounds away from zero; from Paddle 3 on, to even."},
+            {"trunc", kTrunc, "X, rounded towards zero."}});
 }
 
 }  // namespace skiff::ops

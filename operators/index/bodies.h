@@ -96,6 +96,22 @@ struct TopKBody : Selection {
   }
 };
 
+// Handles one element, whose place is the number of those that precede it. That is more work than
+// a sort, but a GPU has a thread for each.
+struct RankBody : Selection {
+  template <typename T>
+  SKIFF_HOST_DEVICE void operator()(int64_t i, const T* x, T* out, int64_t* indices) const {
+    const int64_t line = i / lines.size;
+    const int64_t own = i % lines.size;
+    x += In(line, 0);
+    int64_t place = 0;
+    for (int64_t j = 0; j < lines.size && place < k; ++j) place += Precedes(x, j, own) ? 1 : 0;
+    if (place == k) return;
+    out[Out(line, place)] = x[own * lines.inner];
+    indices[Out(line, place)] = own;
+  }
+};
+
 // Puts the chosen elements of one line back, among zeros.
 struct PutBackBody : Selection {
   template <typename T>

@@ -1,3 +1,5 @@
+// top_k_v2, top_k and argsort.
+
 #include <algorithm>
 #include <numeric>
 
@@ -9,8 +11,9 @@ namespace skiff::ops {
 namespace {
 
 struct TopK {
-  int64_t k, axis;
-  bool largest;
+  int64_t k = 1;
+  int64_t axis = -1;
+  bool largest = true;
 
   // A scalar counts as one line of one element.
   int Axis(const Operand& x) const { return NormalizeAxis("axis", axis, std::max(x.rank(), 1)); }
@@ -30,6 +33,13 @@ void InferTopK(const TopK& attrs, InferContext& ctx) {
   ctx.Output("Indices", {DType::kInt64, shape, x.lod});
 }
 
+void InferArgsort(const TopK& attrs, InferContext& ctx) {
+  const Operand& x = ctx.In("X");
+  attrs.Axis(x);
+  ctx.Output("Out", x);
+  ctx.Output("Indices", {DType::kInt64, x.shape, x.lod});
+}
+
 Selection SelectionOf(const TopK& attrs, const Operand& x, const Operand& indices) {
   if (x.rank() == 0) return {{1, 1, 1}, 1, attrs.largest};
   return {Around(x, attrs.Axis(x)), indices.size(attrs.Axis(x)), attrs.largest};
@@ -40,6 +50,15 @@ void EmitTopK(const TopK& attrs, Emitter& emit) {
   const TopKBody body{SelectionOf(attrs, emit.In("X"), indices)};
   emit.Map(kComparable, body.lines.outer * body.lines.inner, body, emit.In("X"), emit.Out("Out"),
            indices.As<int64_t>());
+}
+
+bool TryGpuTopK(const TopK& attrs, Emitter& emit) {
+  const Operand& indices = emit.Out("Indices");
+  const RankBody body{SelectionOf(attrs, emit.In("X"), indices)};
+  if (body.k == 1) return false;
+  emit.Map(kComparable, emit.In("X").numel(), body, emit.In("X"), emit.Out("Out"),
+           indices.As<int64_t>());
+  return true;
 }
 
 // The reference goes over a line k times. This keeps a heap of the best k.
@@ -81,6 +100,17 @@ void EmitByIndices(const TopK& attrs, Emitter& emit, const Operand& from, const 
   emit.Map(kFloats, body.lines.outer * body.lines.inner, body, to, from, indices.As<int64_t>());
 }
 
+// Paddle leaves k out of the attributes of top_k_grad, so Indices has to tell it.
+void InferTopKGrad(const TopK& attrs, InferContext& ctx) {
+  const Operand& x = ctx.In("X");
+  const int axis = attrs.Axis(x);
+  Shape shape = x.shape;
+  if (x.rank() > 0) shape[static_cast<size_t>(axis)] = {};
+  RequireShape(ctx.In("Indices"), shape);
+  RequireSameShape(ctx.In("Out@GRAD"), ctx.In("Indices"));
+  ctx.Output("X@GRAD", x);
+}
+
 void EmitTopKGrad(const TopK& attrs, Emitter& emit) {
   EmitByIndices<PutBackBody>(attrs, emit, emit.In("Out@GRAD"), emit.Out("X@GRAD"));
 }
@@ -89,30 +119,48 @@ void EmitTopKGradGrad(const TopK& attrs, Emitter& emit) {
   EmitByIndices<TakeBody>(attrs, emit, emit.In("X@GRAD@GRAD"), emit.Out("Out@GRAD@GRAD"));
 }
 
-}  // namespace
-
-void RegisterTopK(OpRegistry& ops) {
-  ops.Define<TopK>("top_k_v2",
-                   "The k largest or smallest elements along axis, in order, and their Indices. K "
-                   "replaces k. NaN is above every number, and the first of equals comes first.")
+OpDefiner<TopK> DefineSelection(OpRegistry& ops, const char* type, const char* summary) {
+  return ops.Define<TopK>(type, summary)
       .Types(kComparable)
       .In("X")
-      .In("K", kIntsTensor)
       .Out("Out")
       .Out("Indices", {.types = Types<int64_t>{}})
-      .Attr("k", &TopK::k, 1)
-      .Attr("axis", &TopK::axis, -1)
-      .Attr("largest", &TopK::largest, true)
-      .Ignore("sorted")
-      .Infer(InferTopK)
       .Kernel(EmitTopK)
       .Fast(EmitFastTopK)
-      .Grad({.of = {"X"}, .reads = {"Indices"}, .shapes = {"X"}})
+      .Gpu(TryGpuTopK);
+}
+
+OpDefiner<TopK> WithK(OpDefiner<TopK> op) {
+  return op.In("K", kIntsTensor).Attr("k", &TopK::k, 1).Infer(InferTopK);
+}
+
+void DefineGrad(OpDefiner<TopK> op) {
+  op.Grad({.of = {"X"}, .reads = {"Indices"}, .shapes = {"X"}})
       .Types(kFloats)
+      .Infer(InferTopKGrad)
       .Kernel(EmitTopKGrad)
       .Grad({.of = {"Out@GRAD"}, .reads = {"Indices"}, .shapes = {"X", "Out@GRAD"}})
       .Kernel(EmitTopKGradGrad)
       .Linear();
+}
+
+}  // namespace
+
+void RegisterTopK(OpRegistry& ops) {
+  DefineGrad(
+      WithK(DefineSelection(
+                ops, "top_k_v2",
+                "The k largest or smallest elements along axis, in order, and their Indices. K "
+                "replaces k. NaN is above every number, and the first of equals comes first."))
+          .Attr("axis", &TopK::axis, -1)
+          .Attr("largest", &TopK::largest, true)
+          .Ignore("sorted"));
+  DefineGrad(WithK(DefineSelection(ops, "top_k", "top_k_v2 of the largest along the last axis.")));
+  DefineGrad(
+      DefineSelection(ops, "argsort", "X sorted along axis, and the Indices, as in top_k_v2.")
+          .Attr("axis", &TopK::axis, -1)
+          .Attr("descending", &TopK::largest, false)
+          .Infer(InferArgsort));
 }
 
 }  // namespace skiff::ops

@@ -1,4 +1,4 @@
-// matmul, matmul_v2 and mul.
+// matmul, matmul_v2, bmm and mul.
 
 #include "operators/matmul/matmul.h"
 
@@ -222,6 +222,9 @@ void RegisterMatMuls(OpRegistry& ops) {
       DefineMatMul(ops, "matmul_v2", "numpy.matmul, after transposing the last two axes as asked.")
           .Attr("trans_x", &MatMul::transpose_x, false)
           .Attr("trans_y", &MatMul::transpose_y, false));
+
+  DefineGrad(
+      DefineMatMul(ops, "bmm", "matmul_v2, which Paddle limits to two batches of matrices."));
 
   DefineGrad(DefineMatMul(ops, "matmul",
                           "The older matmul_v2, times alpha. It transposes vectors too.",

@@ -61,10 +61,11 @@ struct LogSumExpBody : Groups {
 
 struct NormBody : Groups {
   double order;
+  double epsilon;  // added to the sum of powers
 
   template <typename T>
   SKIFF_HOST_DEVICE void operator()(int64_t i, T* out, const T* x) const {
-    double total = std::isinf(order) && order < 0 ? -order : 0;
+    double total = std::isinf(order) && order < 0 ? -order : epsilon;
     ForEach(i, x, [&](T item) {
       const double size = std::abs(static_cast<double>(item));
       if (std::isinf(order)) {

@@ -1,103 +1,47 @@
 // reduce_sum, reduce_mean and mean.
 
-#include "operators/common/reduce.h"
+#include "operators/reduce/reduce.h"
 
 #include <algorithm>
 
-#include "operators/common/axes.h"
 #include "operators/common/strided_copy.h"
-#include "operators/families.h"
+#include "operators/elementwise/cast.h"
 
 namespace skiff::ops {
 namespace {
 
-struct Reduce {
-  bool average = false;
-  Dims dim{};
-  bool keep_dim = false;
-  bool reduce_all = false;
-  int64_t out_dtype = -1;
+using Kind = Reduce::Kind;
 
-  // By axis. A scalar has an axis 0 for `dim` to name.
-  std::vector<bool> Reduced(const Operand& x) const {
-    std::vector<bool> reduced(x.shape.size() + 1, reduce_all || dim.empty());
-    for (const int64_t axis : reduce_all ? Dims{} : dim) {
-      reduced[static_cast<size_t>(NormalizeAxis("one of dim", axis, std::max(x.rank(), 1)))] = true;
-    }
-    return reduced;
-  }
-
-  Reduction Resolve(const Operand& x) const {
-    const std::vector<bool> reduced = Reduced(x);
-    Reduction reduction{x.sizes(), x.sizes()};
-    for (size_t i = 0; i < reduction.to.size(); ++i) {
-      if (!reduced[i]) continue;
-      if (average) reduction.scale /= static_cast<double>(reduction.to[i]);
-      reduction.to[i] = 1;
-    }
-    return reduction;
-  }
-};
-
-void InferReduce(const Reduce& attrs, InferContext& ctx) {
-  const Operand& x = ctx.In("X");
-  if (attrs.out_dtype >= 0 && attrs.out_dtype != static_cast<int64_t>(x.dtype)) {
-    Fail(ErrorKind::kUnsupported, "out_dtype is {}, but {} is {}; cast it first",
-         static_cast<DType>(attrs.out_dtype), x, x.dtype);
-  }
-  const std::vector<bool> reduced = attrs.Reduced(x);
-  Shape shape;
-  for (size_t i = 0; i < x.shape.size(); ++i) {
-    if (!reduced[i] || attrs.keep_dim) shape.push_back(reduced[i] ? 1 : x.shape[i]);
-  }
-  if (shape.empty() && x.rank() > 0) shape = ctx.ScalarShape();
-  ctx.Output("Out", {x.dtype, shape, reduced[0] ? LoD() : x.lod});
-}
-
+// A mean of integers is taken in double, and a sum of narrow ones in int64.
+template <auto kEmitSum>
 void EmitReduce(const Reduce& attrs, Emitter& emit) {
-  EmitSum(emit, attrs.Resolve(emit.In("X")), emit.In("X"), emit.Out("Out"));
-}
-
-bool EmitFastReduce(const Reduce& attrs, Emitter& emit) {
-  EmitFastSum(emit, attrs.Resolve(emit.In("X")), emit.In("X"), emit.Out("Out"));
-  return true;
+  const Operand& out = emit.Out("Out");
+  DType wide = DTypeSet(kNumbers).contains(out.dtype) ? out.dtype : DType::kInt64;
+  if (attrs.kind == Kind::kMean && !IsFloat(out.dtype)) wide = DType::kFloat64;
+  const Operand x = Converted(emit, Converted(emit, emit.In("X"), out.dtype), wide);
+  const Operand total = wide == out.dtype ? out : emit.Scratch(wide, out.sizes());
+  kEmitSum(emit, attrs.Resolve(x), x, total);
+  if (wide != out.dtype) EmitConversion(emit, total, out);
 }
 
 // The cotangent, scaled, and broadcast back.
 template <auto kEmitCopy>
 void EmitReduceGrad(const Reduce& attrs, Emitter& emit) {
   const auto [from, to, scale] = attrs.Resolve(emit.In("X"));
-  Operand source = emit.In("Out@GRAD");
-  if (attrs.average) {
+  const Operand cotangent = Converted(emit, emit.In("Out@GRAD"), emit.In("X").dtype);
+  Operand source = cotangent;
+  if (attrs.kind == Kind::kMean) {
     source = emit.Scratch(source.dtype, to);
-    EmitSum(emit, {to, to, scale}, emit.In("Out@GRAD"), source);
+    EmitSum(emit, {to, to, scale}, cotangent, source);
   }
   kEmitCopy(emit, {source.address, BroadcastWalk(to, from)}, emit.Out("X@GRAD"));
 }
 
-OpDefiner<Reduce> DefineReduce(OpRegistry& ops, std::string type, std::string summary,
-                               bool average) {
-  return ops.Define<Reduce>(std::move(type), std::move(summary), {.average = average})
-      .Types(average ? DTypeSet(kFloatsAndHalf) : kNumbers)
-      .In("X")
-      .Out("Out")
-      .Infer(InferReduce)
-      .Kernel(EmitReduce)
-      .Fast(EmitFastReduce)
-      .Gpu(EmitFastReduce);
-}
-
-OpDefiner<Reduce> WithAxes(OpDefiner<Reduce> op) {
-  return op.Attr("dim", &Reduce::dim, Dims{0})
-      .OrVariable()
-      .Attr("keep_dim", &Reduce::keep_dim, false)
-      .Attr("reduce_all", &Reduce::reduce_all, false)
-      .Attr("out_dtype", &Reduce::out_dtype, -1, Between(-1, 63))
-      .Ignore("in_dtype");
-}
-
-void DefineGrad(OpDefiner<Reduce> op) {
-  op.Grad({.of = {"X"}, .shapes = {"X"}})
+void DefineKernels(OpDefiner<Reduce> op) {
+  op.Kernel(EmitReduce<EmitSum>)
+      .Fast(Always<EmitReduce<EmitFastSum>>)
+      .Gpu(Always<EmitReduce<EmitFastSum>>)
+      .Grad({.of = {"X"}, .shapes = {"X"}})
       .Kernel(EmitReduceGrad<EmitCopy>)
       .Fast(Always<EmitReduceGrad<EmitFastCopy>>)
       .Gpu(Always<EmitReduceGrad<EmitFastCopy>>)
@@ -106,12 +50,72 @@ void DefineGrad(OpDefiner<Reduce> op) {
 
 }  // namespace
 
+std::vector<bool> Reduce::Reduced(const Operand& x) const {
+  const Dims axes = reduce_all ? Dims{} : Axes();
+  std::vector<bool> reduced(x.shape.size() + 1, axes.empty());
+  for (const int64_t given : axes) {
+    reduced[static_cast<size_t>(NormalizeAxis("one of dim", given, std::max(x.rank(), 1)))] = true;
+  }
+  return reduced;
+}
+
+Reduction Reduce::Resolve(const Operand& x) const {
+  const std::vector<bool> reduced = Reduced(x);
+  Reduction reduction{x.sizes(), x.sizes()};
+  for (size_t i = 0; i < reduction.to.size(); ++i) {
+    if (!reduced[i]) continue;
+    if (kind == Kind::kMean) reduction.scale /= static_cast<double>(reduction.to[i]);
+    reduction.to[i] = 1;
+  }
+  return reduction;
+}
+
+TensorMeta Reduce::Result(const OpContext& ctx) const {
+  const Operand& x = ctx.In("X");
+  // Earlier releases have out_dtype say so, where they mean a sum of int32 to be int64.
+  const bool widens =
+      x.dtype == DType::kBool || (x.dtype == DType::kInt32 && ctx.paddle_version() >= 2'004'000);
+  DType dtype = kind == Kind::kSum && widens ? DType::kInt64 : x.dtype;
+  if (out_dtype >= 0) dtype = DTypeFrom("out_dtype", out_dtype);
+
+  const std::vector<bool> reduced = Reduced(x);
+  Shape shape;
+  for (size_t i = 0; i < x.shape.size(); ++i) {
+    if (!reduced[i] || keep_dim) shape.push_back(reduced[i] ? 1 : x.shape[i]);
+  }
+  if (shape.empty() && x.rank() > 0) shape = ctx.ScalarShape();
+  return {dtype, shape, reduced[0] ? LoD() : x.lod};
+}
+
+OpDefiner<Reduce> DefineReduce(OpRegistry& ops, const char* type, const char* summary,
+                               const Reduce& fixed) {
+  return ops.Define<Reduce>(type, summary, fixed)
+      .In("X")
+      .Out("Out", {.types = kAllTypes})
+      .Infer([](const Reduce& attrs, InferContext& ctx) { ctx.Output("Out", attrs.Result(ctx)); });
+}
+
+OpDefiner<Reduce> WithAxes(OpDefiner<Reduce> op) {
+  return op.Attr("dim", &Reduce::dim, Dims{0})
+      .OrVariable()
+      .Attr("keep_dim", &Reduce::keep_dim, false)
+      .Attr("reduce_all", &Reduce::reduce_all, false)
+      .Attr("out_dtype", &Reduce::out_dtype, -1, Between(-1, 63))
+      .Ignore("in_dtype")
+      .ConstantIf([](const Reduce& attrs) {
+        return attrs.out_dtype >= 0 && !IsFloat(static_cast<DType>(attrs.out_dtype));
+      });
+}
+
 void RegisterReductions(OpRegistry& ops) {
-  DefineGrad(WithAxes(
-      DefineReduce(ops, "reduce_sum",
-                   "The sum over the axes in dim; with reduce_all or none, over all.", false)));
-  DefineGrad(WithAxes(DefineReduce(ops, "reduce_mean", "As reduce_sum, but the mean.", true)));
-  DefineGrad(DefineReduce(ops, "mean", "The mean of all elements.", true));
+  DefineKernels(WithAxes(DefineReduce(
+      ops, "reduce_sum",
+      "The sum over the axes in dim; with reduce_all or none, over all. X is first cast to "
+      "out_dtype. Without one, bool becomes int64, and from Paddle 2.4 on so does int32.",
+      {Kind::kSum})));
+  DefineKernels(
+      WithAxes(DefineReduce(ops, "reduce_mean", "As reduce_sum, but the mean.", {Kind::kMean})));
+  DefineKernels(DefineReduce(ops, "mean", "The mean of all elements.", {Kind::kMean}));
 }
 
 }  // namespace skiff::ops

@@ -1,4 +1,4 @@
-// Single integers that a program may give as an attribute or as a tensor.
+// Single integers that a program may give as an attribute or as a tensor, and how ranges are read.
 
 #pragma once
 
@@ -22,5 +22,8 @@ inline std::optional<int> AxisFrom(const OpContext& ctx, std::string_view slot, 
   if (!axis.known()) return std::nullopt;
   return NormalizeAxis("axis", axis.value(), rank);
 }
+
+// Whether a range that starts beyond its end is empty. Before Paddle 3 it is an error.
+inline bool AllowsBackwardRanges(const OpContext& ctx) { return ctx.paddle_version() >= 3'000'000; }
 
 }  // namespace skiff::ops

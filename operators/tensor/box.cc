@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "framework/check.h"
-#include "operators/common/axes.h"
+#include "operators/tensor/arguments.h"
 
 namespace skiff::ops {
 namespace {
@@ -36,7 +36,7 @@ std::pair<Dims, Operand> Locate(const Operand& x, const Shape& starts, const Sha
 
 }  // namespace
 
-Box::Box(const Operand& x, const Bounds& bounds)
+Box::Box(const OpContext& ctx, const Operand& x, const Bounds& bounds)
     : starts_(x.shape.size(), 0),
       sizes_(x.shape),
       steps_(x.shape.size(), 1),
@@ -64,10 +64,11 @@ Box::Box(const Operand& x, const Bounds& bounds)
     // Paddle lowers x[i] to the range [i, i + 1), which for the last item is [-1, 0).
     if (dropped_[axis] && starts[i].Is(-1) && ends[i].Is(0) && step > 0) range.end = length.value();
     const int64_t travel = step > 0 ? range.end - range.begin : range.begin - range.end;
-    Require(travel >= 0, "the start {} lies after the end {} on axis {} of {}, which has {} items",
-            starts[i], ends[i], axis, x, length);
+    Require(travel >= 0 || AllowsBackwardRanges(ctx),
+            "the start {} lies after the end {} on axis {} of {}, which has {} items", starts[i],
+            ends[i], axis, x, length);
     starts_[axis] = range.begin;
-    sizes_[axis] = DivideUp(travel, std::abs(step));
+    sizes_[axis] = DivideUp(std::max<int64_t>(travel, 0), std::abs(step));
     steps_[axis] = std::abs(step) < travel ? step : 1;  // One that is never taken could overflow.
   }
   for (size_t i = 0; i < sizes_.size(); ++i) {

@@ -21,7 +21,7 @@ struct Bounds {
 // The same by axis of the tensor.
 class Box {
  public:
-  Box(const Operand& x, const Bounds& bounds);
+  Box(const OpContext& ctx, const Operand& x, const Bounds& bounds);
 
   const Shape& sizes() const { return sizes_; }
   // The sizes without the dropped axes.

@@ -101,6 +101,8 @@ void RegisterConcat(OpRegistry& ops) {
       .In("AxisTensor", kIntsTensor)
       .Out("Out")
       .Attr("axis", &Concat::axis, 0)
+      .Ignore("num")  // Paddle's gradient of split is a concat with the attributes of both.
+      .Ignore("sections")
       .Infer(InferConcat)
       .Kernel(EmitConcat<EmitCopy>)
       .Fast(Always<EmitConcat<EmitFastCopy>>)

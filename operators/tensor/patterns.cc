@@ -33,6 +33,7 @@ Dim CountSteps(const OpContext& ctx) {
   const T start = ValueIn<T>(ctx.In("Start"), dtype);
   const T end = ValueIn<T>(ctx.In("End"), dtype);
   const T step = ValueIn<T>(ctx.In("Step"), dtype);
+  if (AllowsBackwardRanges(ctx) && (step > 0 ? start > end : step < 0 && start < end)) return 0;
   Require(step > 0 ? start <= end : step < 0 && start >= end,
           "steps of {} do not lead from {} to {}", step, start, end);
   if constexpr (std::is_integral_v<T>) {

@@ -73,7 +73,8 @@ struct SetValue : Literal {
 
 Box BoxOf(const SetValue& attrs, const OpContext& ctx, const Operand& x) {
   const Dims steps = attrs.steps.empty() ? Dims(attrs.axes.size(), 1) : attrs.steps;
-  return {x,
+  return {ctx,
+          x,
           {attrs.axes, IntsFrom(ctx, {"StartsTensorList"}, attrs.starts),
            IntsFrom(ctx, {"EndsTensorList"}, attrs.ends), IntsFrom(ctx, {"StepsTensorList"}, steps),
            attrs.decrease_axes}};

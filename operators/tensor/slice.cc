@@ -14,7 +14,8 @@ struct Slice {
 };
 
 Box BoxOf(const Slice& attrs, const OpContext& ctx) {
-  return {ctx.In("Input"),
+  return {ctx,
+          ctx.In("Input"),
           {attrs.axes, IntsFrom(ctx, {"StartsTensor", "StartsTensorList"}, attrs.starts),
            IntsFrom(ctx, {"EndsTensor", "EndsTensorList"}, attrs.ends),
            attrs.strided ? IntsFrom(ctx, {"StridesTensor", "StridesTensorList"}, attrs.strides)

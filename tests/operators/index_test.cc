@@ -122,5 +122,59 @@ TEST(ArgMax, FindsTheFirstExtreme) {
   ExpectRefused("arg_max", x, {{"axis", 0}, {"dtype", 5}}, "dtype", ErrorKind::kType);
 }
 
+TEST(Sort, KeepsTheOrderOfEquals) {
+  const Inputs x = {{"X", Tensor({2, 3}, {3, 1, 2, 5, 6, 4})}};
+  const auto gives = [](const Dims& dims, const Doubles& out, const Doubles& indices) {
+    return Inputs{{"Out", Tensor(dims, out)}, {"Indices", Tensor(dims, indices, kI64)}};
+  };
+  ExpectOutput({"argsort", x, {}, gives({2, 3}, {1, 2, 3, 4, 5, 6}, {1, 2, 0, 2, 0, 1})});
+  ExpectOutput({"argsort",
+                x,
+                {{"axis", 0}, {"descending", true}},
+                gives({2, 3}, {5, 6, 4, 3, 1, 2}, {1, 1, 1, 0, 0, 0})});
+  ExpectOutput({"top_k", x, {{"k", 2}}, gives({2, 2}, {3, 2, 6, 5}, {0, 2, 1, 0})});
+  EXPECT_TRUE(CheckOutput({"argsort",
+                           {{"X", Vector({kNaN, 2, 1, 2})}},
+                           {},
+                           gives({4}, {1, 2, 2, kNaN}, {2, 1, 3, 0})}));
+  ExpectOutput({"argsort", {{"X", Zeros({0})}}, {}, gives({0}, {}, {})});
+  ExpectRefused("top_k", x, {{"k", 4}}, "k is 4");
+}
+
+TEST(WhereIndex, ListsCoordinates) {
+  ExpectOut("where_index", {{"Condition", Tensor({2, 2}, {0, 0.5, -1, 0})}}, {},
+            Tensor({2, 2}, {0, 1, 1, 0}, kI64));
+  ExpectOut("where_index", {{"Condition", Zeros({3}, DType::kBool)}}, {}, Zeros({0, 1}, kI64));
+  ExpectOut("where_index", {{"Condition", Counting({}, kI32)}}, {}, Zeros({1, 0}, kI64));
+}
+
+TEST(MaskedSelect, BroadcastsBoth) {
+  const auto of = [](const Dims& x, const Dims& dims, const Doubles& mask) {
+    return Inputs{{"X", Counting(x)}, {"Mask", Tensor(dims, mask, DType::kBool)}};
+  };
+  ExpectOutput({"masked_select", of({2, 3}, {3}, {1, 0, 1}), {}, {{"Y", Vector({1, 3, 4, 6})}}});
+  ExpectOutput({"masked_select", of({2}, {2, 2}, {1, 1, 0, 1}), {}, {{"Y", Vector({1, 2, 2})}}});
+  ExpectOutput({"masked_select", of({2}, {2}, {0, 0}), {}, {{"Y", Zeros({0})}}});
+  ExpectRefused("masked_select", of({3}, {2}, {0, 0}), {}, "do not broadcast");
+}
+
+TEST(Unique, FindsElementsOrSlices) {
+  const Inputs x = {{"X", Tensor({2, 3}, {5, 2, 5, 1, 2, 1})}};
+  ExpectOutput({"unique",
+                x,
+                {{"is_sorted", true}},
+                {{"Out", Vector({1, 2, 5})},
+                 {"Index", Longs({2, 1, 2, 0, 1, 0})},
+                 {"Indices", Longs({3, 1, 0})},
+                 {"Counts", Longs({2, 2, 2})}}});
+  ExpectOutput({"unique",
+                x,
+                {{"dtype", 2}},
+                {{"Out", Vector({5, 2, 1})}, {"Index", Vector({0, 1, 0, 2, 1, 2}, kI32)}}});
+  ExpectOut("unique", x, {{"is_sorted", true}, {"axis", Ints{-1}}}, Tensor({2, 2}, {2, 5, 2, 1}));
+  ExpectOut("unique", {{"X", Zeros({0})}}, {}, Zeros({0}));
+  ExpectRefused("unique", x, {{"axis", Ints{0, 1}}}, "one value or none");
+}
+
 }  // namespace
 }  // namespace skiff::op_test

@@ -84,5 +84,62 @@ TEST(LogSoftmax, StaysAccurateForLargeInputs) {
             Vector({std::log(0.25), std::log(0.75)}));
 }
 
+TEST(Folds, TakeAnySetOfAxes) {
+  const LoDTensor x = Tensor({2, 2, 2}, {3, -1, 4, 1.5, -5, 9, 2, 6});
+  for (const auto& [type, out] : std::vector<std::pair<const char*, Doubles>>{
+           {"reduce_max", {9, 6}},
+           {"reduce_amax", {9, 6}},
+           {"reduce_min", {-5, 1.5}},
+           {"reduce_amin", {-5, 1.5}},
+           {"reduce_prod", {135, 72}},
+           {"frobenius_norm", {std::sqrt(116), std::sqrt(58.25)}}}) {
+    ExpectOut(type, {{"X", x}}, {{"dim", Ints{0, -1}}}, Vector(out));
+  }
+  ExpectOut("reduce_max", {{"X", Vector({-7, -2}, kI64)}}, {}, Vector({-2}, kI64));
+  ExpectOut("reduce_min", {{"X", Vector({1, kNaN, 0})}}, {}, Vector({kNaN}));
+  ExpectOut("reduce_max", {{"X", Zeros({0})}}, {}, Vector({-kInfinity}));
+  const Inputs mask = {{"X", Tensor({2, 3}, {1, 0, 0, 1, 1, 0}, kBool)}};
+  ExpectOut("reduce_all", mask, {}, Vector({1, 0, 0}, kBool));
+  ExpectOut("reduce_any", mask, {{"keep_dim", true}}, Tensor({1, 3}, {1, 1, 0}, kBool));
+  ExpectOut("reduce_all", {{"X", Vector({0.5, -1})}}, {}, Vector({1}, kBool));
+  ExpectRefused("reduce_max", {{"X", x}}, {{"dim", Ints{3}}}, "out of range");
+}
+
+TEST(Folds, GiveOrShareTheGradientOfATie) {
+  for (const auto& [type, each] : {std::pair("reduce_max", 1.0), std::pair("reduce_amax", 0.5)}) {
+    ExpectOutput({.type = type,
+                  .inputs = {{"X", Vector({2, 1, 2})}},
+                  .outputs = {{"Out", Vector({2})}},
+                  .gradients = {{"X", Vector({each, 0, each})}}});
+  }
+}
+
+TEST(LogSumExp, DoesNotOverflow) {
+  const Attrs rows = {{"axis", Ints{1}}};
+  ExpectOut("logsumexp", {{"X", Tensor({1, 2}, {0, std::log(3)})}}, rows, Vector({std::log(4)}));
+  EXPECT_TRUE(CheckOutput({"logsumexp",
+                           {{"X", Tensor({2, 2}, {1000, 1000, -kInfinity, -kInfinity})}},
+                           rows,
+                           {{"Out", Vector({1000 + std::numbers::ln2, -kInfinity})}}}));
+}
+
+TEST(Norms, TakeAnyOrder) {
+  const Inputs x = {{"X", Tensor({2, 2}, {3, -4, 1, 2})}};
+  for (const auto& [order, out] :
+       std::vector<std::pair<double, Doubles>>{{2, {5, std::sqrt(5)}},
+                                               {1, {7, 3}},
+                                               {3, {std::cbrt(91), std::cbrt(9)}},
+                                               {0, {2, 2}},
+                                               {kInfinity, {4, 2}},
+                                               {-kInfinity, {3, 1}}}) {
+    ExpectOut("p_norm", x, {{"porder", static_cast<float>(order)}}, Vector(out));
+  }
+  ExpectOut("p_norm", x, {{"asvector", true}, {"keepdim", true}}, Tensor({1, 1}, {std::sqrt(30)}));
+  ExpectOutput({"norm",
+                {{"X", Vector({2, -4})}},
+                {{"axis", 0}, {"epsilon", 5.0f}},
+                {{"Out", Vector({0.4, -0.8})}, {"Norm", Vector({5})}}});
+}
+
 }  // namespace
 }  // namespace skiff::op_test

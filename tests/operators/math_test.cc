@@ -43,6 +43,28 @@ TEST(Math, RoundsAndClips) {
   ExpectRefused("clip", {{"X", Vector({1})}}, {{"min", 2.0f}, {"max", 1.0f}}, "min is 2");
 }
 
+TEST(Math, ClipsToTensorsAndClipsIntegers) {
+  const Attrs bounds = {{"min", 9.0f}, {"max", 2.5f}};
+  ExpectOut("clip", {{"X", Vector({-1, 2, 3})}, {"Min", Vector({0}, kI32)}}, bounds,
+            Vector({0, 2, 2.5}));
+  ExpectOut("clip", {{"X", Vector({-9, 9}, kI64)}}, {{"min", -1e30f}, {"max", 2.0f}},
+            Vector({-9, 2}, kI64));
+  ExpectRefused("clip", {{"X", Vector({1})}, {"Max", Zeros({2})}}, bounds, "2 elements");
+}
+
+TEST(Math, TakesIntegers) {
+  const Inputs x = {{"X", Vector({-3, 0, 2}, kI32)}};
+  ExpectOut("abs", x, {}, Vector({3, 0, 2}, kI32));
+  ExpectOut("abs", {{"X", Vector({-0x1p31}, kI32)}}, {}, Vector({-0x1p31}, kI32));
+  ExpectOut("sign", x, {}, Vector({-1, 0, 1}, kI32));
+  ExpectOut("pow", x, {{"factor", 3.0f}}, Vector({-27, 0, 8}, kI32));
+  ExpectOut("elementwise_pow", {x[0], {"Y", Vector({2}, kI32)}}, {}, Vector({9, 0, 4}, kI32));
+  ExpectOut("log2", {{"X", Vector({8}, kI64)}}, {}, Vector({3}));
+  ExpectOut("pow", {{"X", Vector({2, 3})}, {"FactorTensor", Vector({2}, kF64)}}, {},
+            Vector({4, 9}));
+  ExpectRefused("sin", x, {}, "int32", ErrorKind::kType);
+}
+
 // The gradients are Paddle's.
 TEST(Kinks, HaveFixedGradients) {
   const auto expect = [](const char* type, const Attrs& attrs, const Doubles& x, const Doubles& out,
@@ -175,7 +197,17 @@ TEST(Reduce, DropsAxesAndKeepsTheLoDOfRowsThatStay) {
             Vector({6, 15}, kI64).WithLengths({1, 1}));
   ExpectOut("reduce_sum", {{"X", x}}, {{"reduce_all", true}}, Vector({21}, kI64));
   ExpectRefused("reduce_sum", {{"X", x}}, {{"dim", Ints{2}}}, "out of range");
-  ExpectRefused("reduce_sum", {{"X", x}}, {{"out_dtype", 5}}, "cast", ErrorKind::kUnsupported);
+}
+
+TEST(Reduce, CastsFirst) {
+  const Inputs mask = {{"X", Vector({1, 0, 1}, DType::kBool)}};
+  const Inputs ints = {{"X", Vector({0x1p31 - 1, 4}, kI32)}};
+  ExpectOut("reduce_sum", mask, {}, Vector({2}, kI64));
+  ExpectOut("reduce_sum", mask, {{"out_dtype", 5}}, Vector({2}));
+  ExpectOut("reduce_sum", {{"X", Vector({1.5, 2})}}, {{"out_dtype", 6}}, Vector({3.5}, kF64));
+  ExpectOutput({"reduce_sum", ints, {}, {{"Out", Tensor({}, {0x1p31 + 3}, kI64)}}, {}, kPaddle25});
+  ExpectOut("reduce_mean", ints, {}, Vector({0x1p30 + 1}, kI32));
+  ExpectRefused("reduce_sum", ints, {{"out_dtype", 23}}, "out_dtype", ErrorKind::kType);
 }
 
 TEST(Mean, IsAScalarAsThePaddleOfTheProgramHasIt) {

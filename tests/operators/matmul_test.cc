@@ -206,5 +206,44 @@ TEST(MatMulLibrary, FollowsTheOptions) {
 
 TEST(MatMulLibrary, CublasHasEveryFunction) { ExpectComplete(RealCublas()); }
 
+TEST(Products, OfBatchesAndOfVectors) {
+  ExpectOut("bmm", {{"X", Counting({2, 1, 2})}, {"Y", Counting({2, 2, 1})}}, {},
+            Tensor({2, 1, 1}, {5, 25}));
+  const Inputs rows = {{"X", Counting({2, 2})}, {"Y", Tensor({2, 2}, {1, -1, 2, 3})}};
+  ExpectOut("dot", rows, {}, Tensor({2, 1}, {-1, 18}));
+  ExpectOutput({"dot", rows, {}, {{"Out", Vector({-1, 18})}}, {}, kPaddle25});
+  ExpectRefused("dot", {{"X", Zeros({2})}, {"Y", Zeros({3})}}, {}, "has [3]");
+}
+
+TEST(Inverse, PivotsAndRefusesASingularMatrix) {
+  ExpectOutput({"inverse",
+                {{"Input", Tensor({2, 2, 2}, {0, 2, 4, 0, 1, 2, 3, 4})}},
+                {},
+                {{"Output", Tensor({2, 2, 2}, {0, 0.25, 0.5, 0, -2, 1, 1.5, -0.5})}}});
+  ExpectRefused("inverse", {{"Input", Tensor({2, 2}, {1, 2, 2, 4})}}, {}, "singular");
+  ExpectRefused("inverse", {{"Input", Zeros({2, 3})}}, {}, "square");
+}
+
+TEST(Einsum, ContractsOneOrTwoOperands) {
+  const auto expect = [](const std::string& equation, const Inputs& operands,
+                         const LoDTensor& out) {
+    ExpectOut("einsum", operands, {{"equation", equation}}, out);
+  };
+  const SlotValue square{"Operands", Counting({2, 2})};
+  const SlotValue row{"Operands", Tensor({1, 2}, {10, 1})};
+  expect("ij,jk->ki", {square, square}, Tensor({2, 2}, {7, 15, 10, 22}));
+  expect("...j, ...j -> ...", {square, row}, Vector({12, 34}));
+  expect("ij,kl->jl", {square, row}, Tensor({2, 2}, {40, 4, 60, 6}));
+  expect("ba", {square}, Tensor({2, 2}, {1, 3, 2, 4}));
+  expect("ii->i", {square}, Vector({1, 4}));
+  expect("ii", {square}, Vector({5}));
+  expect("ij,kj->i", {square, {"Operands", Zeros({0, 2})}}, Zeros({2}));
+  for (const std::string equation : {"i", "ijk", "ij,jk", "ij->k", "ij->ii", "i1", "......"}) {
+    ExpectRefused("einsum", {square}, {{"equation", equation}}, "\"");
+  }
+  ExpectRefused("einsum", {square, {"Operands", Zeros({3})}}, {{"equation", std::string("ij,j")}},
+                "axis 0");
+}
+
 }  // namespace
 }  // namespace skiff::op_test

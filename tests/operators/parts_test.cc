@@ -64,6 +64,54 @@ TEST(Split, GivesZerosToAPartThatNothingReads) {
   ExpectGradientThroughLast({.type = "unbind"}, "Out", Tensor({2, 2}, {0, 0, 3, 4}));
 }
 
+TEST(Tile, LaysCopiesSideBySide) {
+  const LoDTensor x = Counting({2, 1});
+  const LoDTensor tiled = Tensor({4, 2}, {1, 1, 2, 2, 1, 1, 2, 2});
+  ExpectOut("tile", {{"X", x}}, {{"repeat_times", Ints{1, 2, 2}}}, tiled.Reshaped({1, 4, 2}));
+  ExpectOut("tile", {{"X", x}, {"RepeatTimes", One(0)}}, {}, Zeros({2, 0}));
+  ExpectOut("expand", {{"X", x}, {"expand_times_tensor", One(2)}, {"expand_times_tensor", One(2)}},
+            {}, tiled);
+  ExpectOut("expand_as", {{"X", x}, {"target_tensor", Zeros({4, 2})}}, {}, tiled);
+  ExpectRefused("tile", {{"X", x}}, {{"repeat_times", Ints{-1}}}, "negative");
+  ExpectRefused("expand_as", {{"X", x}, {"target_tensor", Zeros({3, 1})}}, {}, "does not expand");
+}
+
+TEST(Expand, Broadcasts) {
+  const LoDTensor x = Counting({2, 1});
+  const LoDTensor out = Tensor({2, 2, 2}, {1, 1, 2, 2, 1, 1, 2, 2});
+  ExpectOut("expand_v2", {{"X", x}}, {{"shape", Ints{2, -1, 2}}}, out);
+  ExpectOut("expand_v2", {{"X", Counting({}, kI64)}, {"Shape", One(2)}}, {}, Vector({1, 1}, kI64));
+  ExpectOut("expand_as_v2", {{"X", x}}, {{"target_shape", Ints{2, 2, 2}}}, out);
+  ExpectOut("expand_as_v2", {{"X", x}, {"Y", Zeros({2, 2, 2}, kI32)}}, {}, out);
+  for (const Ints& shape : {Ints{4, 1}, Ints{-1, 2, 1}, Ints{2}}) {
+    ExpectRefused("expand_v2", {{"X", x}}, {{"shape", shape}}, "does not expand");
+  }
+}
+
+TEST(Meshgrid, GivesEachVectorAnAxis) {
+  const Inputs vectors = {{"X", Vector({1, 2})}, {"X", Vector({3, 4, 5})}};
+  const LoDTensor down = Tensor({2, 3}, {1, 1, 1, 2, 2, 2});
+  const LoDTensor across = Tensor({2, 3}, {3, 4, 5, 3, 4, 5});
+  ExpectOutput({"meshgrid", vectors, {}, {{"Out", down}, {"Out", across}}});
+  ExpectOutput({"meshgrid_grad",
+                {vectors[0], vectors[1], {"Out@GRAD", down}, {"Out@GRAD", across}},
+                {},
+                {{"X@GRAD", Vector({3, 6})}, {"X@GRAD", Vector({6, 8, 10})}}});
+  ExpectRefused("meshgrid", {{"X", down}}, {}, "expected a vector");
+}
+
+TEST(FlipAndRoll, ReorderItems) {
+  const LoDTensor x = Counting({2, 3});
+  ExpectOut("flip", {{"X", x}}, {{"axis", Ints{-1}}}, Tensor({2, 3}, {3, 2, 1, 6, 5, 4}));
+  ExpectOut("flip", {{"X", x}}, {{"dims", Ints{0}}}, Tensor({2, 3}, {4, 5, 6, 1, 2, 3}));
+  ExpectOut("reverse", {{"X", x}}, {{"axis", Ints{0, 1}}}, Tensor({2, 3}, {6, 5, 4, 3, 2, 1}));
+  ExpectOut("roll", {{"X", x}}, {{"shifts", Dims{8}}}, Tensor({2, 3}, {5, 6, 1, 2, 3, 4}));
+  ExpectOut("roll", {{"X", x}, {"ShiftsTensor", Vector({1, -1, 0}, kI64)}},
+            {{"axis", Dims{0, 1, 1}}}, Tensor({2, 3}, {5, 6, 4, 2, 3, 1}));
+  ExpectRefused("flip", {{"X", x}}, {{"axis", Ints{2}}}, "out of range");
+  ExpectRefused("roll", {{"X", x}}, {{"shifts", Dims{1, 1}}}, "the shifts are");
+}
+
 TEST(StridedSlice, StepsInEitherDirection) {
   const Inputs x = {{"Input", Counting({6})}};
   const auto range = [](int32_t start, int32_t end, int32_t step) {

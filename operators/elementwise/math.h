@@ -1,0 +1,39 @@
+// Declaring the functions of one element that no product absorbs, each in a row of a table.
+
+#pragma once
+
+#include <initializer_list>
+
+#include "operators/elementwise/math_bodies.h"
+#include "operators/elementwise/unary.h"
+
+namespace skiff::ops {
+
+// What the gradient of a function is made of.
+struct Slope {
+  Term d;  // the cotangent
+  Term v;  // X or Out, whichever Paddle's gradient operator reads
+  float a, b;
+  bool approximate;
+
+  // The cotangent where `test` is above zero, and zero elsewhere.
+  Term Where(const Term& test) const { return WherePositive(d.recipe(), test, d); }
+};
+
+struct MathRow {
+  struct Parameter {
+    const char* name = nullptr;
+    float fallback = 0;
+  };
+
+  const char* type;
+  Function function;
+  const char* summary;
+  const char* reads = nullptr;
+  Term (*gradient)(const Slope&) = nullptr;  // null if it is zero
+  Parameter a{}, b{};
+};
+
+void DefineMath(OpRegistry& ops, std::initializer_list<MathRow> rows);
+
+}  // namespace skiff::ops

@@ -1,13 +1,17 @@
 # The Highway kernels, each compiled once per instruction set.
 set(simd_sources
   cpu/adjoint.cc
+  cpu/blend.cc
   cpu/copy.cc
   cpu/depthwise.cc
   cpu/elementwise.cc
   cpu/gemm.cc
+  cpu/math.cc
   cpu/normalize.cc
   cpu/optimizer.cc
   cpu/pool.cc
+  cpu/prelu.cc
+  cpu/recurrent.cc
   cpu/reduce.cc
   cpu/sample.cc
   cpu/winograd.cc)
@@ -25,6 +29,7 @@ skiff_add_layer(skiff_operators
   control/control.cc
   conv/conv.cc
   conv/conv_grad.cc
+  conv/deformable_conv.cc
   conv/depthwise_conv.cc
   conv/fast_conv.cc
   conv/filter_grad.cc
@@ -41,9 +46,14 @@ skiff_add_layer(skiff_operators
   detection/proposals.cc
   elementwise/activation.cc
   elementwise/binary.cc
+  elementwise/broadcast.cc
   elementwise/cast.cc
   elementwise/dropout.cc
+  elementwise/logic.cc
   elementwise/math.cc
+  elementwise/nonlinear.cc
+  elementwise/pairings.cc
+  elementwise/scale.cc
   elementwise/sum.cc
   grid/affine_grid.cc
   grid/derivative.cc
@@ -53,7 +63,14 @@ skiff_add_layer(skiff_operators
   image/fast_pool.cc
   image/interpolate.cc
   image/pool.cc
+  image/pool3d.cc
+  image/prelu.cc
+  index/blocks.cc
+  index/gather.cc
   index/lookup_table.cc
+  index/one_hot.cc
+  index/scatter.cc
+  index/select.cc
   index/top_k.cc
   layers/append.cc
   layers/arithmetic.cc
@@ -67,28 +84,58 @@ skiff_add_layer(skiff_operators
   loss/cross_entropy.cc
   loss/huber.cc
   loss/sigmoid_cross_entropy.cc
+  matmul/einsum.cc
+  matmul/equation.cc
   matmul/fast_matmul.cc
   matmul/library_matmul.cc
   matmul/library_steps.cc
+  matmul/linear_algebra.cc
   matmul/matmul.cc
+  norm/across_channels.cc
   norm/batch_norm.cc
   norm/batch_norm_grad.cc
   norm/channels.cc
+  norm/group_norm.cc
   norm/layer_norm.cc
   norm/softmax.cc
+  rearrange/channel_shuffle.cc
+  rearrange/pad.cc
   rearrange/pixel_shuffle.cc
   rearrange/reorg.cc
   rearrange/repeat.cc
+  rearrange/resample.cc
+  rearrange/unfold.cc
+  recurrent/fast_recurrence.cc
+  recurrent/ragged.cc
+  recurrent/recurrence.cc
+  recurrent/rnn.cc
+  recurrent/viterbi.cc
+  reduce/fold.cc
+  reduce/lines.cc
   reduce/reduce.cc
   region/boxes.cc
   region/fast_separable.cc
   region/gpu_separable.cc
   region/prroi_pool.cc
   region/region_pool.cc
+  sequence/conv.cc
+  sequence/ctc_align.cc
+  sequence/expand.cc
+  sequence/padded.cc
+  sequence/pool.cc
+  sequence/regroup.cc
+  sequence/reorder.cc
+  sequence/sequences.cc
+  tensor/box.cc
   tensor/concat.cc
   tensor/fill.cc
+  tensor/flip.cc
+  tensor/patterns.cc
   tensor/reshape.cc
+  tensor/set_value.cc
   tensor/slice.cc
+  tensor/split.cc
+  tensor/tile.cc
   tensor/transpose.cc
   train/norms.cc
   train/random.cc
@@ -103,5 +150,3 @@ list(JOIN disabled_targets "|" disabled_targets)
 add_library(skiff_highway INTERFACE)
 target_link_libraries(skiff_highway INTERFACE hwy::hwy)
 target_compile_definitions(skiff_highway INTERFACE "HWY_DISABLED_TARGETS=(${disabled_targets})")
-include(more_a.cmake)
-include(more_b.cmake)

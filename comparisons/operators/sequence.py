@@ -11,8 +11,9 @@ from tensors import Tensor
 
 
 def lengths_of(d: Draw, count: int = 0, least: int = 0) -> list[int]:
-    """Some may be 0, but not all."""
-    lengths = [d.size(1, 4), *d.sizes((count or d.size(1, 4)) - 1, least, 4)]
+    """Some may be 0, but there are more rows than sequences, as some of Paddle's kernels need."""
+    count = count or d.size(1, 4)
+    lengths = [count + 1, *d.sizes(count - 1, least, 4)]
     d.random.shuffle(lengths)
     return lengths
 
@@ -86,14 +87,14 @@ def sequence_softmax(d: Draw) -> Op:
 def sequence_pad(d: Draw) -> Op:
     row = d.shape(1, 2)
     inputs = {"X": ragged(d, row), "PadValue": Tensor(d.floats(d.choice([1], row)))}
-    attrs = {"padded_length": d.choice(-1, 4, 6)}
+    attrs = {"padded_length": d.choice(-1, 5, 7)}
     return Op("sequence_pad", inputs, attrs, ["Out", "Length"], grads=["X"])
 
 
 @case(1, 2)
 def sequence_unpad(d: Draw) -> Op:
     lengths = np.array(lengths_of(d), "int64")
-    x = d.floats([len(lengths), d.size(4, 6), *d.shape(0, 2)])
+    x = d.floats([len(lengths), d.size(5, 7), *d.shape(0, 2)])
     return Op("sequence_unpad", {"X": x, "Length": lengths}, grads=["X"])
 
 

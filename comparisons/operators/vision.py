@@ -107,8 +107,8 @@ def pooling(axes: int) -> Callable[[Draw], Op]:
             "ceil_mode": d.flag(),
             "data_format": layout,
         }
-        if axes == 3 and way == "adaptive":
-            attrs["pooling_type"] = "avg"  # For a maximum, Paddle's pool3d passes over adaptive.
+        if way == "adaptive" and (axes == 3 or release.MAJOR == 1):
+            attrs["pooling_type"] = "avg"  # For a maximum, those kernels pass over adaptive.
         if release.MAJOR == 1:
             # Otherwise 1.8 counts what overhangs the padding too, which 2.6 does not.
             attrs["exclusive"] = True

@@ -8,12 +8,12 @@ add_library(skiff_cuda OBJECT
   device.cc
   shared_library.cc
   stream.cc
+  detection.cu
   elementwise.cu
   index.cu
   layer.cu
-  sequence.cu
-  detection.cu
   sampling.cu
+  sequence.cu
   tensor.cu
   training.cu)
 target_include_directories(skiff_cuda PRIVATE ${PROJECT_SOURCE_DIR})

@@ -79,12 +79,12 @@ void RequireUsable(cudaError_t status, CUDAPlace place) {
 const KernelTable& Kernels() {
   static const KernelTable kTable = [] {
     KernelTable table;
-    AddElementwiseKernels(table);
     AddDetectionKernels(table);
+    AddElementwiseKernels(table);
     AddIndexKernels(table);
     AddLayerKernels(table);
-    AddSequenceKernels(table);
     AddSamplingKernels(table);
+    AddSequenceKernels(table);
     AddTensorKernels(table);
     AddTrainingKernels(table);
     return table;

@@ -6,6 +6,7 @@
 
 namespace skiff::cuda {
 
+void AddDetectionKernels(KernelTable& table);
 void AddElementwiseKernels(KernelTable& table);
 void AddIndexKernels(KernelTable& table);
 void AddLayerKernels(KernelTable& table);
@@ -13,6 +14,5 @@ void AddSamplingKernels(KernelTable& table);
 void AddSequenceKernels(KernelTable& table);
 void AddTensorKernels(KernelTable& table);
 void AddTrainingKernels(KernelTable& table);
-void AddDetectionKernels(KernelTable& table);
 
 }  // namespace skiff::cuda

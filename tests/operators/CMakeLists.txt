@@ -1,17 +1,23 @@
 skiff_add_test(operators_test
   conv_test.cc
-  detection_test.cc
   coverage.cc
+  detection_test.cc
   elementwise_test.cc
+  functions_test.cc
   grid_test.cc
   image_test.cc
+  index_test.cc
+  logic_test.cc
   loss_test.cc
   math_test.cc
   matmul_test.cc
   norm_test.cc
+  parts_test.cc
   rearrange_test.cc
+  recurrent_test.cc
   region_test.cc
+  resample_test.cc
+  sequence_test.cc
   tensor_test.cc
-  train_test.cc)
-include(more_a.cmake)
-include(more_b.cmake)
+  train_test.cc
+  vision_test.cc)

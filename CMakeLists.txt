@@ -3,6 +3,7 @@ project(skiff VERSION 0.1.0 DESCRIPTION "Runs PaddlePaddle programs" LANGUAGES C
 
 option(SKIFF_BUILD_CLI "Build the skiff command" ${PROJECT_IS_TOP_LEVEL})
 option(SKIFF_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(SKIFF_UNITY_BUILD "Compile each folder as one unit: faster from cold, slower after an edit" ON)
 option(SKIFF_WERROR "Treat compiler warnings as errors" OFF)
 set(SKIFF_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
 

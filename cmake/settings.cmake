@@ -8,6 +8,7 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_UNITY_BUILD ${SKIFF_UNITY_BUILD})
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
@@ -24,6 +25,9 @@ set(cxx_flags -Wall -Wextra -Wpedantic -Wshadow -Wnon-virtual-dtor -Wimplicit-fa
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   list(APPEND cxx_flags -Wno-restrict)  # GCC bug 105329: a false alarm on "text" + std::string
 endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND SKIFF_UNITY_BUILD)
+  list(APPEND cxx_flags -Wno-subobject-linkage)  # It takes an included source for a header.
+endif()
 if(SKIFF_WERROR)
   list(APPEND cxx_flags -Werror)
 endif()
@@ -36,6 +40,20 @@ if(SKIFF_SANITIZE)
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${cxx_flags}>")
 
+# Compiles the sources of each folder as one unit, if SKIFF_UNITY_BUILD is on. They share most of
+# their headers and templates, so that more than halves the time of a whole build.
+function(skiff_unite_folders target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    if(NOT IS_ABSOLUTE ${source})  # as generated ones are
+      string(MAKE_C_IDENTIFIER "in_${folder}" group)
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+    endif()
+  endforeach()
+endfunction()
+
 # One layer of the library. Its public headers are in include/skiff/; its sources name private ones
 # from the project's root.
 function(skiff_add_layer name)
@@ -43,4 +61,5 @@ function(skiff_add_layer name)
   target_compile_features(${name} PUBLIC cxx_std_20)
   target_include_directories(${name} PUBLIC include PRIVATE ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name} PRIVATE fmt::fmt)
+  skiff_unite_folders(${name})
 endfunction()

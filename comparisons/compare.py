@@ -17,6 +17,7 @@ import release
 import training
 import zoo
 from case import CASES, Draw, Op, compare_op
+from isolation import isolated
 from skiff_cli import Skiff
 from tensors import Mismatch
 
@@ -68,7 +69,7 @@ def main() -> int:
         if not any(fnmatch.fnmatch(name, pattern) for pattern in options.patterns):
             continue
         try:
-            print(f"ok    {name}: {check():.1e}", flush=True)
+            print(f"ok    {name}: {isolated(check):.1e}", flush=True)
             passed += 1
         except Mismatch as mismatch:
             print(f"FAIL  {name}: {mismatch}", flush=True)

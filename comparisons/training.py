@@ -64,7 +64,9 @@ def compare(skiff: Skiff, d: Draw) -> float:
             words.append(f"{feed}={folder}/{feed}.npy")
 
         def train(flag: str, out: str) -> list[float]:
-            report = json.loads(skiff.call("train", *words, flag, f"--out={folder / out}", "--json", quiet=False))
+            report = json.loads(
+                skiff.call("train", *words, flag, f"--out={folder / out}", "--json", quiet=False)
+            )
             return [report["first_loss"], report["final_loss"]]
 
         first, final = train(f"--startup={folder}/startup.pdmodel", "fresh")

@@ -5,14 +5,10 @@
 #include <type_traits>
 
 #include "framework/check.h"
+#include "framework/is_list.h"
 
 namespace skiff {
 namespace {
-
-template <typename T>
-constexpr bool kIsList = false;
-template <typename T>
-constexpr bool kIsList<std::vector<T>> = true;
 
 // Whether `AttributeAs` turns a From into a To.
 template <typename To, typename From>

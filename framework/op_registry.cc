@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "framework/check.h"
+#include "framework/is_list.h"
 
 namespace skiff {
 namespace {
@@ -12,11 +13,6 @@ size_t SlotIndex(const std::vector<SlotDef>& slots, std::string_view name) {
   if (found == slots.end()) Fail(ErrorKind::kNotFound, "there is no slot {}", name);
   return static_cast<size_t>(found - slots.begin());
 }
-
-template <typename T>
-constexpr bool kIsList = false;
-template <typename T>
-constexpr bool kIsList<std::vector<T>> = true;
 
 // The real part.
 double ToDouble(const Scalar& scalar) {

@@ -19,7 +19,7 @@ int64_t CheckedNumel(const Dims& dims) {
 }
 
 template <typename To, typename From>
-To Convert(From value) {
+To CastElement(From value) {
   if constexpr (std::is_same_v<To, int64_t> && std::is_integral_v<From>) {
     return value;  // A double would not hold it.
   } else {
@@ -106,7 +106,7 @@ LoDTensor LoDTensor::Cast(DType dtype) const {
   result.lod_ = lod_;
   Visit(kAllTypes, dtype_, [&]<typename From>() {
     Visit(kAllTypes, dtype, [&]<typename To>() {
-      std::ranges::transform(data<From>(), result.data<To>().begin(), Convert<To, From>);
+      std::ranges::transform(data<From>(), result.data<To>().begin(), CastElement<To, From>);
     });
   });
   return result;

@@ -67,8 +67,8 @@ bool Threads::WorthSharing(int64_t items, int64_t item_cost) const {
 
 void Threads::Share(int64_t items, int64_t item_cost,
                     const std::function<void(int64_t, int64_t, int)>& function) {
-  using Range = tbb::blocked_range<int64_t>;
-  const auto run_part = [&](const Range& part) {
+  using Part = tbb::blocked_range<int64_t>;
+  const auto run_part = [&](const Part& part) {
     function(part.begin(), part.end(), tbb::this_task_arena::current_thread_index());
   };
   const auto grain = static_cast<size_t>(std::max<int64_t>(1, kGrain / item_cost));
@@ -76,9 +76,9 @@ void Threads::Share(int64_t items, int64_t item_cost,
     // Large work is balanced by stealing. Small work is cut into equal parts, each of which goes to
     // the thread that had it in the step before, and still has its data.
     if (Cycles(items, item_cost) >= kLargeWork) {
-      tbb::parallel_for(Range(0, items, grain), run_part);
+      tbb::parallel_for(Part(0, items, grain), run_part);
     } else {
-      tbb::parallel_for(Range(0, items), run_part, tbb::static_partitioner());
+      tbb::parallel_for(Part(0, items), run_part, tbb::static_partitioner());
     }
   });
 }

@@ -140,6 +140,7 @@ skiff_add_layer(skiff_operators
   train/norms.cc
   train/random.cc
   train/updates.cc)
+set_source_files_properties(${simd_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_subdirectory(cuda)
 target_link_libraries(skiff_operators PUBLIC skiff_framework PRIVATE skiff_highway)
 

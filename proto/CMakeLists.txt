@@ -9,6 +9,7 @@ add_custom_command(
   COMMAND protobuf::protoc --cpp_out=${generated} -I${PROJECT_SOURCE_DIR} proto/framework.proto
   DEPENDS framework.proto
   VERBATIM)
+add_custom_target(skiff_proto_header DEPENDS ${generated}/proto/framework.pb.h)
 
 skiff_add_layer(skiff_proto
   ${generated}/proto/framework.pb.cc
@@ -24,6 +25,7 @@ skiff_add_layer(skiff_proto
   program_io.cc
   tensor_record.cc
   weights_io.cc)
+add_dependencies(skiff_proto skiff_proto_header)
 target_include_directories(skiff_proto SYSTEM PRIVATE ${generated})
-target_link_libraries(skiff_proto PUBLIC skiff_framework 
+target_link_libraries(skiff_proto PUBLIC skiff_framework
                       PRIVATE nlohmann_json::nlohmann_json protobuf::libprotobuf)

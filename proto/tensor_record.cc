@@ -13,9 +13,9 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "records are little-endian");
 
-constexpr uint32_t kVersion = 0;
+constexpr uint32_t kRecordVersion = 0;
 
-[[noreturn]] void FailDamaged() {
+[[noreturn]] void FailOnRecord() {
   Fail(ErrorKind::kFormat, "it is not a saved tensor, or is damaged");
 }
 
@@ -62,14 +62,14 @@ T RecordReader::ReadNumber() {
 }
 
 void RecordReader::ReadVersion() {
-  if (ReadNumber<uint32_t>() != kVersion) FailDamaged();
+  if (ReadNumber<uint32_t>() != kRecordVersion) FailOnRecord();
 }
 
 LoD RecordReader::ReadLoD() {
   std::vector<LoD::Level> offsets;
   for (auto levels = ReadNumber<uint64_t>(); levels > 0; --levels) {
     const auto size = ReadNumber<uint64_t>();
-    if (size == 0 || size % sizeof(int64_t) != 0) FailDamaged();
+    if (size == 0 || size % sizeof(int64_t) != 0) FailOnRecord();
     RequireBytes(size);
     ReadBytes(std::as_writable_bytes(std::span(offsets.emplace_back(size / sizeof(int64_t)))));
   }
@@ -86,9 +86,9 @@ LoDTensor RecordReader::Read() {
   std::string encoded(size, '\0');
   ReadBytes(std::as_writable_bytes(std::span(encoded)));
   wire::VarType::TensorDesc desc;
-  if (!desc.ParsePartialFromString(encoded) || !desc.IsInitialized()) FailDamaged();
+  if (!desc.ParsePartialFromString(encoded) || !desc.IsInitialized()) FailOnRecord();
   const Dims dims(desc.dims().begin(), desc.dims().end());
-  if (std::ranges::any_of(dims, [](int64_t extent) { return extent < 0; })) FailDamaged();
+  if (std::ranges::any_of(dims, [](int64_t extent) { return extent < 0; })) FailOnRecord();
   const auto dtype = static_cast<DType>(desc.data_type());
 
   RequireBytes(static_cast<uint64_t>((Dim(Numel(dims)) * SizeOf(dtype)).value()));
@@ -101,13 +101,13 @@ LoDTensor RecordReader::Read() {
 }
 
 void WriteRecord(const LoDTensor& tensor, std::ostream& stream) {
-  WriteNumber(kVersion, stream);
+  WriteNumber(kRecordVersion, stream);
   WriteNumber<uint64_t>(tensor.lod().offsets().size(), stream);
   for (const LoD::Level& level : tensor.lod().offsets()) {
     WriteNumber<uint64_t>(level.size() * sizeof(int64_t), stream);
     WriteBytes(std::as_bytes(std::span(level)), stream);
   }
-  WriteNumber(kVersion, stream);
+  WriteNumber(kRecordVersion, stream);
 
   wire::VarType::TensorDesc desc;
   desc.set_data_type(static_cast<wire::VarType::Type>(tensor.dtype()));

@@ -18,6 +18,7 @@ target_compile_definitions(skiff_test_main PUBLIC SKIFF_SOURCE_DIR="${PROJECT_SO
 function(skiff_add_test name)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE skiff_test_main)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
 endfunction()
 

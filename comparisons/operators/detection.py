@@ -194,7 +194,9 @@ def nms(d: Draw) -> Op:
     return Op("nms", {"Boxes": boxes(d, [d.size(1, 30)])}, attrs, ["KeepBoxesIdxs"])
 
 
-def proposals(d: Draw, images_slot: str, columns: int) -> tuple[dict[str, Array], dict[str, object]]:
+def proposals(
+    d: Draw, images_slot: str, columns: int
+) -> tuple[dict[str, Array], dict[str, object]]:
     images, kinds, height, width = d.size(1, 3), *d.sizes(3, 2, 4)
     info = np.hstack([d.floats([images, 2], 25, 40), d.floats([images, 1], 0.5, 2)])
     inputs = {
@@ -233,7 +235,12 @@ def generate_proposals_v2(d: Draw) -> Op:
 def distribute_fpn_proposals(d: Draw) -> Op:
     lengths = d.sizes(d.size(1, 3), 1, 12)
     given = boxes(d, [sum(lengths)], 300)
-    attrs: dict[str, object] = {"min_level": 2, "max_level": 5, "refer_level": 4, "refer_scale": 150}
+    attrs: dict[str, object] = {
+        "min_level": 2,
+        "max_level": 5,
+        "refer_level": 4,
+        "refer_scale": 150,
+    }
     outputs = ["MultiFpnRois"] * 4 + ["RestoreIndex"]
     if release.MAJOR == 1 or d.flag():
         return Op("distribute_fpn_proposals", {"FpnRois": Tensor(given, [lengths])}, attrs, outputs)

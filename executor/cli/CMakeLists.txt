@@ -34,6 +34,7 @@ add_executable(skiff
   train/progress.cc
   train/run_folder.cc
   train/train.cc)
+skiff_unite_folders(skiff)
 target_include_directories(skiff PRIVATE .)
 target_link_libraries(skiff PRIVATE
   skiff::skiff fmt::fmt gflags glog::glog nlohmann_json::nlohmann_json PkgConfig::stb)

@@ -7,15 +7,15 @@
 namespace skiff::ops {
 namespace {
 
-int64_t PackedSize(const FilterShape& shape) { return shape.taps * shape.outputs; }
+int64_t DepthwiseSize(const FilterShape& shape) { return shape.taps * shape.outputs; }
 
-void Pack(const FilterShape& shape, const float* filter, float* packed) {
+void PackDepthwise(const FilterShape& shape, const float* filter, float* packed) {
   for (int64_t tap = 0; tap < shape.taps; ++tap) {
     for (int64_t c = 0; c < shape.outputs; ++c) *packed++ = filter[shape.Offset(c, 0, tap)];
   }
 }
 
-void Emit(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands) {
+void EmitDepthwise(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands) {
   const int64_t row_size = g.out.width * g.out.channels;
   const auto convolve = [=, activation = operands.activation](
                             Threads& threads, const float* input, const float* filter,
@@ -44,6 +44,6 @@ void Emit(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands) {
 
 }  // namespace
 
-constinit const ConvMethod kDepthwiseConv{PackedSize, Pack, Emit};
+constinit const ConvMethod kDepthwiseConv{DepthwiseSize, PackDepthwise, EmitDepthwise};
 
 }  // namespace skiff::ops

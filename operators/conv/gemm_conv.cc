@@ -12,14 +12,14 @@
 namespace skiff::ops {
 namespace {
 
-PanelLayout LayoutOf(const FilterShape& shape) {
+PanelLayout GemmLayout(const FilterShape& shape) {
   return {shape.taps * shape.group_inputs, shape.outputs / shape.groups};
 }
 
-int64_t PackedSize(const FilterShape& shape) { return shape.groups * LayoutOf(shape).size(); }
+int64_t GemmSize(const FilterShape& shape) { return shape.groups * GemmLayout(shape).size(); }
 
-void Pack(const FilterShape& shape, const float* filter, float* packed) {
-  const PanelLayout layout = LayoutOf(shape);
+void PackGemm(const FilterShape& shape, const float* filter, float* packed) {
+  const PanelLayout layout = GemmLayout(shape);
   const int64_t depth = shape.Offset(1, 0, 0);
   for (int64_t group = 0; group < shape.groups; ++group) {
     for (const cpu::Panel& panel : layout.panels()) {
@@ -75,7 +75,7 @@ RowTable WindowsOf(const ConvGeometry& g, const Image& padded, const float* inpu
   return table;
 }
 
-void Emit(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands) {
+void EmitGemm(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands) {
   const Image padded = PaddedImage(g);
   const Operand source = EmitPadded(emit, g, padded, operands.input);
   const PanelLayout layout(g.taps() * g.group_inputs(), g.group_outputs());
@@ -102,6 +102,6 @@ void Emit(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands) {
 
 }  // namespace
 
-constinit const ConvMethod kGemmConv{PackedSize, Pack, Emit};
+constinit const ConvMethod kGemmConv{GemmSize, PackGemm, EmitGemm};
 
 }  // namespace skiff::ops

@@ -12,14 +12,14 @@
 namespace skiff::ops {
 namespace {
 
-PanelLayout LayoutOf(const FilterShape& shape) {
+PanelLayout TransposedLayout(const FilterShape& shape) {
   return {shape.outputs, shape.taps * shape.group_inputs};
 }
 
-int64_t PackedSize(const FilterShape& shape) { return LayoutOf(shape).size(); }
+int64_t TransposedSize(const FilterShape& shape) { return TransposedLayout(shape).size(); }
 
-void Pack(const FilterShape& shape, const float* filter, float* packed) {
-  const PanelLayout layout = LayoutOf(shape);
+void PackTransposed(const FilterShape& shape, const float* filter, float* packed) {
+  const PanelLayout layout = TransposedLayout(shape);
   for (const cpu::Panel& panel : layout.panels()) {
     std::array<int64_t, cpu::kWidestPanel> sources{};
     for (int64_t i = 0; i < panel.columns; ++i) {
@@ -118,7 +118,7 @@ void EmitOverlapping(Emitter& emit, const ConvGeometry& g, const ConvOperands& o
   emit.Host<float>(gather, all_windows, operands.bias, operands.output);
 }
 
-void Emit(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands) {
+void EmitTransposed(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands) {
   if (WindowsTile(g.y, g.in.height, g.out.height) && WindowsTile(g.x, g.in.width, g.out.width)) {
     EmitTiled(emit, g, operands);
   } else {
@@ -128,6 +128,7 @@ void Emit(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands) {
 
 }  // namespace
 
-constinit const ConvMethod kTransposedConv{PackedSize, Pack, Emit, /*adds_residual=*/false};
+constinit const ConvMethod kTransposedConv{TransposedSize, PackTransposed, EmitTransposed,
+                                           /*adds_residual=*/false};
 
 }  // namespace skiff::ops

@@ -32,12 +32,12 @@ constexpr std::array<std::array<double, 3>, kWinogradPatch> kG = {{{1.0 / 4, 0, 
                                                                    {1.0 / 24, -1.0 / 12, 1.0 / 6},
                                                                    {0, 0, 1}}};
 
-int64_t PackedSize(const FilterShape& shape) {
+int64_t WinogradSize(const FilterShape& shape) {
   return kWinogradPositions * PanelLayout(shape.group_inputs, shape.outputs).size();
 }
 
 // Training packs the filter in every step, so this works on a panel's row of outputs at a time.
-void Pack(const FilterShape& shape, const float* filter, float* packed) {
+void PackWinograd(const FilterShape& shape, const float* filter, float* packed) {
   constexpr int64_t kTaps = 9;
   std::array<std::array<float, kTaps>, kWinogradPositions> weights{};
   for (size_t position = 0; position < weights.size(); ++position) {
@@ -100,7 +100,7 @@ class Tiling {
 // rows of a product from all falling into the same cache set.
 int64_t TileStride(int64_t channels) { return kWinogradPositions * channels + 16; }
 
-void Emit(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands) {
+void EmitWinograd(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands) {
   const Tiling tiling(g);
   const PanelLayout layout(g.in.channels, g.out.channels);
   const int64_t in_stride = TileStride(g.in.channels);
@@ -153,6 +153,6 @@ void Emit(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands) {
 
 }  // namespace
 
-constinit const ConvMethod kWinogradConv{PackedSize, Pack, Emit};
+constinit const ConvMethod kWinogradConv{WinogradSize, PackWinograd, EmitWinograd};
 
 }  // namespace skiff::ops

@@ -18,7 +18,8 @@ add_library(skiff_cuda OBJECT
   training.cu)
 target_include_directories(skiff_cuda PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(skiff_cuda PRIVATE skiff_framework fmt::fmt CUDA::cudart_static)
-set_target_properties(skiff_cuda PROPERTIES CUDA_STANDARD 20 CUDA_RUNTIME_LIBRARY None)
+set_target_properties(skiff_cuda PROPERTIES CUDA_STANDARD 20 CUDA_RUNTIME_LIBRARY None
+                                            UNITY_BUILD OFF)
 
 # cuBLAS and cuDNN are loaded at run time, so only their headers are needed. cuDNN's are not part of
 # the toolkit.

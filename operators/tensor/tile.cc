@@ -1,10 +1,12 @@
-// Operators that lay copies of a tensor side by side: tile, the forms of expand, and meshgrid.
+// Operators that lay copies of a tensor side by side: tile, the forms of expand, meshgrid and
+// broadcast_tensors.
 
 #include <algorithm>
 #include <numeric>
 
 #include "operators/common/reduce.h"
 #include "operators/common/strided_copy.h"
+#include "operators/elementwise/broadcast.h"
 #include "operators/families.h"
 #include "operators/tensor/reshape.h"
 
@@ -145,6 +147,30 @@ void MeshgridGrad(const NoAttrs& /*attrs*/, Recipe& r) {
   }
 }
 
+void InferBroadcast(const NoAttrs& /*attrs*/, InferContext& ctx) {
+  Operand all = ctx.InList("X").front();
+  for (const Operand& x : ctx.InList("X")) all.shape = BroadcastMeta(all, x, -1).shape;
+  for (const Operand& x : ctx.InList("X")) ctx.Output("Out", {x.dtype, all.shape});
+}
+
+void EmitBroadcast(const NoAttrs& /*attrs*/, Emitter& emit) {
+  for (size_t i = 0; const Operand& out : emit.OutList("Out")) {
+    const Operand& x = emit.InList("X")[i++];
+    EmitCopy(emit, Copies(x, x.shape, out), out);
+  }
+}
+
+void BroadcastGrad(const NoAttrs& /*attrs*/, Recipe& r) {
+  const std::vector<Term> tensors = r.InList("X");
+  std::vector<Term> cotangents = r.InList("Out@GRAD");
+  cotangents.resize(tensors.size());
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const Term& d = cotangents[i];
+    r.Output("X@GRAD",
+             d ? r.Apply("expand_as_v2_grad", {{"X", tensors[i]}, {"Y", d}, {"Out@GRAD", d}}) : d);
+  }
+}
+
 }  // namespace
 
 void RegisterTiles(OpRegistry& ops) {
@@ -174,6 +200,13 @@ void RegisterTiles(OpRegistry& ops) {
                     .Attr("target_shape", &Tile::counts, {}),
                 InferExpandAs);
 
+  ops.Define("broadcast_tensors", "Each tensor in X, broadcast to the shape of them all.")
+      .In("X", {.list = true})
+      .Out("Out", {.list = true})
+      .Infer(InferBroadcast)
+      .Kernel(EmitBroadcast)
+      .Grad({.of = {"X"}, .shapes = {"X"}})
+      .Recipe(BroadcastGrad);
   ops.Define("meshgrid", "For each vector in X, a grid of them all that has it along its own axis.")
       .In("X", {.list = true})
       .Out("Out", {.list = true})

@@ -131,7 +131,8 @@ Op ReadWeight(const Json& json) {
         .results = {ReadValue(json.at("O"), "%")},
         .attrs = {{"name", json.at("A").at(3).get<std::string>()}}};
   for (VarDesc& var : op.results.front().items) {
-    var.persistable = true;
+    // The state of an rnn's dropout is listed as a weight, but is not saved.
+    var.persistable = !json.contains("OA") || json["OA"].at(0) == 1;
     var.stop_gradient = json.contains("OA") && json["OA"].at(1) == 1;
   }
   return op;

@@ -7,34 +7,17 @@ namespace skiff::pir {
 namespace {
 
 // Those that keep their name and attributes, and go from X, or from X and Y, to Out.
-constexpr auto kUnary = std::to_array<std::string_view>({"abs",           "acos",
-                                                         "acosh",         "asin",
-                                                         "asinh",         "assign",
-                                                         "atan",          "atanh",
-                                                         "bitwise_not",   "ceil",
-                                                         "celu",          "channel_shuffle",
-                                                         "cos",           "cosh",
-                                                         "elu",           "erf",
-                                                         "exp",           "expm1",
-                                                         "flip",          "floor",
-                                                         "gelu",          "is_empty",
-                                                         "log",           "log10",
-                                                         "log1p",         "log2",
-                                                         "log_softmax",   "logical_not",
-                                                         "logsigmoid",    "p_norm",
-                                                         "pixel_shuffle", "pixel_unshuffle",
-                                                         "reciprocal",    "relu",
-                                                         "relu6",         "rsqrt",
-                                                         "selu",          "shuffle_channel",
-                                                         "sigmoid",       "sign",
-                                                         "silu",          "sin",
-                                                         "sinh",          "softmax",
-                                                         "softplus",      "softsign",
-                                                         "sqrt",          "square",
-                                                         "stanh",         "swish",
-                                                         "tan",           "tanh",
-                                                         "tanh_shrink",   "trunc",
-                                                         "unbind",        "meshgrid"});
+// clang-format off
+constexpr auto kUnary = std::to_array<std::string_view>({
+    "abs", "acos", "acosh", "asin", "asinh", "assign", "atan", "atanh", "bitwise_not",
+    "broadcast_tensors", "ceil", "celu", "channel_shuffle", "cos", "cosh", "elu", "erf", "exp",
+    "expm1", "flip", "floor", "gelu", "is_empty", "log", "log10", "log1p", "log2", "log_softmax",
+    "logical_not", "logsigmoid", "meshgrid", "p_norm", "pixel_shuffle", "pixel_unshuffle",
+    "reciprocal", "relu", "relu6", "rsqrt", "selu", "shuffle_channel", "sigmoid", "sign", "silu",
+    "sin", "sinh", "softmax", "softplus", "softsign", "sqrt", "square", "stanh", "swish", "tan",
+    "tanh", "tanh_shrink", "trunc", "unbind",
+});
+// clang-format on
 constexpr auto kBinary = std::to_array<std::string_view>(
     {"bitwise_and", "bitwise_or", "bitwise_xor", "bmm", "dot", "equal", "greater_equal",
      "greater_than", "less_equal", "less_than", "logical_and", "logical_or", "logical_xor",
@@ -107,7 +90,6 @@ constexpr auto kRows = std::to_array<Row>({
     {"unique", "", "X", "Out Indices Index Counts"},
 
     // New tensors.
-    {"arange", "range", "Start End Step", "Out", "-dtype"},
     {"empty", "", kShape},
     {"empty_like", "fill_any_like"},
     {"eye", "", "int:num_rows int:num_columns"},

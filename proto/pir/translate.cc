@@ -49,11 +49,25 @@ std::optional<int64_t> Overwritten(const Op& op, size_t position) {
 void Complete(OpDesc& op, DType first_input) {
   using Ints = std::vector<int32_t>;
   if (op.type == "cast") op.SetAttr("in_dtype", static_cast<int32_t>(first_input));
-  if (op.type == "set_value") op.SetAttr("dtype", static_cast<int32_t>(first_input));
+  if (op.type == "set_value") {
+    op.SetAttr("dtype", static_cast<int32_t>(first_input));
+    const auto values = std::ranges::find(op.attrs, "values", &AttrDesc::name);
+    if (values != op.attrs.end())
+      *values = ValuesAttr(first_input, AttributeAs<std::vector<Scalar>>(values->value));
+  }
+  for (const char* bound : {"min", "max"}) {
+    if (op.type == "clip" && op.FindAttr(bound) == nullptr) op.SetAttr(bound, 0.0f);
+  }
   if (op.type == "slice" && op.FindAttr("axes") == nullptr) {  // of an array
     op.SetAttr("axes", Ints{0});
-    if (op.FindAttr("ends") == nullptr) op.SetAttr("ends", Ints{INT32_MAX});
+    if (op.FindAttr("ends") == nullptr && op.Input("EndsTensor").empty() &&
+        op.Input("EndsTensorList").empty()) {  // for one item
+      op.SetAttr("ends", Ints{INT32_MAX});
+      op.SetAttr("decrease_axis", Ints{0});
+    }
   }
+  if (const Attribute* axes = op.FindAttr("axes"); axes != nullptr && op.type == "strided_slice")
+    op.SetAttr("infer_flags", Ints(ScalarsOf(*axes).size(), -1));
   const Attribute* axes = op.type.starts_with("reduce_") ? op.FindAttr("dim") : nullptr;
   if (axes != nullptr && *axes == Attribute(Ints())) op.SetAttr("reduce_all", true);
 }
@@ -81,6 +95,7 @@ class Translator {
         {"builtin.parameter", &Translator::Named},
         {"builtin.slice", &Translator::Pick},
         {"builtin.split", &Translator::Unpack},
+        {"pd_op.arange", &Translator::Range},
         {"pd_op.assign_value", &Translator::Listed},
         {"pd_op.assign_value_", &Translator::Listed},
         {"pd_op.create_array", &Translator::Array},
@@ -214,6 +229,24 @@ class Translator {
     const std::string narrow = out_.Temporary(OfType(DType::kInt32));
     out_.Emit({"shape", {{"Input", {Operand(op, 0)}}}, {{"Out", {narrow}}}});
     out_.Cast(narrow, Result(op));
+  }
+
+  // `range` has one type for its operands and its result.
+  void Range(const Op& op) {
+    DefineResults(op);
+    DType common = TypeOf(op).dtype;
+    for (size_t i = 0; i < 3; ++i) {
+      if (out_.TypeOf(Operand(op, i)) != TypeOf(op).dtype) common = DType::kFloat64;
+    }
+    OpDesc range{"range"};
+    for (size_t i = 0; const char* slot : {"Start", "End", "Step"}) {
+      range.inputs.push_back({slot, {out_.Temporary(OfType(common))}});
+      out_.Cast(Operand(op, i++), range.inputs.back().vars[0]);
+    }
+    const std::string numbers = out_.Temporary(OfType(common));
+    range.SetOutput("Out", {numbers});
+    out_.Emit(std::move(range));
+    out_.Cast(numbers, Result(op));
   }
 
   // `where` broadcasts nothing, so the mask and the value are added to zeros like X.

@@ -24,17 +24,18 @@ std::vector<T> ListOf(const std::vector<Scalar>& values) {
   return list;
 }
 
+}  // namespace
+
 AttrDesc ValuesAttr(DType dtype, const std::vector<Scalar>& values) {
   switch (dtype) {
     case DType::kBool: return {"bool_values", ListOf<int32_t>(values)};
     case DType::kInt32: return {"int32_values", ListOf<int32_t>(values)};
     case DType::kInt64: return {"int64_values", ListOf<int64_t>(values)};
     case DType::kFloat32: return {"fp32_values", ListOf<float>(values)};
+    case DType::kFloat64: return {"fp64_values", ListOf<double>(values)};
     default: return {"values", values};
   }
 }
-
-}  // namespace
 
 Writer::Writer() {
   program_.version = 3'000'000;

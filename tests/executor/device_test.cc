@@ -132,7 +132,7 @@ TEST_P(OnDevice, SurvivesRunningOutOfMemory) {
 
 TEST_P(OnDevice, ShowsTheCopiesAroundWhatRunsOnTheHost) {
   OpRegistry ops = BuiltinOps();
-  ops.Define("reverse", "X backwards.")
+  ops.Define("backwards", "X backwards.")
       .In("X")
       .Out("Out")
       .Infer([](const NoAttrs&, InferContext& ctx) { ctx.Output("Out", ctx.In("X")); })
@@ -144,7 +144,8 @@ TEST_P(OnDevice, ShowsTheCopiesAroundWhatRunsOnTheHost) {
             emit.In("X"), emit.Out("Out"));
       });
   Builder custom(main, startup, ops);
-  const Variable reversed = custom.Append({"reverse", {{"X", {layers::Abs(custom.Var("x"))}}}})[0];
+  const Variable reversed =
+      custom.Append({"backwards", {{"X", {layers::Abs(custom.Var("x"))}}}})[0];
   const Variable y = layers::RepeatInterleave(reversed, layers::Cast(reversed, DType::kInt32));
   const ModelOptions options{.place = place, .fetches = {y}, .execution = {.ops = &ops}};
   const Model model(main, {}, options);
@@ -154,7 +155,7 @@ TEST_P(OnDevice, ShowsTheCopiesAroundWhatRunsOnTheHost) {
   for (const Program optimized = Optimized(main, {}, options);
        const OpDesc& op : optimized.global_block().ops)
     types.push_back(op.type);
-  EXPECT_EQ(types, (Names{"abs", "memcpy_d2h", "reverse", "memcpy_h2d", "cast", "memcpy_h2d",
+  EXPECT_EQ(types, (Names{"abs", "memcpy_d2h", "backwards", "memcpy_h2d", "cast", "memcpy_h2d",
                           "memcpy_d2h", "repeat_interleave", "fetch"}));
 }
 

@@ -22,10 +22,6 @@ struct QueuedWork final : Recording {
   std::vector<std::function<void()>> work;
 };
 
-void Expect(bool condition, const char* problem) {
-  if (!condition) throw std::logic_error(problem);
-}
-
 void* Pointer(uintptr_t address) {
   return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
 }

@@ -17,11 +17,17 @@
 #include <map>
 #include <mutex>
 #include <set>
+#include <stdexcept>
 #include <vector>
 
 #include "framework/device.h"
 
 namespace skiff::op_test {
+
+// For what a GPU would not forgive.
+inline void Expect(bool condition, const char* problem) {
+  if (!condition) throw std::logic_error(problem);
+}
 
 class TestDevice final : public Device {
  public:

@@ -12,10 +12,6 @@
 namespace skiff::op_test {
 namespace {
 
-void Expect(bool condition, const char* problem) {
-  if (!condition) throw std::logic_error(problem);
-}
-
 bool IsAligned(const void* address, int64_t alignment) {
   return reinterpret_cast<uintptr_t>(address) % alignment == 0;
 }

@@ -7,12 +7,12 @@ namespace {
 
 const Floats kVariances = {0.125, 0.125, 0.25, 0.25};
 
-LoDTensor Rows(int64_t columns, const Doubles& values, const LoD::Level& lengths,
-               DType dtype = kF32) {
+LoDTensor Grouped(int64_t columns, const Doubles& values, const LoD::Level& lengths,
+                  DType dtype = kF32) {
   return Tensor({std::ssize(values) / columns, columns}, values, dtype).WithLengths(lengths);
 }
 
-Attrs With(Attrs attrs, const Attrs& more) {
+Attrs Changed(Attrs attrs, const Attrs& more) {
   OpDesc op{.type = {}, .attrs = std::move(attrs)};
   for (const AttrDesc& attr : more) op.SetAttr(attr.name, attr.value);
   return op.attrs;
@@ -46,11 +46,11 @@ TEST(PriorBox, ListsTheRatiosAndTheLargerSquareInEitherOrder) {
                 {{"Boxes", boxes({4, 4, 8, 2, 2, 8, 6, 6})}, {"Variances", variances}}});
   ExpectOutput({"prior_box",
                 maps,
-                With(attrs, {{"min_max_aspect_ratios_order", true}}),
+                Changed(attrs, {{"min_max_aspect_ratios_order", true}}),
                 {{"Boxes", boxes({4, 4, 6, 6, 8, 2, 2, 8})}}});
-  ExpectRefused("prior_box", maps, With(attrs, {{"max_sizes", Floats{9, 9}}}),
+  ExpectRefused("prior_box", maps, Changed(attrs, {{"max_sizes", Floats{9, 9}}}),
                 "max_sizes has 2 values");
-  ExpectRefused("prior_box", maps, With(attrs, {{"variances", Floats{1}}}),
+  ExpectRefused("prior_box", maps, Changed(attrs, {{"variances", Floats{1}}}),
                 "variances has 1 values");
 }
 
@@ -67,7 +67,8 @@ TEST(DensityPriorBox, SpreadsBoxesWithinACellAndClipsThem) {
                 maps,
                 attrs,
                 {{"Boxes", Tensor({4, 4}, {0, 0, b, b, a, 0, 1, b, 0, a, b, 1, a, a, 1, 1})}}});
-  ExpectRefused("density_prior_box", maps, With(attrs, {{"densities", Ints{}}}), "densities has 0");
+  ExpectRefused("density_prior_box", maps, Changed(attrs, {{"densities", Ints{}}}),
+                "densities has 0");
 }
 
 // The first of these is Faster R-CNN's well-known [-84, -40, 99, 55].
@@ -104,7 +105,7 @@ TEST(BoxCoder, DecodesWhatItEncodes) {
        {{"OutputBox", Tensor({1, 2, 4}, twice)}}});
   ExpectOutput({"box_coder",
                 {{"PriorBox", priors.WithLengths({2})}, {"TargetBox", Tensor({2, 1, 4}, offsets)}},
-                With(decode, {{"axis", 1}}),
+                Changed(decode, {{"axis", 1}}),
                 {{"OutputBox", Tensor({2, 1, 4}, twice).WithLengths({2})}}});
   ExpectRefused("box_coder", {{"PriorBox", priors}, {"TargetBox", Zeros({2, 3, 4})}}, decode,
                 "TargetBox");
@@ -114,11 +115,11 @@ TEST(BoxClip, ClipsEachImagesBoxesToItsSizeBeforeResizing) {
   const Doubles boxes = {-2, 3, 50, 50, -2, 3, 50, 50};
   const LoDTensor info = Tensor({3, 3}, {20, 40, 2, 1, 1, 1, 30, 10, 1});
   ExpectOutput({"box_clip",
-                {{"Input", Rows(4, boxes, {1, 0, 1})}, {"ImInfo", info}},
+                {{"Input", Grouped(4, boxes, {1, 0, 1})}, {"ImInfo", info}},
                 {},
-                {{"Output", Rows(4, {0, 3, 19, 9, 0, 3, 9, 29}, {1, 0, 1})}}});
+                {{"Output", Grouped(4, {0, 3, 19, 9, 0, 3, 9, 29}, {1, 0, 1})}}});
   ExpectRefused("box_clip", {{"Input", Tensor({2, 4}, boxes)}, {"ImInfo", info}}, {}, "has no LoD");
-  ExpectRefused("box_clip", {{"Input", Rows(4, boxes, {2})}, {"ImInfo", info}}, {}, "ImInfo");
+  ExpectRefused("box_clip", {{"Input", Grouped(4, boxes, {2})}, {"ImInfo", info}}, {}, "ImInfo");
 }
 
 TEST(YoloBox, PlacesConfidentBoxesInThePicture) {
@@ -133,7 +134,7 @@ TEST(YoloBox, PlacesConfidentBoxesInThePicture) {
                 attrs,
                 {{"Boxes", Tensor({1, 2, 4}, {12, 28, 52, 63, 0, 0, 0, 0})},
                  {"Scores", Tensor({1, 2, 1}, {0.375, 0})}}});
-  ExpectRefused("yolo_box", inputs, With(attrs, {{"iou_aware", true}}), "1 classes need 7");
+  ExpectRefused("yolo_box", inputs, Changed(attrs, {{"iou_aware", true}}), "1 classes need 7");
 }
 
 // The second box covers 0.6 of its union with the first, and the third is apart.
@@ -151,19 +152,20 @@ Inputs TwoImages() {
 
 TEST(MulticlassNms, SuppressesWithinEachClassAndImage) {
   const Doubles found = {0, 0.75, 1, 0, 5, 1, 0, 0.25, 6, 0, 7, 1, 1, 1, 0, 0, 4, 1};
-  ExpectOut("multiclass_nms", TwoImages(), kLimits, Rows(6, found, {0, 3}));
+  ExpectOut("multiclass_nms", TwoImages(), kLimits, Grouped(6, found, {0, 3}));
   ExpectOutput({"multiclass_nms3",
                 TwoImages(),
                 kLimits,
-                {{"Out", Rows(6, found, {0, 3})},
-                 {"Index", Rows(1, {4, 5, 3}, {0, 3}, kI32)},
+                {{"Out", Grouped(6, found, {0, 3})},
+                 {"Index", Grouped(1, {4, 5, 3}, {0, 3}, kI32)},
                  {"NmsRoisNum", Vector({0, 3}, kI32)}}});
   const auto expect_indices = [](const Attrs& attrs, const Doubles& indices, const Doubles& rows) {
     const LoD::Level lengths = {0, std::ssize(indices)};
-    ExpectOutput({"multiclass_nms2",
-                  TwoImages(),
-                  With(kLimits, attrs),
-                  {{"Out", Rows(6, rows, lengths)}, {"Index", Rows(1, indices, lengths, kI32)}}});
+    ExpectOutput(
+        {"multiclass_nms2",
+         TwoImages(),
+         Changed(kLimits, attrs),
+         {{"Out", Grouped(6, rows, lengths)}, {"Index", Grouped(1, indices, lengths, kI32)}}});
   };
   const Doubles best = {0, 0.75, 1, 0, 5, 1, 1, 1, 0, 0, 4, 1};
   expect_indices({{"keep_top_k", 2}}, {4, 3}, best);
@@ -175,17 +177,17 @@ TEST(MulticlassNms, SuppressesWithinEachClassAndImage) {
 }
 
 TEST(MulticlassNms, EachVersionHasItsOwnWayOfFindingNothing) {
-  const Attrs strict = With(kLimits, {{"score_threshold", 2.0f}});
-  ExpectOut("multiclass_nms", TwoImages(), strict, Rows(1, {-1}, {1}));
+  const Attrs strict = Changed(kLimits, {{"score_threshold", 2.0f}});
+  ExpectOut("multiclass_nms", TwoImages(), strict, Grouped(1, {-1}, {1}));
   for (const char* type : {"multiclass_nms2", "multiclass_nms3", "matrix_nms"})
-    ExpectOut(type, TwoImages(), strict, Rows(6, {}, {0, 0}));
+    ExpectOut(type, TwoImages(), strict, Grouped(6, {}, {0, 0}));
 }
 
 TEST(MulticlassNms, TakesBoxesOfEachClassByLoDOrCounts) {
   const LoDTensor boxes = Tensor({3, 1, 4}, kBoxes);
   const LoDTensor scores = Tensor({3, 1}, {0.25, 0.5, 0.75});
   const LoDTensor found =
-      Rows(6, {0, 0.25, 0, 0, 4, 1, 0, 0.5, 1, 0, 5, 1, 0, 0.75, 6, 0, 7, 1}, {1, 0, 2});
+      Grouped(6, {0, 0.25, 0, 0, 4, 1, 0, 0.5, 1, 0, 5, 1, 0, 0.75, 6, 0, 7, 1}, {1, 0, 2});
   ExpectOut("multiclass_nms", {{"BBoxes", boxes.WithLengths({1, 0, 2})}, {"Scores", scores}},
             kLimits, found);
   const auto counted = [&](const Doubles& counts) {
@@ -201,12 +203,12 @@ TEST(MulticlassNms, TakesBoxesOfEachClassByLoDOrCounts) {
 
 TEST(MatrixNms, LowersTheScoresOfCoveredBoxes) {
   const auto found = [](double score) {
-    return Rows(6,
-                {1, 1, 0, 0, 4, 1, 0, 0.75, 1, 0, 5, 1, 0, 0.25, 6, 0, 7, 1, 0, score, 0, 0, 4, 1},
-                {0, 4});
+    return Grouped(
+        6, {1, 1, 0, 0, 4, 1, 0, 0.75, 1, 0, 5, 1, 0, 0.25, 6, 0, 7, 1, 0, score, 0, 0, 4, 1},
+        {0, 4});
   };
   ExpectOut("matrix_nms", TwoImages(), kLimits, found(0.5 * 0.4));
-  ExpectOut("matrix_nms", TwoImages(), With(kLimits, {{"use_gaussian", true}}),
+  ExpectOut("matrix_nms", TwoImages(), Changed(kLimits, {{"use_gaussian", true}}),
             found(0.5 * std::exp(-0.72)));
 }
 
@@ -236,17 +238,19 @@ TEST(GenerateProposals, MovesClipsFiltersAndSuppresses) {
   ExpectOutput({"generate_proposals",
                 first,
                 attrs,
-                {{"RpnRois", Rows(4, {25, 5, 39, 19, 0, 0, 19, 9}, {2})},
-                 {"RpnRoiProbs", Rows(1, {0.75, 0.5}, {2})},
+                {{"RpnRois", Grouped(4, {25, 5, 39, 19, 0, 0, 19, 9}, {2})},
+                 {"RpnRoiProbs", Grouped(1, {0.75, 0.5}, {2})},
                  {"RpnRoisLod", Vector({2}, kI64)}}});
-  ExpectOutput({"generate_proposals_v2",
-                inputs("ImShape", {20, 40}),
-                With(attrs, {{"pixel_offset", false}, {"post_nms_topN", 1}}),
-                {{"RpnRois", Rows(4, {25, 5, 40, 20}, {1})}, {"RpnRoisNum", Vector({1}, kI32)}}});
+  ExpectOutput(
+      {"generate_proposals_v2",
+       inputs("ImShape", {20, 40}),
+       Changed(attrs, {{"pixel_offset", false}, {"post_nms_topN", 1}}),
+       {{"RpnRois", Grouped(4, {25, 5, 40, 20}, {1})}, {"RpnRoisNum", Vector({1}, kI32)}}});
 
-  const Attrs none = With(attrs, {{"pre_nms_topN", 1}});
-  ExpectOutput({"generate_proposals", first, none, {{"RpnRois", Rows(4, {0, 0, 0, 0}, {1})}}});
-  ExpectOutput({"generate_proposals", first, none, {{"RpnRois", Rows(4, {}, {0})}}, {}, 1'008'005});
+  const Attrs none = Changed(attrs, {{"pre_nms_topN", 1}});
+  ExpectOutput({"generate_proposals", first, none, {{"RpnRois", Grouped(4, {0, 0, 0, 0}, {1})}}});
+  ExpectOutput(
+      {"generate_proposals", first, none, {{"RpnRois", Grouped(4, {}, {0})}}, {}, 1'008'005});
   ExpectRefused("generate_proposals", inputs("ImInfo", {20, 40}), attrs, "ImInfo");
 }
 
@@ -254,21 +258,21 @@ TEST(FpnProposals, AreSortedIntoLevelsBySize) {
   const Doubles boxes = {0, 0, 99, 99, 0, 0, 3, 3, 0, 0, 15, 15, 5, 5, 0, 0};
   const Attrs attrs = {{"min_level", 2}, {"max_level", 5}, {"refer_level", 3}, {"refer_scale", 16}};
   ExpectOutput({"distribute_fpn_proposals",
-                {{"FpnRois", Rows(4, boxes, {2, 2})}},
+                {{"FpnRois", Grouped(4, boxes, {2, 2})}},
                 attrs,
-                {{"MultiFpnRois", Rows(4, {0, 0, 3, 3, 5, 5, 0, 0}, {1, 1})},
-                 {"MultiFpnRois", Rows(4, {0, 0, 15, 15}, {0, 1})},
-                 {"MultiFpnRois", Rows(4, {}, {0, 0})},
-                 {"MultiFpnRois", Rows(4, {0, 0, 99, 99}, {1, 0})},
+                {{"MultiFpnRois", Grouped(4, {0, 0, 3, 3, 5, 5, 0, 0}, {1, 1})},
+                 {"MultiFpnRois", Grouped(4, {0, 0, 15, 15}, {0, 1})},
+                 {"MultiFpnRois", Grouped(4, {}, {0, 0})},
+                 {"MultiFpnRois", Grouped(4, {0, 0, 99, 99}, {1, 0})},
                  {"RestoreIndex", Tensor({4, 1}, {3, 0, 2, 1}, kI32)}}});
-  ExpectRefused("distribute_fpn_proposals", {{"FpnRois", Rows(4, boxes, {4})}}, attrs,
+  ExpectRefused("distribute_fpn_proposals", {{"FpnRois", Grouped(4, boxes, {4})}}, attrs,
                 "MultiFpnRois has 1 variables, expected 4");
 }
 
 TEST(FpnProposals, TheBestOfAllLevelsAreGroupedByImage) {
   const auto level = [](double first, const Doubles& scores, const LoD::Level& lengths) {
-    return Inputs{{"MultiLevelRois", Rows(4, {first, 0, 0, 0, first + 1, 0, 0, 0}, lengths)},
-                  {"MultiLevelScores", Rows(1, scores, lengths)}};
+    return Inputs{{"MultiLevelRois", Grouped(4, {first, 0, 0, 0, first + 1, 0, 0, 0}, lengths)},
+                  {"MultiLevelScores", Grouped(1, scores, lengths)}};
   };
   const auto both = [&](const LoD::Level& second) {
     Inputs inputs = level(1, {0.25, 0.5}, {0, 1, 1});
@@ -278,7 +282,7 @@ TEST(FpnProposals, TheBestOfAllLevelsAreGroupedByImage) {
   ExpectOutput({"collect_fpn_proposals",
                 both({1, 0, 1}),
                 {{"post_nms_topN", 3}},
-                {{"FpnRois", Rows(4, {1, 0, 0, 0, 4, 0, 0, 0, 2, 0, 0, 0}, {0, 1, 2})},
+                {{"FpnRois", Grouped(4, {1, 0, 0, 0, 4, 0, 0, 0, 2, 0, 0, 0}, {0, 1, 2})},
                  {"RoisNum", Vector({0, 1, 2}, kI32)}}});
   ExpectRefused("collect_fpn_proposals", both({2}), {{"post_nms_topN", 3}}, "is of 1 images");
 }

@@ -88,6 +88,14 @@ TEST(Expand, Broadcasts) {
   }
 }
 
+TEST(BroadcastTensors, GivesAllOneShape) {
+  const Inputs tensors = {{"X", Tensor({2, 1}, {1, 2})}, {"X", Vector({3, 4, 5})}};
+  const LoDTensor down = Tensor({2, 3}, {1, 1, 1, 2, 2, 2});
+  const LoDTensor across = Tensor({2, 3}, {3, 4, 5, 3, 4, 5});
+  ExpectOutput({"broadcast_tensors", tensors, {}, {{"Out", down}, {"Out", across}}});
+  ExpectRefused("broadcast_tensors", {{"X", down}, {"X", Vector({1, 2})}}, {}, "broadcast");
+}
+
 TEST(Meshgrid, GivesEachVectorAnAxis) {
   const Inputs vectors = {{"X", Vector({1, 2})}, {"X", Vector({3, 4, 5})}};
   const LoDTensor down = Tensor({2, 3}, {1, 1, 1, 2, 2, 2});

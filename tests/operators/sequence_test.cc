@@ -52,11 +52,11 @@ TEST(SequenceExpand, RepeatsRowsOrSequences) {
 }
 
 TEST(SequencePool, PoolsEachSequenceAlone) {
-  using Pooling = double (*)(const Doubles&);
-  static constexpr Pooling kSum = [](const Doubles& v) { return std::reduce(v.begin(), v.end()); };
+  using Summary = double (*)(const Doubles&);
+  static constexpr Summary kSum = [](const Doubles& v) { return std::reduce(v.begin(), v.end()); };
   const LoDTensor x = Ragged(kLengths, {2, 2}).WithLoD(LoD::FromLengths({{3, 1}, kLengths}));
   const std::vector<LoDTensor> sequences = Singly(x);
-  for (const auto& [type, pool] : std::vector<std::pair<const char*, Pooling>>{
+  for (const auto& [type, pool] : std::vector<std::pair<const char*, Summary>>{
            {"SUM", kSum},
            {"AVERAGE", [](const Doubles& v) { return kSum(v) / static_cast<double>(v.size()); }},
            {"SQRT", [](const Doubles& v) { return kSum(v) / std::sqrt(v.size()); }},

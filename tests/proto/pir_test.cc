@@ -105,6 +105,25 @@ TEST(Pir, AShapeThatIsPutTogetherBecomesAList) {
   EXPECT_EQ(RunJson(json, {1, 2, 3}).dims(), (Dims{1, 3}));
 }
 
+TEST(Pir, ARangeHasTheTypeOfItsResult) {
+  const std::string json = Json({Full(2, "1", "f64"), Full(3, "3", "i64"), Full(4, "0.5", "f64"),
+                                 Op("1.arange", {2, 3, 4}, {5}), Op("1.add", {1, 5}, {6})},
+                                6);
+  EXPECT_EQ(Elements(RunJson(json, {10})), (Floats{11, 11.5f, 12, 12.5f}));
+}
+
+TEST(Pir, ABoundOfClipMayBeComputed) {
+  const std::string json =
+      Json({Full(2, "0"), Op("1.mean_all", {1}, {3}), Op("1.clip", {1, 2, 3}, {4})}, 4);
+  EXPECT_EQ(Elements(RunJson(json, {-1, 1, 6})), (Floats{0, 1, 2}));
+}
+
+TEST(Pir, AParameterThatIsNotPersistableHasNoRecord) {
+  const std::string state =
+      R"({"#":"p","A":[0,1,1,"state"],"OA":[0,1,0],"O":{"%":2,"TT":)" + Type() + "}}";
+  EXPECT_TRUE(ParseProgram(Json({state}, 1)).Weights().empty());
+}
+
 TEST(Pir, InfinityIsAWord) {
   std::string json = Json({Full(2, "0"), Op("1.add", {1, 2}, {3})}, 3);
   const std::string zero = R"("0.a_f64","D":0)";

@@ -343,9 +343,10 @@ TEST(Export, NamesEveryOperatorThatPaddleLacks) {
   ProgramDesc desc = Program().desc();
   Names outputs, lacking;
   for (const std::string& type : BuiltinOps().Types()) {
+    if (!in_paddle.contains(type)) lacking.push_back(type);
+    if (type == "while" || type.starts_with("conditional_block")) continue;  // They need a block.
     desc.blocks[0].ops.push_back({.type = type, .outputs = {{"Out", {type + ".out"}}}});
     if (!desc.blocks[0].ops.back().IsFeedOrFetch()) outputs.push_back(type + ".out");
-    if (!in_paddle.contains(type)) lacking.push_back(type);
   }
   const fs::path folder = testing::TempDir() + "skiff-lacking-" + std::to_string(getpid());
   EXPECT_EQ(Export(Program(desc), outputs, {}, folder / "net"), lacking);

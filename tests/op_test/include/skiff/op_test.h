@@ -97,7 +97,8 @@ inline ::testing::AssertionResult CheckDoubleGrad(const OpCase& test,
                                         const OpRegistry& ops = BuiltinOps());
 
 // Makes this test program fail, when it runs unfiltered, unless `CheckOutput` saw every operator of
-// `ops`, or for a gradient operator, `CheckGrad`. Call it before RUN_ALL_TESTS.
+// `ops`, or for a gradient operator, `CheckGrad`. Control flow is exempt. Call it before
+// RUN_ALL_TESTS.
 void RequireCasesForAll(const OpRegistry& ops);
 
 // Compares types, dims, LoDs and elements. NaN equals NaN.

@@ -9,7 +9,7 @@ scalar, 2, that the export cannot see. k is n as an int32.
 from __future__ import annotations
 
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import paddle
@@ -21,7 +21,8 @@ from isolation import isolated
 from skiff_cli import Skiff
 from tensors import Mismatch
 
-T = paddle.Tensor
+if TYPE_CHECKING:
+    T = Any  # a tensor of Paddle
 
 UNARY = """abs acos asin asinh atan atanh ceil cos cosh erf exp expm1 floor isfinite isinf isnan
     round sign sin sinh square stanh tan tanh trunc numel ones_like t"""

@@ -57,10 +57,12 @@ def classifier(name: str, d: Draw) -> Export:
     side = 299 if name == "inception_v3" else 224
     x = d.floats([2, 3, side, side])
     layer = getattr(paddle.vision.models, name)(num_classes=10)
-    # Fresh statistics of 0 and 1 would let the activations fade or swell, so take a batch's.
+    # Fresh statistics of 0 and 1 would let the activations fade or swell, so take a batch's. A
+    # random network also amplifies rounding in each layer, unless a bias keeps most ReLUs open.
     for part in layer.sublayers():
         if hasattr(part, "_variance"):
             part._momentum = 0.0
+            part.bias.set_value(paddle.ones_like(part.bias))
     with paddle.no_grad():
         layer(paddle.to_tensor(d.floats([8, 3, side, side])))
     return layer, [x]
@@ -122,7 +124,7 @@ def loop(d: Draw, turns: int = 6) -> Export:
             i, a, b = paddle.zeros([], "int64"), x + 1, x - 1
             while i < count:
                 x = paddle.tanh(self.step(x))
-                if x.mean() > 0:
+                if x.mean() > 0:  # noqa: SIM108
                     x = x * 2 - 1
                 else:
                     x = x + a[i % 2]

@@ -40,7 +40,7 @@ def build() -> str:
 
 
 def compare(skiff: Skiff, d: Draw) -> float:
-    """skiff runs the startup program, and from Paddle's first weights it follows Paddle's losses."""
+    """skiff runs the startup program, and from Paddle's first weights follows its losses."""
     release.use_static_graphs()
     main, startup = fluid.Program(), fluid.Program()
     with fluid.program_guard(main, startup):

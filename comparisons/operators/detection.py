@@ -87,7 +87,7 @@ def box_coder(d: Draw) -> Op:
     priors = boxes(d, [rows if decode and axis == 1 else columns])
     targets = d.floats([rows, columns, 4]) if decode else boxes(d, [rows])
     inputs = {"PriorBox": priors, "TargetBox": targets}
-    attrs = {
+    attrs: dict[str, object] = {
         "code_type": "decode_center_size" if decode else "encode_center_size",
         "box_normalized": d.flag(),
         "axis": axis,

@@ -205,8 +205,7 @@ void RegisterTiles(OpRegistry& ops) {
       .Out("Out", {.list = true})
       .Infer(InferBroadcast)
       .Kernel(EmitBroadcast)
-      .Grad({.of = {"X"}, .shapes = {"X"}})
-      .Recipe(BroadcastGrad);
+      .Backward(BroadcastGrad);
   ops.Define("meshgrid", "For each vector in X, a grid of them all that has it along its own axis.")
       .In("X", {.list = true})
       .Out("Out", {.list = true})

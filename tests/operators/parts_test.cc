@@ -94,6 +94,17 @@ TEST(BroadcastTensors, GivesAllOneShape) {
   const LoDTensor across = Tensor({2, 3}, {3, 4, 5, 3, 4, 5});
   ExpectOutput({"broadcast_tensors", tensors, {}, {{"Out", down}, {"Out", across}}});
   ExpectRefused("broadcast_tensors", {{"X", down}, {"X", Vector({1, 2})}}, {}, "broadcast");
+
+  Program main, startup;
+  Builder net(main, startup);
+  const Variable a = net.Data("a", {2, 1});
+  const Variable b = net.Data("b", {3});
+  const auto wide = net.Append({"broadcast_tensors", {{"X", {a, b}}}, {{"Out", {"A", "B"}}}});
+  const auto slopes = Gradients({wide[0] * wide[1]}, {a, b});
+  const auto got = Executor(CPUPlace{}).Run(
+      main, {{"a", Tensor({2, 1}, {1, 2})}, {"b", Vector({3, 4, 5})}}, {slopes[0], slopes[1]});
+  EXPECT_EQ(Elements(got[0]), (Doubles{12, 12}));
+  EXPECT_EQ(Elements(got[1]), (Doubles{3, 3, 3}));
 }
 
 TEST(Meshgrid, GivesEachVectorAnAxis) {

@@ -1,12 +1,15 @@
 cmake_minimum_required(VERSION 3.25)
-project(skiff VERSION 0.1.0 DESCRIPTION "Runs PaddlePaddle programs" LANGUAGES CXX)
+project(skiff VERSION 0.1.0 DESCRIPTION "Runs PaddlePaddle programs" LANGUAGES C CXX)
 
 option(SKIFF_BUILD_CLI "Build the skiff command" ${PROJECT_IS_TOP_LEVEL})
 option(SKIFF_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(SKIFF_INSTALL "Generate the rules to install and package skiff" ${PROJECT_IS_TOP_LEVEL})
+option(SKIFF_SHARED "Build libskiff.so, and not libskiff.a" ${PROJECT_IS_TOP_LEVEL})
 option(SKIFF_UNITY_BUILD "Compile each folder as one unit: faster from cold, slower after an edit" ON)
 option(SKIFF_WERROR "Treat compiler warnings as errors" OFF)
 set(SKIFF_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
 
+include(GNUInstallDirs)
 include(cmake/settings.cmake)
 include(cmake/cuda.cmake)
 
@@ -15,16 +18,22 @@ find_package(hwy 1.0 REQUIRED)
 find_package(Protobuf REQUIRED)
 find_package(TBB REQUIRED)
 
+include(cmake/library.cmake)
 add_subdirectory(framework)
 add_subdirectory(proto)
 add_subdirectory(operators)
 add_subdirectory(executor)
-add_library(skiff::skiff ALIAS skiff_executor)
 
 # Projects that embed skiff can test their own operators without building skiff's tests.
 find_package(GTest QUIET)
-if(GTest_FOUND)
+if(GTest_FOUND AND SKIFF_INSTALL)
+  add_subdirectory(tests/op_test)
+elseif(GTest_FOUND)
   add_subdirectory(tests/op_test EXCLUDE_FROM_ALL)
+endif()
+
+if(SKIFF_INSTALL)
+  include(cmake/install.cmake)
 endif()
 
 if(PROJECT_IS_TOP_LEVEL)

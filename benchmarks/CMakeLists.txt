@@ -1,5 +1,8 @@
-add_executable(train_step train_step.cc)
-target_link_libraries(train_step PRIVATE skiff::skiff)
+foreach(benchmark memory_growth serve_rate timed_runs train_step)
+  add_executable(${benchmark} ${benchmark}.cc)
+  target_link_libraries(${benchmark} PRIVATE skiff::skiff)
+endforeach()
 
-add_executable(timed_runs timed_runs.cc)
-target_link_libraries(timed_runs PRIVATE skiff::skiff)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+target_link_libraries(serve_rate PRIVATE PkgConfig::httplib)

@@ -10,3 +10,8 @@ foreach(example refine_boxes spatial_transformer super_resolution)
   add_executable(${example} ${example}.cc)
   target_link_libraries(${example} PRIVATE skiff_example_support)
 endforeach()
+
+add_executable(ocr ocr.cc)
+target_link_libraries(ocr PRIVATE skiff::skiff PkgConfig::stb)
+
+add_subdirectory(embed)

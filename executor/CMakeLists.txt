@@ -2,15 +2,23 @@ skiff_add_layer(skiff_executor
   analysis.cc
   application.cc
   arena.cc
+  arena_memory.cc
   buffer_table.cc
+  c_api/arguments.cc
+  c_api/model.cc
+  c_api/status.cc
+  c_api/tensor.cc
+  c_api/trainer.cc
   compiled_graph.cc
   compiled_program.cc
   control/flow.cc
   control/held.cc
   control/tensor_array.cc
   describe.cc
+  destinations.cc
   device_runner.cc
   devices.cc
+  dlpack.cc
   executor.cc
   graph.cc
   import.cc
@@ -30,8 +38,12 @@ skiff_add_layer(skiff_executor
   stage.cc
   train/export.cc
   train/trainer.cc
-  workspace.cc)
-target_link_libraries(skiff_executor PUBLIC skiff_operators skiff_proto)
+  workspace.cc
+  workspace_pool.cc
+  USES skiff_operators skiff_proto)
+find_path(SKIFF_DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
+target_include_directories(skiff_executor SYSTEM PRIVATE ${SKIFF_DLPACK_INCLUDE_DIR})
+target_compile_definitions(skiff_executor PRIVATE SKIFF_VERSION="${PROJECT_VERSION}")
 
 if(SKIFF_BUILD_CLI)
   add_subdirectory(cli)

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#pragma GCC visibility push(default)  // for its test
 namespace skiff {
 
 struct Lifetime {
@@ -21,3 +22,4 @@ struct ArenaLayout {
 ArenaLayout LayOutArena(std::span<const Lifetime> buffers);
 
 }  // namespace skiff
+#pragma GCC visibility pop

@@ -1,5 +1,6 @@
 #include "executor/compiled_graph.h"
 
+#include <algorithm>
 #include <chrono>
 #include <forward_list>
 #include <utility>
@@ -8,6 +9,7 @@
 #include "executor/control/control.h"
 #include "executor/inference.h"
 #include "executor/passes/passes.h"
+#include "executor/run_steps.h"
 #include "framework/check.h"
 #include "operators/control/control.h"
 
@@ -101,14 +103,21 @@ std::shared_ptr<const Plan> CompiledGraph::PlanFor(size_t stage,
 // One run: what the variables hold between the stages.
 class CompiledGraph::Runner {
  public:
-  Runner(const CompiledGraph& owner, Workspace& workspace, std::vector<OpTiming>* profile)
-      : owner_(owner), graph_(owner.graph_), workspace_(workspace), profile_(profile) {}
+  Runner(const CompiledGraph& owner, Workspace& workspace, const RunOptions& run,
+         std::span<const Destination* const> destinations)
+      : owner_(owner),
+        graph_(owner.graph_),
+        workspace_(workspace),
+        run_(run),
+        destinations_(destinations) {}
 
   std::vector<Held> Run(std::vector<Held> given) {
     auto next = given.begin();
     for (const ValueId id : graph_.feeds) held_[id] = std::move(*next++);
     for (const ValueId id : graph_.weights) held_[id] = std::move(*next++);
+    StopIfDue(run_);  // here too, as a loop's body may have no stage
     for (size_t i = 0; i < owner_.stages_.size(); ++i) {
+      if (i > 0) StopIfDue(run_);
       const Stage& stage = owner_.stages_[i];
       const Node* node = stage.Unplanned();
       if (node == nullptr) {
@@ -140,6 +149,12 @@ class CompiledGraph::Runner {
     }
   }
 
+  const Destination* DestinationOf(ValueId id) const {
+    const auto output = std::ranges::find(graph_.outputs, id);
+    if (output == graph_.outputs.end()) return nullptr;
+    return destinations_[static_cast<size_t>(output - graph_.outputs.begin())];
+  }
+
   void RunPlanned(size_t index) {
     const Stage& stage = owner_.stages_[index];
     std::forward_list<LoDTensor> downloaded;
@@ -150,7 +165,9 @@ class CompiledGraph::Runner {
       inputs_.push_back(must_move ? &downloaded.emplace_front(tensor.ToHost()) : &tensor);
     }
     const std::shared_ptr<const Plan> plan = owner_.PlanFor(index, inputs_, workspace_.key());
-    std::vector<LoDTensor> outputs = workspace_.Run(graph_, stage, *plan, inputs_, profile_);
+    std::vector<const Destination*> homes(destinations_.empty() ? 0 : stage.outputs.size());
+    for (size_t i = 0; i < homes.size(); ++i) homes[i] = DestinationOf(stage.outputs[i]);
+    std::vector<LoDTensor> outputs = workspace_.Run(graph_, stage, *plan, inputs_, homes, run_);
     for (size_t i = 0; i < outputs.size(); ++i)
       held_[stage.outputs[i]] = Held(std::move(outputs[i]));
   }
@@ -165,10 +182,10 @@ class CompiledGraph::Runner {
       return operand;
     });
     std::vector<std::pair<ValueId, LoDTensor>> results = application.Compute();
-    if (profile_ != nullptr) {
-      profile_->push_back({node.def->type, graph_.values[node.result()].name,
-                           results.front().second.meta(), 0, start,
-                           std::chrono::steady_clock::now() - start});
+    if (run_.profile != nullptr) {
+      run_.profile->push_back({node.def->type, graph_.values[node.result()].name,
+                               results.front().second.meta(), 0, start,
+                               std::chrono::steady_clock::now() - start});
     }
     for (auto& [id, tensor] : results) held_[id] = Held(std::move(tensor));
   }
@@ -181,9 +198,9 @@ class CompiledGraph::Runner {
     std::vector<Held> results = RunControl(std::move(call), [&](std::vector<Held> feeds) {
       const Region& region = owner_.regions_.at(node.region.get());
       if (region.invariants && !invariants)
-        invariants = region.invariants->Run(feeds, workspace_, profile_);
+        invariants = region.invariants->Run(feeds, workspace_, run_);
       if (invariants) feeds.insert(feeds.end(), invariants->begin(), invariants->end());
-      return region.body->Run(std::move(feeds), workspace_, profile_);
+      return region.body->Run(std::move(feeds), workspace_, run_);
     });
     auto next = results.begin();
     for (const ValueId id : node.AllOutputs()) held_[id] = std::move(*next++);
@@ -192,14 +209,25 @@ class CompiledGraph::Runner {
   const CompiledGraph& owner_;
   const Graph& graph_;
   Workspace& workspace_;
-  std::vector<OpTiming>* profile_;
+  const RunOptions& run_;
+  std::span<const Destination* const> destinations_;
   std::unordered_map<ValueId, Held> held_;
   std::vector<const LoDTensor*> inputs_;
 };
 
 std::vector<Held> CompiledGraph::Run(std::vector<Held> given, Workspace& workspace,
-                                     std::vector<OpTiming>* profile) const {
-  return Runner(*this, workspace, profile).Run(std::move(given));
+                                     const RunOptions& run,
+                                     std::span<const Destination* const> destinations) const {
+  return Runner(*this, workspace, run, destinations).Run(std::move(given));
+}
+
+void CompiledGraph::DropPlans() const {
+  for (const auto& [source, region] : regions_) {
+    if (region.invariants) region.invariants->DropPlans();
+    region.body->DropPlans();
+  }
+  const std::scoped_lock lock(mutex_);
+  for (PlanCache& cache : plans_) cache.Clear();
 }
 
 }  // namespace skiff

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "executor/control/held.h"
+#include "executor/destinations.h"
 #include "executor/graph.h"
 #include "executor/lru_cache.h"
 #include "executor/plan.h"
@@ -26,9 +27,12 @@ class CompiledGraph {
   // Puts the constants on the device. Null is the CPU.
   void Load(Device* device);
 
-  // From the graph's feeds, and after them its weights, to its outputs.
-  std::vector<Held> Run(std::vector<Held> given, Workspace& workspace,
-                        std::vector<OpTiming>* profile) const;
+  // From the graph's feeds, and after them its weights, to its outputs. A stage on the host
+  // computes those in their `destinations`.
+  std::vector<Held> Run(std::vector<Held> given, Workspace& workspace, const RunOptions& run,
+                        std::span<const Destination* const> destinations = {}) const;
+
+  void DropPlans() const;
 
   const Graph& graph() const { return graph_; }
   const std::vector<Stage>& stages() const { return stages_; }

@@ -7,6 +7,7 @@
 #include "executor/import.h"
 #include "executor/inference.h"
 #include "framework/check.h"
+#include "framework/schema.h"
 
 namespace skiff {
 namespace {
@@ -123,9 +124,9 @@ void CompiledProgram::ThrowIfSourceRefuses(const Feeds& feeds) const {
   InferGraph(source);
 }
 
-std::vector<LoDTensor> CompiledProgram::Run(const Feeds& feeds, const Scope& scope, size_t fetches,
-                                            Workspace& workspace,
-                                            std::vector<OpTiming>* profile) const {
+std::vector<LoDTensor> CompiledProgram::Run(
+    const Feeds& feeds, const Scope& scope, size_t fetches, Workspace& workspace,
+    const RunOptions& run, std::span<const Destination* const> destinations) const {
   CheckFeeds(feeds);
   const Graph& graph = main_->graph();
   std::vector<Held> values;
@@ -135,9 +136,9 @@ std::vector<LoDTensor> CompiledProgram::Run(const Feeds& feeds, const Scope& sco
   for (const ValueId id : graph.weights)
     values.push_back(Held::Borrow(scope.Get(graph.values[id].name)));
   try {
-    values = main_->Run(std::move(values), workspace, profile);
-  } catch (const Error&) {
-    ThrowIfSourceRefuses(feeds);
+    values = main_->Run(std::move(values), workspace, run, destinations);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kCancelled) ThrowIfSourceRefuses(feeds);
     throw;
   }
 
@@ -147,12 +148,28 @@ std::vector<LoDTensor> CompiledProgram::Run(const Feeds& feeds, const Scope& sco
     results.push_back(values[i].Release(source_.values[source_.outputs[i]].name));
   if (device_ == nullptr || !device_outputs_) {
     workspace.Download(std::span(results).first(fetches));
-    return results;
+  } else {
+    for (LoDTensor& result : std::span(results).first(fetches)) {
+      if (!device_->Holds(result)) result = device_->CopyOf(result);
+    }
   }
-  for (LoDTensor& result : std::span(results).first(fetches)) {
-    if (!device_->Holds(result)) result = device_->CopyOf(result);
+  for (size_t i = 0; i < destinations.size(); ++i) {
+    if (destinations[i] != nullptr) results[i] = Deliver(results[i], *destinations[i]);
   }
   return results;
+}
+
+std::vector<VarDesc> CompiledProgram::DescribeOutputs(const Program& program,
+                                                      std::span<const std::string> wanted) const {
+  std::vector<VarDesc> outputs;
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    const std::optional<TensorMeta>& meta = source_.values[source_.outputs[i]].meta;
+    const VarDesc* declared = program.global_block().FindVar(wanted[i]);
+    outputs.push_back(!meta && declared != nullptr ? *declared : DeclarationOf(wanted[i], meta));
+    // Inference allows for a LoD on any feed, so it cannot tell.
+    outputs.back().lod_level = declared != nullptr ? declared->lod_level : 0;
+  }
+  return outputs;
 }
 
 }  // namespace skiff

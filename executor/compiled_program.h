@@ -31,9 +31,14 @@ class CompiledProgram {
   void Load(Device* device);
 
   // Returns a tensor of the caller's own for each of `wanted`. The first `fetches` are where the
-  // options say, and the others where they were computed.
+  // options say, and the others where they were computed. `destinations` stands for `run.into`.
   std::vector<LoDTensor> Run(const Feeds& feeds, const Scope& scope, size_t fetches,
-                             Workspace& workspace, std::vector<OpTiming>* profile) const;
+                             Workspace& workspace, const RunOptions& run = {},
+                             std::span<const Destination* const> destinations = {}) const;
+
+  // What is known of the variables `wanted` before any run. Both are the constructor's arguments.
+  std::vector<VarDesc> DescribeOutputs(const Program& program,
+                                       std::span<const std::string> wanted) const;
 
   // Whether `scope` still holds the constants that it was compiled with, and changing weights of
   // the same shapes.

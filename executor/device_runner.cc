@@ -36,7 +36,7 @@ DeviceRunner::DeviceRunner(Device& device, const Options& options)
 
 std::vector<LoDTensor> DeviceRunner::Run(const Graph& graph, const Plan& plan,
                                          std::span<const LoDTensor* const> inputs,
-                                         std::mt19937_64& random, std::vector<OpTiming>* profile) {
+                                         std::mt19937_64& random, const RunOptions& run) {
   const std::shared_ptr<void> current = device_.Enter();
   borrowed_.clear();
   std::vector<LoDTensor> outputs;
@@ -46,7 +46,7 @@ std::vector<LoDTensor> DeviceRunner::Run(const Graph& graph, const Plan& plan,
   uint64_t status = RunStatus::kFine;
   EnqueueAndWait(*stream_, [&] {
     Bind(plan, inputs, outputs, random);
-    Enqueue(graph, plan, profile);
+    Enqueue(graph, plan, run);
     if (!plan.checks.empty()) stream_->Download(&status, status_, sizeof(status));
   });
   borrowed_.clear();
@@ -120,10 +120,10 @@ void DeviceRunner::Bind(const Plan& plan, std::span<const LoDTensor* const> inpu
 
 // The first run of a plan at some addresses goes step by step, which also lets libraries set
 // themselves up. The second is recorded, and from then on a run is a single launch.
-void DeviceRunner::Enqueue(const Graph& graph, const Plan& plan, std::vector<OpTiming>* profile) {
+void DeviceRunner::Enqueue(const Graph& graph, const Plan& plan, const RunOptions& run) {
   const Frame frame{pointers_.data(), threads_, stream_.get(), status_};
-  const auto run_steps = [&] { RunSteps(graph, plan, frame, profile); };
-  if (!replays_ || profile != nullptr) {
+  const auto run_steps = [&] { RunSteps(graph, plan, frame, run); };
+  if (!replays_ || run.profile != nullptr) {
     run_steps();
     return;
   }

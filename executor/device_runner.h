@@ -21,7 +21,7 @@ class DeviceRunner {
   // Uploads the inputs that are elsewhere, and returns the outputs on the device.
   std::vector<LoDTensor> Run(const Graph& graph, const Plan& plan,
                              std::span<const LoDTensor* const> inputs, std::mt19937_64& random,
-                             std::vector<OpTiming>* profile);
+                             const RunOptions& run);
 
   // Replaces each tensor that is on a device by a copy on the host.
   void Download(std::span<LoDTensor> tensors);
@@ -31,7 +31,7 @@ class DeviceRunner {
             std::span<const LoDTensor> outputs, std::mt19937_64& random);
   void* Borrow(int64_t bytes);
   void* Bring(const LoDTensor& tensor);
-  void Enqueue(const Graph& graph, const Plan& plan, std::vector<OpTiming>* profile);
+  void Enqueue(const Graph& graph, const Plan& plan, const RunOptions& run);
 
   Device& device_;
   bool check_memory_;

@@ -40,9 +40,10 @@ LoDTensor CopyTo(const Place& place, const LoDTensor& tensor) {
   return tensor.on_host() ? tensor.Clone() : tensor.ToHost();
 }
 
-LoDTensor BorrowAt(const Place& place, DType dtype, Dims dims, void* data) {
-  if (Device* device = DeviceAt(place)) return device->Borrow(dtype, std::move(dims), data);
-  return LoDTensor::Borrow(dtype, std::move(dims), data);
+LoDTensor BorrowAt(const Place& place, DType dtype, Dims dims, void* data,
+                   const std::shared_ptr<void>& owner) {
+  if (Device* device = DeviceAt(place)) return device->Borrow(dtype, std::move(dims), data, owner);
+  return LoDTensor::Borrow(dtype, std::move(dims), data, owner);
 }
 
 }  // namespace skiff

@@ -2,6 +2,7 @@
 
 #include "framework/device.h"
 
+#pragma GCC visibility push(default)  // for the OpTest harness
 namespace skiff {
 
 // Opens it on first use. Null for the CPU. Throws `ErrorKind::kUnsupported`, with the reason, if
@@ -12,3 +13,4 @@ Device* DeviceAt(const Place& place);
 void AddDevice(std::unique_ptr<Device> device);
 
 }  // namespace skiff
+#pragma GCC visibility pop

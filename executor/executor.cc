@@ -64,7 +64,7 @@ std::vector<LoDTensor> Executor::Run(const Program& program, const Feeds& feeds,
                                      const std::vector<std::string>& fetches) {
   const Compiled& compiled = state_->Compile(program, fetches);
   std::vector<LoDTensor> results =
-      compiled.program->Run(feeds, scope(), fetches.size(), state_->workspace, nullptr);
+      compiled.program->Run(feeds, scope(), fetches.size(), state_->workspace);
   for (size_t i = 0; i < compiled.written.size(); ++i) {
     scope().Set(compiled.written[i], std::move(results[fetches.size() + i]));
   }

@@ -32,6 +32,11 @@ class LruCache {
     return entries_.emplace(key, Entry{std::move(value), by_recency_.begin()}).first->second.value;
   }
 
+  void Clear() {
+    entries_.clear();
+    by_recency_.clear();
+  }
+
  private:
   struct Entry {
     Value value;

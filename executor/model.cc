@@ -1,13 +1,15 @@
 #include "skiff/model.h"
 
-#include <deque>
-#include <mutex>
+#include <malloc.h>
+
 #include <utility>
 
 #include "executor/compiled_program.h"
 #include "executor/describe.h"
 #include "executor/devices.h"
+#include "executor/workspace_pool.h"
 #include "framework/check.h"
+#include "framework/memory_meter.h"
 #include "skiff/io.h"
 
 namespace skiff {
@@ -19,48 +21,26 @@ std::vector<std::string> FetchesOf(const Program& program, const ModelOptions& o
   return fetches;
 }
 
-// Lends each caller a workspace, and keeps as many as there were callers at once.
-class WorkspacePool {
- public:
-  WorkspacePool(const Options& options, Device* device) : options_(options), device_(device) {}
-
-  auto Borrow() {
-    const auto give_back = [this](Workspace* workspace) {
-      const std::scoped_lock lock(mutex_);
-      idle_.push_back(workspace);  // which has room, so that this cannot throw
-    };
-    const std::scoped_lock lock(mutex_);
-    if (idle_.empty()) {
-      idle_.reserve(all_.size() + 1);
-      idle_.push_back(&all_.emplace_back(options_, device_));
-      ++options_.seed;  // so that callers do not draw the same numbers
-    }
-    std::unique_ptr<Workspace, decltype(give_back)> loan(idle_.back(), give_back);
-    idle_.pop_back();
-    return loan;
-  }
-
- private:
-  std::mutex mutex_;
-  Options options_;
-  Device* device_;
-  std::deque<Workspace> all_;
-  std::vector<Workspace*> idle_;
-};
-
 }  // namespace
 
 struct Model::State {
-  State(const Program& source, const Scope& weights, std::vector<std::string> fetches,
-        const Options& options, const Place& place)
-      : outputs(std::move(fetches)),
-        program(source, outputs, weights, {}, options, place),
-        workspaces(options, DeviceAt(place)) {
-    program.Load(DeviceAt(place));
+  State(const Program& source, const Scope& weights, const ModelOptions& given,
+        const Options& options)
+      : names(FetchesOf(source, given)),
+        program(source, names, weights, {}, options, given.place),
+        outputs(program.DescribeOutputs(source, names)),
+        memory_limit(given.memory_limit),
+        device(DeviceAt(given.place)),
+        workspaces(options, device) {
+    Require(memory_limit >= 0, "the memory limit is {}, expected at least 0", memory_limit);
+    program.Load(device);
   }
 
-  std::vector<std::string> outputs;
+  std::vector<std::string> names;  // of the outputs
   CompiledProgram program;
+  std::vector<VarDesc> outputs;
+  int64_t memory_limit;
+  Device* device;
   WorkspacePool workspaces;
 };
 
@@ -71,18 +51,46 @@ Model Model::Load(const std::filesystem::path& path, const ModelOptions& options
 }
 
 Model::Model(const Program& program, const Scope& weights, const ModelOptions& options)
-    : state_(std::make_shared<State>(program, weights, FetchesOf(program, options),
-                                     ResolveOptions(options.place, options.execution),
-                                     options.place)) {}
+    : state_(std::make_shared<State>(program, weights, options,
+                                     ResolveOptions(options.place, options.execution))) {}
 
-std::vector<LoDTensor> Model::Run(const Feeds& feeds, std::vector<OpTiming>* profile) const {
-  const auto workspace = state_->workspaces.Borrow();
-  return state_->program.Run(feeds, Scope(), outputs().size(), *workspace, profile);
+std::vector<LoDTensor> Model::Run(const Feeds& feeds, const RunOptions& options) const {
+  const std::vector<const Destination*> destinations =
+      FindDestinations(options.into, state_->names, feeds);
+  WorkspacePool::Loan loan(state_->workspaces);
+  ArenaMemory& arena = loan.workspace().arena();
+  const auto run = [&] {
+    const MemoryMeter meter(state_->memory_limit);
+    arena.Recharge();
+    return state_->program.Run(feeds, Scope(), state_->names.size(), loan.workspace(), options,
+                               destinations);
+  };
+  if (arena.empty()) return run();
+
+  // An arena from earlier runs may be larger than this one needs, and must not make it fail.
+  const size_t timings = options.profile != nullptr ? options.profile->size() : 0;
+  try {
+    return run();
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kMemory) throw;
+  }
+  arena.Release();
+  if (options.profile != nullptr) options.profile->resize(timings);
+  return run();
+}
+
+void Model::ReleaseMemory() const {
+  state_->workspaces.DropIdle();
+  state_->program.main().DropPlans();
+  if (state_->device != nullptr) state_->device->ReleaseIdle();
+#ifdef __GLIBC__
+  malloc_trim(0);  // which otherwise keeps freed outputs and plans for the process
+#endif
 }
 
 const std::vector<VarDesc>& Model::inputs() const { return state_->program.inputs(); }
 
-const std::vector<std::string>& Model::outputs() const { return state_->outputs; }
+const std::vector<VarDesc>& Model::outputs() const { return state_->outputs; }
 
 Program Optimized(const Program& program, const Scope& weights, const ModelOptions& options) {
   const CompiledProgram compiled(program, FetchesOf(program, options), weights, {},

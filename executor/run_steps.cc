@@ -6,14 +6,22 @@
 
 namespace skiff {
 
-void RunSteps(const Graph& graph, const Plan& plan, const Frame& frame,
-              std::vector<OpTiming>* profile) {
-  using Clock = std::chrono::steady_clock;
+using Clock = std::chrono::steady_clock;
+
+void StopIfDue(const RunOptions& run) {
+  if (run.stop.stop_requested()) throw Error(ErrorKind::kCancelled, "the run was cancelled");
+  if (run.deadline && Clock::now() >= *run.deadline)
+    throw Error(ErrorKind::kCancelled, "the run passed its deadline");
+}
+
+void RunSteps(const Graph& graph, const Plan& plan, const Frame& frame, const RunOptions& run) {
+  std::vector<OpTiming>* profile = run.profile;
   const auto now = [&] {
     if (frame.stream != nullptr) frame.stream->Wait();
     return Clock::now();
   };
   for (const Plan::Op& op : plan.ops) {
+    if (frame.stream == nullptr) StopIfDue(run);
     const Clock::time_point start = profile != nullptr ? now() : Clock::time_point();
     try {
       for (const Step& step : op.steps) step(frame);

@@ -1,15 +1,14 @@
 #pragma once
 
-#include <vector>
-
 #include "executor/plan.h"
 #include "skiff/model.h"
 
 namespace skiff {
 
-// Calls a plan's steps. With `profile`, it appends a timing for each operator, and on a device
-// waits for each to finish.
-void RunSteps(const Graph& graph, const Plan& plan, const Frame& frame,
-              std::vector<OpTiming>* profile);
+// Throws `ErrorKind::kCancelled` if the run has passed its deadline, or was asked to stop.
+void StopIfDue(const RunOptions& run);
+
+// Calls a plan's steps. For a profile on a device, it waits for each operator to finish.
+void RunSteps(const Graph& graph, const Plan& plan, const Frame& frame, const RunOptions& run);
 
 }  // namespace skiff

@@ -1,28 +1,12 @@
 #include "executor/workspace.h"
 
-#include <sys/mman.h>
-
-#include <chrono>
-#include <memory>
+#include <algorithm>
+#include <functional>
 
 #include "executor/memory_check.h"
 #include "executor/run_steps.h"
 
 namespace skiff {
-namespace {
-
-// Layers stream through megabytes of arena. Pages of 2 MB spare them most TLB misses, and the first
-// run most page faults. It is only advice, which the kernel may ignore.
-void AskForHugePages(std::span<std::byte> memory) {
-  constexpr size_t kHugePage = size_t{2} << 20;
-  void* start = memory.data();
-  size_t size = memory.size();
-  if (std::align(kHugePage, kHugePage, start, size) != nullptr) {
-    madvise(start, size / kHugePage * kHugePage, MADV_HUGEPAGE);
-  }
-}
-
-}  // namespace
 
 Workspace::Workspace(const Options& options, Device* device)
     : check_memory_(options.check_memory), threads_(options.threads), random_(options.seed) {
@@ -31,17 +15,21 @@ Workspace::Workspace(const Options& options, Device* device)
 
 std::vector<LoDTensor> Workspace::Run(const Graph& graph, const Stage& stage, const Plan& plan,
                                       std::span<const LoDTensor* const> inputs,
-                                      std::vector<OpTiming>* profile) {
-  if (device_ && stage.on_device) return device_->Run(graph, plan, inputs, random_, profile);
+                                      std::span<const Destination* const> homes,
+                                      const RunOptions& run) {
+  if (device_ && stage.on_device) return device_->Run(graph, plan, inputs, random_, run);
   std::vector<LoDTensor> outputs;
   outputs.reserve(plan.outputs.size());
   for (const TensorMeta& meta : plan.outputs) {
-    outputs.push_back(LoDTensor(meta.dtype, ToDims(meta.shape)).WithLoD(meta.lod));
+    const Destination* home = homes.empty() ? nullptr : homes[outputs.size()];
+    outputs.push_back(home != nullptr
+                          ? TensorIn(*home, meta)
+                          : LoDTensor(meta.dtype, ToDims(meta.shape)).WithLoD(meta.lod));
   }
   Bind(plan, inputs, outputs);
   std::optional<MemoryCheck> check;
   if (check_memory_) check.emplace(plan, pointers_);
-  const auto run_steps = [&] { RunSteps(graph, plan, {pointers_.data(), threads_}, profile); };
+  const auto run_steps = [&] { RunSteps(graph, plan, {pointers_.data(), threads_}, run); };
   threads_.Enter(&plan, std::cref(run_steps));
   if (check) check->Finish();
   return outputs;
@@ -58,12 +46,7 @@ void Workspace::Download(std::span<LoDTensor> tensors) {
 
 void Workspace::Bind(const Plan& plan, std::span<const LoDTensor* const> inputs,
                      std::span<LoDTensor> outputs) {
-  if (arena_.numel() < plan.arena_bytes) {
-    arena_ = {};  // first, so that the two never exist together
-    arena_ = LoDTensor(DType::kUint8, {plan.arena_bytes});
-    AskForHugePages(arena_.bytes());
-  }
-  const std::byte* arena = arena_.bytes().data();
+  const std::byte* arena = arena_.Reserve(plan.arena_bytes);
   pointers_.resize(plan.buffers.size());
   random_keys_.resize(plan.buffers.size());
   for (size_t i = 0; i < plan.buffers.size(); ++i) {

@@ -4,6 +4,8 @@
 #include <span>
 #include <vector>
 
+#include "executor/arena_memory.h"
+#include "executor/destinations.h"
 #include "executor/device_runner.h"
 #include "executor/plan.h"
 #include "skiff/model.h"
@@ -17,16 +19,18 @@ class Workspace {
  public:
   Workspace(const Options& options, Device* device);
 
-  // Returns the plan's outputs, where the stage runs. One on the host needs its inputs there. With
-  // `profile`, appends a timing for each operator.
+  // Returns the plan's outputs, where the stage runs. One on the host needs its inputs there, and
+  // computes in `homes`, which is empty or has a destination or null for each output.
   std::vector<LoDTensor> Run(const Graph& graph, const Stage& stage, const Plan& plan,
                              std::span<const LoDTensor* const> inputs,
-                             std::vector<OpTiming>* profile);
+                             std::span<const Destination* const> homes, const RunOptions& run);
 
   // Replaces each tensor that is on a device by a copy on the host.
   void Download(std::span<LoDTensor> tensors);
 
   void Reseed(uint64_t seed) { random_.seed(seed); }
+
+  ArenaMemory& arena() { return arena_; }
 
   // Room for a plan's key, kept to spare an allocation.
   std::vector<int64_t>& key() { return key_; }
@@ -39,7 +43,7 @@ class Workspace {
   Threads threads_;
   std::optional<DeviceRunner> device_;
   std::mt19937_64 random_;
-  LoDTensor arena_;
+  ArenaMemory arena_;
   std::vector<std::byte*> pointers_;   // by buffer
   std::vector<uint64_t> random_keys_;  // by buffer
   std::vector<int64_t> key_;

@@ -1,9 +1,16 @@
+if(SKIFF_SANITIZE MATCHES thread)
+  set(workers workers_plain.cc)
+else()
+  set(workers workers_tbb.cc)
+endif()
+
 skiff_add_layer(skiff_framework
   attribute.cc
   backward.cc
   backward_program.cc
   builder.cc
   check.cc
+  cpu_quota.cc
   device.cc
   dtype.cc
   emitter.cc
@@ -11,6 +18,7 @@ skiff_add_layer(skiff_framework
   grad_def.cc
   lod.cc
   log.cc
+  memory_meter.cc
   op_context.cc
   op_registry.cc
   program.cc
@@ -20,5 +28,6 @@ skiff_add_layer(skiff_framework
   shape.cc
   tape.cc
   tensor.cc
-  threads.cc)
-target_link_libraries(skiff_framework PRIVATE TBB::tbb)
+  threads.cc
+  ${workers}
+  LINKS TBB::tbb)

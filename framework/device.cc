@@ -80,6 +80,11 @@ void Device::FreeIdle() {
   ++generation_;
 }
 
+void Device::ReleaseIdle() {
+  const std::scoped_lock lock(mutex_);
+  FreeIdle();
+}
+
 std::shared_ptr<void> Device::Allocate(int64_t bytes) {
   bytes = std::max<int64_t>(bytes, 1);
   std::unique_lock lock(mutex_);
@@ -100,13 +105,11 @@ std::shared_ptr<void> Device::Allocate(int64_t bytes) {
 
 LoDTensor Device::NewTensor(const TensorMeta& meta) {
   const std::shared_ptr<void> memory = Allocate((Numel(meta.shape) * SizeOf(meta.dtype)).value());
-  LoDTensor tensor = Borrow(meta.dtype, ToDims(meta.shape), memory.get()).WithLoD(meta.lod);
-  tensor.storage_ = memory;
-  return tensor;
+  return Borrow(meta.dtype, ToDims(meta.shape), memory.get(), memory).WithLoD(meta.lod);
 }
 
-LoDTensor Device::Borrow(DType dtype, Dims dims, void* data) {
-  LoDTensor tensor = LoDTensor::Borrow(dtype, std::move(dims), data);
+LoDTensor Device::Borrow(DType dtype, Dims dims, void* data, const std::shared_ptr<void>& owner) {
+  LoDTensor tensor = LoDTensor::Borrow(dtype, std::move(dims), data, owner);
   tensor.device_ = this;
   return tensor;
 }

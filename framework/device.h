@@ -19,6 +19,7 @@
 #include "skiff/place.h"
 #include "skiff/tensor.h"
 
+#pragma GCC visibility push(default)  // for the OpTest harness
 namespace skiff {
 
 enum class Direction : uint8_t { kToDevice, kToHost, kOnDevice };
@@ -95,11 +96,14 @@ class Device {
   // pending on it when it is let go.
   virtual std::shared_ptr<void> Allocate(int64_t bytes);
   LoDTensor NewTensor(const TensorMeta& meta);
-  LoDTensor Borrow(DType dtype, Dims dims, void* data);
+  LoDTensor Borrow(DType dtype, Dims dims, void* data, const std::shared_ptr<void>& owner);
   // A copy of a tensor from anywhere, complete when it returns.
   LoDTensor CopyOf(const LoDTensor& tensor);
   // Whether `tensor` is in this device's memory.
   bool Holds(const LoDTensor& tensor) const { return tensor.device_ == this; }
+
+  // Gives the driver the blocks that were kept for reuse.
+  void ReleaseIdle();
 
   // Changes when blocks go back to the driver, after which a recording's addresses may mean others.
   uint64_t generation() const { return generation_; }
@@ -136,3 +140,4 @@ class Device {
 };
 
 }  // namespace skiff
+#pragma GCC visibility pop

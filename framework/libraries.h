@@ -6,6 +6,7 @@
 
 #include "skiff/dtype.h"
 
+#pragma GCC visibility push(default)  // for the OpTest harness
 namespace skiff {
 
 class Stream;
@@ -66,3 +67,4 @@ class LibraryCall {
 };
 
 }  // namespace skiff
+#pragma GCC visibility pop

@@ -13,6 +13,7 @@
 #include "skiff/op_def.h"
 #include "skiff/program.h"
 
+#pragma GCC visibility push(default)  // for the OpTest harness
 namespace skiff {
 
 // `pixel_shuffle (op 12)`, which starts every error about an operator.
@@ -54,3 +55,4 @@ std::optional<TensorMeta> DeclaredMeta(const VarDesc& var);
 VarDesc DeclarationOf(const std::string& name, const std::optional<TensorMeta>& meta);
 
 }  // namespace skiff
+#pragma GCC visibility pop

@@ -36,24 +36,24 @@ int64_t Dim::value() const {
 Dim operator+(Dim a, Dim b) {
   if (!a.known() || !b.known()) return {};
   int64_t sum = 0;
-  Require(!__builtin_add_overflow(a.value_, b.value_, &sum), "the size {} + {} overflows", a, b);
+  Require(!__builtin_add_overflow(a.value(), b.value(), &sum), "the size {} + {} overflows", a, b);
   return sum;
 }
 
-Dim operator-(Dim a, Dim b) { return b.known() ? a + -b.value_ : Dim(); }
+Dim operator-(Dim a, Dim b) { return b.known() ? a + -b.value() : Dim(); }
 
 Dim operator*(Dim a, Dim b) {
   if (!a.known() || !b.known()) return {};
   int64_t product = 0;
-  Require(!__builtin_mul_overflow(a.value_, b.value_, &product), "the size {} × {} overflows", a,
+  Require(!__builtin_mul_overflow(a.value(), b.value(), &product), "the size {} × {} overflows", a,
           b);
   return product;
 }
 
 Dim operator/(Dim a, Dim b) {
   if (!a.known() || !b.known()) return {};
-  Require(b.value_ > 0, "the size {} cannot be divided by {}", a, b);
-  return a.value_ / b.value_ - (a.value_ % b.value_ < 0 ? 1 : 0);
+  Require(b.value() > 0, "the size {} cannot be divided by {}", a, b);
+  return a.value() / b.value() - (a.value() % b.value() < 0 ? 1 : 0);
 }
 
 Shape ToShape(std::span<const int64_t> dims) {

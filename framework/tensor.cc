@@ -5,6 +5,7 @@
 
 #include "framework/check.h"
 #include "framework/device.h"
+#include "framework/memory_meter.h"
 
 namespace skiff {
 namespace {
@@ -34,12 +35,14 @@ std::string ToString(const TensorMeta& meta) { return Format("{}{}", meta.dtype,
 LoDTensor::LoDTensor(DType dtype, Dims dims)
     : dtype_(dtype), dims_(std::move(dims)), numel_(CheckedNumel(dims_)) {
   const int64_t size = (Dim(numel_) * SizeOf(dtype)).value();
+  const std::shared_ptr<void> charge = MemoryMeter::Charge(size);
   void* memory = ::operator new(static_cast<size_t>(size), kAlignment, std::nothrow);
   if (memory == nullptr) Fail(ErrorKind::kMemory, "out of memory for {} bytes", size);
-  storage_.reset(memory, [](void* owned) { ::operator delete(owned, kAlignment); });
+  storage_.reset(memory, [charge](void* owned) { ::operator delete(owned, kAlignment); });
 }
 
-LoDTensor LoDTensor::Borrow(DType dtype, Dims dims, void* data) {
+LoDTensor LoDTensor::Borrow(DType dtype, Dims dims, void* data,
+                            const std::shared_ptr<void>& owner) {
   LoDTensor tensor;
   tensor.dtype_ = dtype;
   tensor.numel_ = CheckedNumel(dims);
@@ -47,7 +50,7 @@ LoDTensor LoDTensor::Borrow(DType dtype, Dims dims, void* data) {
   Require(data != nullptr || tensor.numel_ == 0, "the memory to borrow is null");
   Require(reinterpret_cast<uintptr_t>(data) % static_cast<uintptr_t>(SizeOf(dtype)) == 0,
           "the memory to borrow is not aligned for {}", dtype);
-  tensor.storage_ = std::shared_ptr<void>(std::shared_ptr<void>(), data);
+  tensor.storage_ = std::shared_ptr<void>(owner, data);
   return tensor;
 }
 

@@ -1,15 +1,16 @@
 #include "skiff/threads.h"
 
-#include <oneapi/tbb/blocked_range.h>
-#include <oneapi/tbb/info.h>
-#include <oneapi/tbb/parallel_for.h>
-#include <oneapi/tbb/task_arena.h>
+#include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
+#include <thread>
 
 #include "framework/check.h"
+#include "framework/cpu_quota.h"
 #include "framework/sharing_trial.h"
+#include "framework/workers.h"
 
 namespace skiff {
 namespace {
@@ -25,12 +26,19 @@ double Cycles(int64_t items, int64_t item_cost) {
   return static_cast<double>(items) * static_cast<double>(item_cost);
 }
 
+int CpusAllowed() {
+  cpu_set_t allowed;
+  // It fails where the machine has more CPUs than the set can hold.
+  if (sched_getaffinity(getpid(), sizeof(allowed), &allowed) == 0) return CPU_COUNT(&allowed);
+  return static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
+}
+
 }  // namespace
 
 struct Threads::Pool {
-  explicit Pool(int count) : arena(count) {}
+  explicit Pool(int count) : workers(Workers::Start(count)) {}
 
-  tbb::task_arena arena;
+  std::unique_ptr<Workers> workers;
   SharingTrial trial;
   bool shares_small_work = false;
 };
@@ -45,8 +53,7 @@ Threads::~Threads() = default;
 int Threads::Resolve(int count) {
   Require(count >= 0, "the thread count is {}, expected at least 0", count);
   if (count == 1) return 1;
-  const int available = tbb::info::default_concurrency();
-  return count == 0 ? available : std::min(count, available);
+  return std::min(CpusAllowed(), count > 0 ? count : CpuQuota().value_or(INT32_MAX));
 }
 
 void Threads::Enter(const void* job, const std::function<void()>& function) {
@@ -56,7 +63,7 @@ void Threads::Enter(const void* job, const std::function<void()>& function) {
   }
   pool_->shares_small_work = pool_->trial.Begin(job);
   const auto start = std::chrono::steady_clock::now();
-  pool_->arena.execute(function);
+  pool_->workers->Enter(function);
   pool_->trial.End(std::chrono::steady_clock::now() - start);
 }
 
@@ -67,20 +74,8 @@ bool Threads::WorthSharing(int64_t items, int64_t item_cost) const {
 
 void Threads::Share(int64_t items, int64_t item_cost,
                     const std::function<void(int64_t, int64_t, int)>& function) {
-  using Part = tbb::blocked_range<int64_t>;
-  const auto run_part = [&](const Part& part) {
-    function(part.begin(), part.end(), tbb::this_task_arena::current_thread_index());
-  };
-  const auto grain = static_cast<size_t>(std::max<int64_t>(1, kGrain / item_cost));
-  pool_->arena.execute([&] {
-    // Large work is balanced by stealing. Small work is cut into equal parts, each of which goes to
-    // the thread that had it in the step before, and still has its data.
-    if (Cycles(items, item_cost) >= kLargeWork) {
-      tbb::parallel_for(Part(0, items, grain), run_part);
-    } else {
-      tbb::parallel_for(Part(0, items), run_part, tbb::static_partitioner());
-    }
-  });
+  const bool is_large = Cycles(items, item_cost) >= kLargeWork;
+  pool_->workers->Share(items, is_large ? std::max<int64_t>(1, kGrain / item_cost) : 0, function);
 }
 
 }  // namespace skiff

@@ -139,15 +139,16 @@ skiff_add_layer(skiff_operators
   tensor/transpose.cc
   train/norms.cc
   train/random.cc
-  train/updates.cc)
+  train/updates.cc
+  USES skiff_framework
+  LINKS hwy::hwy)
 set_source_files_properties(${simd_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_subdirectory(cuda)
-target_link_libraries(skiff_operators PUBLIC skiff_framework PRIVATE skiff_highway)
 
 # The kernels keep arrays of vectors, which scalable vectors cannot form. The other targets left out
 # here would add nothing for floats, and each costs build time.
 set(disabled_targets HWY_SSSE3 HWY_AVX3_DL HWY_SVE HWY_SVE2 HWY_SVE_256 HWY_SVE2_128 HWY_RVV)
 list(JOIN disabled_targets "|" disabled_targets)
-add_library(skiff_highway INTERFACE)
-target_link_libraries(skiff_highway INTERFACE hwy::hwy)
-target_compile_definitions(skiff_highway INTERFACE "HWY_DISABLED_TARGETS=(${disabled_targets})")
+set(SKIFF_HIGHWAY_DEFINITIONS "HWY_DISABLED_TARGETS=(${disabled_targets})")
+target_compile_definitions(skiff_operators PRIVATE ${SKIFF_HIGHWAY_DEFINITIONS})
+set(SKIFF_HIGHWAY_DEFINITIONS ${SKIFF_HIGHWAY_DEFINITIONS} PARENT_SCOPE)

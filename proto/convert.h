@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "proto/framework.pb.h"
+#include "skiff/framework.pb.h"
 #include "skiff/program.h"
 
 namespace skiff {

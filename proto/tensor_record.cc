@@ -6,7 +6,7 @@
 
 #include "framework/check.h"
 #include "proto/file.h"
-#include "proto/framework.pb.h"
+#include "skiff/framework.pb.h"
 
 namespace skiff {
 namespace {

@@ -35,7 +35,9 @@ add_test(NAME gpu_test COMMAND device_test --gtest_brief=1 --gtest_filter=Gpu/*)
 set_tests_properties(gpu_test PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "cannot use cuda:0")
 
 skiff_add_test(op_test_test op_test/op_test_test.cc)
+add_subdirectory(embed)
 add_subdirectory(operators)
+add_subdirectory(package EXCLUDE_FROM_ALL)  # for the lint; scripts/check-package builds it
 add_subdirectory(train)
 if(TARGET skiff)
   add_subdirectory(cli)

@@ -3,6 +3,8 @@ find_package(glog REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(stb REQUIRED IMPORTED_TARGET stb)
+pkg_check_modules(serving REQUIRED IMPORTED_TARGET libmicrohttpd prometheus-cpp-core)
+find_package(simdjson REQUIRED)
 
 # The project's root is not on the include path, which holds the command to the public headers.
 add_executable(skiff
@@ -16,6 +18,7 @@ add_executable(skiff
   inspect.cc
   json.cc
   loading.cc
+  lod_text.cc
   logging.cc
   main.cc
   npy.cc
@@ -26,6 +29,13 @@ add_executable(skiff
   random.cc
   run.cc
   saving.cc
+  serve/http_server.cc
+  serve/metrics.cc
+  serve/request_queue.cc
+  serve/requests.cc
+  serve/responses.cc
+  serve/serve.cc
+  serve/service.cc
   text.cc
   train/data_set.cc
   train/loss_curve.cc
@@ -37,8 +47,8 @@ add_executable(skiff
 skiff_unite_folders(skiff)
 target_include_directories(skiff PRIVATE .)
 target_link_libraries(skiff PRIVATE
-  skiff::skiff fmt::fmt gflags glog::glog nlohmann_json::nlohmann_json PkgConfig::stb)
-set_source_files_properties(main.cc PROPERTIES
-  COMPILE_DEFINITIONS SKIFF_VERSION="${PROJECT_VERSION}")
+  skiff::skiff fmt::fmt gflags glog::glog nlohmann_json::nlohmann_json PkgConfig::serving
+  PkgConfig::stb simdjson::simdjson)
+target_compile_definitions(skiff PRIVATE SKIFF_VERSION="${PROJECT_VERSION}")
 # Reports are small, and optimising the JSON library would double the time it takes to compile.
 set_source_files_properties(json.cc PROPERTIES COMPILE_OPTIONS -O0)

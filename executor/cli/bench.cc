@@ -85,7 +85,7 @@ std::string Bench(Arguments arguments) {
   // Profiling gets runs of its own, so that it changes none of the figures above.
   if (!FLAGS_profile.empty()) {
     std::vector<OpTiming> timings;
-    for (const Feeds& feeds : sets) model.Run(feeds, &timings);
+    for (const Feeds& feeds : sets) model.Run(feeds, {.profile = &timings});
     report.profile = SaveProfile(timings, FLAGS_profile);
   }
   return FLAGS_json ? ToJson(report) : Describe(report);

@@ -37,6 +37,7 @@ Command BenchCommand();
 Command ConvertCommand();
 Command GradCommand();
 Command TrainCommand();
+Command ServeCommand();
 Command OpsCommand();
 
 }  // namespace skiff::cli

@@ -13,10 +13,14 @@ DEFINE_uint32(epochs, 1, "passes over the data, counting those before --resume")
 DEFINE_string(fetch, "", "the variables to compute, in place of the program's outputs");
 DEFINE_string(freeze, "",
               "keep the weights that match; * is any text, and commas separate patterns");
+DEFINE_string(host, "127.0.0.1", "the address to listen on; 0.0.0.0 is all");
 DEFINE_bool(json, false, "print one JSON object, and nothing else");
 DEFINE_string(loss, "", "a variable, or mse or cross_entropy between the first output and label");
 DEFINE_double(lr, 0.001, "the learning rate");
 DEFINE_bool(markdown, false, "print the schemas as a Markdown page");
+DEFINE_uint32(max_body_mb, 64, "the largest request, in MiB");
+DEFINE_uint32(memory_limit_mb, 0, "the most that one run may hold, in MiB; 0 is no limit");
+DEFINE_string(name, "model", "the model's name in routes");
 DEFINE_string(of, "", "the variables to differentiate");
 DEFINE_bool(optimized, false, "count and draw the operators that are left after the passes");
 DEFINE_string(optimizer, "adam", "sgd, momentum, adam or adamw");
@@ -24,7 +28,9 @@ DEFINE_string(out, "", "where to write");
 DEFINE_string(params, "", "a weights file or folder, in place of the model's own");
 DEFINE_string(place, "cpu", "where to run: cpu, cuda or cuda:N");
 DEFINE_bool(png, false, "with --out, also draw the outputs of shape [N, 1 or 3, H, W]");
+DEFINE_uint32(port, 8000, "to listen on; 0 takes a free one");
 DEFINE_string(profile, "", "write a Chrome trace, and report the time by operator");
+DEFINE_uint32(queue, 64, "requests that may wait; any more get 503");
 DEFINE_bool(random_weights, false, "fill absent weights with seeded values");
 DEFINE_bool(reference, false, "use no passes and no tuned kernels");
 DEFINE_bool(resume, false, "go on from the checkpoint in --out");
@@ -34,8 +40,10 @@ DEFINE_bool(shuffle, true, "false keeps the samples in their order");
 DEFINE_string(startup, "", "a program that fills the weights that have no file");
 DEFINE_bool(tf32, false, "on a GPU, let products and convolutions use TF32 tensor cores");
 DEFINE_int32(threads, 0, "threads per run; 0 is all that the process may use");
+DEFINE_uint32(timeout_ms, 60000, "for a request to wait and run; then it gets 504");
 DEFINE_uint32(warmup, 3, "untimed runs of each shape");
 DEFINE_double(weight_decay, 0, "pulls the weights towards 0; for adamw, 0.01 unless given");
+DEFINE_uint32(workers, 0, "requests that run at once; 0 is the CPUs divided by --threads");
 DEFINE_string(wrt, "", "the variables to differentiate with respect to");
 
 namespace skiff::cli {

@@ -8,6 +8,7 @@
 
 #include "fail.h"
 #include "files.h"
+#include "lod_text.h"
 #include "npy.h"
 #include "picture.h"
 #include "random.h"
@@ -110,17 +111,7 @@ LoD ParseLoD(std::string_view text) {
     const std::span values = lengths.data<int64_t>();
     return LoD::FromLengths({LoD::Level(values.begin(), values.end())});
   }
-  std::vector<LoD::Level> levels;
-  for (const std::string_view level : Split(text, '/')) {
-    levels.emplace_back();
-    for (const std::string_view part : Split(level, ',')) {
-      const std::optional length = ParseNumber<int64_t>(part);
-      if (!length) Fail("lod is \"{}\", expected lengths as in 1,2,3, or a .npy file", text);
-      levels.back().push_back(*length);
-    }
-  }
-  if (levels.empty()) levels.emplace_back();  // a batch of no sequences
-  return LoD::FromLengths(levels);
+  return ParseLengths(text);
 }
 
 // One number stands for every channel.

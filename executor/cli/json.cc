@@ -73,6 +73,12 @@ Json DescribeSaved(const SavedModel& saved) {
 
 }  // namespace
 
+std::string Quoted(std::string_view text) {
+  std::string line = Dump(text);
+  line.pop_back();
+  return line;
+}
+
 std::string ToJson(const RunReport& report) {
   Json json = {{"outputs", ListOf(report.outputs, DescribeOutput)}};
   if (!report.profile.empty()) json["profile"] = ListOf(report.profile, DescribeRow);

@@ -83,7 +83,8 @@ ModelOptions OptionsFromFlags(const Program& program) {
   execution.threads = FLAGS_threads;
   execution.seed = FLAGS_seed;
   execution.allow_tf32 = FLAGS_tf32;
-  return {ParsePlace(FLAGS_place), ParseNames("fetch", FLAGS_fetch, program), execution};
+  return {ParsePlace(FLAGS_place), ParseNames("fetch", FLAGS_fetch, program), execution,
+          int64_t{FLAGS_memory_limit_mb} << 20};
 }
 
 Model LoadModel(Arguments arguments) {

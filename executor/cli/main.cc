@@ -19,7 +19,7 @@ namespace {
 
 std::vector<Command> Commands() {
   return {RunCommand(),  InspectCommand(), BenchCommand(), ConvertCommand(),
-          GradCommand(), TrainCommand(),   OpsCommand()};
+          GradCommand(), TrainCommand(),   ServeCommand(), OpsCommand()};
 }
 
 Command FindCommand(const std::string& name) {

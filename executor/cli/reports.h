@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "skiff/model.h"
@@ -100,6 +101,9 @@ struct TrainReport {
   std::string checkpoint{}, log{}, curve{};
   std::vector<std::string> not_in_paddle{};
 };
+
+// A JSON string, with its quotes.
+std::string Quoted(std::string_view text);
 
 // Each is one line. A byte that is not UTF-8 becomes U+FFFD.
 std::string ToJson(const RunReport& report);

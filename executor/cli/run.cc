@@ -76,11 +76,11 @@ std::string Run(Arguments arguments) {
 
   std::vector<OpTiming> timings;
   const std::vector<LoDTensor> results =
-      model.Run(feeds.front(), FLAGS_profile.empty() ? nullptr : &timings);
+      model.Run(feeds.front(), {.profile = FLAGS_profile.empty() ? nullptr : &timings});
 
   RunReport report;
   for (size_t i = 0; i < results.size(); ++i) {
-    report.outputs.push_back({model.outputs()[i], results[i]});
+    report.outputs.push_back({model.outputs()[i].name, results[i]});
   }
   if (!FLAGS_out.empty()) SaveOutputs(report.outputs, FLAGS_out, FLAGS_png);
   if (!FLAGS_profile.empty()) report.profile = SaveProfile(timings, FLAGS_profile);

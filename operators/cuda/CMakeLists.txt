@@ -43,5 +43,5 @@ endif()
 target_compile_options(skiff_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${nvcc_flags}>")
 
 # The static runtime finds the driver when it is first called, so a program starts without one.
-target_sources(skiff_operators PRIVATE $<TARGET_OBJECTS:skiff_cuda>)
-target_link_libraries(skiff_operators PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
+target_sources(libskiff PRIVATE $<TARGET_OBJECTS:skiff_cuda>)
+target_link_libraries(libskiff PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})

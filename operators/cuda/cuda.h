@@ -9,6 +9,7 @@
 
 #include "skiff/place.h"
 
+#pragma GCC visibility push(default)  // for the OpTest harness
 namespace skiff {
 
 class Device;
@@ -25,3 +26,4 @@ const KernelTable& Kernels();
 
 }  // namespace cuda
 }  // namespace skiff
+#pragma GCC visibility pop

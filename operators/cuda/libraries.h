@@ -7,6 +7,7 @@
 #include "framework/libraries.h"
 #include "operators/cuda/shared_library.h"
 
+#pragma GCC visibility push(default)  // for the OpTest harness
 namespace skiff::cuda {
 
 // As `Device::Prepare`, for the calling thread's device.
@@ -18,3 +19,4 @@ const SharedLibrary* CublasLibrary();
 const SharedLibrary* CudnnLibrary();
 
 }  // namespace skiff::cuda
+#pragma GCC visibility pop

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#pragma GCC visibility push(default)  // for the OpTest harness
 namespace skiff::cuda {
 
 // A library that is loaded at run time, for good. It may be absent.
@@ -38,3 +39,4 @@ class SharedLibrary {
 // NOLINTEND(bugprone-macro-parentheses)
 
 }  // namespace skiff::cuda
+#pragma GCC visibility pop

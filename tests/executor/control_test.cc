@@ -152,7 +152,7 @@ TEST_F(ControlTest, WhatIsTheSameInEveryTurnIsComputedOnceOrNever) {
   const Model model(Program(desc), weights, {.fetches = {"y"}});
   for (const int turns : {0, 4}) {
     std::vector<OpTiming> profile;
-    model.Run(FeedsOf({0}, turns), &profile);
+    model.Run(FeedsOf({0}, turns), {.profile = &profile});
     EXPECT_EQ(std::ranges::count(profile, "sigmoid", &OpTiming::type), std::min(turns, 1));
     EXPECT_EQ(std::ranges::count(profile, "elementwise_add", &OpTiming::type), turns);
   }

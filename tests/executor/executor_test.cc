@@ -166,7 +166,7 @@ TEST_F(ExecutorTest, ShapeArithmeticLeavesTheSteps) {
   const Variable y = layers::Relu(layers::Reshape(x, shape));
   std::vector<OpTiming> profile;
   const auto result =
-      Model(main, Scope(), {.fetches = {y}}).Run({{"x", Vector(Floats(6))}}, &profile);
+      Model(main, Scope(), {.fetches = {y}}).Run({{"x", Vector(Floats(6))}}, {.profile = &profile});
   EXPECT_EQ(result[0].dims(), (Dims{3, 2}));
   ASSERT_EQ(profile.size(), 1U);
   EXPECT_EQ(profile[0].type, "relu");

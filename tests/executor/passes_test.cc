@@ -188,7 +188,7 @@ TEST_F(PassesTest, AProgramsOwnTranspositionsMergeWithTheLayouts) {
   const Variable y = Transpose(Pointwise(x, 3, 6), {0, 2, 3, 1});
   EXPECT_EQ(Optimized({y}), kOneConv);
   std::vector<OpTiming> profile;
-  Model(main, weights, {.fetches = {y}}).Run(feeds, &profile);
+  Model(main, weights, {.fetches = {y}}).Run(feeds, {.profile = &profile});
   EXPECT_EQ(profile.size(), 1U);  // Both are views.
 }
 

@@ -12,6 +12,7 @@
 #include "skiff/op_registry.h"
 #include "skiff/program.h"
 
+#pragma GCC visibility push(default)
 namespace skiff {
 
 // The operator types in any block that `ops` lacks, each once and in byte order.
@@ -25,3 +26,4 @@ std::optional<int64_t> CountFlops(const Program& program,
                                   const OpRegistry& ops = BuiltinOps());
 
 }  // namespace skiff
+#pragma GCC visibility pop

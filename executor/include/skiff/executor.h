@@ -9,6 +9,7 @@
 #include "skiff/program.h"
 #include "skiff/scope.h"
 
+#pragma GCC visibility push(default)
 namespace skiff {
 
 // Runs programs against a scope, which they may change. It keeps what it compiles, so running the
@@ -42,3 +43,4 @@ class Executor {
 };
 
 }  // namespace skiff
+#pragma GCC visibility pop

@@ -9,6 +9,7 @@
 #include "skiff/program.h"
 #include "skiff/scope.h"
 
+#pragma GCC visibility push(default)
 namespace skiff {
 
 // The operators that compute `outputs`, with dropout and batch norm in test mode, the variables
@@ -33,3 +34,4 @@ std::vector<std::string> Export(const Program& program, const std::vector<std::s
                                 const Scope& weights, const std::filesystem::path& prefix);
 
 }  // namespace skiff
+#pragma GCC visibility pop

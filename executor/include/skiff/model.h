@@ -3,6 +3,8 @@
 #include <chrono>
 #include <filesystem>
 #include <memory>
+#include <optional>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -11,6 +13,7 @@
 #include "skiff/program.h"
 #include "skiff/scope.h"
 
+#pragma GCC visibility push(default)
 namespace skiff {
 
 struct ModelOptions {
@@ -18,6 +21,9 @@ struct ModelOptions {
   // The variables to compute. Empty means the program's outputs.
   std::vector<std::string> fetches{};
   Options execution{};
+  // The most bytes of host memory that one run may hold in its outputs and intermediate tensors. A
+  // run that needs more throws `ErrorKind::kMemory` before it takes them. Zero is no limit.
+  int64_t memory_limit = 0;
 };
 
 // How long one operator of the compiled program took in one run.
@@ -28,6 +34,19 @@ struct OpTiming {
   int64_t flops = 0;   // 0 unless it is a convolution or a matrix product
   std::chrono::steady_clock::time_point start;
   std::chrono::nanoseconds duration{};
+};
+
+struct RunOptions {
+  // Host memory to compute outputs in, by their names. Each tensor has its output's type and at
+  // least as many elements, in any shape, and overlaps no feed. A failed run may have written to
+  // it.
+  Feeds into{};
+  // Once either is due, the run throws `ErrorKind::kCancelled` before its next operator. On a GPU,
+  // the operators of a stage are queued as one.
+  std::optional<std::chrono::steady_clock::time_point> deadline{};
+  std::stop_token stop{};
+  // Gains a timing for each operator.
+  std::vector<OpTiming>* profile = nullptr;
 };
 
 // A compiled program with its weights, which never change. Copies share them, and any number of
@@ -41,12 +60,17 @@ class Model {
   Model(const Program& program, const Scope& weights, const ModelOptions& options = {});
 
   // Returns a tensor for each of `outputs()`, which the caller owns. An input that they do not
-  // depend on may be left out. With `profile`, appends a timing for each operator.
-  std::vector<LoDTensor> Run(const Feeds& feeds, std::vector<OpTiming>* profile = nullptr) const;
+  // depend on may be left out.
+  std::vector<LoDTensor> Run(const Feeds& feeds, const RunOptions& options = {}) const;
+
+  // Frees the plans and the working memory that earlier runs left for later ones. Runs in progress
+  // go on undisturbed.
+  void ReleaseMemory() const;
 
   // As the program declares them.
   const std::vector<VarDesc>& inputs() const;
-  const std::vector<std::string>& outputs() const;
+  // With the types and dims that hold for any feeds, or where the rank is open, as declared.
+  const std::vector<VarDesc>& outputs() const;
 
  private:
   struct State;
@@ -60,3 +84,4 @@ class Model {
 Program Optimized(const Program& program, const Scope& weights, const ModelOptions& options = {});
 
 }  // namespace skiff
+#pragma GCC visibility pop

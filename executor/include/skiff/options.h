@@ -7,6 +7,7 @@
 
 #include "skiff/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace skiff {
 
 class OpRegistry;
@@ -57,3 +58,4 @@ struct Options {
 };
 
 }  // namespace skiff
+#pragma GCC visibility pop

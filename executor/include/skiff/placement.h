@@ -5,6 +5,7 @@
 #include "skiff/place.h"
 #include "skiff/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace skiff {
 
 // An independent copy, which is complete when this returns.
@@ -12,6 +13,8 @@ LoDTensor CopyTo(const Place& place, const LoDTensor& tensor);
 
 // As `LoDTensor::Borrow`, for memory at `place`. Whatever writes it must have finished before a
 // run.
-LoDTensor BorrowAt(const Place& place, DType dtype, Dims dims, void* data);
+LoDTensor BorrowAt(const Place& place, DType dtype, Dims dims, void* data,
+                   const std::shared_ptr<void>& owner = nullptr);
 
 }  // namespace skiff
+#pragma GCC visibility pop

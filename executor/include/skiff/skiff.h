@@ -5,6 +5,7 @@
 #include "skiff/backward.h"    // IWYU pragma: export
 #include "skiff/builder.h"     // IWYU pragma: export
 #include "skiff/checkpoint.h"  // IWYU pragma: export
+#include "skiff/dlpack.h"      // IWYU pragma: export
 #include "skiff/error.h"       // IWYU pragma: export
 #include "skiff/executor.h"    // IWYU pragma: export
 #include "skiff/export.h"      // IWYU pragma: export

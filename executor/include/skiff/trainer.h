@@ -11,6 +11,7 @@
 #include "skiff/program.h"
 #include "skiff/scope.h"
 
+#pragma GCC visibility push(default)
 namespace skiff {
 
 struct TrainerOptions {
@@ -58,3 +59,4 @@ class Trainer {
 };
 
 }  // namespace skiff
+#pragma GCC visibility pop

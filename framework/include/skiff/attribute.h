@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#pragma GCC visibility push(default)
 namespace skiff {
 
 // The index of a block of the same program.
@@ -53,6 +54,7 @@ std::vector<std::string_view> VariablesIn(const Attribute& attribute);
 // float, double or Scalar. BOOLEAN, INT and LONG convert into each other, and so do FLOAT and
 // FLOAT64, alone or in lists. Anything else throws `ErrorKind::kType`.
 template <typename T>
-T AttributeAs(const Attribute& attribute);
+[[gnu::visibility("default")]] T AttributeAs(const Attribute& attribute);
 
 }  // namespace skiff
+#pragma GCC visibility pop

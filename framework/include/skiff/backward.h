@@ -9,6 +9,7 @@
 
 #include "skiff/builder.h"
 
+#pragma GCC visibility push(default)
 namespace skiff {
 
 struct GradientOptions {
@@ -34,3 +35,4 @@ struct ParameterGradient {
 std::vector<ParameterGradient> AppendBackward(const Variable& loss);
 
 }  // namespace skiff
+#pragma GCC visibility pop

@@ -9,6 +9,7 @@
 #include "skiff/program.h"
 #include "skiff/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace skiff {
 
 class Builder;
@@ -102,3 +103,4 @@ class Builder {
 };
 
 }  // namespace skiff
+#pragma GCC visibility pop

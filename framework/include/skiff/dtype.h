@@ -6,6 +6,7 @@
 
 #include "skiff/element.h"
 
+#pragma GCC visibility push(default)
 namespace skiff {
 
 // An element type, numbered as in Paddle's files. A `VarDesc` may hold one of Paddle's other
@@ -84,3 +85,4 @@ void Visit(Types<Ts...> types, DType dtype, Function&& function) {
 }
 
 }  // namespace skiff
+#pragma GCC visibility pop

@@ -15,6 +15,7 @@
 #define SKIFF_HOST_DEVICE
 #endif
 
+#pragma GCC visibility push(default)
 namespace skiff {
 
 // The highest rank that a body with fixed-size index arrays handles. It is Paddle's limit too.
@@ -63,3 +64,4 @@ SKIFF_HOST_DEVICE T Saturate(double value) {
 }
 
 }  // namespace skiff
+#pragma GCC visibility pop

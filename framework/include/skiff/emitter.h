@@ -21,6 +21,7 @@
 #include "skiff/op_context.h"
 #include "skiff/threads.h"
 
+#pragma GCC visibility push(default)
 namespace skiff {
 
 class Device;
@@ -202,3 +203,4 @@ class Emitter : public OpContext {
 };
 
 }  // namespace skiff
+#pragma GCC visibility pop

@@ -4,6 +4,7 @@
 #include <stdexcept>
 #include <string>
 
+#pragma GCC visibility push(default)
 namespace skiff {
 
 enum class ErrorKind : uint8_t {
@@ -13,8 +14,9 @@ enum class ErrorKind : uint8_t {
   kUnsupported,  // Valid in Paddle, but beyond this build of skiff.
   kFormat,       // Bytes that are not what they should be.
   kIo,           // A file cannot be read or written.
-  kMemory,       // A tensor cannot be allocated.
+  kMemory,       // A tensor cannot be allocated, or a run would pass its memory limit.
   kDevice,       // A GPU or its driver failed. CUDA may stay unusable until the process ends.
+  kCancelled,    // A run passed its deadline, or was asked to stop.
 };
 
 // What every skiff function throws on bad input. The object that threw stays usable.
@@ -32,3 +34,4 @@ class Error : public std::runtime_error {
 };
 
 }  // namespace skiff
+#pragma GCC visibility pop

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#pragma GCC visibility push(default)
 namespace skiff {
 
 // "Levels of detail": how the rows of a tensor group into sequences, and those into longer ones.
@@ -41,3 +42,4 @@ class LoD {
 std::string ToString(const LoD& lod);
 
 }  // namespace skiff
+#pragma GCC visibility pop

@@ -4,6 +4,7 @@
 #include <functional>
 #include <string_view>
 
+#pragma GCC visibility push(default)
 namespace skiff {
 
 enum class Severity : uint8_t { kDebug, kWarning };
@@ -15,3 +16,4 @@ using LogSink = std::function<void(Severity, std::string_view message)>;
 void SetLogSink(LogSink sink);
 
 }  // namespace skiff
+#pragma GCC visibility pop

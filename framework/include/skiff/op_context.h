@@ -11,6 +11,7 @@
 
 #include "skiff/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace skiff {
 
 struct OpDef;
@@ -124,3 +125,4 @@ class ComputeContext : public OpContext {
 };
 
 }  // namespace skiff
+#pragma GCC visibility pop

@@ -14,6 +14,7 @@
 #include "skiff/dtype.h"
 #include "skiff/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace skiff {
 
 class ComputeContext;
@@ -99,3 +100,4 @@ struct OpDef {
 };
 
 }  // namespace skiff
+#pragma GCC visibility pop

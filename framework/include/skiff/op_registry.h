@@ -20,6 +20,7 @@
 #include "skiff/op_def.h"
 #include "skiff/recipe.h"
 
+#pragma GCC visibility push(default)
 namespace skiff {
 
 // The values that a numeric attribute, or each element of a list, may take.
@@ -55,9 +56,10 @@ void DeriveLinearBackward(OpDef& grad, std::vector<std::string> factors);
 
 // These are defined for the types of `AttributeAs`.
 template <typename T>
-AttrDef DescribeAttr(std::string name, const T* fallback, const Range& range);
+[[gnu::visibility("default")]] AttrDef DescribeAttr(std::string name, const T* fallback,
+                                                    const Range& range);
 template <typename T>
-T DecodeAttr(const Attribute& value, const Range& range);
+[[gnu::visibility("default")]] T DecodeAttr(const Attribute& value, const Range& range);
 
 AttrDef DescribeChoice(std::string name, const std::vector<std::string>& choices);
 size_t DecodeChoice(const Attribute& value, const std::vector<std::string>& choices);
@@ -325,3 +327,4 @@ OpDefiner<Attrs> OpDefiner<Attrs>::Grad(const GradSlots& slots) {
 const OpRegistry& BuiltinOps();
 
 }  // namespace skiff
+#pragma GCC visibility pop

@@ -2,6 +2,7 @@
 
 #include <variant>
 
+#pragma GCC visibility push(default)
 namespace skiff {
 
 struct CPUPlace {
@@ -18,3 +19,4 @@ struct CUDAPlace {
 using Place = std::variant<CPUPlace, CUDAPlace>;
 
 }  // namespace skiff
+#pragma GCC visibility pop

@@ -16,6 +16,7 @@
 #include "skiff/dtype.h"
 #include "skiff/shape.h"
 
+#pragma GCC visibility push(default)
 namespace skiff {
 
 // In a slot that takes a list, this holds the place of an output that nobody wants.
@@ -130,3 +131,4 @@ class Program {
 };
 
 }  // namespace skiff
+#pragma GCC visibility pop

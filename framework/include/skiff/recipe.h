@@ -13,6 +13,7 @@
 
 #include "skiff/program.h"
 
+#pragma GCC visibility push(default)
 namespace skiff {
 
 class OpRegistry;
@@ -99,3 +100,4 @@ class Recipe {
 };
 
 }  // namespace skiff
+#pragma GCC visibility pop

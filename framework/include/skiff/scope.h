@@ -9,6 +9,7 @@
 
 #include "skiff/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace skiff {
 
 // Named tensors that outlast a run: weights and other persistable variables, never temporaries.
@@ -40,3 +41,4 @@ class Scope {
 };
 
 }  // namespace skiff
+#pragma GCC visibility pop

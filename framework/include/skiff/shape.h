@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#pragma GCC visibility push(default)
 namespace skiff {
 
 // The extents of a tensor. In a `VarDesc`, as in files, -1 is an unknown extent.
@@ -34,10 +35,6 @@ class Dim {
   // This dim if it is known, else `other`.
   constexpr Dim Or(Dim other) const { return known() ? *this : other; }
 
-  friend Dim operator+(Dim a, Dim b);
-  friend Dim operator-(Dim a, Dim b);
-  friend Dim operator*(Dim a, Dim b);
-  friend Dim operator/(Dim a, Dim b);  // rounds down
   // Unknown equals unknown here: checks want `MayBe`.
   friend constexpr bool operator==(Dim a, Dim b) = default;
 
@@ -46,6 +43,11 @@ class Dim {
 
   int64_t value_ = kUnknown;
 };
+
+Dim operator+(Dim a, Dim b);
+Dim operator-(Dim a, Dim b);
+Dim operator*(Dim a, Dim b);
+Dim operator/(Dim a, Dim b);  // rounds down
 
 using Shape = std::vector<Dim>;
 
@@ -66,3 +68,4 @@ std::string ToString(std::span<const Dim> shape);  // "[?, 3]"
 std::string ToString(std::span<const int64_t> dims);
 
 }  // namespace skiff
+#pragma GCC visibility pop

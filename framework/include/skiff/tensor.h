@@ -14,6 +14,7 @@
 #include "skiff/place.h"
 #include "skiff/shape.h"
 
+#pragma GCC visibility push(default)
 namespace skiff {
 
 class Device;
@@ -54,7 +55,9 @@ class LoDTensor {
   }
 
   // Uses the caller's memory, which must be aligned for `dtype` and outlive the tensor's copies.
-  static LoDTensor Borrow(DType dtype, Dims dims, void* data);
+  // They keep `owner` alive.
+  static LoDTensor Borrow(DType dtype, Dims dims, void* data,
+                          const std::shared_ptr<void>& owner = nullptr);
 
   DType dtype() const { return dtype_; }
   const Dims& dims() const { return dims_; }
@@ -112,3 +115,4 @@ class LoDTensor {
 };
 
 }  // namespace skiff
+#pragma GCC visibility pop

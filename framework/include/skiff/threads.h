@@ -4,12 +4,14 @@
 #include <functional>
 #include <memory>
 
+#pragma GCC visibility push(default)
 namespace skiff {
 
 // The threads of one run. Only one caller may use it at a time.
 class Threads {
  public:
-  // Zero, or more than the process may use, means all that it may use. One starts no worker.
+  // At most the CPUs that the process may run on. Zero is all of those, or as many as its control
+  // group has a quota for. One starts no worker.
   explicit Threads(int count);
   ~Threads();
 
@@ -44,3 +46,4 @@ class Threads {
 };
 
 }  // namespace skiff
+#pragma GCC visibility pop

@@ -11,6 +11,7 @@
 
 #include "skiff/builder.h"
 
+#pragma GCC visibility push(default)
 namespace skiff::layers {
 
 // Attributes hold 32-bit integers.
@@ -230,3 +231,4 @@ Variable operator/(const Variable& x, float y);
 Variable operator/(float x, const Variable& y);
 
 }  // namespace skiff
+#pragma GCC visibility pop

@@ -8,6 +8,7 @@
 #include "skiff/builder.h"
 #include "skiff/layers.h"
 
+#pragma GCC visibility push(default)
 namespace skiff {
 
 // These draw from the sequence that `Options::seed` starts.
@@ -76,3 +77,4 @@ Variable Embedding(const Variable& ids, int64_t count, int64_t size,
 
 }  // namespace nn
 }  // namespace skiff
+#pragma GCC visibility pop

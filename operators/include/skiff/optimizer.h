@@ -11,6 +11,7 @@
 #include "skiff/backward.h"
 #include "skiff/builder.h"
 
+#pragma GCC visibility push(default)
 namespace skiff {
 
 // A number, or a schedule that the program computes.
@@ -96,3 +97,4 @@ Optimizer AdamW(LearningRate rate, const Regularization& regularization = {.weig
 std::vector<std::string> Freeze(Program& program, const std::string& pattern);
 
 }  // namespace skiff
+#pragma GCC visibility pop

@@ -10,6 +10,7 @@
 
 #include "skiff/scope.h"
 
+#pragma GCC visibility push(default)
 namespace skiff {
 
 struct Checkpoint {
@@ -27,3 +28,4 @@ void SaveCheckpoint(const Checkpoint& checkpoint, const std::filesystem::path& f
 Checkpoint LoadCheckpoint(const std::filesystem::path& file);
 
 }  // namespace skiff
+#pragma GCC visibility pop

@@ -12,6 +12,7 @@
 #include "skiff/program.h"
 #include "skiff/scope.h"
 
+#pragma GCC visibility push(default)
 namespace skiff {
 
 enum class ProgramFormat : uint8_t {
@@ -60,3 +61,4 @@ struct ModelFiles {
 ModelFiles FindModel(const std::filesystem::path& path);
 
 }  // namespace skiff
+#pragma GCC visibility pop

@@ -1,0 +1,180 @@
+#include "serve/http_server.h"
+
+#include <microhttpd.h>
+#include <netdb.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <chrono>
+#include <memory>
+#include <string_view>
+#include <system_error>
+#include <utility>
+
+#include "fail.h"
+#include "text.h"
+
+namespace skiff::cli {
+namespace {
+
+constexpr unsigned kIdleSeconds = 75;  // above the 60 of common load balancers, which close first
+constexpr unsigned kMostConnections = 1000;
+// Most clients read no answer until they have sent everything, so a refused body is read and
+// dropped. Beyond this, the answer goes out at once and the connection is closed.
+constexpr uint64_t kMostToDrop = uint64_t{256} << 20;
+// How long a drain waits for a request that was on its way.
+constexpr auto kLull = std::chrono::milliseconds(100);
+
+int Listen(const std::string& host, uint16_t port) {
+  addrinfo hints{};
+  hints.ai_socktype = SOCK_STREAM;
+  addrinfo* found = nullptr;
+  if (const int error = getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &found))
+    Fail("cannot listen on {}: {}", host, gai_strerror(error));
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> address(found, freeaddrinfo);
+
+  const int listener = socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+  const int on = 1;
+  if (listener >= 0 && setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) == 0 &&
+      bind(listener, found->ai_addr, found->ai_addrlen) == 0 && listen(listener, SOMAXCONN) == 0) {
+    return listener;
+  }
+  const std::string cause = std::generic_category().message(errno);
+  close(listener);
+  Fail("cannot listen on {}, port {}: {}", host, port, cause);
+}
+
+std::string UrlOf(int listener) {
+  sockaddr_storage address{};
+  socklen_t size = sizeof(address);
+  std::array<char, NI_MAXHOST> host{};
+  std::array<char, NI_MAXSERV> port{};
+  getsockname(listener, reinterpret_cast<sockaddr*>(&address), &size);
+  getnameinfo(reinterpret_cast<sockaddr*>(&address), size, host.data(), host.size(), port.data(),
+              port.size(), NI_NUMERICHOST | NI_NUMERICSERV);
+  return address.ss_family == AF_INET6 ? fmt::format("http://[{}]:{}", host.data(), port.data())
+                                       : fmt::format("http://{}:{}", host.data(), port.data());
+}
+
+}  // namespace
+
+// One request, from its head to the end of its response.
+struct HttpServer::Exchange {
+  Exchange(HttpServer& owner, HttpRequest head) : server(owner), request(std::move(head)) {
+    route = server.router_(request);
+    Count(+1);
+  }
+  Exchange(const Exchange&) = delete;
+  Exchange& operator=(const Exchange&) = delete;
+  ~Exchange() { Count(-1); }
+
+  void Count(int change) {
+    const std::scoped_lock lock(server.mutex_);
+    server.in_hand_ += change;
+    server.changed_.notify_all();
+  }
+
+  // Whether to answer without reading the body.
+  bool IsRefusedUnread() {
+    const auto length = request.headers.find("content-length");
+    if (length == request.headers.end()) return false;
+    const uint64_t declared = ParseNumber<uint64_t>(length->second).value_or(0);
+    request.too_large = declared > route.max_body;
+    return request.too_large &&
+           (request.headers.contains("expect") || declared - route.max_body > kMostToDrop);
+  }
+
+  // False if the client is not worth listening to any more.
+  bool Receive(std::string_view part) {
+    received += part.size();
+    request.too_large |= received > route.max_body;
+    if (!request.too_large) request.body += part;
+    return received <= route.max_body + kMostToDrop;
+  }
+
+  MHD_Result Answer(MHD_Connection* connection) {
+    response = route.answer(request);
+    request.body = {};
+    if (const std::scoped_lock lock(server.mutex_); server.draining_)
+      response.headers["Connection"] = "close";
+    const std::unique_ptr<MHD_Response, void (*)(MHD_Response*)> reply(
+        MHD_create_response_from_buffer(response.body.size(), response.body.data(),
+                                        MHD_RESPMEM_PERSISTENT),
+        MHD_destroy_response);
+    if (reply == nullptr) return MHD_NO;
+    for (const auto& [name, value] : response.headers)
+      MHD_add_response_header(reply.get(), name.c_str(), value.c_str());
+    return MHD_queue_response(connection, response.status, reply.get());
+  }
+
+  HttpServer& server;
+  HttpRequest request;
+  Route route;
+  uint64_t received = 0;
+  HttpResponse response;
+};
+
+struct HttpServer::Callbacks {
+  static MHD_Result OnHeader(void* request, MHD_ValueKind /*kind*/, const char* name,
+                             const char* value) noexcept try {
+    static_cast<HttpRequest*>(request)->headers[Lowercase(name)] = value != nullptr ? value : "";
+    return MHD_YES;
+  } catch (...) {
+    return MHD_NO;
+  }
+
+  // Called for the head, for each part of the body, and once more at its end.
+  static MHD_Result OnProgress(void* server, MHD_Connection* connection, const char* path,
+                               const char* method, const char* /*version*/, const char* part,
+                               size_t* part_size, void** state) noexcept try {
+    auto* exchange = static_cast<Exchange*>(*state);
+    if (exchange == nullptr) {
+      HttpRequest head{method, path};
+      MHD_get_connection_values(connection, MHD_HEADER_KIND, OnHeader, &head);
+      *state = exchange = new Exchange(*static_cast<HttpServer*>(server), std::move(head));
+      return exchange->IsRefusedUnread() ? exchange->Answer(connection) : MHD_YES;
+    }
+    if (*part_size == 0) return exchange->Answer(connection);
+    return exchange->Receive({part, std::exchange(*part_size, 0)}) ? MHD_YES : MHD_NO;
+  } catch (...) {
+    return MHD_NO;  // which closes the connection
+  }
+
+  static void OnEnd(void* /*server*/, MHD_Connection* /*connection*/, void** state,
+                    MHD_RequestTerminationCode /*why*/) noexcept {
+    delete static_cast<Exchange*>(std::exchange(*state, nullptr));
+  }
+};
+
+HttpServer::HttpServer(const std::string& host, uint16_t port, Router router)
+    : router_(std::move(router)), listener_(Listen(host, port)), url_(UrlOf(listener_)) {
+  // clang-format off
+  daemon_ = MHD_start_daemon(
+      MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC, 0,
+      nullptr, nullptr, Callbacks::OnProgress, this,
+      MHD_OPTION_LISTEN_SOCKET, listener_,
+      MHD_OPTION_NOTIFY_COMPLETED, Callbacks::OnEnd, nullptr,
+      MHD_OPTION_CONNECTION_TIMEOUT, kIdleSeconds,
+      MHD_OPTION_CONNECTION_LIMIT, kMostConnections,
+      MHD_OPTION_END);
+  // clang-format on
+  if (daemon_ == nullptr) Fail("cannot start the server at {}", url_);
+}
+
+HttpServer::~HttpServer() {
+  MHD_quiesce_daemon(daemon_);
+  shutdown(listener_, SHUT_RDWR);  // so that new clients are refused, and do not wait in its queue
+  {
+    std::unique_lock lock(mutex_);
+    draining_ = true;
+    do {
+      changed_.wait(lock, [&] { return in_hand_ == 0; });
+    } while (changed_.wait_for(lock, kLull, [&] { return in_hand_ > 0; }));
+  }
+  MHD_stop_daemon(daemon_);
+  close(listener_);
+}
+
+}  // namespace skiff::cli

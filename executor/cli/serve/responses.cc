@@ -1,0 +1,114 @@
+// The writing half of protocol.h. It is text from the start, because a tree with a node for each
+// element would cost more than most models do.
+
+#include <fmt/format.h>
+
+#include <charconv>
+#include <cmath>
+#include <type_traits>
+
+#include "lod_text.h"
+#include "reports.h"
+#include "serve/protocol.h"
+#include "text.h"
+
+namespace skiff::cli {
+namespace {
+
+// The members that say what a tensor is.
+std::string TensorMembers(std::string_view name, DType dtype, const Dims& dims) {
+  const auto* known =
+      std::ranges::find(kDatatypes, dtype, &std::pair<DType, std::string_view>::first);
+  return fmt::format(R"("name":{},"datatype":"{}","shape":[{}])", Quoted(name),
+                     known != kDatatypes.end() ? known->second : "INVALID", fmt::join(dims, ","));
+}
+
+template <typename T>
+void AppendElement(std::string& text, T value) {
+  if constexpr (std::is_same_v<T, bool>) {
+    text += value ? "true" : "false";
+  } else if constexpr (std::is_same_v<T, Float16>) {
+    AppendElement(text, static_cast<float>(value));
+  } else if (!std::isfinite(static_cast<double>(value))) {
+    text += "null";  // JSON has no such numbers
+  } else {
+    std::array<char, 32> digits{};  // the fewest that read back the same
+    text.append(digits.data(),
+                std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr);
+  }
+}
+
+void AppendOutput(std::string& text, std::string_view name, const LoDTensor& tensor, bool binary) {
+  text += '{' + TensorMembers(name, tensor.dtype(), tensor.dims());
+  std::vector<std::string> parameters;
+  if (binary) parameters.push_back(fmt::format(R"("binary_data_size":{})", tensor.size_bytes()));
+  if (!tensor.lod().empty())
+    parameters.push_back(R"("lod":)" + Quoted(FormatLengths(tensor.lod())));
+  if (!parameters.empty()) text += R"(,"parameters":{)" + Join(parameters, ",") + '}';
+  if (!binary) {
+    text += R"(,"data":[)";
+    Visit(kAllTypes, tensor.dtype(), [&]<typename T>() {
+      for (const T value : tensor.data<T>()) {
+        if (text.back() != '[') text += ',';
+        AppendElement(text, value);
+      }
+    });
+    text += ']';
+  }
+  text += '}';
+}
+
+std::string ListPorts(const std::vector<VarDesc>& vars) {
+  std::vector<std::string> ports;
+  for (const VarDesc& var : vars) {
+    const std::string lod =
+        var.lod_level > 0 ? fmt::format(R"(,"parameters":{{"lod_level":{}}})", var.lod_level) : "";
+    ports.push_back('{' + TensorMembers(var.name, var.dtype, var.dims) + lod + '}');
+  }
+  return Join(ports, ",");
+}
+
+}  // namespace
+
+HttpResponse InferResponse(std::string_view name, const Model& model, const InferRequest& request,
+                           std::span<const LoDTensor> results) {
+  HttpResponse response;
+  std::string& body = response.body;
+  body = fmt::format(R"({{"model_name":{},"model_version":"{}",{}"outputs":[)", Quoted(name),
+                     kModelVersion, request.id ? R"("id":)" + Quoted(*request.id) + ',' : "");
+  for (const auto& [position, binary] : request.outputs) {
+    if (body.back() != '[') body += ',';
+    AppendOutput(body, model.outputs()[position].name, results[position], binary);
+  }
+  body += "]}";
+  if (std::ranges::none_of(request.outputs, &InferRequest::Output::binary)) return response;
+
+  response.headers = {{"Content-Type", "application/octet-stream"},
+                      {"Inference-Header-Content-Length", std::to_string(body.size())}};
+  for (const auto& [position, binary] : request.outputs) {
+    const std::span bytes = results[position].bytes();
+    if (binary) body.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  }
+  return response;
+}
+
+HttpResponse ServerMetadata() {
+  return {.body = R"({"name":"skiff","version":")" SKIFF_VERSION
+                  R"(","extensions":["binary_tensor_data"]})"};
+}
+
+HttpResponse ModelMetadata(std::string_view name, const Model& model) {
+  return {.body = fmt::format(
+              R"({{"name":{},"versions":["{}"],"platform":"paddle","inputs":[{}],"outputs":[{}]}})",
+              Quoted(name), kModelVersion, ListPorts(model.inputs()), ListPorts(model.outputs()))};
+}
+
+HttpResponse ModelReady(std::string_view name) {
+  return {.body = fmt::format(R"({{"name":{},"ready":true}})", Quoted(name))};
+}
+
+HttpResponse ErrorResponse(unsigned status, std::string_view message) {
+  return {status, R"({"error":)" + Quoted(message) + '}'};
+}
+
+}  // namespace skiff::cli

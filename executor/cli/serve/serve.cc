@@ -1,0 +1,92 @@
+#include <glog/logging.h>
+
+#include <algorithm>
+#include <csignal>
+#include <exception>
+#include <functional>
+
+#include "command.h"
+#include "fail.h"
+#include "files.h"
+#include "flags.h"
+#include "loading.h"
+#include "logging.h"
+#include "serve/http_server.h"
+#include "serve/service.h"
+#include "skiff/threads.h"
+#include "text.h"
+
+namespace skiff::cli {
+namespace {
+
+ServiceOptions ServiceOptionsFromFlags() {
+  if (FLAGS_name.find('/') != std::string::npos || Printable(FLAGS_name) != FLAGS_name)
+    Fail("--name is \"{}\", expected printable text with no /", FLAGS_name);
+  if (FLAGS_max_body_mb == 0) Fail("--max_body_mb is 0, expected at least 1");
+  if (FLAGS_timeout_ms == 0) Fail("--timeout_ms is 0, expected at least 1");
+  const int64_t fitting = std::max(1, Threads::Resolve(0) / Threads::Resolve(FLAGS_threads));
+  return {.name = FLAGS_name,
+          .workers = FLAGS_workers > 0 ? FLAGS_workers : fitting,
+          .queue = FLAGS_queue,
+          .max_body = size_t{FLAGS_max_body_mb} << 20,
+          .timeout = std::chrono::milliseconds(FLAGS_timeout_ms)};
+}
+
+void TryToReload(Service& service) {
+  try {
+    service.Reload();
+    LOG(INFO) << "reloaded the model";
+  } catch (const std::exception& error) {
+    LOG(ERROR) << "kept the old model: " << Printable(error.what());
+  }
+  LogWarnings();
+}
+
+sigset_t SetOf(std::initializer_list<int> signals) {
+  sigset_t set;
+  sigemptyset(&set);
+  for (const int signal : signals) sigaddset(&set, signal);
+  return set;
+}
+
+std::string Serve(Arguments arguments) {
+  if (arguments.size() > 1) Fail("serve takes a MODEL, and no input such as \"{}\"", arguments[1]);
+  if (FLAGS_port > UINT16_MAX) Fail("--port is {}, expected at most {}", FLAGS_port, UINT16_MAX);
+  // Before any other thread starts, so that each leaves these to this one.
+  const sigset_t handled = SetOf({SIGHUP, SIGINT, SIGTERM});
+  pthread_sigmask(SIG_BLOCK, &handled, nullptr);
+
+  Service service(ServiceOptionsFromFlags(), [&] { return LoadModel(arguments); });
+  const HttpServer server(FLAGS_host, static_cast<uint16_t>(FLAGS_port),
+                          std::bind_front(&Service::RouteOf, &service));
+  LogWarnings();
+  Print(fmt::format("Serving {}/v2/models/{}\n", server.url(), FLAGS_name));
+
+  for (int signal = 0; sigwait(&handled, &signal) == 0 && signal == SIGHUP;) TryToReload(service);
+  LOG(INFO) << "draining";
+  const sigset_t fatal = SetOf({SIGINT, SIGTERM});  // a second time
+  pthread_sigmask(SIG_UNBLOCK, &fatal, nullptr);
+  return "";
+}
+
+}  // namespace
+
+Command ServeCommand() {
+  return {.name = "serve",
+          .usage = "MODEL",
+          .summary = "Answers the Open Inference Protocol v2 over HTTP.",
+          .details =
+              "\nSIGHUP loads the model again. SIGTERM finishes the requests in hand, and ends.\n",
+          .example = "skiff serve ppocr_v4_rec --name=rec --port=8000",
+          .flags = WithModelFlags({{"host=ADDRESS"},
+                                   {"port=N"},
+                                   {"name=NAME"},
+                                   {"workers=N"},
+                                   {"queue=N"},
+                                   {"max_body_mb=N"},
+                                   {"memory_limit_mb=N"},
+                                   {"timeout_ms=N"}}),
+          .execute = Serve};
+}
+
+}  // namespace skiff::cli

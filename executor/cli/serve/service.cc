@@ -1,0 +1,144 @@
+#include "serve/service.h"
+
+#include <fmt/core.h>
+#include <glog/logging.h>
+
+#include <exception>
+#include <new>
+#include <string_view>
+#include <utility>
+
+#include "serve/protocol.h"
+#include "skiff/error.h"
+#include "text.h"
+
+namespace skiff::cli {
+namespace {
+
+using SteadyClock = std::chrono::steady_clock;
+
+Route Always(HttpResponse response) {
+  return {[response = std::move(response)](const HttpRequest& /*request*/) { return response; }};
+}
+
+Route WrongMethod(const HttpRequest& head, const char* allowed) {
+  HttpResponse response = ErrorResponse(405, fmt::format("{} takes {}", head.path, allowed));
+  response.headers["Allow"] = allowed;
+  return Always(std::move(response));
+}
+
+// Takes `part` off the front of `path`, if it is there as whole segments.
+bool Consume(std::string_view& path, std::string_view part) {
+  if (!path.starts_with(part) || (path.size() > part.size() && path[part.size()] != '/'))
+    return false;
+  path.remove_prefix(part.size());
+  return true;
+}
+
+HttpResponse FailureInHand() {
+  try {
+    throw;
+  } catch (const Error& error) {
+    switch (error.kind()) {
+      case ErrorKind::kMemory: return ErrorResponse(413, error.what());
+      case ErrorKind::kCancelled: return ErrorResponse(504, error.what());
+      case ErrorKind::kIo:
+      case ErrorKind::kDevice: return ErrorResponse(500, error.what());
+      default: return ErrorResponse(400, error.what());
+    }
+  } catch (const std::bad_alloc&) {
+    return ErrorResponse(413, "out of memory");
+  } catch (const std::exception& error) {
+    return ErrorResponse(500, error.what());
+  }
+}
+
+}  // namespace
+
+Service::Service(ServiceOptions options, std::function<Model()> load)
+    : options_(std::move(options)),
+      load_(std::move(load)),
+      queue_(options_.workers, options_.queue),
+      metrics_(options_.name),
+      model_(load_()) {}
+
+Model Service::CurrentModel() {
+  const std::scoped_lock lock(mutex_);
+  return model_;
+}
+
+void Service::Reload() {
+  try {
+    Model model = load_();
+    const std::scoped_lock lock(mutex_);
+    std::swap(model, model_);  // so that the old one is freed outside the lock
+  } catch (...) {
+    metrics_.CountReload(false);
+    throw;
+  }
+  metrics_.CountReload(true);
+}
+
+Route Service::RouteOf(const HttpRequest& head) {
+  const auto get = [&](HttpResponse response) {
+    const bool reads = head.method == "GET" || head.method == "HEAD";
+    return reads ? Always(std::move(response)) : WrongMethod(head, "GET, HEAD");
+  };
+  std::string_view path = head.path;
+  if (path == "/v2") return get(ServerMetadata());
+  if (path == "/v2/health/live") return get({.body = R"({"live":true})"});
+  if (path == "/v2/health/ready") return get({.body = R"({"ready":true})"});
+  if (path == "/metrics") {
+    return get({.body = metrics_.Render(queue_.load()),
+                .headers = {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}}});
+  }
+  if (Consume(path, "/v2/models/" + options_.name)) {
+    Consume(path, fmt::format("/versions/{}", kModelVersion));
+    if (path.empty()) return get(ModelMetadata(options_.name, CurrentModel()));
+    if (path == "/ready") return get(ModelReady(options_.name));
+    if (path == "/infer") return head.method == "POST" ? InferRoute() : WrongMethod(head, "POST");
+  }
+  return Always(ErrorResponse(
+      404, fmt::format("there is no {}; the model is at /v2/models/{}", head.path, options_.name)));
+}
+
+// A request takes its place before its body comes, so that the queue bounds the bodies in memory.
+Route Service::InferRoute() {
+  RequestQueue::Token place = queue_.Admit();
+  const size_t max_body = place != nullptr ? options_.max_body : 0;
+  auto answer = [this, place = std::move(place),
+                 start = SteadyClock::now()](const HttpRequest& request) mutable {
+    HttpResponse response =
+        place != nullptr ? Infer(request) : ErrorResponse(503, "the queue is full");
+    // Now, or a client that answers our answer at once might find its own place still taken.
+    place.reset();
+    if (response.status == 503) response.headers["Retry-After"] = "1";
+    LOG_IF(ERROR, response.status == 500) << Printable(response.body);
+    metrics_.CountRequest(response.status, SteadyClock::now() - start);
+    return response;
+  };
+  return {std::move(answer), max_body};
+}
+
+HttpResponse Service::Infer(const HttpRequest& request) try {
+  if (request.too_large) {
+    return ErrorResponse(413,
+                         fmt::format("the body has more than {} bytes; --max_body_mb raises that",
+                                     options_.max_body));
+  }
+  const auto encoding = request.headers.find("content-encoding");
+  if (encoding != request.headers.end() && Lowercase(encoding->second) != "identity")
+    return ErrorResponse(415, "the body may not be compressed");
+
+  const SteadyClock::time_point deadline = SteadyClock::now() + options_.timeout;
+  const RequestQueue::Token turn = queue_.AwaitTurn(deadline);
+  if (turn == nullptr) return ErrorResponse(504, "the request passed its deadline in the queue");
+  const Model model = CurrentModel();
+  const InferRequest parsed = ParseInferRequest(request, model);
+  return InferResponse(options_.name, model, parsed,
+                       model.Run(parsed.feeds, {.deadline = deadline}));
+} catch (const std::exception&) {
+  return FailureInHand();
+}
+
+}  // namespace skiff::cli

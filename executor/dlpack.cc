@@ -1,0 +1,100 @@
+#include "skiff/dlpack.h"
+
+#include <dlpack/dlpack.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <utility>
+
+#include "framework/check.h"
+#include "skiff/placement.h"
+
+namespace skiff {
+namespace {
+
+constexpr uint8_t kDlBool = 6;  // which DLPack names from version 0.8 on
+
+constexpr auto kDlCodes = std::to_array<std::pair<DType, uint8_t>>({
+    {DType::kBool, kDlBool},
+    {DType::kUint8, kDLUInt},
+    {DType::kInt32, kDLInt},
+    {DType::kInt64, kDLInt},
+    {DType::kFloat16, kDLFloat},
+    {DType::kFloat32, kDLFloat},
+    {DType::kFloat64, kDLFloat},
+});
+
+DType DTypeFrom(DLDataType type) {
+  for (const auto& [dtype, code] : kDlCodes) {
+    if (type.code == code && type.bits == 8 * SizeOf(dtype) && type.lanes == 1) return dtype;
+  }
+  Fail(ErrorKind::kType, "skiff has no type for DLPack's code {} with {} bits and {} lanes",
+       type.code, type.bits, type.lanes);
+}
+
+Place PlaceFrom(DLDevice device) {
+  if (device.device_type == kDLCPU || device.device_type == kDLCUDAHost) return CPUPlace{};
+  if (device.device_type == kDLCUDA) return CUDAPlace{device.device_id};
+  Fail(ErrorKind::kUnsupported, "skiff has no place for DLPack's device type {}",
+       static_cast<int>(device.device_type));
+}
+
+void RequireRowMajor(const Dims& dims, const int64_t* strides) {
+  if (strides == nullptr || Numel(dims) <= 0) return;
+  int64_t expected = 1;
+  for (size_t i = dims.size(); i-- > 0; expected *= dims[i]) {
+    Require(dims[i] == 1 || strides[i] == expected,
+            "the tensor of shape {} has the strides {}; make it contiguous first", dims,
+            Dims(strides, strides + dims.size()));
+  }
+}
+
+struct Exported {
+  LoDTensor tensor;
+  Dims dims = tensor.dims();
+  DLManagedTensor managed{};
+};
+
+}  // namespace
+
+LoDTensor FromDLPack(DLManagedTensor* managed) {
+  Require(managed != nullptr, "the DLPack tensor is null");
+  const DLTensor& source = managed->dl_tensor;
+  Require(source.ndim == 0 || (source.ndim > 0 && source.shape != nullptr),
+          "the DLPack tensor has {} axes and no shape for them", source.ndim);
+  const Dims dims(source.shape, source.shape + source.ndim);
+  void* data =
+      source.data != nullptr ? static_cast<std::byte*>(source.data) + source.byte_offset : nullptr;
+
+  // It is armed last, when nothing can throw any more.
+  const auto release = [](DLManagedTensor* taken) {
+    if (taken->deleter != nullptr) taken->deleter(taken);
+  };
+  const auto owner = std::make_shared<std::unique_ptr<DLManagedTensor, decltype(release)>>();
+  LoDTensor tensor = BorrowAt(PlaceFrom(source.device), DTypeFrom(source.dtype), dims, data, owner);
+  RequireRowMajor(dims, source.strides);
+  owner->reset(managed);
+  return tensor;
+}
+
+DLManagedTensor* ToDLPack(const LoDTensor& tensor) {
+  const Place place = tensor.place();
+  const auto* gpu = std::get_if<CUDAPlace>(&place);
+  const uint8_t code =
+      std::ranges::find(kDlCodes, tensor.dtype(), &std::pair<DType, uint8_t>::first)->second;
+  auto* exported = new Exported{tensor};
+  exported->managed = {
+      .dl_tensor = {.data = tensor.address(),
+                    .device = gpu != nullptr ? DLDevice{kDLCUDA, gpu->device} : DLDevice{kDLCPU, 0},
+                    .ndim = tensor.rank(),
+                    .dtype = {code, static_cast<uint8_t>(8 * SizeOf(tensor.dtype())), 1},
+                    .shape = exported->dims.data(),
+                    .strides = nullptr,
+                    .byte_offset = 0},
+      .manager_ctx = exported,
+      .deleter = [](DLManagedTensor* self) { delete static_cast<Exported*>(self->manager_ctx); }};
+  return &exported->managed;
+}
+
+}  // namespace skiff

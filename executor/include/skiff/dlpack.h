@@ -1,0 +1,21 @@
+// Exchanges tensors with NumPy, PyTorch and others, without a copy. Include DLPack's own header for
+// the struct. A LoD does not travel.
+
+#pragma once
+
+#include "skiff/tensor.h"
+
+struct DLManagedTensor;
+
+#pragma GCC visibility push(default)
+namespace skiff {
+
+// Takes `managed` over, and calls its deleter when the last copy of the result goes. It must be
+// dense and row-major, on the host or a CUDA device. If this throws, it is still the caller's.
+LoDTensor FromDLPack(DLManagedTensor* managed);
+
+// Shares the elements until the result's deleter is called.
+DLManagedTensor* ToDLPack(const LoDTensor& tensor);
+
+}  // namespace skiff
+#pragma GCC visibility pop

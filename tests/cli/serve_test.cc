@@ -1,0 +1,355 @@
+// `skiff serve`, over the loopback. comparisons/embedding/ tries it with Triton's own client.
+
+#include <arpa/inet.h>
+#include <httplib.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <atomic>
+#include <csignal>
+#include <deque>
+#include <nlohmann/json.hpp>
+#include <thread>
+
+#include "tests/cli/cli_test.h"
+
+namespace skiff::cli {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr const char* kInfer = "/v2/models/model/infer";
+
+// For what an HTTP client will not do, such as to stop in the middle of a request.
+class RawConnection {
+ public:
+  explicit RawConnection(int port) {
+    sockaddr_in address{};
+    address.sin_family = AF_INET;
+    address.sin_port = htons(static_cast<uint16_t>(port));
+    address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+    connected = connect(socket_, reinterpret_cast<sockaddr*>(&address), sizeof(address)) == 0;
+  }
+  RawConnection(const RawConnection&) = delete;
+  RawConnection& operator=(const RawConnection&) = delete;
+  ~RawConnection() { close(socket_); }
+
+  void Send(const std::string& bytes) const {
+    send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL);
+  }
+  void SendHead(uint64_t length) const {
+    Send(fmt::format(
+        "POST {} HTTP/1.1\r\nHost: h\r\nConnection: close\r\nContent-Length: {}\r\n\r\n", kInfer,
+        length));
+  }
+
+  std::string ReadToEnd() const {
+    std::string text;
+    std::array<char, 4096> part{};
+    for (ssize_t size = 0; (size = read(socket_, part.data(), part.size())) > 0;)
+      text.append(part.data(), static_cast<size_t>(size));
+    return text;
+  }
+
+  bool connected;
+
+ private:
+  int socket_ = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+};
+
+class ServeTest : public CliTest {
+ protected:
+  void TearDown() override {
+    if (server > 0) {
+      kill(server, SIGTERM);
+      const Result result = Wait(server);
+      EXPECT_EQ(result.status, 0) << result.err;
+    }
+    CliTest::TearDown();
+  }
+
+  // y is x times `factor`. The file is replaced in one step, as a reload may be reading it.
+  static void WriteScaling(int factor) {
+    WriteProgram("new",
+                 Var("x", "-1, 2") +
+                     Unary("scale", "x", "y",
+                           fmt::format(R"(attrs {{ name: "scale" type: FLOAT f: {} }})", factor)));
+    std::filesystem::rename("new", "m.pbtxt");
+  }
+
+  static void Await(const std::function<bool()>& condition) {
+    for (int tries = 0; !condition(); ++tries) {
+      ASSERT_LT(tries, 30'000) << Read("stderr");
+      std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    }
+  }
+
+  void Serve(Words flags = {}) {
+    if (!std::filesystem::exists("m.pbtxt")) WriteScaling(2);
+    flags.insert(flags.begin(), {"serve", "m.pbtxt", "--port=0"});
+    server = Start(flags);
+    Await([] { return Read("stdout").ends_with('\n'); });
+    port = std::stoi(Read("stdout").substr(std::strlen("Serving http://127.0.0.1:")));
+  }
+
+  httplib::Client Connect() const {
+    httplib::Client client("127.0.0.1", port);
+    client.set_keep_alive(true);
+    client.set_tcp_nodelay(true);
+    client.set_read_timeout(60);
+    return client;
+  }
+
+  static httplib::Response Answered(const httplib::Result& result) {
+    EXPECT_TRUE(result) << httplib::to_string(result.error());
+    return result ? *result : httplib::Response();
+  }
+  httplib::Response Get(const std::string& path) const { return Answered(Connect().Get(path)); }
+  httplib::Response Post(const std::string& body, const httplib::Headers& headers = {}) const {
+    return Answered(Connect().Post(kInfer, headers, body, "application/json"));
+  }
+
+  void AwaitMetric(const std::string& line) const {
+    Await([&] { return Get("/metrics").body.find(line + '\n') != std::string::npos; });
+  }
+
+  static std::string Request(const std::string& members, const std::string& datatype = "FP32") {
+    return fmt::format(R"({{"inputs":[{{"name":"x","datatype":"{}",{}}}]}})", datatype, members);
+  }
+  static httplib::Headers JsonLength(const std::string& json) {
+    return {{"Inference-Header-Content-Length", std::to_string(json.size())}};
+  }
+
+  static void ExpectError(const httplib::Response& response, int status, const std::string& cause) {
+    EXPECT_EQ(response.status, status) << response.body;
+    EXPECT_TRUE(Contains(Json::parse(response.body).value("error", ""), cause));
+  }
+
+  const std::string good = Request(R"("shape":[1,2],"data":[1,2.5])");
+  pid_t server = 0;
+  int port = 0;
+};
+
+TEST_F(ServeTest, DescribesItselfAndItsModel) {
+  Serve({"--name=a \"b\" 中"});
+  const std::string model = "/v2/models/a%20%22b%22%20%E4%B8%AD";
+  for (const std::string& path : {std::string("/v2/health/live"), std::string("/v2/health/ready"),
+                                  model + "/ready", model + "/versions/1/ready"})
+    EXPECT_EQ(Get(path).status, 200) << path;
+  EXPECT_EQ(Json::parse(Get("/v2").body)["extensions"], Json::array({"binary_tensor_data"}));
+  EXPECT_EQ(Json::parse(Get(model).body), Json::parse(R"({
+      "name": "a \"b\" 中", "versions": ["1"], "platform": "paddle",
+      "inputs": [{"name": "x", "datatype": "FP32", "shape": [-1, 2]}],
+      "outputs": [{"name": "y", "datatype": "FP32", "shape": [-1, -1]}]})"));
+  EXPECT_TRUE(Contains(Get("/metrics").body, R"(model="a \"b\" 中")"));
+  ExpectError(Get(model + "x"), 404, "the model is at");
+  ExpectError(Get(model + "/versions/2"), 404, "there is no");
+  ExpectError(Get(model + "/infer"), 405, "takes POST");
+}
+
+TEST_F(ServeTest, TakesJsonFlatOrNestedAndPassesALoD) {
+  Serve();
+  const Json expected = Json::parse(R"({"model_name": "model", "model_version": "1", "id": "a\"1",
+      "outputs": [{"name": "y", "datatype": "FP32", "shape": [3, 2], "data": [2, 0.2, -6, 8, 10, null],
+                   "parameters": {"lod": "2/1,2"}}]})");
+  for (const std::string data : {"[1,0.1,-3,4,5,3e38]", "[[1,0.1],[-3,4],[5,3e38]]"}) {
+    std::string body = Request(R"("shape":[3,2],"parameters":{"lod":"2/1,2"},"data":)" + data);
+    body.replace(0, 1, "\xEF\xBB\xBF{\r\n\"id\":\"a\\\"1\",");
+    EXPECT_EQ(Json::parse(Post(body).body), expected);
+  }
+  EXPECT_EQ(Json::parse(Post(Request(R"("shape":[0,2],"data":[])")).body)["outputs"][0]["data"],
+            Json::array());
+}
+
+TEST_F(ServeTest, TakesAndGivesBinaryTensors) {
+  Serve();
+  std::string json = Request(R"("shape":[1,2],"parameters":{"binary_data_size":8})");
+  json.insert(1, R"("outputs":[{"name":"y","parameters":{"binary_data":true}}],)");
+  const httplib::Response response = Post(json + Bytes<float>({1, 2.5}), JsonLength(json));
+  const size_t length = std::stoul(response.get_header_value("Inference-Header-Content-Length"));
+  EXPECT_EQ(
+      Json::parse(response.body.substr(0, length))["outputs"][0]["parameters"]["binary_data_size"],
+      8);
+  EXPECT_EQ(response.body.substr(length), Bytes<float>({2, 5}));
+
+  ExpectError(Post(json + "1234", JsonLength(json)), 400, "only 4 bytes left");
+  ExpectError(Post(json + "123456789", JsonLength(json)), 400, "1 bytes that no input takes");
+  ExpectError(Post("{}", JsonLength(json)), 400, "the body has 2 bytes");
+}
+
+TEST_F(ServeTest, NamesTheCauseOfABadRequest) {
+  Serve();
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {"", "not valid JSON"},
+      {std::string(100'000, '['), "not valid JSON"},
+      {"[]", "expected an object"},
+      {"{}", "inputs is missing"},
+      {R"({"inputs":[]})", "\"x\" is missing"},
+      {R"({"inputs":[],"outputs":[{"name":"z"}]})", "no output \"z\""},
+      {R"({"inputs":[],"outputs":[{"name":"y"},{"name":"y"}]})", "twice"},
+      {R"({"inputs":[],"outputs":[{"name":"y","parameters":{"classification":1}}]})", "classif"},
+      {Request(R"("shape":[1,2])"), "data is missing"},
+      {Request(R"("shape":[1,2],"data":[1])"), "1 elements, where the shape takes 2"},
+      {Request(R"("shape":[2,2],"data":[[1,2],[3]])"), "1 elements"},
+      {Request(R"("shape":[2,2],"data":[[1,2]])"), "1 rows"},
+      {Request(R"("shape":[1,2],"data":[1,"2"])"), "is \"2\", expected a number"},
+      {Request(R"("shape":[1,2],"data":[1,1e300])"), "does not fit"},
+      {Request(R"("shape":[-1,2],"data":[])"), "extent -1"},
+      {Request(R"("shape":[1000000000000,2],"data":[])"), "0 elements"},
+      {Request(R"("shape":[4611686018427387904,4],"data":[])"), "input \"x\""},
+      {Request(R"("shape":[2],"data":[1,2])"), "expected rank 2"},
+      {Request(R"("shape":[1,2],"data":[1,2],"parameters":{"lod":"3"})"), "add up to 3"},
+      {Request(R"("shape":[1,2],"data":[1,2],"parameters":{"lod":"a.npy"})"), "expected lengths"},
+      {Request(R"("shape":[1,2],"data":[1,2],"parameters":{"lod":[[1]]})"), "expected a string"},
+      {Request(R"("shape":[1,2],"parameters":{"binary_data_size":-8})"), "takes 8 bytes"},
+      {Request(R"("shape":[1,2],"data":[1,2])", "INT64"), "is int64, expected float32"},
+      {Request(R"("shape":[1,2],"data":[1,256])", "UINT8"), "256 does not fit"},
+      {Request(R"("shape":[1,2],"data":[1,2])", "BYTES"), "expected one of BOOL"}};
+  for (const auto& [body, cause] : cases) ExpectError(Post(body), 400, cause);
+  ExpectError(Post(good, {{"Content-Encoding", "gzip"}}), 415, "compressed");
+  EXPECT_EQ(Post(good).status, 200);
+  AwaitMetric(fmt::format(R"(skiff_requests_total{{model="model",code="400"}} {})", cases.size()));
+  AwaitMetric(R"(skiff_request_duration_seconds_count{model="model"} 1)");
+}
+
+TEST_F(ServeTest, LimitsTheBodyHoweverItComes) {
+  Serve({"--max_body_mb=1"});
+  const std::string largest = good + std::string((1 << 20) - good.size(), ' ');
+  EXPECT_EQ(Post(largest).status, 200);
+  ExpectError(Post(largest + ' '), 413, "--max_body_mb");
+  const auto in_chunks = [&](size_t /*offset*/, httplib::DataSink& sink) {
+    for (int i = 0; i < 3; ++i) sink.write(largest.data(), largest.size());
+    sink.done();
+    return true;
+  };
+  ExpectError(Answered(Connect().Post(kInfer, in_chunks, "application/json")), 413, "more than");
+  const RawConnection huge(port);
+  huge.SendHead(uint64_t{1} << 40);
+  EXPECT_TRUE(Contains(huge.ReadToEnd(), "HTTP/1.1 413"));
+}
+
+TEST_F(ServeTest, LimitsTheMemoryAndTheTimeOfARun) {
+  Write("m.pbtxt",  // It turns for as long as x is positive, and then repeats x 2²⁰ times.
+        "blocks { idx: 0 parent_idx: -1 " + Var("x", "1") + Op("feed", Out("Out", "x")) +
+            Unary("scale", "x", "minus", R"(attrs { name: "scale" type: FLOAT f: -1 })") +
+            Op("less_than", In("X", "minus") + In("Y", "x") + Out("Out", "go")) +
+            Op("while",
+               In("Condition", "go") + R"(attrs { name: "sub_block" type: BLOCK block_idx: 1 })") +
+            Unary("tile", "x", "y", R"(attrs { name: "repeat_times" type: INTS ints: 1048576 })") +
+            Op("fetch", In("X", "y")) + "} blocks { idx: 1 parent_idx: 0 " +
+            Unary("sin", "x", "x") + Unary("assign", "go", "go") + "}");
+  Serve({"--memory_limit_mb=1", "--timeout_ms=1000", "--workers=1"});
+  const auto endless = [&] {
+    ExpectError(Post(Request(R"("shape":[1],"data":[1])")), 504, "deadline");
+  };
+  {
+    const std::jthread first(endless), second(endless);
+  }
+  ExpectError(Post(Request(R"("shape":[1],"data":[-1])")), 413, "memory limit is 1048576");
+}
+
+TEST_F(ServeTest, Answers503WhileItsQueueIsFull) {
+  Serve({"--workers=1", "--queue=1"});
+  std::deque<RawConnection> idle;  // These take no place.
+  for (int i = 0; i < 50; ++i) idle.emplace_back(port);
+  const RawConnection first(port);
+  first.SendHead(good.size());
+  {
+    const RawConnection second(port);
+    second.SendHead(good.size());
+    AwaitMetric(R"(skiff_requests_queued{model="model"} 2)");
+    const httplib::Response refused = Post(good + std::string(5'000'000, ' '));
+    ExpectError(refused, 503, "queue is full");
+    EXPECT_EQ(refused.get_header_value("Retry-After"), "1");
+    EXPECT_EQ(Get("/v2/health/live").status, 200);
+  }
+  AwaitMetric(R"(skiff_requests_queued{model="model"} 1)");  // A client that left frees its own.
+  EXPECT_EQ(Post(good).status, 200);
+  first.Send(good);
+  EXPECT_TRUE(Contains(first.ReadToEnd(), "[2,5]"));
+}
+
+TEST_F(ServeTest, ReloadsOnSighupAndKeepsTheOldModelIfTheNewIsBad) {
+  Serve();
+  Write("m.pbtxt", "blocks { damaged");
+  kill(server, SIGHUP);
+  AwaitMetric(R"(skiff_reloads_total{model="model",result="failed"} 1)");
+  EXPECT_TRUE(Contains(Post(good).body, "[2,5]"));
+  WriteScaling(4);
+  kill(server, SIGHUP);
+  AwaitMetric(R"(skiff_reloads_total{model="model",result="ok"} 1)");
+  EXPECT_TRUE(Contains(Post(good).body, "[4,10]"));
+  EXPECT_TRUE(Contains(Read("stderr"), "kept the old model: m.pbtxt"));
+}
+
+TEST_F(ServeTest, DrainsOnSigterm) {
+  Serve();
+  const RawConnection idle(port);
+  const RawConnection slow(port);
+  slow.SendHead(good.size());
+  AwaitMetric(R"(skiff_requests_queued{model="model"} 1)");
+  kill(server, SIGTERM);
+  Await([&] { return !RawConnection(port).connected; });
+  slow.Send(good);
+  EXPECT_TRUE(Contains(slow.ReadToEnd(), "[2,5]"));
+  EXPECT_EQ(Wait(std::exchange(server, 0)).status, 0);
+}
+
+TEST_F(ServeTest, RefusesToStartWithABadModelOrATakenPort) {
+  ExpectRefusal({"serve", "absent", "--port=0"}, {"absent"});
+  Serve();
+  ExpectRefusal({"serve", "m.pbtxt", fmt::format("--port={}", port)}, {"already in use"});
+  ExpectRefusal({"serve", "m.pbtxt", "--port=65536"}, {"at most 65535"});
+  ExpectRefusal({"serve", "m.pbtxt", "--name=a/b"}, {"no /"});
+}
+
+// Each answer must be that of its own request, from one of the two models.
+TEST_F(ServeTest, LosesAndGarblesNoneOf100000Requests) {
+  constexpr int kClients = 32;
+  constexpr int kEach = 3125;
+  Serve();
+  std::array<std::atomic<int>, 4> by_factor{};  // 0 is for the refusals
+  const auto ask = [&](httplib::Client& client, int n) {
+    const int rows = n % 40 + 1;
+    const bool is_bad = n % 10 == 9;
+    const std::string json = fmt::format(
+        R"({{"id":"{}","parameters":{{"binary_data_output":true}},"inputs":[{{"name":"x","datatype":"FP32","shape":[{},2],"parameters":{{"lod":"{}","binary_data_size":{}}}}}]}})",
+        n, rows, is_bad ? n + 100 : rows, 8 * rows);
+    const auto times = [&](int factor) {
+      return Bytes(
+          std::vector(2 * static_cast<size_t>(rows), static_cast<float>(factor * (n + 1))));
+    };
+    const httplib::Response response = Answered(
+        client.Post(kInfer, JsonLength(json), json + times(1), "application/octet-stream"));
+    ASSERT_EQ(response.status, is_bad ? 400 : 200) << response.body;
+    ASSERT_TRUE(Contains(response.body, is_bad ? fmt::format("add up to {},", n + 100)
+                                               : fmt::format(R"("id":"{}")", n)));
+    const int factor = is_bad ? 0 : response.body.ends_with(times(2)) ? 2 : 3;
+    ASSERT_TRUE(is_bad || response.body.ends_with(times(factor)));
+    ++by_factor[static_cast<size_t>(factor)];
+  };
+  {
+    const std::jthread reloader([&](const std::stop_token& stop) {
+      for (int turn = 0; !stop.stop_requested(); ++turn) {
+        turn % 3 == 0 ? Write("m.pbtxt", "damaged") : WriteScaling(turn % 3 + 1);
+        kill(server, SIGHUP);
+        std::this_thread::sleep_for(std::chrono::milliseconds(20));
+      }
+    });
+    std::vector<std::jthread> clients;
+    clients.reserve(kClients);
+    for (int i = 0; i < kClients; ++i) {
+      clients.emplace_back([&, i] {
+        httplib::Client client = Connect();
+        for (int n = i * kEach; n < (i + 1) * kEach && !HasFailure(); ++n) ask(client, n);
+      });
+    }
+  }
+  EXPECT_EQ(by_factor[0], 10'000);
+  EXPECT_EQ(by_factor[2] + by_factor[3], 90'000);
+  EXPECT_GT(std::min<int>(by_factor[2], by_factor[3]), 0);
+  AwaitMetric(R"(skiff_requests_total{model="model",code="200"} 90000)");
+}
+
+}  // namespace
+}  // namespace skiff::cli

@@ -52,6 +52,7 @@ sigset_t SetOf(std::initializer_list<int> signals) {
 std::string Serve(Arguments arguments) {
   if (arguments.size() > 1) Fail("serve takes a MODEL, and no input such as \"{}\"", arguments[1]);
   if (FLAGS_port > UINT16_MAX) Fail("--port is {}, expected at most {}", FLAGS_port, UINT16_MAX);
+  if (!IsGiven("threads")) FLAGS_threads = 1;
   // Before any other thread starts, so that each leaves these to this one.
   const sigset_t handled = SetOf({SIGHUP, SIGINT, SIGTERM});
   pthread_sigmask(SIG_BLOCK, &handled, nullptr);
@@ -76,7 +77,8 @@ Command ServeCommand() {
           .usage = "MODEL",
           .summary = "Answers the Open Inference Protocol v2 over HTTP.",
           .details =
-              "\nSIGHUP loads the model again. SIGTERM finishes the requests in hand, and ends.\n",
+              "\nSIGHUP loads the model again. SIGTERM finishes the requests in hand, and ends.\n"
+              "Unless --threads is given, each request has one thread.\n",
           .example = "skiff serve ppocr_v4_rec --name=rec --port=8000",
           .flags = WithModelFlags({{"host=ADDRESS"},
                                    {"port=N"},

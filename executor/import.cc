@@ -9,6 +9,7 @@
 #include "framework/footprint.h"
 #include "framework/schema.h"
 #include "operators/control/control.h"
+#include "operators/control/recurrent.h"
 #include "skiff/analysis.h"
 
 namespace skiff {
@@ -228,6 +229,7 @@ class Importer {
     }
     std::vector<std::pair<std::string, ValueId>> results;
     for (const SlotDesc& slot : op.outputs) {
+      if (!Writes(*node.def, node.attrs, slot.name)) continue;
       for (size_t i = 0; i < slot.vars.size(); ++i) {
         const Term* result = recipe.Result(slot.name, i);
         Require(result != nullptr && *result, "nothing gives its output {} \"{}\"", slot.name,
@@ -293,9 +295,10 @@ std::vector<std::string> WrittenWeights(const Program& program, const OpRegistry
 }
 
 Graph Import(const Program& program, std::span<const std::string> wanted, const OpRegistry& ops) {
-  const Source source(program, ops);
+  const std::optional<Program> with_loops = ops::WriteOutRecurrent(program);
+  const Source source(with_loops ? *with_loops : program, ops);
   Graph graph = Importer(source, 0).Run({wanted.begin(), wanted.end()});
-  RefuseWritesAfterFetches(program.global_block(), source.footprints);
+  RefuseWritesAfterFetches(source.program.global_block(), source.footprints);
   return graph;
 }
 

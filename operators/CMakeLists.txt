@@ -27,7 +27,10 @@ skiff_add_layer(skiff_operators
   common/strided_copy.cc
   common/walk.cc
   control/control.cc
+  control/pieces.cc
+  control/recurrent.cc
   conv/conv.cc
+  conv/conv3d.cc
   conv/conv_grad.cc
   conv/deformable_conv.cc
   conv/depthwise_conv.cc
@@ -53,6 +56,7 @@ skiff_add_layer(skiff_operators
   elementwise/math.cc
   elementwise/nonlinear.cc
   elementwise/pairings.cc
+  elementwise/quantize.cc
   elementwise/scale.cc
   elementwise/sum.cc
   grid/affine_grid.cc
@@ -67,6 +71,7 @@ skiff_add_layer(skiff_operators
   image/prelu.cc
   index/blocks.cc
   index/gather.cc
+  index/index_put.cc
   index/lookup_table.cc
   index/one_hot.cc
   index/scatter.cc
@@ -91,6 +96,7 @@ skiff_add_layer(skiff_operators
   matmul/library_steps.cc
   matmul/linear_algebra.cc
   matmul/matmul.cc
+  matmul/products.cc
   norm/across_channels.cc
   norm/batch_norm.cc
   norm/batch_norm_grad.cc
@@ -98,6 +104,7 @@ skiff_add_layer(skiff_operators
   norm/group_norm.cc
   norm/layer_norm.cc
   norm/softmax.cc
+  rearrange/channel_groups.cc
   rearrange/channel_shuffle.cc
   rearrange/pad.cc
   rearrange/pixel_shuffle.cc
@@ -109,6 +116,7 @@ skiff_add_layer(skiff_operators
   recurrent/ragged.cc
   recurrent/recurrence.cc
   recurrent/rnn.cc
+  recurrent/units.cc
   recurrent/viterbi.cc
   reduce/fold.cc
   reduce/lines.cc

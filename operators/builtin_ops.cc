@@ -14,9 +14,11 @@ const OpRegistry& BuiltinOps() {
     ops::RegisterBinaries(registry);
     ops::RegisterBoxCoders(registry);
     ops::RegisterCast(registry);
+    ops::RegisterChannelGroups(registry);
     ops::RegisterChannelShuffles(registry);
     ops::RegisterConcat(registry);
     ops::RegisterControlFlow(registry);
+    ops::RegisterConv3d(registry);
     ops::RegisterConvolutions(registry);
     ops::RegisterCrossEntropies(registry);
     ops::RegisterCtcAlign(registry);
@@ -31,6 +33,7 @@ const OpRegistry& BuiltinOps() {
     ops::RegisterGridSampler(registry);
     ops::RegisterGroupNorms(registry);
     ops::RegisterHuberLosses(registry);
+    ops::RegisterIndexPut(registry);
     ops::RegisterInterpolation(registry);
     ops::RegisterLayerNorm(registry);
     ops::RegisterLinearAlgebra(registry);
@@ -51,9 +54,12 @@ const OpRegistry& BuiltinOps() {
     ops::RegisterPooling(registry);
     ops::RegisterPrRoiPool(registry);
     ops::RegisterPrelu(registry);
+    ops::RegisterProducts(registry);
     ops::RegisterProposals(registry);
+    ops::RegisterQuantizers(registry);
     ops::RegisterRaggedRecurrences(registry);
     ops::RegisterRandom(registry);
+    ops::RegisterRecurrentUnits(registry);
     ops::RegisterReductions(registry);
     ops::RegisterRegionPooling(registry);
     ops::RegisterRegroupings(registry);

@@ -22,15 +22,17 @@ using Names = std::unordered_set<std::string>;
 // this list to the registry and to tests/train/paddle_operators.txt.
 // clang-format off
 constexpr auto kNotInPaddle = std::to_array<std::string_view>({
-    "argsort_grad_grad", "assign_grad", "cast_grad", "elementwise_mod_grad", "expand_as",
-    "expand_as_grad", "flatten", "flatten_grad", "flip_grad", "grid_sampler_derivative", "one_hot",
+    "argsort_grad_grad", "assign_grad", "cast_grad", "conv3d_planes", "conv3d_transpose_planes",
+    "cos_sim", "elementwise_mod_grad", "expand_as", "expand_as_grad", "flatten", "flatten_grad",
+    "flip_grad", "grid_sampler_derivative", "index_offsets", "lstm_unit", "one_hot",
     "pool2d_grad_grad", "prroi_pool", "prroi_pool_derivative", "prroi_pool_grad", "reorg",
-    "reorg_grad", "repeat", "repeat_grad", "reverse_grad", "roi_pool_grad_grad", "scale_grad",
-    "sequence_context", "sequence_context_grad", "sequence_reverse_grad", "share_data_grad",
-    "sign_grad", "slice_array", "slice_array_dense", "smooth_l1_loss", "smooth_l1_loss_grad",
-    "space_to_depth", "space_to_depth_grad", "spatial_transformer_grid",
-    "spatial_transformer_grid_grad", "squeeze", "squeeze_grad", "sum_grad", "sync_batch_norm",
-    "sync_batch_norm_grad", "top_k_grad_grad", "top_k_v2_grad_grad", "unsqueeze", "unsqueeze_grad",
+    "reorg_grad", "repeat", "repeat_grad", "reverse_grad", "rnn_memory_helper",
+    "roi_pool_grad_grad", "scale_grad", "sequence_context", "sequence_context_grad",
+    "sequence_reverse_grad", "share_data_grad", "sign_grad", "slice_array", "slice_array_dense",
+    "smooth_l1_loss", "smooth_l1_loss_grad", "space_to_depth", "space_to_depth_grad",
+    "spatial_transformer_grid", "spatial_transformer_grid_grad", "squeeze", "squeeze_grad",
+    "sum_grad", "sync_batch_norm", "sync_batch_norm_grad", "top_k_grad_grad", "top_k_v2_grad_grad",
+    "unsqueeze", "unsqueeze_grad",
 });
 // clang-format on
 

@@ -43,6 +43,88 @@ void RegisterBranchesAndLoops(OpRegistry& ops) {
       .In("Mask", {.types = kIndices})
       .Out("Out")
       .Control();
+
+  // It does not list sub_block: its slots name all that it reads and writes, and the block's
+  // variables only look like outer ones. See recurrent.h.
+  ops.Define("recurrent",
+             "Runs the block sub_block for each item along the first axis of the inputs, last "
+             "first with reverse, and stacks the outputs. The variables that ex_states names start "
+             "as initial_states, and then take the values of those that states names.")
+      .In("inputs", {.list = true})
+      .In("initial_states", kAnyNumber)
+      .In("parameters", kAnyNumber)
+      .Out("outputs", kAnyNumber)
+      .Out("step_scopes", kScopes)
+      .Control();
+
+  auto print = ops.Define("print", "In itself. Nothing is printed.")
+                   .In("In")
+                   .Out("Out")
+                   .Infer([](const NoAttrs& /*attrs*/, InferContext& ctx) {
+                     ctx.Output("Out", ctx.In("In"));
+                   })
+                   .Recipe([](const NoAttrs& /*attrs*/, Recipe& r) {
+                     r.Output("Out", r.In("In").Then("assign"));
+                   });
+  for (const char* attr : {"first_n", "is_forward", "message", "print_phase", "print_tensor_layout",
+                           "print_tensor_lod", "print_tensor_name", "print_tensor_shape",
+                           "print_tensor_type", "summarize"}) {
+    print.Ignore(attr);
+  }
+
+  ops.Define("assert", "Has no effect, as no result depends on it. Cond is not tested.")
+      .In("Cond")
+      .In("Data", kAnyNumber)
+      .Ignore("summarize")
+      .Control();
+}
+
+// A rank table is an int64 matrix, with the index and the length of a sequence in each row. Its LoD
+// is that of the levels above those sequences.
+void RegisterSteps(OpRegistry& ops) {
+  using enum Regrouping::Kind;
+  const auto define = [&](const char* type, Regrouping::Kind kind, const char* summary) {
+    return ops.Define<Regrouping>(type, summary, {kind}).Control();
+  };
+  const auto with_table = [&](const char* type, Regrouping::Kind kind, const char* summary) {
+    return define(type, kind, summary).In("X").In("RankTable").Out("Out");
+  };
+  const Range levels = Between(0, 64);
+  define("lod_rank_table", kRankTable,
+         "The index and the length of each sequence at a level of X's LoD, longest first.")
+      .In("X")
+      .Out("Out")
+      .Attr("level", &Regrouping::level, 0, levels);
+  define("max_sequence_len", kLongest, "The first length in RankTable, as int64[1].")
+      .In("RankTable")
+      .Out("Out");
+  with_table("lod_tensor_to_array", kToSteps,
+             "An array whose item t has step t of each sequence that has one, in RankTable's "
+             "order.");
+  with_table("array_to_lod_tensor", kFromSteps, "The inverse of lod_tensor_to_array.");
+  with_table("shrink_rnn_memory", kShrink,
+             "The first rows or sequences of X, one for each length in RankTable above I.")
+      .In("I", {.types = kIndices});
+  with_table("reorder_lod_tensor_by_rank", kReorder,
+             "The rows or sequences of X in RankTable's order.");
+
+  define("split_lod_tensor", kSplit, "The rows or sequences of X where Mask holds, and the others.")
+      .In("X")
+      .In("Mask", {.types = Types<bool>{}})
+      .Out("OutTrue")
+      .Out("OutFalse")
+      .Attr("level", &Regrouping::level, 0, levels);
+  for (const char* type : {"merge_lod_tensor", "merge_lod_tensor_infer"}) {
+    define(type, kMerge,
+           "The inverse of split_lod_tensor. X gives the levels of the LoD above level. An input "
+           "that Mask never chooses may have no value.")
+        .In("X")
+        .In("Mask", {.types = Types<bool>{}})
+        .In("InTrue")
+        .In("InFalse")
+        .Out("Out")
+        .Attr("level", &Regrouping::level, 0, levels);
+  }
 }
 
 void RegisterTensorArrays(OpRegistry& ops) {
@@ -99,6 +181,7 @@ void RegisterTensorArrays(OpRegistry& ops) {
 
 void RegisterControlFlow(OpRegistry& ops) {
   RegisterBranchesAndLoops(ops);
+  RegisterSteps(ops);
   RegisterTensorArrays(ops);
 }
 

@@ -24,4 +24,21 @@ struct ArrayToTensor {
   bool use_stack;
 };
 
+// The operators of DynamicRNN and IfElse, which regroup rows or sequences.
+struct Regrouping {
+  enum class Kind : uint8_t {
+    kRankTable,
+    kLongest,
+    kToSteps,
+    kFromSteps,
+    kShrink,
+    kReorder,
+    kSplit,
+    kMerge,
+  };
+
+  Kind kind;
+  int64_t level = 0;
+};
+
 }  // namespace skiff::ops

@@ -78,7 +78,9 @@ class ControlTest : public testing::Test {
     const Program program(desc);
     const auto run = [&](const Program& which, const Place& place, const Options& options) {
       const Model model(which, weights, {place, {fetch}, options});
-      return Elements(model.Run(FeedsOf(x, n))[0].Cast(DType::kFloat32));
+      Feeds feeds = FeedsOf(x, n);
+      if (which.Inputs().size() == 1) feeds.erase("n");  // An export drops it if it is unused.
+      return Elements(model.Run(feeds)[0].Cast(DType::kFloat32));
     };
     Floats result = run(program, CPUPlace{}, Options::Reference());
     EXPECT_EQ(run(program, CPUPlace{}, {.check_memory = true}), result);
@@ -105,6 +107,66 @@ TEST_F(ControlTest, ALoopCarriesItsVariables) {
   EXPECT_EQ(Run("y", {1, 10}, 3), (Floats{8, 270}));
   EXPECT_EQ(Run("y", {1, 10}, 0), (Floats{1, 10}));
   EXPECT_EQ(Run("x", {1, 10}, 2), (Floats{1, 10}));
+}
+
+TEST_F(ControlTest, AStaticRnnStepsThroughItsInputEitherWay) {
+  // sum += step, where the block's own x and sums are one step of the outer ones.
+  const int block = NewBlock(
+      {Binary("elementwise_add", "old", "rows", "new"), Unary("rnn_memory_helper", "new", "sums")});
+  desc.blocks[block].vars = {{.name = "rows"}, {.name = "old"}, {.name = "new"}, {.name = "sums"}};
+  Add({Unary("reshape2", "x", "rows", {{"shape", Ints{-1, 1}}}),
+       Fill("first", 100, DType::kFloat32),
+       {"recurrent",
+        {{"inputs", {"rows"}}, {"initial_states", {"first"}}},
+        {{"outputs", {"sums"}}},
+        {{"sub_block", BlockRef{block}}, {"ex_states", Names{"old"}}, {"states", Names{"new"}}}}});
+  EXPECT_EQ(Run("sums", {1, 2, 4}, 0), (Floats{101, 103, 107}));
+  desc.blocks[0].ops.back().SetAttr("reverse", true);
+  EXPECT_EQ(Run("sums", {1, 2, 4}, 0), (Floats{107, 106, 104}));
+  desc.blocks[0].ops.back().SetAttr("states", Names{});
+  EXPECT_TRUE(Refuses("sums", 0, "1 initial_states, 1 ex_states and 0 states"));
+}
+
+TEST_F(ControlTest, ADynamicRnnRunsEachSequenceForItsOwnLength) {
+  const auto with_table = [](const char* type, const char* x, const char* out) {
+    return OpDesc{type, {{"X", {x}}, {"RankTable", {"table"}}}, {{"Out", {out}}}};
+  };
+  OpDesc shrink = with_table("shrink_rnn_memory", "sum", "sum");
+  shrink.inputs.push_back({"I", {"i"}});
+  Add({Unary("lod_reset", "x", "ragged", {{"target_lod", Ints{0, 1, 1, 4, 6}}}),
+       Unary("lod_rank_table", "ragged", "table"),
+       {"max_sequence_len", {{"RankTable", {"table"}}}, {{"Out", {"n"}}}},
+       with_table("lod_tensor_to_array", "ragged", "list"),
+       {"assign_value",
+        {},
+        {{"Out", {"first"}}},
+        {{"shape", Ints{4}}, {"fp32_values", Floats{100, 200, 300, 400}}}},
+       with_table("reorder_lod_tensor_by_rank", "first", "sum")});
+  AddLoop({Indexed("read_from_array", "list", "i", "step"), shrink,
+           Binary("elementwise_add", "sum", "step", "sum"),
+           Indexed("write_to_array", "sum", "i", "part")});
+  Add({with_table("array_to_lod_tensor", "part", "sums"),
+       Unary("sequence_pool", "sums", "last", {{"pooltype", "LAST"}})});
+  EXPECT_EQ(Run("sums", {1, 2, 3, 4, 5, 6}, 0), (Floats{101, 302, 305, 309, 405, 411}));
+  EXPECT_EQ(Run("last", {1, 2, 3, 4, 5, 6}, 0), (Floats{101, 0, 309, 411}));
+  Add({Unary("lod_rank_table", "x", "none"), Unary("assign", "x", "table"),
+       with_table("reorder_lod_tensor_by_rank", "x", "wrong")});
+  EXPECT_TRUE(Refuses("none", 0, "has no LoD level 0"));
+  EXPECT_TRUE(Refuses("wrong", 0, "is no result of lod_rank_table"));
+}
+
+TEST_F(ControlTest, IfElseSplitsRowsAndMergesThemAgain) {
+  Add({Fill("zero", 0, DType::kFloat32),
+       Binary("less_than", "x", "zero", "mask"),
+       {"split_lod_tensor",
+        {{"X", {"x"}}, {"Mask", {"mask"}}},
+        {{"OutTrue", {"below"}}, {"OutFalse", {"above"}}}},
+       Unary("scale", "below", "scaled", {{"scale", 10.0f}}),
+       {"merge_lod_tensor",
+        {{"X", {"x"}}, {"Mask", {"mask"}}, {"InTrue", {"scaled"}}, {"InFalse", {"above"}}},
+        {{"Out", {"y"}}}}});
+  EXPECT_EQ(Run("y", {1, -2, -3, 4}, 0), (Floats{1, -20, -30, 4}));
+  EXPECT_EQ(Run("y", {1, 2}, 0), (Floats{1, 2}));
 }
 
 TEST_F(ControlTest, ACarriedVariableMayChangeItsShapeRankAndType) {

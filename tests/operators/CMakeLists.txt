@@ -1,4 +1,5 @@
 skiff_add_test(operators_test
+  composite_test.cc
   conv_test.cc
   coverage.cc
   detection_test.cc

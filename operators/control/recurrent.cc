@@ -1,0 +1,140 @@
+#include "operators/control/recurrent.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "framework/check.h"
+#include "framework/footprint.h"
+
+namespace skiff::ops {
+namespace {
+
+using Variables = std::vector<std::string>;
+
+template <typename T>
+T AttrOr(const OpDesc& op, const char* name, T fallback = {}) {
+  const Attribute* attribute = op.FindAttr(name);
+  if (attribute == nullptr) return fallback;
+  const T* value = std::get_if<T>(attribute);
+  if (value == nullptr)
+    Fail(ErrorKind::kType, "attribute {} has the type {}", name, TypeName(*attribute));
+  return *value;
+}
+
+OpDesc Step(const char* type, std::vector<SlotDesc> inputs, const std::string& out,
+            std::vector<AttrDesc> attrs = {}) {
+  return {type, std::move(inputs), {{"Out", {out}}}, std::move(attrs)};
+}
+
+// The block has variables of its own with the names of the operator's inputs and outputs, which
+// hold one step of those. So the loop reaches the whole ones under new names.
+class RecurrentLoop {
+ public:
+  RecurrentLoop(const OpDesc& op, BlockDesc& outer, BlockDesc& body, int32_t block)
+      : outer_(outer), body_(body), block_(block) {
+    Require(!op.Input("inputs").empty(), "it has no inputs to step through");
+    Count(op.Input("inputs").front(), AttrOr<bool>(op, "reverse"));
+    for (const std::string& name : op.Input("inputs")) ReadSteps(name);
+    const auto old_states = AttrOr<Variables>(op, "ex_states");
+    const auto new_states = AttrOr<Variables>(op, "states");
+    const auto& first_states = op.Input("initial_states");
+    Require(old_states.size() == first_states.size() && new_states.size() == first_states.size(),
+            "it has {} initial_states, {} ex_states and {} states", first_states.size(),
+            old_states.size(), new_states.size());
+    for (size_t i = 0; i < first_states.size(); ++i)
+      Carry(first_states[i], old_states[i], new_states[i]);
+    for (const std::string& name : op.Output("outputs")) CollectSteps(name);
+  }
+
+  // Completes the block. Returns the operators that take the place of the one.
+  std::vector<OpDesc> Finish() {
+    body_.ops.insert(body_.ops.begin(), start_.begin(), start_.end());
+    body_.ops.insert(body_.ops.end(), end_.begin(), end_.end());
+    body_.ops.push_back(Step("increment", {{"X", {turn_}}}, turn_));
+    body_.ops.push_back(
+        before_.emplace_back(Step("less_than", {{"X", {turn_}}, {"Y", {count_}}}, more_)));
+    before_.push_back({"while", {{"Condition", {more_}}}, {}, {{"sub_block", BlockRef{block_}}}});
+    before_.insert(before_.end(), after_.begin(), after_.end());
+    return std::move(before_);
+  }
+
+ private:
+  std::string Name(std::string_view stem) const { return Format("{}@RECURRENT@{}", stem, block_); }
+
+  std::string Local(const std::string& name) {
+    if (body_.FindVar(name) == nullptr) body_.vars.push_back({.name = name});
+    return name;
+  }
+
+  void Count(const std::string& input, bool reverse) {
+    const Dims zero = {0};
+    before_ = {Step("shape", {{"Input", {input}}}, count_),
+               Step("slice", {{"Input", {count_}}}, count_,
+                    {{"axes", zero}, {"starts", zero}, {"ends", Dims{1}}}),
+               Step("fill_zeros_like", {{"X", {count_}}}, turn_)};
+    Local(place_);
+    if (!reverse) {
+      start_ = {Step("assign", {{"X", {turn_}}}, place_)};
+      return;
+    }
+    start_ = {Step("elementwise_sub", {{"X", {count_}}, {"Y", {turn_}}}, place_),
+              Step("increment", {{"X", {place_}}}, place_, {{"step", -1.0f}})};
+  }
+
+  // A gather, unlike a slice, needs no new plan for each step.
+  void ReadSteps(const std::string& name) {
+    before_.push_back(Step("assign", {{"X", {name}}}, Name(name)));
+    start_.push_back(Step("gather", {{"X", {Name(name)}}, {"Index", {place_}}}, Local(name)));
+    start_.push_back(Step("squeeze2", {{"X", {name}}}, name, {{"axes", Dims{0}}}));
+  }
+
+  void Carry(const std::string& first, const std::string& old, const std::string& next) {
+    before_.push_back(Step("assign", {{"X", {first}}}, Name(old)));
+    start_.push_back(Step("assign", {{"X", {Name(old)}}}, Local(old)));
+    end_.push_back(Step("assign", {{"X", {next}}}, Name(old)));
+  }
+
+  void CollectSteps(const std::string& name) {
+    const std::string array = Name(name + "@STEPS");
+    outer_.vars.push_back({.name = array, .kind = VarKind::kTensorArray});
+    end_.push_back(Step("write_to_array", {{"X", {Local(name)}}, {"I", {place_}}}, array));
+    after_.push_back(Step("tensor_array_to_tensor", {{"X", {array}}}, name, {{"use_stack", true}}));
+  }
+
+  BlockDesc &outer_, &body_;
+  int32_t block_;
+  std::string count_ = Name("@count"), turn_ = Name("@turn"), place_ = Name("@place"),
+              more_ = Name("@more");
+  std::vector<OpDesc> before_, after_;  // the loop
+  std::vector<OpDesc> start_, end_;     // of each turn
+};
+
+bool IsRecurrent(const OpDesc& op) { return op.type == "recurrent"; }
+
+}  // namespace
+
+std::optional<Program> WriteOutRecurrent(const Program& program) {
+  const auto has_one = [](const BlockDesc& block) {
+    return std::ranges::any_of(block.ops, IsRecurrent);
+  };
+  if (std::ranges::none_of(program.desc().blocks, has_one)) return std::nullopt;
+  ProgramDesc desc = program.desc();
+  for (size_t at = 0; at < desc.blocks.size(); ++at) {
+    BlockDesc& block = desc.blocks[at];
+    std::vector<OpDesc> ops;
+    for (size_t i = 0; i < block.ops.size(); ++i) {
+      AtOp(block, i, [&](const OpDesc& op) {
+        if (!IsRecurrent(op)) return ops.push_back(op);
+        const int32_t body = AttrOr(op, "sub_block", BlockRef{-1}).index;
+        Require(std::cmp_greater(body, at) && body < std::ssize(desc.blocks),
+                "attribute sub_block is {}, expected a block after its own", body);
+        std::ranges::move(RecurrentLoop(op, block, desc.blocks[body], body).Finish(),
+                          std::back_inserter(ops));
+      });
+    }
+    block.ops = std::move(ops);
+  }
+  return Program(std::move(desc));
+}
+
+}  // namespace skiff::ops

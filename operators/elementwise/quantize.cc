@@ -1,0 +1,100 @@
+// What training for quantisation leaves in a model: floats that are rounded to the levels of an
+// integer of bit_length bits. Gradients pass straight through, as in Paddle.
+
+#include "operators/families.h"
+
+namespace skiff::ops {
+namespace {
+
+struct FakeQuantize {
+  int64_t bit_length = 8, quant_axis = 0, round_type = 1;
+  bool is_test = true;
+
+  // `scale` is the magnitude of the last level, and is broadcast from `axis` on.
+  Term Rounded(const Term& x, const Term& scale, int axis) const {
+    const auto levels = static_cast<float>((1 << (bit_length - 1)) - 1);
+    // A channel of zeros stays that.
+    const Term inverse = scale.Then("clip", {{"min", 1e-30f}, {"max", 3e38f}}).Then("reciprocal");
+    const Term steps = Combine("elementwise_mul", x, inverse, axis) * levels;
+    const Term clipped =
+        steps.Then("clip", {{"min", round_type == 0 ? -levels - 1 : -levels}, {"max", levels}});
+    return Combine("elementwise_mul", Whole(clipped), scale * (1 / levels), axis);
+  }
+
+  // Which way `round` takes a half depends on the program's version, so it is not used.
+  Term Whole(const Term& x) const {
+    const Term size = x.Then("abs");
+    Term whole = (size + 0.5f).Then("floor");
+    if (round_type == 0) {
+      const Term is_half = whole - (size + -0.5f).Then("ceil");
+      const Term is_odd = whole - (whole * 0.5f).Then("floor") * 2;
+      whole = whole - is_half * is_odd;
+    }
+    return whole * x.Then("sign");
+  }
+};
+
+void QuantizeByScale(const FakeQuantize& attrs, Recipe& r) {
+  if (!attrs.is_test) Fail(ErrorKind::kUnsupported, "it keeps no statistics, so is_test must hold");
+  r.Output("Out", attrs.Rounded(r.In("X"), r.In("InScale"), -1));
+}
+
+void QuantizeByLargest(const FakeQuantize& attrs, Recipe& r) {
+  const Term largest = r.In("X").Then("abs").Then("reduce_max", {{"reduce_all", true}});
+  r.Output("Out", attrs.Rounded(r.In("X"), largest, -1));
+}
+
+void QuantizeByChannel(const FakeQuantize& attrs, Recipe& r) {
+  Term largest = r.In("X").Then("abs");
+  if (attrs.quant_axis == 1) largest = largest.Then("reduce_max", {{"dim", Dims{0}}});
+  largest =
+      largest.Then("reshape2", {{"shape", Dims{0, -1}}}).Then("reduce_max", {{"dim", Dims{1}}});
+  r.Output("Out", attrs.Rounded(r.In("X"), largest, static_cast<int>(attrs.quant_axis)));
+}
+
+// The outputs besides Out are statistics, which inference neither reads nor changes.
+OpDefiner<FakeQuantize> DefineQuantizer(OpRegistry& ops, const char* type, const char* summary) {
+  constexpr SlotOptions kUnused{.optional = true, .use = Use::kNone};
+  return ops.Define<FakeQuantize>(type, summary)
+      .Types(kFloats)
+      .In("X")
+      .In("InAccum", kUnused)
+      .In("InState", kUnused)
+      .Out("Out")
+      .Out("OutScale", kUnused)
+      .Out("OutAccum", kUnused)
+      .Out("OutState", kUnused)
+      .Attr("bit_length", &FakeQuantize::bit_length, 8, Between(2, 16))
+      .Attr("round_type", &FakeQuantize::round_type, 1, Between(0, 1))
+      .Ignore("moving_rate")
+      .Writes([](const FakeQuantize& /*attrs*/, std::string_view slot) { return slot == "Out"; })
+      .Infer(InferLikeX)
+      .Backward([](const FakeQuantize& /*attrs*/, Recipe& r) {
+        r.Output("X@GRAD", r.In("Out@GRAD"));
+        r.Output("InScale@GRAD", {});
+      });
+}
+
+}  // namespace
+
+void RegisterQuantizers(OpRegistry& ops) {
+  DefineQuantizer(ops, "fake_quantize_dequantize_moving_average_abs_max",
+                  "X at the nearest of the levels that span ±InScale. A half goes to the even "
+                  "level if round_type is 0, and otherwise away from zero.")
+      .In("InScale")
+      .Attr("is_test", &FakeQuantize::is_test, false)
+      .Recipe(QuantizeByScale);
+  DefineQuantizer(ops, "fake_quantize_dequantize_abs_max",
+                  "X at the nearest of the levels that span its largest magnitude.")
+      .Recipe(QuantizeByLargest);
+  DefineQuantizer(ops, "fake_channel_wise_quantize_dequantize_abs_max",
+                  "As fake_quantize_dequantize_abs_max, for each slice along quant_axis.")
+      .Attr("quant_axis", &FakeQuantize::quant_axis, 0, Between(0, 1))
+      .Recipe(QuantizeByChannel);
+  DefineQuantizer(ops, "moving_average_abs_max_scale", "X itself.")
+      .Recipe([](const FakeQuantize& /*attrs*/, Recipe& r) {
+        r.Output("Out", r.In("X").Then("assign"));
+      });
+}
+
+}  // namespace skiff::ops

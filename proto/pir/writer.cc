@@ -1,5 +1,6 @@
 #include "proto/pir/writer.h"
 
+#include <algorithm>
 #include <ranges>
 #include <set>
 #include <unordered_set>
@@ -24,8 +25,8 @@ std::vector<T> ListOf(const std::vector<Scalar>& values) {
   return list;
 }
 
-}  // namespace
-
+// The numbers of assign_value, in the list for their type. Paddle takes the one list for all types
+// only from a program that names the version of its operators.
 AttrDesc ValuesAttr(DType dtype, const std::vector<Scalar>& values) {
   switch (dtype) {
     case DType::kBool: return {"bool_values", ListOf<int32_t>(values)};
@@ -36,6 +37,8 @@ AttrDesc ValuesAttr(DType dtype, const std::vector<Scalar>& values) {
     default: return {"values", values};
   }
 }
+
+}  // namespace
 
 Writer::Writer() {
   program_.version = 3'000'000;
@@ -86,6 +89,18 @@ void Writer::Fill(const std::string& to, const Dims& shape, double value) {
 }
 
 void Writer::Fill(const std::string& to, const Dims& shape, const std::vector<Scalar>& values) {
+  // Paddle 3 reads no list of doubles from a .pdmodel, and Paddle 2 none of halves.
+  const DType dtype = TypeOf(to);
+  if (dtype == DType::kFloat64 || dtype == DType::kFloat16) {
+    const std::vector<double> wide = ListOf<double>(values);
+    if (wide.size() == 1 && std::ranges::count(shape, 1) == std::ssize(shape))
+      return Fill(to, shape, wide.front());
+    if (dtype == DType::kFloat16 || std::ranges::equal(wide, ListOf<float>(values))) {
+      const std::string narrow = Temporary({.name = {}});
+      Fill(narrow, shape, values);
+      return Cast(narrow, to);
+    }
+  }
   Emit({"assign_value",
         {},
         {{"Out", {to}}},

@@ -8,10 +8,6 @@
 
 namespace skiff::pir {
 
-// The numbers of assign_value or set_value, in the list for their type. Paddle takes the one list
-// for all types only from a program that names the version of its operators.
-AttrDesc ValuesAttr(DType dtype, const std::vector<Scalar>& values);
-
 // Appends variables and operators to the innermost open block of a program, in the form that
 // Paddle 2 loads.
 class Writer {

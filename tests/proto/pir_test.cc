@@ -112,6 +112,75 @@ TEST(Pir, ARangeHasTheTypeOfItsResult) {
   EXPECT_EQ(Elements(RunJson(json, {10})), (Floats{11, 11.5f, 12, 12.5f}));
 }
 
+TEST(Pir, PoppingShortensTheArrayItself) {
+  const std::string array = Tagged("1.t_dense_tensor_array", R"([{"#":"0.t_f32"},[-1],"NCHW"])");
+  const auto without = [&](const std::string& index) {
+    Names ops = {Op("1.create_array", {}, {2}, {}, array)};
+    for (const int i : {0, 1, 2}) {
+      ops.push_back(Full(10 + i, std::to_string(i), "i64"));
+      ops.push_back(Full(20 + i, std::to_string(i + 5)));
+      ops.push_back(Op("1.array_write_", {2, 20 + i, 10 + i}, {30 + i}, {}, array));
+    }
+    ops.push_back(R"({"#":"1.array_pop","I":[{"%":2}],"O":[{"%":3,"TT":)" + array +
+                  R"(},{"%":4,"TT":)" + Type() + R"(}],"A":[)" + Attr("index", "0.a_i32", index) +
+                  "]}");
+    ops.push_back(Op("1.array_to_tensor", {2}, {5}));
+    ops.push_back(Op("1.multiply", {5, 4}, {6}));
+    return Elements(RunJson(Json(ops, 6), {0}));
+  };
+  EXPECT_EQ(without("-1"), (Floats{35, 42}));
+  EXPECT_EQ(without("0"), (Floats{30, 35}));
+  EXPECT_TRUE(Throws(ErrorKind::kUnsupported, "pd_op.array_pop", [&] { without("1"); }));
+}
+
+TEST(Pir, NumbersAndBoundsAreWrittenAsPaddle2ReadsThem) {
+  const auto list = [](const std::string& name, const std::string& kind, const std::string& item) {
+    return Attr(name, "0.a_array", List({Tagged(kind, item)}));
+  };
+  const std::string json =
+      Json({Full(2, "0", "i64"), Full(3, "1", "i64"), Full(4, "-1", "i64"),
+            Full(5, "-2147483648", "i64"),
+            Op("1.set_value", {1, 2, 3, 3}, {6},
+               {list("axes", "0.a_i64", "0"), list("shape", "0.a_i64", "1"),
+                list("values", "0.a_f64", "9.5")}),
+            Op("1.strided_slice", {6, 4, 5, 4}, {7}, {list("axes", "0.a_i32", "0")})},
+           7);
+  EXPECT_EQ(Elements(RunJson(json, {1, 2, 3})), (Floats{3, 2, 9.5f}));
+  const Program program = ParseProgram(json);
+  for (const OpDesc& op : program.global_block().ops) {
+    EXPECT_TRUE(op.type != "set_value" || op.Input("ValueTensor").size() == 1);
+    EXPECT_TRUE(op.type != "strided_slice" ||
+                *op.FindAttr("strides") == Attribute(std::vector<int32_t>{1}));
+  }
+}
+
+TEST(Pir, ASliceWithComputedBoundsStillHasTheirAttributes) {
+  const Attribute unknown = std::vector<int32_t>{-1};
+  const std::string json =
+      Json({Full(2, "1", "i64"), Op("1.shape64", {1}, {3}, {}, Type("i64", "[1]")),
+            Op("1.slice", {1, 2, 3}, {4},
+               {Attr("axes", "1.a_intarray", "[0]"), Attr("infer_flags", "1.a_intarray", "[1]")})},
+           4);
+  EXPECT_EQ(Elements(RunJson(json, {1, 2, 3})), (Floats{2, 3}));
+  const Program program = ParseProgram(json);
+  const OpDesc& slice = *std::ranges::find(program.global_block().ops, "slice", &OpDesc::type);
+  EXPECT_EQ(*slice.FindAttr("ends"), unknown);
+  EXPECT_EQ(*slice.FindAttr("infer_flags"), unknown);
+}
+
+TEST(Pir, CountsOfBoxesMayBeInt64) {
+  const auto filled = [](int id, const std::string& shape) {
+    return Op("1.full", {}, {id},
+              {Attr("shape", "1.a_intarray", shape), Attr("value", "0.a_f64", "1")});
+  };
+  const std::string json =
+      Json({filled(2, "[1,1,4,4]"), filled(3, "[1,4]"), Full(4, "1", "i64"),
+            Op("1.roi_align", {2, 3, 4}, {5},
+               {Attr("pooled_height", "0.a_i32", "1"), Attr("pooled_width", "0.a_i32", "1")})},
+           5);
+  EXPECT_EQ(Elements(RunJson(json, {0})), Floats{1});
+}
+
 TEST(Pir, ABoundOfClipMayBeComputed) {
   const std::string json =
       Json({Full(2, "0"), Op("1.mean_all", {1}, {3}), Op("1.clip", {1, 2, 3}, {4})}, 4);

@@ -71,13 +71,17 @@ GROUPS = {
         F.sequence_mask(i); P.assign(x); P.meshgrid(m[0], m[1, :3])"""),
     "indexing": lines("""
         x[0]; x[-1, 1:3]; x[:, n]; x[:, -n:]; x[..., ::2]; x[:, ::-1]; x[:, None, :, n:5:n]
+        x[:, 2::-1]; x[..., -2:0:-2]; x[:, ::2, :-5:-3]
         x[:, i]; x[x > 0.5]; m[i, i]; P.gather(x, i, 1); P.gather_nd(m, i[:2])
         P.index_select(x, i, 2); P.index_sample(m[:1], i[None])
         P.take_along_axis(m, i[None], 1); P.nonzero(x > 0.9); P.scatter(m, i, m[:3] * 2, False)
         P.scatter_nd_add(m, i[:, None], m[:3]); F.embedding(i, m)
         P.put_along_axis(m, i[None, :1], m[:1, :1], 1); P.masked_select(x, x > 0.5)
         put(x + 0, np.s_[:, 1:3], 5.0); put(x + 0, np.s_[:, n], y[:, 0])
-        put(m + 0, np.s_[::2], m[1])"""),
+        put(m + 0, np.s_[::2], m[1]); put(x + 0, x > 0.5, 2.0); put(x + 0, x > 5, 2.0)
+        put(x + 0, np.s_[:, i], y[:, :1]); P.index_put(m, (i, i - 4), m[0, :3], True)
+        P.index_put(x, (x[:, :, 0, 0] > 0,), y[0, 0])
+        P.index_put(m, (i[:, None], i), m[0, :1])"""),
     "shapes": lines("""
         x.reshape([0, -1]); x.reshape([n, -1, 5]); x.reshape(P.shape(y)); x.flatten(1, 2)
         x.tril(1); x.unsqueeze([0, -1]); x[:, :1].squeeze(1); x[:, :1].squeeze()
@@ -105,6 +109,10 @@ GROUPS = {
         F.layer_norm(x, [5], p[0, 0, 0], y[0, 0, 0]); F.instance_norm(x, weight=m[0], bias=m[1])
         F.batch_norm(x, m[0] + 1, m[1] + 2, m[2], m[3]); F.local_response_norm(x, 3)
         F.pixel_shuffle(x, 2); F.pixel_unshuffle(x[..., :4], 2); F.channel_shuffle(x, 2)
+        F.conv3d(x[:, None], y[:, None, :2, :3, :3], stride=2, padding=1); F.maxout(x, 2)
+        F.conv3d_transpose(x[:, None], y[None, :, :2, :3, :3], stride=2, output_padding=1)
+        F.temporal_shift(x, 2); P.addmm(m[:1], m, m, 0.5, 2.0); P.mv(m, m[0])
+        P.linalg.norm(x, 'fro', [1, 2])
         norm(x); F.cross_entropy(m[:3], i); F.grid_sample(x, y[..., :2])
         F.affine_grid(x[:, 0, :2, :3], [2, 1, 3, 4])"""),
     "detection": lines("""
@@ -119,6 +127,9 @@ GROUPS = {
 }
 if release.MAJOR > 2:  # 2.6 crashes on the first, and refuses the second.
     GROUPS["detection"].append("V.psroi_pool(x, boxes(m), counts(), 1)")
+    GROUPS["detection"] += lines("""
+        V.roi_align(x, boxes(m), counts().astype('int64'), 2)
+        V.distribute_fpn_proposals(boxes(m) * 60, 2, 4, 3, 200, rois_num=P.shape(m)[:1])""")
     GROUPS["layers"].append("F.interpolate(x, [n, n * 4])")
 
 

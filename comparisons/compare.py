@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-import calls
 import exports
+import loops
 import release
 import training
 import zoo
@@ -43,10 +43,14 @@ def checks(options: argparse.Namespace) -> Iterator[tuple[str, Callable[[], floa
             module = draw_op.__module__.split(".")[-1]
             yield f"op/{module}/{name}", partial(check_op, name, draw_op)
     if release.MAJOR > 1:
+        calls = importlib.import_module("calls")  # which Paddle 1.8 cannot import
         for name in calls.GROUPS:
             yield f"call/{name}", partial(calls.compare, skiff, name, draw_of(name, options))
         for name in exports.MODELS:
             yield f"export/{name}", partial(exports.compare, skiff, name, draw_of(name, options))
+    else:
+        for name in loops.MODELS:
+            yield f"export/{name}", partial(loops.compare, skiff, name, draw_of(name, options))
     if release.MAJOR < 3:
         yield "export/training", partial(training.compare, skiff, draw_of("training", options))
     for name, entry in zoo.MODELS.items():

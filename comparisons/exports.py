@@ -137,6 +137,27 @@ def loop(d: Draw, turns: int = 6) -> Export:
     return Decoder(), [d.floats([3, 4]), np.array(turns)]
 
 
+def queue(d: Draw) -> Export:
+    """A list that loses an item at each end, and an assertion."""
+
+    class Queue(paddle.nn.Layer):  # type: ignore[misc]
+        def __init__(self) -> None:
+            super().__init__()
+            self.step = paddle.nn.Linear(4, 4)
+
+        def forward(self, x: paddle.Tensor, count: paddle.Tensor) -> tuple[paddle.Tensor, ...]:
+            items = []
+            for _ in range(count):
+                assert count > 2
+                x = self.step(x)
+                items.append(x)
+            last = items.pop()
+            first = items.pop(0)
+            return paddle.concat(items), last - first
+
+    return Queue(), [d.floats([3, 4]), np.array(5)]
+
+
 def recurrent(name: str, d: Draw) -> Export:
     class Tagger(paddle.nn.Layer):  # type: ignore[misc]
         def __init__(self) -> None:
@@ -155,6 +176,7 @@ MODELS: dict[str, Callable[[Draw], Export]] = {
     "encoder": encoder,
     "loop": loop,
     "loop_of_no_turn": partial(loop, turns=0),
+    "queue": queue,
     "spatial_transformer": spatial_transformer,
 }
 

@@ -54,7 +54,8 @@ class PaddleModel:
 
     def results(self) -> dict[str, tuple[str, Any]]:
         """By skiff's name and in order: each operator's type, and what to fetch for its result."""
-        ops = self.program.global_block().ops
+        block = self.program.global_block()
+        ops = block.ops
         if self.file.suffix != ".json":
             return {
                 op.output(slot)[0]: (op.type, op.output(slot)[0])
@@ -62,7 +63,8 @@ class PaddleModel:
                 for slot in op.output_names
                 if slot in ("Out", "Output", "Y", "Hidden", "Boxes", "OutputBox", "RpnRois")
                 and len(op.output(slot)) == 1
-                and op.type not in ("feed", "fetch", "conditional_block", "while", "write_to_array")
+                and op.type not in ("feed", "fetch", "conditional_block", "while")
+                and block.var(op.output(slot)[0]).type == fluid.core.VarDesc.VarType.LOD_TENSOR
             }
         listed = json.loads(self.file.read_text())["program"]["regions"][0]["blocks"][0]["ops"]
         return {

@@ -277,3 +277,27 @@ def cumsum(d: Draw) -> Op:
     x, flatten = d.floats(d.shape()), d.flag()
     attrs = {"axis": -1 if flatten else d.axis(x.ndim), "exclusive": d.flag(), "reverse": d.flag()}
     return Op("cumsum", {"X": x}, {**attrs, "flatten": flatten}, grads=["X"])
+
+
+@case()
+def fake_quantize_by_scale(d: Draw) -> Op:
+    inputs = {"X": d.floats(d.shape()), "InScale": d.floats([1], 0.5, 1.5)}
+    attrs = {"is_test": True, "bit_length": d.choice(4, 8), "round_type": d.size(0, 1)}
+    return Op("fake_quantize_dequantize_moving_average_abs_max", inputs, attrs)
+
+
+@case()
+def fake_quantize_by_largest(d: Draw) -> Op:
+    attrs = {"bit_length": d.choice(4, 8)}
+    return Op("fake_quantize_dequantize_abs_max", {"X": d.floats(d.shape())}, attrs)
+
+
+@case()
+def fake_quantize_by_channel(d: Draw) -> Op:
+    attrs = {"quant_axis": d.size(0, 1), "round_type": d.size(0, 1)}
+    return Op("fake_channel_wise_quantize_dequantize_abs_max", {"X": d.floats(d.shape(2))}, attrs)
+
+
+@case()
+def moving_average_abs_max_scale(d: Draw) -> Op:
+    return Op("moving_average_abs_max_scale", {"X": d.floats(d.shape())}, {"is_test": True})

@@ -108,3 +108,40 @@ def viterbi_decode(d: Draw) -> Op:
         "Length": d.ints([batch], 1, steps),
     }
     return Op("viterbi_decode", inputs, {"include_bos_eos_tag": d.flag()}, ["Scores", "Path"])
+
+
+@case(1, 2)
+def gru_unit(d: Draw) -> Op:
+    rows, size = d.size(), d.size(1, 20)
+    inputs = {
+        "Input": d.floats([rows, 3 * size]),
+        "HiddenPrev": d.floats([rows, size]),
+        "Weight": d.floats([size, 3 * size], -0.4, 0.4),
+    }
+    if d.flag():
+        inputs["Bias"] = d.floats([1, 3 * size])
+    attrs = {"activation": d.size(0, 3), "gate_activation": d.size(0, 3), "origin_mode": d.flag()}
+    return Op("gru_unit", inputs, attrs, ["Hidden", "Gate", "ResetHiddenPrev"])
+
+
+@case(1)
+def lstm_unit(d: Draw) -> Op:
+    rows, size = d.size(), d.size()
+    inputs = {"X": d.floats([rows, 4 * size]), "C_prev": d.floats([rows, size])}
+    return Op("lstm_unit", inputs, {"forget_bias": d.real(0, 1)}, ["H", "C"])
+
+
+@case(1, 2)
+def gather_tree(d: Draw) -> Op:
+    shape = d.sizes(3)
+    return Op(
+        "gather_tree", {"Ids": d.ints(shape, 0, 99), "Parents": d.ints(shape, 0, shape[2] - 1)}
+    )
+
+
+@case(1)
+def cos_sim(d: Draw) -> Op:
+    x = ragged(d, d.size())
+    x.array[0] *= d.choice(1, 1e-5, 0)
+    y = d.floats([d.choice(1, len(x.array)), x.array.shape[1]])
+    return Op("cos_sim", {"X": x, "Y": y}, {}, ["Out"])

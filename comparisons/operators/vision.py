@@ -203,3 +203,46 @@ def prelu(d: Draw) -> Op:
     alpha = d.floats({"all": [1], "channel": [channels], "element": [1, *x.shape[1:]]}[mode])
     attrs = {"mode": mode, "data_format": layout}
     return Op("prelu", {"X": x, "Alpha": alpha}, attrs, grads=["X", "Alpha"])
+
+
+def volume_convolution(d: Draw, transposed: bool) -> Op:
+    groups, last = d.size(1, 2), d.flag()
+    channels, sides = groups * d.size(1, 3), d.sizes(3, 5, 7)
+    x = d.floats([d.size(1, 2), *([*sides, channels] if last else [channels, *sides])])
+    leading = [channels, d.size(1, 3)] if transposed else [groups * 2, channels // groups]
+    attrs = {
+        "strides": d.sizes(3, 1, 2),
+        "paddings": d.sizes(d.choice(3, 6), 0, 1),
+        "dilations": d.sizes(3, 1, 2),
+        "groups": groups,
+        "padding_algorithm": d.choice("EXPLICIT", "EXPLICIT", "SAME", "VALID"),
+        "data_format": ("NHWC" if transposed else "NDHWC") if last else "NCHW",
+    }
+    inputs = {"Input": x, "Filter": d.floats([*leading, *d.sizes(3, 1, 3)])}
+    return Op("conv3d_transpose" if transposed else "conv3d", inputs, attrs, ["Output"])
+
+
+@case()
+def conv3d(d: Draw) -> Op:
+    return volume_convolution(d, transposed=False)
+
+
+@case()
+def conv3d_transpose(d: Draw) -> Op:
+    return volume_convolution(d, transposed=True)
+
+
+@case()
+def maxout(d: Draw) -> Op:
+    shape, groups, axis = d.sizes(4), d.size(2, 3), d.choice(1, 3, -1)
+    shape[axis] *= groups
+    return Op("maxout", {"X": d.floats(shape)}, {"groups": groups, "axis": axis})
+
+
+@case()
+def temporal_shift(d: Draw) -> Op:
+    frames = d.size()
+    x = d.floats([frames * d.size(1, 2), *d.sizes(3, 1, 12)])
+    ratio, layout = d.choice(0.25, 0.125, 0.1, 0.3), d.choice("NCHW", "NHWC")
+    attrs = {"seg_num": frames, "shift_ratio": ratio, "data_format": layout}
+    return Op("temporal_shift", {"X": x}, attrs)

@@ -31,6 +31,9 @@ set(cxx_flags -Wall -Wextra -Wpedantic -Wshadow -Wnon-virtual-dtor -Wimplicit-fa
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   list(APPEND cxx_flags -Wno-restrict)  # GCC bug 105329: a false alarm on "text" + std::string
 endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  list(APPEND cxx_flags -Wno-deprecated-declarations)  # It finds one inside GCC 12's stable_sort.
+endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND SKIFF_UNITY_BUILD)
   list(APPEND cxx_flags -Wno-subobject-linkage)  # It takes an included source for a header.
 endif()

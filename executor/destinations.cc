@@ -34,7 +34,7 @@ std::vector<const Destination*> FindDestinations(const Feeds& into,
     for (const Feeds* others : {&feeds, &into}) {
       for (const auto& [other, tensor] : *others) {
         Require(&tensor == &memory || !Overlap(memory, tensor),
-                "the memory for the output \"{}\" overlaps that of \"{}\"", name, other);
+                R"(the memory for the output "{}" overlaps that of "{}")", name, other);
       }
     }
     found[static_cast<size_t>(output - outputs.begin())] = &destination;

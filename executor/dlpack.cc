@@ -52,8 +52,7 @@ void RequireRowMajor(const Dims& dims, const int64_t* strides) {
 
 struct Exported {
   LoDTensor tensor;
-  Dims dims = tensor.dims();
-  DLManagedTensor managed{};
+  Dims dims;
 };
 
 }  // namespace
@@ -83,8 +82,8 @@ DLManagedTensor* ToDLPack(const LoDTensor& tensor) {
   const auto* gpu = std::get_if<CUDAPlace>(&place);
   const uint8_t code =
       std::ranges::find(kDlCodes, tensor.dtype(), &std::pair<DType, uint8_t>::first)->second;
-  auto* exported = new Exported{tensor};
-  exported->managed = {
+  auto exported = std::make_unique<Exported>(Exported{tensor, tensor.dims()});
+  return new DLManagedTensor{
       .dl_tensor = {.data = tensor.address(),
                     .device = gpu != nullptr ? DLDevice{kDLCUDA, gpu->device} : DLDevice{kDLCPU, 0},
                     .ndim = tensor.rank(),
@@ -92,9 +91,11 @@ DLManagedTensor* ToDLPack(const LoDTensor& tensor) {
                     .shape = exported->dims.data(),
                     .strides = nullptr,
                     .byte_offset = 0},
-      .manager_ctx = exported,
-      .deleter = [](DLManagedTensor* self) { delete static_cast<Exported*>(self->manager_ctx); }};
-  return &exported->managed;
+      .manager_ctx = exported.release(),
+      .deleter = [](DLManagedTensor* self) {
+        delete static_cast<Exported*>(self->manager_ctx);
+        delete self;
+      }};
 }
 
 }  // namespace skiff

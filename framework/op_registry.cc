@@ -42,6 +42,7 @@ template <typename T>
 std::string ValueText(const T& value) {
   if constexpr (kIsList<T>) {
     std::vector<std::string> items;
+    items.reserve(value.size());
     for (const auto& item : value) items.push_back(ValueText(ToNumber(item)));
     return "[" + Join(items) + "]";
   } else if constexpr (std::is_same_v<T, std::string>) {

@@ -98,7 +98,7 @@ Handle& Open(Handle* handle) {
 
 // Stores a new handle from `make()` in `out`, or NULL.
 template <typename Handle, typename Function>
-skiff_status Create(Handle** out, const Function& make) noexcept {
+skiff_status Create(Handle** out, const Function& make) {
   return Guarded([&] {
     *NotNull(out, "the place for the new handle") = nullptr;
     *out = new Handle(make());

@@ -78,7 +78,7 @@ class Proposer {
         return std::max<T>(std::min(at, info_[1 - axis] - pixel_), 0);
       };
       corners[static_cast<size_t>(axis)] = clip(centre - extent / 2);
-      corners[static_cast<size_t>(2 + axis)] = clip(centre + extent / 2 - pixel_);
+      corners[2 + static_cast<size_t>(axis)] = clip(centre + extent / 2 - pixel_);
     }
     return Box<T>::At(corners.data());
   }

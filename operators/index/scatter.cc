@@ -11,7 +11,7 @@ namespace {
 constexpr SlotOptions kIndexTensor{.types = kIndices};
 
 // Starts `out` as a copy of `x`.
-const Operand& EmitStart(Emitter& emit, const Operand& x, const Operand& out) {
+Operand EmitStart(Emitter& emit, const Operand& x, const Operand& out) {
   EmitCopy(emit, Gather(x.address, {x.numel()}, {1}), out);
   return out;
 }

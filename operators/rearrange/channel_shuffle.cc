@@ -14,7 +14,7 @@ struct ChannelShuffle {
   int axis() const { return layout == Layout::kNCHW ? 1 : 3; }
 };
 
-const Operand& Checked(const ChannelShuffle& attrs, const Operand& x) {
+Operand Checked(const ChannelShuffle& attrs, const Operand& x) {
   Require(x.dim(attrs.axis()).MayBeMultipleOf(attrs.groups),
           "{} has {} channels, which do not make {} groups", x, x.dim(attrs.axis()), attrs.groups);
   return x;

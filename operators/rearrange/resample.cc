@@ -70,9 +70,9 @@ void EmitFastPicks(Emitter& emit, Resampling<Picks> resampling, const Operand& i
                    const Operand& output, const Operand& filler) {
   const Resized g = ExtentsOf(resampling);
   const int64_t line_size = g.out_width * g.inner;
-  auto pick = [g, line_size, stretches = SplitIntoStretches(resampling.columns.sources),
-               r = std::move(resampling)](Threads& threads, const float* x, const float* value,
-                                          float* out) {
+  auto parts = SplitIntoStretches(resampling.columns.sources);
+  auto pick = [g, line_size, stretches = std::move(parts), r = std::move(resampling)](
+                  Threads& threads, const float* x, const float* value, float* out) {
     const float fill = value != nullptr ? *value : 0;
     const auto pick_line = [&](const float* from, float* line) {
       for (const auto& [way, begin, end] : stretches) {

@@ -40,6 +40,7 @@ struct FoldBody : Groups {
     using Number = std::conditional_t<std::is_same_v<T, bool>, uint8_t, Arithmetic<T>>;
     constexpr double kInfinity = std::numeric_limits<double>::infinity();
     const double below_all = std::is_same_v<T, bool> ? 0 : -kInfinity;
+    // NOLINTNEXTLINE(modernize-use-auto): Number may be wider than T
     Number result = Saturate<T>(op == BinaryOp::kMultiply  ? 1
                                 : op == BinaryOp::kMinimum ? kInfinity
                                                            : below_all);

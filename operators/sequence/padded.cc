@@ -84,7 +84,7 @@ std::optional<Dims> LengthsToKeep(const OpContext& ctx) {
   if (ctx.In("Length")) return FindLengths(ctx, "Length", x.dim(0), x.dim(1));
   const Operand& cotangent = ctx.In("Out@GRAD");
   if (!FindSequences(cotangent)) return std::nullopt;
-  const Dims lengths = cotangent.lod.lengths().back();
+  Dims lengths = cotangent.lod.lengths().back();
   const auto fits = [&](int64_t length) { return x.dim(1).MayBeAtLeast(length); };
   Require(x.dim(0).MayBe(std::ssize(lengths)) && std::ranges::all_of(lengths, fits),
           "{} has the LoD {}, which does not fit into {}", cotangent, cotangent.lod, x.shape);

@@ -20,7 +20,12 @@ struct Value {
   std::vector<VarDesc> items{};
 };
 
-struct Block;
+struct Op;
+
+struct Block {
+  std::vector<Value> arguments;
+  std::vector<Op> ops;
+};
 
 struct Op {
   std::string name;  // with its dialect, as in "pd_op.add"
@@ -29,11 +34,6 @@ struct Op {
   // In the widest of their types. An element type is its number, or -1 for none.
   std::vector<AttrDesc> attrs{};
   std::vector<Block> blocks{};
-};
-
-struct Block {
-  std::vector<Value> arguments;
-  std::vector<Op> ops;
 };
 
 // Returns the outermost block. A weight is a "builtin.parameter" with the attribute "name".

@@ -1,5 +1,6 @@
 // Operators that cut tensors up, put them together, or make them from nothing.
 
+#include "skiff/skiff.h"
 #include "tests/operators/sketch.h"
 
 namespace skiff::op_test {
@@ -101,8 +102,9 @@ TEST(BroadcastTensors, GivesAllOneShape) {
   const Variable b = net.Data("b", {3});
   const auto wide = net.Append({"broadcast_tensors", {{"X", {a, b}}}, {{"Out", {"A", "B"}}}});
   const auto slopes = Gradients({wide[0] * wide[1]}, {a, b});
-  const auto got = Executor(CPUPlace{}).Run(
-      main, {{"a", Tensor({2, 1}, {1, 2})}, {"b", Vector({3, 4, 5})}}, {slopes[0], slopes[1]});
+  const auto got = Executor(CPUPlace{})
+                       .Run(main, {{"a", Tensor({2, 1}, {1, 2})}, {"b", Vector({3, 4, 5})}},
+                            {slopes[0], slopes[1]});
   EXPECT_EQ(Elements(got[0]), (Doubles{12, 12}));
   EXPECT_EQ(Elements(got[1]), (Doubles{3, 3, 3}));
 }

@@ -218,7 +218,8 @@ void ExpectRnn(const RnnCase& c) {
   std::vector<LoDTensor> list;
   for (uint32_t i = 0; i < 4 * passes; ++i) {
     Dims shape = {c.gates * c.size};
-    if (i < 2 * passes) shape.push_back(i % 2 == 1 ? c.size : (i / 2 < c.directions ? 3 : outputs));
+    if (i < 2 * passes)
+      shape.push_back(i % 2 == 1 ? c.size : (std::cmp_less(i / 2, c.directions) ? 3 : outputs));
     list.push_back(Weight(c.dtype, shape, 3 + i));
   }
 

@@ -22,7 +22,7 @@ string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 find_program(SKIFF_CCACHE ccache)
 if(SKIFF_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-  # With this base, builds in different folders share what they compile alike.
+  # With this base, builds in neighbouring folders share what they compile alike.
   set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${CMAKE_BINARY_DIR} ${SKIFF_CCACHE})
 endif()
 

@@ -35,7 +35,7 @@ def to_paddle(tensor: Tensor) -> object:
 def from_paddle(tensor: Any) -> Tensor:  # noqa: ANN401
     lod = [] if MAJOR > 2 else [list(level) for level in tensor.recursive_sequence_lengths()]
     if MAJOR == 1 and 0 in tensor.shape():
-        return Tensor(np.zeros(tensor.shape()), lod, typed=False)
+        return Tensor(np.zeros(0), lod, typed=False)
     return Tensor(np.array(tensor), lod)
 
 

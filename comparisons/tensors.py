@@ -19,7 +19,7 @@ class Mismatch(Exception):
 class Tensor:
     array: Array
     lod: list[list[int]] = field(default_factory=list)  # lengths, outermost level first
-    typed: bool = True  # an empty tensor of Paddle 1.8 has no type
+    typed: bool = True  # an empty tensor of Paddle 1.8 has neither type nor shape
 
     def __str__(self) -> str:
         return f"{self.array.dtype}{list(self.array.shape)}" + (
@@ -37,7 +37,7 @@ def error_of(got: Tensor, expected: Tensor, check_lod: bool = True) -> float:
     Raises `Mismatch` unless types, shapes, LoDs, integers and non-finite numbers are equal.
     """
     a = got.array
-    b = expected.array if expected.typed else expected.array.astype(a.dtype)
+    b = expected.array if expected.typed or a.size > 0 else a
     if a.dtype != b.dtype or a.shape != b.shape or (check_lod and got.lod != expected.lod):
         raise Mismatch(f"skiff has {got}, Paddle has {expected}")
     exact = ~(np.isfinite(a) & np.isfinite(b)) if b.dtype.kind == "f" else np.ones(b.shape, bool)

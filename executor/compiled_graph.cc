@@ -16,8 +16,9 @@
 namespace skiff {
 namespace {
 
-// Plans share the weights and the arena, so each holds little more than its steps.
-constexpr size_t kPlansPerStage = 32;
+// A plan holds about 500 bytes for each operator, and is quick to make. With more of them, a small
+// model's memory would visibly rise with the shapes that it has seen.
+constexpr size_t kPlansPerStage = 8;
 
 }  // namespace
 

@@ -138,7 +138,8 @@ std::vector<LoDTensor> CompiledProgram::Run(
   try {
     values = main_->Run(std::move(values), workspace, run, destinations);
   } catch (const Error& error) {
-    if (error.kind() != ErrorKind::kCancelled) ThrowIfSourceRefuses(feeds);
+    if (error.kind() != ErrorKind::kCancelled && error.kind() != ErrorKind::kDeadline)
+      ThrowIfSourceRefuses(feeds);
     throw;
   }
 
@@ -153,9 +154,7 @@ std::vector<LoDTensor> CompiledProgram::Run(
       if (!device_->Holds(result)) result = device_->CopyOf(result);
     }
   }
-  for (size_t i = 0; i < destinations.size(); ++i) {
-    if (destinations[i] != nullptr) results[i] = Deliver(results[i], *destinations[i]);
-  }
+  Deliver(results, destinations);
   return results;
 }
 

@@ -56,13 +56,24 @@ LoDTensor TensorIn(const Destination& destination, const TensorMeta& meta) {
       .WithLoD(meta.lod);
 }
 
-LoDTensor Deliver(const LoDTensor& result, const Destination& destination) {
-  LoDTensor placed = TensorIn(destination, result.meta());
-  if (placed.address() != result.address()) {
-    const LoDTensor source = result.ToHost();
-    std::ranges::copy(source.bytes(), placed.bytes().begin());
+void Deliver(std::span<LoDTensor> results, std::span<const Destination* const> destinations) {
+  for (size_t i = 0; i < destinations.size(); ++i) {
+    LoDTensor& result = results[i];
+    if (destinations[i] == nullptr) {
+      // The passes may have found two outputs to be one value.
+      const auto holds_it = [&](const Destination* d) {
+        return d != nullptr && Overlap(d->second, result);
+      };
+      if (std::ranges::any_of(destinations, holds_it)) result = result.Clone();
+      continue;
+    }
+    LoDTensor placed = TensorIn(*destinations[i], result.meta());
+    if (placed.address() != result.address()) {
+      const LoDTensor source = result.ToHost();
+      std::ranges::copy(source.bytes(), placed.bytes().begin());
+    }
+    result = placed;
   }
-  return placed;
 }
 
 }  // namespace skiff

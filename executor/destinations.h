@@ -22,7 +22,7 @@ std::vector<const Destination*> FindDestinations(const Feeds& into,
 // A tensor like `meta` at the start of the destination. Throws if it does not fit.
 LoDTensor TensorIn(const Destination& destination, const TensorMeta& meta);
 
-// Copies `result` there, unless it was computed there.
-LoDTensor Deliver(const LoDTensor& result, const Destination& destination);
+// Moves each result into its own destination, and out of any other's.
+void Deliver(std::span<LoDTensor> results, std::span<const Destination* const> destinations);
 
 }  // namespace skiff

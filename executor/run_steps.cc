@@ -11,7 +11,7 @@ using Clock = std::chrono::steady_clock;
 void StopIfDue(const RunOptions& run) {
   if (run.stop.stop_requested()) throw Error(ErrorKind::kCancelled, "the run was cancelled");
   if (run.deadline && Clock::now() >= *run.deadline)
-    throw Error(ErrorKind::kCancelled, "the run passed its deadline");
+    throw Error(ErrorKind::kDeadline, "the run passed its deadline");
 }
 
 void RunSteps(const Graph& graph, const Plan& plan, const Frame& frame, const RunOptions& run) {

@@ -5,7 +5,7 @@
 
 namespace skiff {
 
-// Throws `ErrorKind::kCancelled` if the run has passed its deadline, or was asked to stop.
+// Throws if the run has passed its deadline, or was asked to stop.
 void StopIfDue(const RunOptions& run);
 
 // Calls a plan's steps. For a profile on a device, it waits for each operator to finish.

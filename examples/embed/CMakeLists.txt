@@ -3,7 +3,7 @@ cmake_minimum_required(VERSION 3.25)
 project(skiff_embed LANGUAGES C CXX)
 
 if(NOT TARGET skiff::skiff)
-  find_package(skiff 0.1 REQUIRED COMPONENTS op_test)
+  find_package(skiff 0.1 REQUIRED OPTIONAL_COMPONENTS op_test)
 endif()
 
 add_executable(embed embed.cc)

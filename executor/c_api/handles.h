@@ -2,9 +2,10 @@
 
 #pragma once
 
+#include <pthread.h>
+
 #include <chrono>
 #include <cstring>
-#include <functional>
 #include <span>
 #include <stop_token>
 #include <vector>
@@ -62,12 +63,16 @@ skiff_status RecordFailure() noexcept;
 
 template <typename Function>
 skiff_status Guarded(const Function& function) noexcept {
+  int cancellation = 0;  // which unwinds like an exception that may not be caught
+  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
+  skiff_status status = SKIFF_OK;
   try {
     function();
-    return SKIFF_OK;
   } catch (...) {
-    return RecordFailure();
+    status = RecordFailure();
   }
+  pthread_setcancelstate(cancellation, nullptr);
+  return status;
 }
 
 template <typename T>

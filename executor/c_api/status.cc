@@ -1,14 +1,15 @@
+#include <array>
+#include <cstdio>
 #include <exception>
 #include <new>
-#include <string>
 
 #include "executor/c_api/handles.h"
 
 namespace skiff::c_api {
 namespace {
 
-thread_local std::string last_message;
-thread_local const char* last_error = "";
+// It has no destructor, so a host may call in from its own, and it cannot fail to allocate.
+thread_local std::array<char, 4096> last_error{};
 
 skiff_status StatusOf(ErrorKind kind) {
   switch (kind) {
@@ -21,16 +22,13 @@ skiff_status StatusOf(ErrorKind kind) {
     case ErrorKind::kMemory: return SKIFF_ERROR_MEMORY;
     case ErrorKind::kDevice: return SKIFF_ERROR_DEVICE;
     case ErrorKind::kCancelled: return SKIFF_ERROR_CANCELLED;
+    case ErrorKind::kDeadline: return SKIFF_ERROR_TIMEOUT;
   }
   return SKIFF_ERROR_INTERNAL;
 }
 
 skiff_status Record(skiff_status status, const char* message) noexcept {
-  try {
-    last_error = last_message.assign(message).c_str();
-  } catch (const std::bad_alloc&) {
-    last_error = "out of memory for the message of an error";
-  }
+  std::snprintf(last_error.data(), last_error.size(), "%s", message);
   return status;
 }
 
@@ -52,6 +50,6 @@ skiff_status RecordFailure() noexcept {
 
 }  // namespace skiff::c_api
 
-const char* skiff_last_error() { return skiff::c_api::last_error; }
+const char* skiff_last_error() { return skiff::c_api::last_error.data(); }
 
 const char* skiff_version() { return SKIFF_VERSION; }

@@ -37,10 +37,10 @@ class RawConnection {
   void Send(const std::string& bytes) const {
     send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL);
   }
-  void SendHead(uint64_t length) const {
+  void SendHead(uint64_t length, const std::string& headers = "") const {
     Send(fmt::format(
-        "POST {} HTTP/1.1\r\nHost: h\r\nConnection: close\r\nContent-Length: {}\r\n\r\n", kInfer,
-        length));
+        "POST {} HTTP/1.1\r\nHost: h\r\nConnection: close\r\nContent-Length: {}\r\n{}\r\n", kInfer,
+        length, headers));
   }
 
   std::string ReadToEnd() const {
@@ -238,13 +238,23 @@ TEST_F(ServeTest, LimitsTheMemoryAndTheTimeOfARun) {
             Unary("tile", "x", "y", R"(attrs { name: "repeat_times" type: INTS ints: 1048576 })") +
             Op("fetch", In("X", "y")) + "} blocks { idx: 1 parent_idx: 0 " +
             Unary("sin", "x", "x") + Unary("assign", "go", "go") + "}");
-  Serve({"--memory_limit_mb=1", "--timeout_ms=1000", "--workers=1"});
+  Serve({"--memory_limit_mb=1", "--timeout_ms=2000", "--workers=1"});
   const auto endless = [&] {
     ExpectError(Post(Request(R"("shape":[1],"data":[1])")), 504, "deadline");
   };
   {
     const std::jthread first(endless), second(endless);
   }
+  {
+    const std::jthread busy(endless);
+    AwaitMetric(R"(skiff_requests_running{model="model"} 1)");
+    std::this_thread::sleep_for(std::chrono::milliseconds(200));  // so that its deadline is later
+    const RawConnection leaving(port);
+    leaving.SendHead(2);
+    leaving.Send("{}");
+    AwaitMetric(R"(skiff_requests_queued{model="model"} 1)");
+  }
+  AwaitMetric(R"(skiff_requests_total{model="model",code="499"} 1)");
   ExpectError(Post(Request(R"("shape":[1],"data":[-1])")), 413, "memory limit is 1048576");
 }
 
@@ -293,6 +303,35 @@ TEST_F(ServeTest, DrainsOnSigterm) {
   slow.Send(good);
   EXPECT_TRUE(Contains(slow.ReadToEnd(), "[2,5]"));
   EXPECT_EQ(Wait(std::exchange(server, 0)).status, 0);
+}
+
+TEST_F(ServeTest, DoesNotDrainForEver) {
+  Serve({"--timeout_ms=1"});
+  const RawConnection stalled(port);
+  stalled.SendHead(1 << 20);
+  AwaitMetric(R"(skiff_requests_queued{model="model"} 1)");
+  kill(server, SIGTERM);
+  Await([&] {
+    stalled.Send(" ");
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    return waitpid(server, nullptr, WNOHANG) == server;
+  });
+  server = 0;
+}
+
+TEST_F(ServeTest, CountsALargeAnswerUntilItIsSent) {
+  Serve({"--workers=1", "--queue=0"});
+  std::string json = Request(R"("shape":[4000000,2],"parameters":{"binary_data_size":32000000})");
+  json.insert(1, R"("parameters":{"binary_data_output":true},)");
+  const RawConnection slow(port);
+  slow.SendHead(json.size() + 32'000'000,
+                fmt::format("Inference-Header-Content-Length: {}\r\n", json.size()));
+  slow.Send(json);
+  slow.Send(Bytes(std::vector<float>(8'000'000)));
+  AwaitMetric(R"(skiff_requests_total{model="model",code="200"} 1)");
+  ExpectError(Post(good), 503, "queue is full");
+  EXPECT_GT(slow.ReadToEnd().size(), 32'000'000);
+  Await([&] { return Post(good).status == 200; });
 }
 
 TEST_F(ServeTest, RefusesToStartWithABadModelOrATakenPort) {

@@ -239,11 +239,21 @@ TEST_F(CApi, StopsAtATimeoutOrWhenCancelled) {
   EXPECT_TRUE(Gives(skiff_request_set_input(request, "x", one)));
   skiff_tensor_destroy(one);
   EXPECT_TRUE(Gives(skiff_request_set_timeout(request, 0.01)));
-  EXPECT_TRUE(Gives(RunModel(1), SKIFF_ERROR_CANCELLED, "deadline"));
+  EXPECT_TRUE(Gives(RunModel(1), SKIFF_ERROR_TIMEOUT, "deadline"));
   EXPECT_TRUE(Gives(skiff_request_set_timeout(request, INFINITY)));
   const std::jthread caller(
       [&] { EXPECT_TRUE(Gives(RunModel(1), SKIFF_ERROR_CANCELLED, "cancelled")); });
   EXPECT_TRUE(Gives(skiff_request_cancel(request)));
+}
+
+TEST_F(CApi, IsNoCancellationPoint) {
+  skiff_model_destroy(std::exchange(model, nullptr));
+  std::jthread([&] {
+    pthread_cancel(pthread_self());
+    skiff_model_load(folder.path.c_str(), nullptr, &model);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, nullptr);
+  }).join();
+  ExpectARunToWork();
 }
 
 // The loss is the mean of (w x)², with the slope 2 w × the mean of x².

@@ -72,6 +72,16 @@ TEST(Guest, LeavesSignalsLocaleAndFloatingPointAloneAndPrintsNothing) {
   });
 }
 
+TEST(Guest, KeepsNoEarlierCallersRoundingMode) {
+  const BoxNetwork network;
+  const Feeds feeds = BoxNetwork::FeedsOf(64, 64);
+  const Model model = network.Compile();
+  std::fesetround(FE_UPWARD);
+  model.Run(BoxNetwork::FeedsOf(64, 60));
+  std::fesetround(FE_TONEAREST);
+  EXPECT_TRUE(Identical(model.Run(feeds), network.Compile().Run(feeds)));
+}
+
 TEST(Guest, WritesTheSameFilesWhateverTheLocale) {
   struct German : std::numpunct<char> {
     char do_decimal_point() const override { return ','; }

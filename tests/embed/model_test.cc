@@ -88,7 +88,9 @@ TEST_F(SharedModel, KeepsNothingForEachShapeOrThreadAndGivesTheRestBack) {
     }
     return HeapInUse();
   };
-  const size_t unused = heap_after(0);
+  heap_after(50);  // so that the allocator has made its own tables and filled its caches
+  model.ReleaseMemory();
+  const size_t unused = HeapInUse();
   const size_t plans = heap_after(200) - unused;
   EXPECT_LT(heap_after(2000), unused + plans * 3 / 2);
   model.ReleaseMemory();
@@ -138,6 +140,21 @@ TEST(CallersMemory, TakesAnInputOrAnOutputOfOpenSize) {
   EXPECT_EQ(got[1].address(), into.at(found).address());
 }
 
+TEST(CallersMemory, HoldsNoOtherOutputThatIsTheSameValue) {
+  Program program, startup;
+  Builder net(program, startup);
+  const Variable y = net.Data("x", {-1}) * 2;
+  for (const char* name : {"a", "b"}) net.Append({"assign", {{"X", {y}}}, {{"Out", {name}}}});
+  const Model model(program, {}, {.fetches = {"a", "b"}});
+  for (const char* name : {"a", "b"}) {
+    const auto got = model.Run({{"x", LoDTensor::From({1}, Floats{4})}},
+                               {.into = {{name, {DType::kFloat32, {1}}}}});
+    EXPECT_NE(got[0].address(), got[1].address());
+    EXPECT_EQ(Elements(got[0]), Floats{8});
+    EXPECT_EQ(Elements(got[1]), Floats{8});
+  }
+}
+
 TEST_F(SharedModel, RefusesMemoryThatWillNotDo) {
   const Model model = network.Compile();
   const auto run = [&](const Feeds& into) {
@@ -185,7 +202,7 @@ TEST_F(SharedModel, StopsAtADeadlineOrWhenAsked) {
   const Feeds one = {{"x", LoDTensor::From({1}, Floats{1})}};
   const auto soon = steady_clock::now() + std::chrono::milliseconds(20);
   EXPECT_TRUE(
-      Throws(ErrorKind::kCancelled, "deadline", [&] { endless.Run(one, {.deadline = soon}); }));
+      Throws(ErrorKind::kDeadline, "deadline", [&] { endless.Run(one, {.deadline = soon}); }));
   EXPECT_GE(steady_clock::now(), soon);
   {
     const std::jthread caller([&](const std::stop_token& stop) {
@@ -196,7 +213,7 @@ TEST_F(SharedModel, StopsAtADeadlineOrWhenAsked) {
   }
   const Model model = network.Compile();
   EXPECT_TRUE(
-      Throws(ErrorKind::kCancelled, "deadline", [&] { model.Run(feeds, {.deadline = soon}); }));
+      Throws(ErrorKind::kDeadline, "deadline", [&] { model.Run(feeds, {.deadline = soon}); }));
   EXPECT_TRUE(Identical(model.Run(feeds, {.deadline = soon + std::chrono::hours(1)}),
                         network.Compile().Run(feeds)));
 }

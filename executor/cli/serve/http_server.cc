@@ -2,6 +2,7 @@
 
 #include <microhttpd.h>
 #include <netdb.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -60,6 +61,11 @@ std::string UrlOf(int listener) {
 
 }  // namespace
 
+bool HttpRequest::IsAbandoned() const {
+  pollfd watched{socket, POLLRDHUP, 0};
+  return poll(&watched, 1, 0) > 0;
+}
+
 // One request, from its head to the end of its response.
 struct HttpServer::Exchange {
   Exchange(HttpServer& owner, HttpRequest head) : server(owner), request(std::move(head)) {
@@ -82,6 +88,7 @@ struct HttpServer::Exchange {
     if (length == request.headers.end()) return false;
     const uint64_t declared = ParseNumber<uint64_t>(length->second).value_or(0);
     request.too_large = declared > route.max_body;
+    if (!request.too_large) request.body.reserve(declared);
     return request.too_large &&
            (request.headers.contains("expect") || declared - route.max_body > kMostToDrop);
   }
@@ -96,7 +103,7 @@ struct HttpServer::Exchange {
 
   MHD_Result Answer(MHD_Connection* connection) {
     response = route.answer(request);
-    request.body = {};
+    std::string().swap(request.body);
     if (const std::scoped_lock lock(server.mutex_); server.draining_)
       response.headers["Connection"] = "close";
     const std::unique_ptr<MHD_Response, void (*)(MHD_Response*)> reply(
@@ -132,6 +139,8 @@ struct HttpServer::Callbacks {
     auto* exchange = static_cast<Exchange*>(*state);
     if (exchange == nullptr) {
       HttpRequest head{method, path};
+      head.socket =
+          MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
       MHD_get_connection_values(connection, MHD_HEADER_KIND, OnHeader, &head);
       *state = exchange = new Exchange(*static_cast<HttpServer*>(server), std::move(head));
       return exchange->IsRefusedUnread() ? exchange->Answer(connection) : MHD_YES;
@@ -148,8 +157,12 @@ struct HttpServer::Callbacks {
   }
 };
 
-HttpServer::HttpServer(const std::string& host, uint16_t port, Router router)
-    : router_(std::move(router)), listener_(Listen(host, port)), url_(UrlOf(listener_)) {
+HttpServer::HttpServer(const std::string& host, uint16_t port,
+                       std::chrono::milliseconds longest_drain, Router router)
+    : longest_drain_(longest_drain),
+      router_(std::move(router)),
+      listener_(Listen(host, port)),
+      url_(UrlOf(listener_)) {
   // clang-format off
   daemon_ = MHD_start_daemon(
       MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC, 0,
@@ -169,9 +182,10 @@ HttpServer::~HttpServer() {
   {
     std::unique_lock lock(mutex_);
     draining_ = true;
-    do {
-      changed_.wait(lock, [&] { return in_hand_ == 0; });
-    } while (changed_.wait_for(lock, kLull, [&] { return in_hand_ > 0; }));
+    const auto end = std::chrono::steady_clock::now() + longest_drain_;
+    while (changed_.wait_until(lock, end, [&] { return in_hand_ == 0; }) &&
+           changed_.wait_for(lock, kLull, [&] { return in_hand_ > 0; })) {
+    }
   }
   MHD_stop_daemon(daemon_);
   close(listener_);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <condition_variable>
 #include <cstddef>
 #include <cstdint>
@@ -18,6 +19,10 @@ struct HttpRequest {
   std::map<std::string, std::string, std::less<>> headers{};  // by name in lower case
   std::string body{};
   bool too_large = false;  // The body passed its route's limit, and was dropped.
+  int socket = -1;
+
+  // Whether the client has closed its side of the connection.
+  bool IsAbandoned() const;
 };
 
 struct HttpResponse {
@@ -39,10 +44,12 @@ class HttpServer {
   using Router = std::function<Route(const HttpRequest& head)>;
 
   // Port 0 takes a free one.
-  HttpServer(const std::string& host, uint16_t port, Router router);
+  HttpServer(const std::string& host, uint16_t port, std::chrono::milliseconds longest_drain,
+             Router router);
   HttpServer(const HttpServer&) = delete;
   HttpServer& operator=(const HttpServer&) = delete;
-  // Takes no more connections, and waits until the requests in hand are answered.
+  // Takes no more connections, and waits until the requests in hand are answered, or for
+  // `longest_drain`.
   ~HttpServer();
 
   // As in "http://127.0.0.1:8000".
@@ -52,6 +59,7 @@ class HttpServer {
   struct Exchange;
   struct Callbacks;
 
+  std::chrono::milliseconds longest_drain_;
   Router router_;
   int listener_;
   std::string url_;

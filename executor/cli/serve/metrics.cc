@@ -27,10 +27,10 @@ Metrics::Metrics(const std::string& model)
                         "Requests that have a worker.", labels_, registry_)
                    .Add({})),
       waiting_(FamilyOf(prometheus::BuildGauge(), "skiff_requests_queued",
-                        "Requests that are arriving or wait for a worker.", labels_, registry_)
+                        "Requests that hold a place and no worker.", labels_, registry_)
                    .Add({})) {
   // A rate can see the first event of a series only if that was there before.
-  for (const char* code : {"200", "400", "413", "500", "503", "504"})
+  for (const char* code : {"200", "400", "413", "499", "500", "503", "504"})
     requests_.Add({{"code", code}});
   for (const char* result : {"ok", "failed"}) reloads_.Add({{"result", result}});
 }

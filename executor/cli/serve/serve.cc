@@ -1,4 +1,5 @@
 #include <glog/logging.h>
+#include <malloc.h>
 
 #include <algorithm>
 #include <csignal>
@@ -32,6 +33,18 @@ ServiceOptions ServiceOptionsFromFlags() {
           .timeout = std::chrono::milliseconds(FLAGS_timeout_ms)};
 }
 
+// A link to the model's folder is followed once, so that both files come from the same one.
+Model LoadFromOneFolder(Arguments arguments) {
+  namespace fs = std::filesystem;
+  if (arguments.empty()) return LoadModel(arguments);
+  const fs::path path = arguments.front();
+  std::error_code error;
+  const fs::path resolved = fs::is_directory(path, error)
+                                ? fs::canonical(path, error)
+                                : fs::canonical(path.parent_path(), error) / path.filename();
+  return LoadModel(std::vector{error ? path.string() : resolved.string()});
+}
+
 void TryToReload(Service& service) {
   try {
     service.Reload();
@@ -57,8 +70,14 @@ std::string Serve(Arguments arguments) {
   const sigset_t handled = SetOf({SIGHUP, SIGINT, SIGTERM});
   pthread_sigmask(SIG_BLOCK, &handled, nullptr);
 
-  Service service(ServiceOptionsFromFlags(), [&] { return LoadModel(arguments); });
+  const ServiceOptions options = ServiceOptionsFromFlags();
+#ifdef __GLIBC__
+  // Each connection's thread would get a heap of its own, which keeps what it has freed.
+  mallopt(M_ARENA_MAX, static_cast<int>(std::min<int64_t>(options.workers, Threads::Resolve(0))));
+#endif
+  Service service(options, [&] { return LoadFromOneFolder(arguments); });
   const HttpServer server(FLAGS_host, static_cast<uint16_t>(FLAGS_port),
+                          options.timeout + std::chrono::seconds(1),
                           std::bind_front(&Service::RouteOf, &service));
   LogWarnings();
   Print(fmt::format("Serving {}/v2/models/{}\n", server.url(), FLAGS_name));

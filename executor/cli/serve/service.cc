@@ -17,6 +17,10 @@ namespace {
 
 using SteadyClock = std::chrono::steady_clock;
 
+constexpr size_t kSmallAnswer = 64 << 10;
+// Only after such a wait does a half-closed connection count as a client that gave up.
+constexpr auto kLongWait = std::chrono::milliseconds(100);
+
 Route Always(HttpResponse response) {
   return {[response = std::move(response)](const HttpRequest& /*request*/) { return response; }};
 }
@@ -41,7 +45,7 @@ HttpResponse FailureInHand() {
   } catch (const Error& error) {
     switch (error.kind()) {
       case ErrorKind::kMemory: return ErrorResponse(413, error.what());
-      case ErrorKind::kCancelled: return ErrorResponse(504, error.what());
+      case ErrorKind::kDeadline: return ErrorResponse(504, error.what());
       case ErrorKind::kIo:
       case ErrorKind::kDevice: return ErrorResponse(500, error.what());
       default: return ErrorResponse(400, error.what());
@@ -110,8 +114,9 @@ Route Service::InferRoute() {
                  start = SteadyClock::now()](const HttpRequest& request) mutable {
     HttpResponse response =
         place != nullptr ? Infer(request) : ErrorResponse(503, "the queue is full");
-    // Now, or a client that answers our answer at once might find its own place still taken.
-    place.reset();
+    // A large answer keeps its place until it is sent. A small one fits the socket's buffer, and
+    // its client's next request might otherwise find the place still taken.
+    if (response.body.size() <= kSmallAnswer) place.reset();
     if (response.status == 503) response.headers["Retry-After"] = "1";
     LOG_IF(ERROR, response.status == 500) << Printable(response.body);
     metrics_.CountRequest(response.status, SteadyClock::now() - start);
@@ -130,9 +135,12 @@ HttpResponse Service::Infer(const HttpRequest& request) try {
   if (encoding != request.headers.end() && Lowercase(encoding->second) != "identity")
     return ErrorResponse(415, "the body may not be compressed");
 
-  const SteadyClock::time_point deadline = SteadyClock::now() + options_.timeout;
+  const SteadyClock::time_point arrival = SteadyClock::now();
+  const SteadyClock::time_point deadline = arrival + options_.timeout;
   const RequestQueue::Token turn = queue_.AwaitTurn(deadline);
   if (turn == nullptr) return ErrorResponse(504, "the request passed its deadline in the queue");
+  if (SteadyClock::now() > arrival + kLongWait && request.IsAbandoned())
+    return ErrorResponse(499, "the client closed the connection while the request waited");
   const Model model = CurrentModel();
   const InferRequest parsed = ParseInferRequest(request, model);
   return InferResponse(options_.name, model, parsed,

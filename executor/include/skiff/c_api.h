@@ -2,7 +2,8 @@
  *
  * A function that can fail returns a status, never throws, and leaves its handles usable. It sets
  * each handle that it would have made to NULL. Every handle that it does make is the caller's to
- * destroy, in any order, and destroying NULL does nothing. Text is copied, and paths are bytes. */
+ * destroy, in any order, and destroying NULL does nothing. Text is copied, and paths are bytes.
+ * No function is a cancellation point. */
 
 #ifndef SKIFF_C_API_H_
 #define SKIFF_C_API_H_
@@ -29,8 +30,9 @@ enum {
   SKIFF_ERROR_IO = 6,
   SKIFF_ERROR_MEMORY = 7, /* none is left, or the run would pass its limit */
   SKIFF_ERROR_DEVICE = 8,
-  SKIFF_ERROR_CANCELLED = 9, /* by a timeout too */
-  SKIFF_ERROR_INTERNAL = 10  /* a fault in skiff */
+  SKIFF_ERROR_CANCELLED = 9,
+  SKIFF_ERROR_TIMEOUT = 10,
+  SKIFF_ERROR_INTERNAL = 11 /* a fault in skiff */
 };
 
 /* Why the calling thread's last call failed. It is valid until that thread's next failure. */
@@ -67,7 +69,8 @@ struct DLManagedTensor;
 /* Full of zeros. */
 skiff_status skiff_tensor_create(skiff_dtype dtype, const int64_t* dims, size_t rank,
                                  skiff_tensor** tensor);
-/* Uses `data`, which must be aligned for the type, and outlive every run that it is given to. */
+/* Uses `data`, which must be aligned for the type, and stay for as long as anything shares it:
+ * this tensor, a request that was given it, an output computed in it, or a DLPack export. */
 skiff_status skiff_tensor_borrow(skiff_dtype dtype, const int64_t* dims, size_t rank, void* data,
                                  skiff_tensor** tensor);
 /* Takes `managed` over, unless it fails. */

@@ -1,5 +1,5 @@
 // Exchanges tensors with NumPy, PyTorch and others, without a copy. Include DLPack's own header for
-// the struct. A LoD does not travel.
+// the struct. A LoD does not travel. skiff waits for no CUDA stream, so finish writing first.
 
 #pragma once
 

@@ -41,8 +41,8 @@ struct RunOptions {
   // least as many elements, in any shape, and overlaps no feed. A failed run may have written to
   // it.
   Feeds into{};
-  // Once either is due, the run throws `ErrorKind::kCancelled` before its next operator. On a GPU,
-  // the operators of a stage are queued as one.
+  // Once either is due, the run throws `kDeadline` or `kCancelled` before its next operator. On a
+  // GPU, the operators of a stage are queued as one.
   std::optional<std::chrono::steady_clock::time_point> deadline{};
   std::stop_token stop{};
   // Gains a timing for each operator.

@@ -16,7 +16,8 @@ enum class ErrorKind : uint8_t {
   kIo,           // A file cannot be read or written.
   kMemory,       // A tensor cannot be allocated, or a run would pass its memory limit.
   kDevice,       // A GPU or its driver failed. CUDA may stay unusable until the process ends.
-  kCancelled,    // A run passed its deadline, or was asked to stop.
+  kCancelled,    // A run was asked to stop.
+  kDeadline,     // A run passed its deadline.
 };
 
 // What every skiff function throws on bad input. The object that threw stays usable.

@@ -11,7 +11,18 @@ namespace skiff {
 namespace {
 
 // A cache line, and the widest vector.
-constexpr std::align_val_t kAlignment{64};
+constexpr size_t kAlignment = 64;
+
+// It aligns by hand. glibc's aligned allocation asks for more than it later frees, so a freed block
+// is too small for the next tensor of its size, and the heap grows.
+std::shared_ptr<void> AllocateAligned(int64_t bytes) {
+  const std::shared_ptr<void> charge = MemoryMeter::Charge(bytes);
+  void* block = ::operator new(static_cast<size_t>(bytes) + kAlignment, std::nothrow);
+  if (block == nullptr) Fail(ErrorKind::kMemory, "out of memory for {} bytes", bytes);
+  const size_t skipped = kAlignment - reinterpret_cast<uintptr_t>(block) % kAlignment;
+  return {static_cast<std::byte*>(block) + skipped,
+          [block, charge](void* /*aligned*/) { ::operator delete(block); }};
+}
 
 int64_t CheckedNumel(const Dims& dims) {
   Require(std::ranges::all_of(dims, [](int64_t extent) { return extent >= 0; }),
@@ -34,11 +45,7 @@ std::string ToString(const TensorMeta& meta) { return Format("{}{}", meta.dtype,
 
 LoDTensor::LoDTensor(DType dtype, Dims dims)
     : dtype_(dtype), dims_(std::move(dims)), numel_(CheckedNumel(dims_)) {
-  const int64_t size = (Dim(numel_) * SizeOf(dtype)).value();
-  const std::shared_ptr<void> charge = MemoryMeter::Charge(size);
-  void* memory = ::operator new(static_cast<size_t>(size), kAlignment, std::nothrow);
-  if (memory == nullptr) Fail(ErrorKind::kMemory, "out of memory for {} bytes", size);
-  storage_.reset(memory, [charge](void* owned) { ::operator delete(owned, kAlignment); });
+  storage_ = AllocateAligned((Dim(numel_) * SizeOf(dtype)).value());
 }
 
 LoDTensor LoDTensor::Borrow(DType dtype, Dims dims, void* data,

@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 #include <httplib.h>
+#include <malloc.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -332,6 +333,29 @@ TEST_F(ServeTest, CountsALargeAnswerUntilItIsSent) {
   ExpectError(Post(good), 503, "queue is full");
   EXPECT_GT(slow.ReadToEnd().size(), 32'000'000);
   Await([&] { return Post(good).status == 200; });
+}
+
+// With a heap for each thread, or with holes that no tensor fits again, it would keep every body.
+TEST_F(ServeTest, KeepsNoBodyForAnIdleConnection) {
+  if (mallinfo2().arena == 0) GTEST_SKIP() << "a sanitizer has replaced the heap";
+  constexpr int64_t kBytes = 8'000'000;
+  WriteProgram("m.pbtxt", Var("x", "-1") + Unary("mean", "x", "y"));
+  Serve({"--workers=1"});
+  const std::string json =
+      Request(R"("shape":[2000000],"parameters":{"binary_data_size":8000000})");
+  const auto resident = [&] {
+    int64_t pages = 0;
+    std::ifstream(fmt::format("/proc/{}/statm", server)) >> pages >> pages;
+    return pages * sysconf(_SC_PAGESIZE);
+  };
+  const int64_t before = resident();
+  std::deque<httplib::Client> clients;
+  for (int i = 0; i < 40; ++i) {
+    const auto result = clients.emplace_back(Connect()).Post(kInfer, JsonLength(json),
+                                                             json + std::string(kBytes, 0), "");
+    EXPECT_EQ(Answered(result).status, 200);
+  }
+  EXPECT_LT(resident(), before + 10 * kBytes);
 }
 
 TEST_F(ServeTest, RefusesToStartWithABadModelOrATakenPort) {

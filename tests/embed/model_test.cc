@@ -81,20 +81,19 @@ TEST_F(SharedModel, KeepsNothingForEachShapeOrThreadAndGivesTheRestBack) {
   const Model model = network.Compile({.execution = {.threads = 1}});
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): to repeat
   std::uniform_int_distribution<int64_t> extent(4, 24);
-  const auto heap_after = [&](int requests) {
-    for (int i = 0; i < requests; ++i) {
-      const Feeds drawn = BoxNetwork::FeedsOf(extent(random), extent(random), i % 5);
-      std::jthread([&] { model.Run(drawn); }).join();
-    }
+  // A thread's cache of freed blocks counts as in use until it ends, so this one does nothing.
+  const auto heap_after = [&](int requests, bool release = false) {
+    for (int i = 0; i < requests; ++i)
+      std::jthread([&] {
+        model.Run(BoxNetwork::FeedsOf(extent(random), extent(random), i % 5));
+      }).join();
+    if (release) std::jthread([&] { model.ReleaseMemory(); }).join();
     return HeapInUse();
   };
-  heap_after(50);  // so that the allocator has made its own tables and filled its caches
-  model.ReleaseMemory();
-  const size_t unused = HeapInUse();
+  const size_t unused = heap_after(1, /*release=*/true);
   const size_t plans = heap_after(200) - unused;
   EXPECT_LT(heap_after(2000), unused + plans * 3 / 2);
-  model.ReleaseMemory();
-  EXPECT_LT(HeapInUse(), unused + plans / 4);
+  EXPECT_LT(heap_after(0, /*release=*/true), unused + plans / 4);
 }
 
 TEST_F(SharedModel, ComputesInTheCallersMemory) {

@@ -57,7 +57,7 @@ bool Report(const char* what, double before, double after) {
   return after < 1.05 * before;
 }
 
-// The resident memory rises and falls with each reload, so this compares the highest readings of
+// The resident memory rises and falls with each reload, so this compares the medians of
 // the first hundred and of the last.
 bool Reload(const char* path, Workload& work) {
   std::mutex mutex;
@@ -69,33 +69,42 @@ bool Reload(const char* path, Workload& work) {
     }
   };
   const std::jthread first(call, 1), second(call, 2);
-  const auto highest_over = [&](int reloads) {
-    double highest = 0;
+  const auto median_over = [&](int reloads) {
+    std::vector<double> readings;
     for (int i = 0; i < reloads; ++i) {
       const skiff::Model fresh = skiff::Model::Load(path);
       fresh.Run(work.FeedsOf(work.largest));
-      highest = std::max(highest, ResidentMiB());
+      readings.push_back(ResidentMiB());
       const std::scoped_lock lock(mutex);
       current = fresh;
     }
-    return highest;
+    std::ranges::sort(readings);
+    return readings[readings.size() / 2];
   };
-  const double before = highest_over(100);
-  highest_over(900);
-  return Report("1,000 reloads under load", before, highest_over(100));
+  const double before = median_over(100);
+  median_over(900);
+  return Report("1,000 reloads under load", before, median_over(100));
 }
 
-bool Reshape(const char* path, Workload& work) {
+// Every request comes the same way, the largest too: on this thread, or each on a new one.
+bool Reshape(const char* path, Workload& work, bool on_new_threads) {
   const skiff::Model model = skiff::Model::Load(path);
-  model.Run(work.FeedsOf(work.largest));
+  const auto run = [&](const skiff::Feeds& feeds) {
+    if (on_new_threads) {
+      std::jthread([&] { model.Run(feeds); }).join();
+    } else {
+      model.Run(feeds);
+    }
+  };
+  run(work.FeedsOf(work.largest));
   const double before = ResidentMiB();
   std::mt19937 random(0);  // NOLINT(bugprone-random-generator-seed): to repeat
-  for (int i = 0; i < 10'000; ++i) model.Run(work.Draw(random));
-  bool level = Report("10,000 smaller shapes", before, ResidentMiB());
-  for (int i = 0; i < 10'000; ++i) std::jthread([&] { model.Run(work.Draw(random)); }).join();
-  level &= Report("10,000 more, each on a new thread", before, ResidentMiB());
+  for (int i = 0; i < 10'000; ++i) run(work.Draw(random));
+  const bool level =
+      Report(on_new_threads ? "the same, each on a new thread" : "10,000 smaller shapes", before,
+             ResidentMiB());
   model.ReleaseMemory();
-  Report("ReleaseMemory", before, ResidentMiB());
+  Report("  after ReleaseMemory", before, ResidentMiB());
   return level;
 }
 
@@ -104,7 +113,8 @@ bool Reshape(const char* path, Workload& work) {
 int main(int argc, char** argv) try {
   if (argc != 6) throw std::runtime_error("usage: memory_growth MODEL INPUT LARGEST SMALLEST STEP");
   Workload work{argv[2], ParseShape(argv[3]), ParseShape(argv[4]), std::stoll(argv[5])};
-  const bool level = Reshape(argv[1], work);
+  bool level = Reshape(argv[1], work, /*on_new_threads=*/false);
+  level &= Reshape(argv[1], work, /*on_new_threads=*/true);
   return Reload(argv[1], work) && level ? 0 : 1;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());

@@ -61,6 +61,7 @@ void BufferTable::Finish(bool reuse, Plan& plan) {
   for (size_t i = 0; i < temporaries.size(); ++i) temporaries[i]->position = layout.offsets[i];
 
   plan.arena_bytes = layout.bytes;
+  plan.buffers.reserve(entries_.size());
   for (const Entry& entry : entries_) plan.buffers.push_back(entries_[entry.owner].buffer);
 }
 

@@ -46,6 +46,8 @@ class Planner {
     for (const ValueId id : stage.outputs) PlanOutput(id, *stage.members.back().node);
     buffers_.Finish(options_.passes.reuse_memory, plan_);
     if (device_ != nullptr) UploadConstants();
+    plan_.ops.shrink_to_fit();
+    plan_.constants.shrink_to_fit();
     plan_.stamp = NewStamp();
     return std::move(plan_);
   }

@@ -8,6 +8,7 @@
 
 #include "executor/control/held.h"
 #include "executor/graph.h"
+#include "operators/control/control.h"
 
 namespace skiff {
 
@@ -29,5 +30,9 @@ using RunRegion = std::function<std::vector<Held>(std::vector<Held>)>;
 // Returns a value for each of the node's outputs, and maybe more after those.
 std::vector<Held> RunControl(ControlCall call, const RunRegion& run_region);
 std::vector<Held> RunArrayOperator(ControlCall& call);
+std::vector<Held> Regroup(const ops::Regrouping& attrs, ControlCall& call);
+
+// Throws unless the array `name` has such an item.
+const Held& ItemAt(const Held::Array& items, int64_t index, const std::string& name);
 
 }  // namespace skiff

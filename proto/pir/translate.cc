@@ -3,12 +3,12 @@
 #include "proto/pir/translate.h"
 
 #include <algorithm>
-#include <tuple>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
 
 #include "framework/check.h"
+#include "proto/pir/adapt.h"
 #include "proto/pir/values.h"
 #include "proto/pir/writer.h"
 
@@ -26,7 +26,6 @@ const T& At(const std::vector<T>& list, size_t position, const char* what) {
 int64_t OperandOf(const Op& op, size_t position) { return At(op.operands, position, "operands"); }
 const Value& ResultOf(const Op& op) { return At(op.results, 0, "results"); }
 const VarDesc& TypeOf(const Op& op) { return At(ResultOf(op).items, 0, "results"); }
-VarDesc OfType(DType dtype) { return {.name = {}, .dtype = dtype}; }
 
 const Attribute& AttrOf(const Op& op, std::string_view name) {
   const auto found = std::ranges::find(op.attrs, name, &AttrDesc::name);
@@ -45,36 +44,6 @@ std::optional<int64_t> Overwritten(const Op& op, size_t position) {
     return std::nullopt;
   }
   return OperandOf(op, op.name == "pd_op.assign_out_" ? 1 : 0);
-}
-
-// Adds the attributes that Paddle 3 leaves to types and to defaults.
-void Complete(OpDesc& op, DType first_input) {
-  using Ints = std::vector<int32_t>;
-  if (op.type == "cast") op.SetAttr("in_dtype", static_cast<int32_t>(first_input));
-  if (op.type == "assert" && op.Input("Data").empty()) op.inputs.push_back({"Data", {}});
-  if (op.type == "set_value") op.SetAttr("dtype", static_cast<int32_t>(first_input));
-  for (const char* bound : {"min", "max"}) {
-    if (op.type == "clip" && op.FindAttr(bound) == nullptr) op.SetAttr(bound, 0.0f);
-  }
-  if (op.type == "slice" && op.FindAttr("axes") == nullptr) {  // of an array
-    op.SetAttr("axes", Ints{0});
-    if (op.FindAttr("ends") == nullptr && op.Input("EndsTensor").empty() &&
-        op.Input("EndsTensorList").empty()) {  // for one item
-      op.SetAttr("ends", Ints{INT32_MAX});
-      op.SetAttr("decrease_axis", Ints{0});
-    }
-  }
-  // Paddle reads a slice's attributes even where tensors replace them, unless infer_flags says no.
-  for (const char* bounds : {"starts", "ends"}) {
-    if (op.type != "slice" || op.FindAttr(bounds) != nullptr) continue;
-    const Ints unknown(ScalarsOf(*op.FindAttr("axes")).size(), -1);
-    op.SetAttr(bounds, unknown);
-    op.SetAttr("infer_flags", unknown);
-  }
-  if (const Attribute* axes = op.FindAttr("axes"); axes != nullptr && op.type == "strided_slice")
-    op.SetAttr("infer_flags", Ints(ScalarsOf(*axes).size(), -1));
-  const Attribute* axes = op.type.starts_with("reduce_") ? op.FindAttr("dim") : nullptr;
-  if (axes != nullptr && *axes == Attribute(Ints())) op.SetAttr("reduce_all", true);
 }
 
 class Translator {
@@ -157,11 +126,7 @@ class Translator {
     const Names results = DefineResults(
         op, {.parts = lists_scalars ? bindings_.Of(OperandOf(op, 0)).parts : Names()});
     if (std::optional<OpDesc> known = ApplyTable(op, bindings_)) {
-      Complete(*known,
-               known->inputs.empty() ? DType::kFloat32 : out_.TypeOf(known->inputs[0].vars[0]));
-      if (known->type == "set_value") MoveValuesToTensor(op, *known);
-      if (known->type == "strided_slice") SliceForwards(op, *known);
-      NarrowCounts(*known);
+      Adapt(*known, out_);
       out_.Emit(*std::move(known));
       return;
     }
@@ -169,60 +134,6 @@ class Translator {
     for (const int64_t id : op.operands)
       std::ranges::copy(bindings_.Of(id).names, std::back_inserter(operands));
     out_.Emit({op.name, {{"X", operands}}, {{"Out", results}}});
-  }
-
-  // Paddle 2.6 finds set_value's numbers in no attribute, unless the program names the version of
-  // its operators, and then writes whatever was in memory.
-  void MoveValuesToTensor(const Op& op, OpDesc& set_value) {
-    const Attribute* values = set_value.FindAttr("values");
-    if (values == nullptr) return;
-    const std::string tensor = out_.Temporary(OfType(out_.TypeOf(Operand(op, 0))));
-    out_.Fill(tensor, AttributeAs<Dims>(AttrOf(op, "shape")),
-              AttributeAs<std::vector<Scalar>>(*values));
-    std::erase_if(set_value.attrs, [](const AttrDesc& attr) {
-      return attr.name == "values" || attr.name == "shape";
-    });
-    set_value.inputs.push_back({"ValueTensor", {tensor}});
-  }
-
-  // No end means "through the first item" to both Paddle 2.6 and 3.3, so a slice that goes
-  // backwards is taken from a flipped input. An end of -1 means that, as it does to strided_slice.
-  void SliceForwards(const Op& op, OpDesc& slice) {
-    using Ints = std::vector<int32_t>;
-    std::vector<Ints> lists;
-    for (const char* name : {"axes", "starts", "ends", "strides"}) {
-      const auto* list = std::get_if<Ints>(slice.FindAttr(name));
-      if (list == nullptr || (!lists.empty() && list->size() != lists[0].size())) return;
-      lists.push_back(*list);
-    }
-    Ints flipped;
-    for (size_t i = 0; i < lists[0].size(); ++i) {
-      auto [start, end, stride] = std::tie(lists[1][i], lists[2][i], lists[3][i]);
-      if (stride >= 0) continue;
-      flipped.push_back(lists[0][i]);
-      start = -1 - start;
-      end = end == -1 ? INT32_MAX : -1 - end;
-      stride = -std::max(stride, -INT32_MAX);
-    }
-    if (flipped.empty()) return;
-    const std::string input = out_.Temporary(OfType(TypeOf(op).dtype));
-    out_.Emit({"flip", {{"X", {Operand(op, 0)}}}, {{"Out", {input}}}, {{"axis", flipped}}});
-    slice.inputs = {{"Input", {input}}};
-    slice.SetAttr("starts", lists[1]);
-    slice.SetAttr("ends", lists[2]);
-    slice.SetAttr("strides", lists[3]);
-  }
-
-  // Detectors take their counts of boxes from a shape, which Paddle 3 has widened to int64.
-  void NarrowCounts(OpDesc& op) {
-    for (SlotDesc& slot : op.inputs) {
-      if (slot.name != "RoisNum" && slot.name != "MultiLevelRoIsNum") continue;
-      for (std::string& name : slot.vars) {
-        if (out_.TypeOf(name) != DType::kInt64) continue;
-        const std::string wide = std::exchange(name, out_.Temporary(OfType(DType::kInt32)));
-        out_.Cast(wide, name);
-      }
-    }
   }
 
   // Inputs, outputs, lists and constants.
@@ -301,7 +212,6 @@ class Translator {
     const Names results = DefineResults(op);
     const std::string& array = Operand(op, 0);
     const auto slice = [&](const std::string& to, int32_t start, int32_t end) {
-      using Ints = std::vector<int32_t>;
       return OpDesc{"slice",
                     {{"Input", {array}}},
                     {{"Out", {to}}},

@@ -9,6 +9,8 @@
 
 namespace skiff::pir {
 
+using Ints = std::vector<int32_t>;
+
 // What a value has become in the translated program.
 struct Binding {
   std::vector<std::string> names{};  // one variable, unless the value is a list

@@ -8,6 +8,8 @@
 
 namespace skiff::pir {
 
+inline VarDesc OfType(DType dtype) { return {.name = {}, .dtype = dtype}; }
+
 // Appends variables and operators to the innermost open block of a program, in the form that
 // Paddle 2 loads.
 class Writer {

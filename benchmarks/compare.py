@@ -7,6 +7,7 @@ each speed-up is the median of the ratios within a round, so that a machine's dr
 import argparse
 import json
 import multiprocessing
+import shutil
 import statistics
 import subprocess
 import sys
@@ -21,11 +22,14 @@ import numpy as np
 
 from peers import PEERS, Array, Job
 
-MODELS = {
-    "ppocr_v4_det": (1, 3, 640, 640),
-    "ppocr_v4_rec": (1, 3, 48, 320),
-    "ppocr_v2_cls": (1, 3, 48, 192),
-}
+WORK = [
+    ("ppocr_v4_det", (1, 3, 640, 640)),
+    ("ppocr_v4_rec", (1, 3, 48, 320)),
+    ("ppocr_v4_rec", (6, 3, 48, 320)),
+    ("ppocr_v2_cls", (1, 3, 48, 192)),
+    ("mobilenet_v2", (1, 3, 224, 224)),
+    ("resnet50", (1, 3, 224, 224)),
+]
 BLOCK_MS = 400
 WARMUP_RUNS = 3
 # Idle workers spin for a while before they sleep, and must not do so in the next one's turn.
@@ -43,7 +47,7 @@ class Skiff:
 
     def __init__(self, executable: Path, job: Job, x: Path) -> None:
         self.executable = executable
-        self.arguments = [str(job.model), f"x={x}", f"--threads={job.threads}", "--json"]
+        self.arguments = [str(job.model), f"{job.input}={x}", f"--threads={job.threads}", "--json"]
         self.out = job.work / "out"
 
     def call(self, command: str, *flags: str) -> dict[str, Any]:
@@ -142,6 +146,16 @@ def table_row(job: Job, times: dict[str, list[float]]) -> list[str]:
     return cells
 
 
+def prepare(skiff: Path, source: Path, work: Path) -> tuple[Path, str]:
+    """A copy of the model with seeded values for the weights it lacks, and its input's name."""
+    folder = work / "models" / source.name
+    shutil.rmtree(folder, ignore_errors=True)
+    convert = ["convert", str(source), "--random_weights", f"--out={folder}/inference.pdmodel"]
+    subprocess.run([skiff, *convert], check=True, stdout=subprocess.DEVNULL)
+    report = json.loads(subprocess.check_output([skiff, "inspect", folder, "--json"]))
+    return folder, report["inputs"][0]["name"]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="benchmarks/run", description=__doc__)
     parser.add_argument(
@@ -149,22 +163,23 @@ def main() -> None:
         type=Path,
         nargs="?",
         default=Path(__file__).resolve().parents[2] / "shared" / "models",
-        help=f"the folder that holds {', '.join(MODELS)}",
+        help=f"the folder that holds {', '.join(dict(WORK))}",
     )
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--only", nargs="+", choices=list(dict(WORK)), default=list(dict(WORK)))
     parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--skiff", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--work", type=Path, required=True, help=argparse.SUPPRESS)
     args = parser.parse_args()
 
-    jobs = [
-        Job(args.models / name, shape, threads, args.work)
-        for name, shape in MODELS.items()
-        for threads in args.threads
-    ]
-    for job in jobs:
-        if not job.program.is_file():
-            sys.exit(f"{job.program} is missing; docs/performance.md says where to get the models")
+    jobs = []
+    for name, shape in WORK:
+        if name not in args.only:
+            continue
+        if not (args.models / name).is_dir():
+            sys.exit(f"{args.models / name} is missing; docs/performance.md says where to get it")
+        folder, feed = prepare(args.skiff, args.models / name, args.work)
+        jobs += [Job(folder, feed, shape, threads, args.work) for threads in args.threads]
 
     header = ["model", "threads", "skiff ms", *(f"{name} ms (speed-up)" for name in PEERS)]
     for cells in (header, ["---"] * len(header)):

@@ -19,9 +19,10 @@ Runner = Callable[[Array], Array]
 
 @dataclass(frozen=True)
 class Job:
-    """One model with the input "x", at one shape and thread count."""
+    """One model with one input, at one shape and thread count."""
 
     model: Path  # the folder of inference.pdmodel and inference.pdiparams
+    input: str
     shape: tuple[int, ...]
     threads: int
     work: Path  # for files made on the way
@@ -61,7 +62,7 @@ def onnx_runtime(job: Job) -> Runner:
     session = onnxruntime.InferenceSession(
         model.SerializeToString(), options, providers=["CPUExecutionProvider"]
     )
-    return lambda x: session.run(None, {"x": x})[0]
+    return lambda x: session.run(None, {job.input: x})[0]
 
 
 def openvino(job: Job) -> Runner:
@@ -90,7 +91,7 @@ def paddle_inference(job: Job) -> Runner:
     config.enable_mkldnn()
     config.set_cpu_math_library_num_threads(job.threads)
     predictor = inference.create_predictor(config)
-    source = predictor.get_input_handle("x")
+    source = predictor.get_input_handle(job.input)
     result = predictor.get_output_handle(predictor.get_output_names()[0])
 
     def run(x: Array) -> Array:

@@ -16,6 +16,8 @@ namespace skiff::ops {
 
 // Rows per block. Every tile height divides it, and its rows stay in cache while the panels pass.
 inline constexpr int64_t kBlockRows = 48;
+// So few rows at the end join the last block, and spare a pass over the whole right-hand matrix.
+inline constexpr int64_t kTailRows = 12;
 
 // How a [depth, columns] matrix is packed for this CPU.
 class PanelLayout {
@@ -48,7 +50,7 @@ class RowTable {
   std::span<const float* const> rows() const { return {rows_.data(), count_}; }
 
  private:
-  std::array<const float*, kBlockRows> rows_;  // unset beyond count_
+  std::array<const float*, kBlockRows + kTailRows> rows_;  // unset beyond count_
   size_t count_ = 0;
 };
 
@@ -68,15 +70,16 @@ void ForEachBlock(Threads& threads, const PanelLayout& layout, int64_t products,
                   const Function& function) {
   constexpr int64_t kMultiplyAddsPerCycle = 16;
   const int64_t panels = std::ssize(layout.panels());
-  const int64_t blocks = DivideUp(rows, kBlockRows);
+  const int64_t blocks = DivideUp(rows > kBlockRows ? rows - kTailRows : rows, kBlockRows);
   const int64_t cost = std::min(rows, kBlockRows) * layout.size() / panels / kMultiplyAddsPerCycle;
   threads.ParallelFor(products * blocks * panels, cost, [&](int64_t i, int64_t end, int worker) {
     while (i < end) {
-      const int64_t first_row = i / panels % blocks * kBlockRows;
+      const int64_t block = i / panels % blocks;
+      const int64_t first_row = block * kBlockRows;
       const int64_t first_panel = i % panels;
       const int64_t count = std::min(panels - first_panel, end - i);
       function(Block{
-          i / panels / blocks, first_row, std::min(kBlockRows, rows - first_row),
+          i / panels / blocks, first_row, block + 1 < blocks ? kBlockRows : rows - first_row,
           layout.panels().subspan(static_cast<size_t>(first_panel), static_cast<size_t>(count)),
           worker});
       i += count;

@@ -18,6 +18,8 @@ namespace {
 // Output pixels per strip. Neighbours share most of their input, so a strip loads each input once
 // for up to five multiplications; eight sums and five taps fit even 16 registers.
 constexpr int kStrip = 8;
+// An image of up to this many is still in the L2 cache from the layer before.
+constexpr int64_t kCachedFloats = 1 << 17;
 
 // The rows of the window that are on the image.
 Interval TapRows(const DepthwiseSource& s) {
@@ -80,6 +82,20 @@ HWY_NOINLINE void ConvolveStrip(const DepthwiseSource& s, const Destination& out
   }
 }
 
+// A strip walks its input by channel, which hides from the hardware that it is read in order. So
+// this asks for the pixels that the same strip of the next row will be the first to read.
+template <int kStride>
+HWY_INLINE void PrefetchBelow(const DepthwiseSource& s, int64_t column) {
+  constexpr int64_t kLine = 16;
+  const int64_t end = std::min(s.y.Source(s.row + 1, s.y.size - 1) + 1, s.in.height);
+  const int64_t first = column * kStride * s.in.channels;
+  const int64_t last = std::min((column + kStrip) * kStride, s.in.width) * s.in.channels;
+  for (int64_t y = std::max<int64_t>(0, s.y.Source(s.row, s.y.size - 1) + 1); y < end; ++y) {
+    const float* line = s.image + y * s.in.width * s.in.channels;
+    for (int64_t i = first; i < last; i += kLine) __builtin_prefetch(line + i, 0, 2);
+  }
+}
+
 // Covers the row in strips, for the whole vectors from channel `first` on. Returns the first
 // channel that is left over.
 template <typename D, int kSize, int kStride>
@@ -88,8 +104,10 @@ int64_t ConvolveStrips(const DepthwiseSource& s, const Destination& out, int64_t
   const Interval channels{first, first + (s.in.channels - first) / kStep * kStep};
   if (channels.size() == 0) return first;
   const Interval rows = TapRows(s);
+  const bool is_large = first == 0 && s.in.height * s.in.width * s.in.channels > kCachedFloats;
   for (int64_t next = 0; next < s.width; next += kStrip) {
     const int64_t column = std::min(next, s.width - kStrip);  // The last strip steps back to fit.
+    if (is_large) PrefetchBelow<kStride>(s, next);
     if (s.x.Source(column, 0) >= 0 && s.x.Source(column + kStrip - 1, kSize - 1) < s.in.width) {
       ConvolveStrip<D, kSize, kStride, false>(s, out, rows, column, channels);
     } else {

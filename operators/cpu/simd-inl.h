@@ -48,8 +48,42 @@ struct Whole {
   HWY_INLINE hn::Vec<D> Select(hn::Vec<D> v, hn::Vec<D> /*fill*/) const { return v; }
 };
 
-// The same for the first `count` lanes alone. The others load as zero, and memory beyond the count
-// is never touched.
+// These two move fewer lanes than a vector has, as a half, a quarter and so on. Through a buffer, a
+// load would wait for the narrow stores before it.
+template <typename D>
+HWY_INLINE hn::Vec<D> LoadFirst(D d, [[maybe_unused]] const hn::TFromD<D>* from,
+                                [[maybe_unused]] size_t count) {
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (hn::MaxLanes(D()) > 1) {
+    const hn::Half<D> half;
+    const size_t taken = count & hn::MaxLanes(half);
+    const auto rest = LoadFirst(half, from + taken, count);
+    return taken > 0 ? hn::Combine(d, rest, hn::LoadU(half, from))
+                     : hn::Combine(d, hn::Zero(half), rest);
+  }
+#endif
+  return hn::Zero(d);
+}
+
+template <typename D>
+HWY_INLINE void StoreFirst(D /*d*/, [[maybe_unused]] hn::Vec<D> v,
+                           [[maybe_unused]] hn::TFromD<D>* to, [[maybe_unused]] size_t count) {
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (hn::MaxLanes(D()) > 1) {
+    const hn::Half<D> half;
+    auto rest = hn::LowerHalf(half, v);
+    if ((count & hn::MaxLanes(half)) != 0) {
+      hn::StoreU(rest, half, to);
+      rest = hn::UpperHalf(half, v);
+      to += hn::MaxLanes(half);
+    }
+    StoreFirst(half, rest, to, count);
+  }
+#endif
+}
+
+// The same as `Whole` for the first `count` lanes alone. The others load as zero, and memory beyond
+// the count is never touched.
 template <typename D>
 struct Part {
   using Tag = D;
@@ -59,10 +93,7 @@ struct Part {
     if (!HWY_MEM_OPS_MIGHT_FAULT && kLanes >= 16) {
       return hn::MaskedLoad(hn::FirstN(D(), count), D(), from);
     }
-    if (count == hn::Lanes(D())) return hn::LoadU(D(), from);
-    std::array<T, hn::MaxLanes(D())> lanes{};
-    std::memcpy(lanes.data(), from, count * sizeof(T));
-    return hn::LoadU(D(), lanes.data());
+    return count == hn::Lanes(D()) ? hn::LoadU(D(), from) : LoadFirst(D(), from, count);
   }
 
   // AVX2 has a masked store too, but AMD's cores take tens of cycles over it.
@@ -72,9 +103,7 @@ struct Part {
     } else if (count == hn::Lanes(D())) {
       hn::StoreU(v, D(), to);
     } else {
-      std::array<T, hn::MaxLanes(D())> lanes;
-      hn::StoreU(v, D(), lanes.data());
-      std::memcpy(to, lanes.data(), count * sizeof(T));
+      StoreFirst(D(), v, to, count);
     }
   }
 

@@ -15,3 +15,6 @@ add_executable(ocr ocr.cc)
 target_link_libraries(ocr PRIVATE skiff::skiff PkgConfig::stb)
 
 add_subdirectory(embed)
+if(SKIFF_SANITIZE)
+  set_target_properties(embed_c PROPERTIES LINKER_LANGUAGE CXX)  # for the sanitizer's C++ runtime
+endif()

@@ -63,7 +63,7 @@ TEST(SequencePool, PoolsEachSequenceAlone) {
            {"MAX", [](const Doubles& v) { return std::ranges::max(v); }},
            {"FIRST", [](const Doubles& v) { return v.front(); }},
            {"LAST", [](const Doubles& v) { return v.back(); }}}) {
-    const LoDTensor out = Tabulate(kF32, {4, 2, 2}, [&, pool = pool](const Dims& i) {
+    const LoDTensor out = Tabulate(kF32, {4, 2, 2}, [&](const Dims& i) {
       Doubles column(kLengths[i[0]]);
       for (int64_t t = 0; double& value : column) value = At(sequences[i[0]], {t++, i[1], i[2]});
       return column.empty() ? 0.5 : pool(column);
@@ -145,11 +145,11 @@ TEST(SequenceConv, SlidesAlongEachSequenceAlone) {
     Doubles out;
     for (const LoDTensor& sequence : Singly(x)) {
       const int64_t length = sequence.dims()[0];
-      const auto element = [&, start = start, trainable = trainable](int64_t t, int64_t j) {
+      const auto element = [&](int64_t t, int64_t j) {
         if (t >= 0 && t < length) return At(sequence, {t, j});
         return trainable ? At(padding, {(t < 0 ? t : t - length) - start, j}) : 0;
       };
-      Extend(out, Elements(Tabulate(kF64, {length, 3}, [&, start = start](const Dims& i) {
+      Extend(out, Elements(Tabulate(kF64, {length, 3}, [&](const Dims& i) {
                double sum = 0;
                for (int64_t k = 0; k < 6; ++k) {
                  sum += element(i[0] + start + k / 2, k % 2) * At(filter, {k, i[1]});

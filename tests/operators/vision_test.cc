@@ -57,8 +57,8 @@ TEST(GroupNorm, NormalisesEachGroupOfEachSample) {
        {std::pair(Dims{2, 6, 3, 2}, int64_t{2}), {{2, 6, 2, 2}, 6}, {{1, 6, 5}, 1}, {{3, 6}, 2}}) {
     const LoDTensor x = RandomTensor(kF32, dims);
     const int64_t members = 6 / groups;
-    const auto statistic = [&, dims = Dims{dims[0], groups}](double (*of)(const Doubles&)) {
-      return Tabulate(kF64, dims, [&](const Dims& at) {
+    const auto statistic = [&](double (*of)(const Doubles&)) {
+      return Tabulate(kF64, {dims[0], groups}, [&](const Dims& at) {
         return of(
             Where(x, [&](const Dims& i) { return i[0] == at[0] && i[1] / members == at[1]; }));
       });

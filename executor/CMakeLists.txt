@@ -26,6 +26,7 @@ skiff_add_layer(skiff_executor
   inference.cc
   memory_check.cc
   model.cc
+  passes/bands.cc
   passes/channels_last.cc
   passes/constants.cc
   passes/fold_affine.cc

@@ -29,6 +29,7 @@ skiff_add_layer(skiff_operators
   control/control.cc
   control/pieces.cc
   control/recurrent.cc
+  conv/banded_conv.cc
   conv/conv.cc
   conv/conv3d.cc
   conv/conv_grad.cc

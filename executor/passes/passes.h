@@ -40,4 +40,8 @@ Graph SplitOffInvariants(Graph& body);
 // Replaces constant weights by what their tuned kernels read.
 void PackWeights(Graph& graph);
 
+// Makes a depthwise convolution compute the ordinary one before it, a band of rows at a time. Both
+// must be packed.
+void MergeIntoDepthwise(Graph& graph);
+
 }  // namespace skiff

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "operators/common/epilogue.h"
+#include "operators/conv/banded_conv.h"
 #include "operators/conv/bodies.h"
 #include "operators/conv/conv_grad.h"
 #include "operators/conv/fast_conv.h"
@@ -40,9 +41,7 @@ Dim SettleExtent(const Conv& attrs, size_t axis, Dim least) {
   return least + attrs.output_padding[axis];
 }
 
-Dim OutputExtent(const Conv& attrs, const OpContext& ctx, int axis, Dim input) {
-  const Operand& x = ctx.In("Input");
-  const Operand& filter = ctx.In("Filter");
+Dim OutputExtent(const Conv& attrs, const Operand& x, const Operand& filter, int axis, Dim input) {
   const auto i = static_cast<size_t>(axis);
   const Padding padding = PaddingOf(attrs, filter, axis, input);
   const Dim pads = padding.before + padding.after;
@@ -55,9 +54,8 @@ Dim OutputExtent(const Conv& attrs, const OpContext& ctx, int axis, Dim input) {
   return output;
 }
 
-Shape ProductShape(const Conv& attrs, const OpContext& ctx) {
-  const Operand& x = ctx.In("Input");
-  const Operand& filter = ctx.In("Filter");
+Shape ProductShape(const Conv& attrs, const Operand& x, const Operand& filter,
+                   const Operand& bias) {
   RequirePair("strides", attrs.strides);
   RequirePair("dilations", attrs.dilations);
   Require(!Numel(filter.shape).Is(0), "{} has the empty shape {}", filter, filter.shape);
@@ -71,9 +69,21 @@ Shape ProductShape(const Conv& attrs, const OpContext& ctx) {
   const auto [n, c, h, w] = ImageShape::Of(x, attrs.layout);
   Require(c.MayBe(inputs), "{} has the shape {}, with {} channels, but {} takes {}", x, x.shape, c,
           filter, inputs);
-  RequireNumel(ctx.In("Bias"), outputs);
-  return ImageShape{n, outputs, OutputExtent(attrs, ctx, 0, h), OutputExtent(attrs, ctx, 1, w)}.In(
-      attrs.layout);
+  RequireNumel(bias, outputs);
+  return ImageShape{n, outputs, OutputExtent(attrs, x, filter, 0, h),
+                    OutputExtent(attrs, x, filter, 1, w)}
+      .In(attrs.layout);
+}
+
+// What Filter is applied to. With a head, it has no memory.
+Operand ConvInput(const Conv& attrs, const OpContext& ctx) {
+  Operand x = ctx.In("Input");
+  if (attrs.head) x.shape = ProductShape(*attrs.head, x, ctx.In("HeadFilter"), ctx.In("HeadBias"));
+  return x;
+}
+
+Shape ProductShape(const Conv& attrs, const OpContext& ctx) {
+  return ProductShape(attrs, ConvInput(attrs, ctx), ctx.In("Filter"), ctx.In("Bias"));
 }
 
 void InferConv(const Conv& attrs, InferContext& ctx) {
@@ -83,23 +93,30 @@ void InferConv(const Conv& attrs, InferContext& ctx) {
 }
 
 Dim CountConvFlops(const Conv& attrs, const InferContext& ctx, const TensorMeta& out) {
-  const Dim windows = Numel(attrs.transposed ? ctx.In("Input").shape : out.shape);
-  return windows * Numel(std::span(ctx.In("Filter").shape).subspan(1)) * 2;
+  const auto count = [&](const Shape& windows, std::string_view filter) {
+    return Numel(windows) * Numel(std::span(ctx.In(filter).shape).subspan(1)) * 2;
+  };
+  return count(attrs.transposed ? ctx.In("Input").shape : out.shape, "Filter") +
+         (attrs.head ? count(ConvInput(attrs, ctx).shape, "HeadFilter") : 0);
 }
 
 Epilogue EpilogueOf(const Conv& attrs, Emitter& emit) {
   return {emit, emit.Out("Output"), ToDims(ProductShape(attrs, emit)), attrs.fusion};
 }
 
-ConvGeometry GeometryOf(const Conv& attrs, const Emitter& emit, const Operand& product) {
-  const Operand& filter = emit.In("Filter");
-  const Image in = ImageOf(emit.In("Input"), attrs.layout);
+ConvGeometry GeometryOf(const Conv& attrs, const Operand& x, const Operand& filter,
+                        const Operand& product) {
+  const Image in = ImageOf(x, attrs.layout);
   const auto window = [&](int axis, int64_t input) {
     return Window{filter.size(2 + axis), attrs.strides[static_cast<size_t>(axis)],
                   attrs.Dilation(axis), PaddingOf(attrs, filter, axis, input).before.value()};
   };
   return {in, ImageOf(product, attrs.layout), window(0, in.height), window(1, in.width),
           attrs.groups};
+}
+
+ConvGeometry GeometryOf(const Conv& attrs, const Emitter& emit, const Operand& product) {
+  return GeometryOf(attrs, emit.In("Input"), emit.In("Filter"), product);
 }
 
 template <bool kUsesLibrary>
@@ -123,12 +140,35 @@ void EmitConv(const Conv& attrs, Emitter& emit) {
   epilogue.Finish();
 }
 
+void EmitWithHead(const Conv& attrs, Emitter& emit, Epilogue& epilogue) {
+  const Operand middle = ConvInput(attrs, emit);
+  const Epilogue::Fused fused = epilogue.Take();
+  EmitBandedConv(emit, GeometryOf(*attrs.head, emit.In("Input"), emit.In("HeadFilter"), middle),
+                 {emit.In("Input"),
+                  emit.In("HeadFilter"),
+                  emit.In("HeadBias"),
+                  {},
+                  {},
+                  attrs.head->fusion.activation},
+                 GeometryOf(attrs, middle, emit.In("Filter"), epilogue.product()),
+                 {{},
+                  emit.In("Filter"),
+                  emit.In("Bias"),
+                  fused.residual,
+                  epilogue.product(),
+                  fused.activation});
+}
+
 bool TryFastConv(const Conv& attrs, Emitter& emit) {
   const Operand& filter = emit.In("Filter");
   const ConvMethod* method = ChooseConvMethod(attrs, filter.dtype, filter.sizes());
   if (method == nullptr) return false;
   Epilogue epilogue = EpilogueOf(attrs, emit);
-  EmitFastConv(emit, *method, GeometryOf(attrs, emit, epilogue.product()), epilogue);
+  if (attrs.head) {
+    EmitWithHead(attrs, emit, epilogue);
+  } else {
+    EmitFastConv(emit, *method, GeometryOf(attrs, emit, epilogue.product()), epilogue);
+  }
   epilogue.Finish();
   return true;
 }
@@ -150,6 +190,8 @@ OpDefiner<Conv> DefineConv(OpRegistry& ops, std::string type, std::string summar
       .In("Filter", {.rank = 4})
       .In("Bias", kOptional)
       .In("ResidualData", {.rank = 4, .optional = true, .internal = true})
+      .In("HeadFilter", {.rank = 4, .optional = true, .internal = true})
+      .In("HeadBias", {.optional = true, .internal = true})
       .Out("Output")
       .Attr("strides", &Conv::strides, {1, 1}, AtLeast(1))
       .Attr("paddings", &Conv::paddings, {0, 0}, AtLeast(0))

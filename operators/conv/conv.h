@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "operators/common/axes.h"
 #include "operators/common/epilogue.h"
 
@@ -14,6 +16,9 @@ struct Conv {
   Layout layout = Layout::kNCHW;
   Dims output_padding{}, output_size{};  // of a transposed convolution
   Fusion fusion{};
+  // The passes may merge the convolution before a depthwise one into it. That then takes Input,
+  // with HeadFilter and HeadBias. All filters are packed, so only the tuned kernel meets this.
+  std::shared_ptr<const Conv> head{};
 
   // As in Paddle, SAME padding cancels the dilation.
   int64_t Dilation(int axis) const {

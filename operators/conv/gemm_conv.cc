@@ -2,9 +2,10 @@
 // the input, found by a pointer to its corner and a list of offsets that all windows share. For
 // that the input is padded first, if it needs padding.
 
+#include "operators/conv/gemm_conv.h"
+
 #include <algorithm>
 
-#include "operators/common/gemm_driver.h"
 #include "operators/conv/fast_conv.h"
 #include "operators/conv/padding.h"
 #include "operators/cpu/copy.h"
@@ -40,67 +41,67 @@ void PackGemm(const FilterShape& shape, const float* filter, float* packed) {
   }
 }
 
-// A window as runs of consecutive floats.
-struct Runs {
-  std::vector<int64_t> starts;
-  int64_t length;
-};
-
-Runs RunsOf(const ConvGeometry& g, const Image& padded) {
-  // Neighbouring taps join into one run, which matters most for a first layer's three channels.
-  const int64_t joined = g.groups == 1 && g.x.dilation == 1 ? g.x.size : 1;
-  Runs runs{{}, joined * g.group_inputs()};
-  for (int64_t ky = 0; ky < g.y.size; ++ky) {
-    for (int64_t kx = 0; kx < g.x.size; kx += joined) {
-      runs.starts.push_back(padded.Offset(0, 0, ky * g.y.dilation, kx * g.x.dilation));
-    }
-  }
-  return runs;
+void EmitGemm(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands) {
+  const GemmConvolver convolver(g);
+  const auto convolve = [convolver, out = g.out, activation = operands.activation](
+                            Threads& threads, const float* input, const float* filter,
+                            const float* bias, const float* residual, float* output) {
+    convolver.Convolve(threads, input, filter, {0, out.pixels()},
+                       {output, out.channels, bias, residual, activation});
+  };
+  emit.Host<float>(convolve, EmitPadded(emit, g, convolver.padded(), operands.input),
+                   operands.filter, operands.bias, operands.residual, operands.output);
 }
 
-// The corners of the windows of a block's output pixels.
-RowTable WindowsOf(const ConvGeometry& g, const Image& padded, const float* input,
-                   const Block& block) {
+}  // namespace
+
+GemmConvolver::GemmConvolver(const ConvGeometry& geometry)
+    : g_(geometry),
+      padded_(PaddedImage(g_)),
+      layout_(g_.taps() * g_.group_inputs(), g_.group_outputs()) {
+  // Neighbouring taps join into one run, which matters most for a first layer's three channels.
+  const int64_t joined = g_.groups == 1 && g_.x.dilation == 1 ? g_.x.size : 1;
+  run_ = joined * g_.group_inputs();
+  for (int64_t ky = 0; ky < g_.y.size; ++ky) {
+    for (int64_t kx = 0; kx < g_.x.size; kx += joined) {
+      run_starts_.push_back(padded_.Offset(0, 0, ky * g_.y.dilation, kx * g_.x.dilation));
+    }
+  }
+}
+
+RowTable GemmConvolver::Windows(const float* input, int64_t pixel, int64_t count) const {
   RowTable table;
-  for (int64_t pixel = block.first_row, end = pixel + block.rows; pixel < end;) {
-    const int64_t row = pixel / g.out.width;
-    const int64_t column = pixel % g.out.width;
-    const int64_t count = std::min(end - pixel, g.out.width - column);
+  for (const int64_t end = pixel + count; pixel < end;) {
+    const int64_t row = pixel / g_.out.width;
+    const int64_t column = pixel % g_.out.width;
+    const int64_t in_row = std::min(end - pixel, g_.out.width - column);
     const float* first =
-        input +
-        padded.Offset(row / g.out.height, 0, row % g.out.height * g.y.stride, column * g.x.stride);
-    for (int64_t i = 0; i < count; ++i) table.Add(first + i * g.x.stride * padded.channels);
-    pixel += count;
+        input + padded_.Offset(row / g_.out.height, 0, row % g_.out.height * g_.y.stride,
+                               column * g_.x.stride);
+    const int64_t step = g_.x.stride * padded_.channels;
+    for (int64_t i = 0; i < in_row; ++i) table.Add(first + i * step);
+    pixel += in_row;
   }
   return table;
 }
 
-void EmitGemm(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands) {
-  const Image padded = PaddedImage(g);
-  const Operand source = EmitPadded(emit, g, padded, operands.input);
-  const PanelLayout layout(g.taps() * g.group_inputs(), g.group_outputs());
-  const auto convolve = [=, runs = RunsOf(g, padded), activation = operands.activation](
-                            Threads& threads, const float* input, const float* filter,
-                            const float* bias, const float* residual, float* output) {
-    ForEachBlock(threads, layout, g.groups, g.out.pixels(), [&](const Block& block) {
-      const int64_t group = block.product;
-      const int64_t channel = group * g.group_outputs();
-      const int64_t first = block.first_row * g.out.channels + channel;
-      const RowTable windows = WindowsOf(g, padded, input + group * g.group_inputs(), block);
-      cpu::Multiply({.rows = windows.rows(), .run = runs.length, .run_starts = runs.starts},
-                    {.data = filter + group * layout.size(), .panels = block.panels},
-                    {.data = output + first,
-                     .stride = g.out.channels,
-                     .bias = OffsetIfAny(bias, channel),
-                     .residual = OffsetIfAny(residual, first),
-                     .activation = activation});
-    });
-  };
-  emit.Host<float>(convolve, source, operands.filter, operands.bias, operands.residual,
-                   operands.output);
+void GemmConvolver::Convolve(Threads& threads, const float* input, const float* filter,
+                             Interval pixels, const cpu::Destination& out) const {
+  ForEachBlock(threads, layout_, g_.groups, pixels.size(), [&](const Block& block) {
+    const int64_t group = block.product;
+    const int64_t channel = group * g_.group_outputs();
+    const int64_t first = block.first_row * out.stride + channel;
+    const RowTable windows =
+        Windows(input + group * g_.group_inputs(), pixels.begin + block.first_row, block.rows);
+    cpu::Multiply({.rows = windows.rows(), .run = run_, .run_starts = run_starts_},
+                  {.data = filter + group * layout_.size(), .panels = block.panels},
+                  {.data = out.data + first,
+                   .stride = out.stride,
+                   .bias = OffsetIfAny(out.bias, channel),
+                   .residual = OffsetIfAny(out.residual, first),
+                   .activation = out.activation});
+  });
 }
-
-}  // namespace
 
 constinit const ConvMethod kGemmConv{GemmSize, PackGemm, EmitGemm};
 

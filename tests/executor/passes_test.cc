@@ -192,6 +192,39 @@ TEST_F(PassesTest, AProgramsOwnTranspositionsMergeWithTheLayouts) {
   EXPECT_EQ(profile.size(), 1U);  // Both are views.
 }
 
+TEST_F(PassesTest, ADepthwiseConvolutionTakesInTheOneBeforeIt) {
+  const Variable hidden = Relu(FixedNorm(Pointwise(Input({2, 3, 5, 9}), 3, 10), 10));
+  const Variable y = Conv2d(hidden, Weight({10, 1, 3, 3}), {.paddings = {1, 1}, .groups = 10});
+  EXPECT_EQ(Optimized({y}), kOneConv);
+  EXPECT_EQ(Optimized({y, hidden}), "transpose2 conv2d transpose2 conv2d transpose2");
+}
+
+// These are large enough for several bands. The last has rows that no window reads, and bands that
+// hold nothing but padding.
+TEST_F(PassesTest, BandsOfRowsJoinUp) {
+  const Variable x = Input({2, 2, 47, 410});
+  const auto pair = [&](int64_t window, const ConvOptions& options) {
+    const Variable hidden = HardSwish(Conv2d(x, Weight({21, 2, 2, 1}), {.paddings = {1, 0}}));
+    return Conv2d(hidden, Weight({21, 1, window, 1}), options);
+  };
+  for (const Variable& y :
+       {Relu(Add(pair(3, {.paddings = {1, 0}, .groups = 21}), Input({2, 21, 48, 410}))),
+        pair(5, {.strides = {2, 7}, .paddings = {2, 0}, .dilations = {2, 1}, .groups = 21}),
+        pair(2, {.strides = {3, 7}, .paddings = {14, 0}, .groups = 21})}) {
+    const auto expected =
+        Model(main, weights, {.fetches = {y}, .execution = Options::Reference()}).Run(feeds);
+    op_test::ForEachInstructionSet([&](const std::string& name) {
+      for (const Options& options : {Options{.threads = 1}, Options{.check_memory = true}}) {
+        std::vector<OpTiming> profile;
+        const auto got = Model(main, weights, {.fetches = {y}, .execution = options})
+                             .Run(feeds, {.profile = &profile});
+        EXPECT_EQ(std::ranges::count(profile, "conv2d", &OpTiming::type), 1);
+        EXPECT_TRUE(op_test::Near(got[0], expected[0])) << name;
+      }
+    });
+  }
+}
+
 TEST_F(PassesTest, TheLoDSurvives) {
   const Variable x = Input({3, 2, 4, 4});
   feeds[x] = feeds[x].WithLengths({1, 2});

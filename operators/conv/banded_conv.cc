@@ -1,0 +1,117 @@
+// In mobile networks, the largest tensors are those that a depthwise convolution reads, and it does
+// so little with each element that it waits for memory. Here that tensor never exists: a band of
+// its rows is computed, used while it is in the L2 cache, and replaced by the next.
+
+#include "operators/conv/banded_conv.h"
+
+#include <algorithm>
+
+#include "operators/conv/gemm_conv.h"
+#include "operators/conv/padding.h"
+#include "operators/cpu/depthwise.h"
+
+namespace skiff::ops {
+namespace {
+
+// Half of a small L2 cache, which leaves room for what passes through.
+constexpr int64_t kBandFloats = 64 << 10;
+// A smaller image stays close enough for two passes to be as fast.
+constexpr int64_t kLeastBandedFloats = 6 * kBandFloats;
+
+// Cuts the rows of a depthwise convolution's output into bands.
+class Bands {
+ public:
+  explicit Bands(const ConvGeometry& g)
+      : g_(g),
+        reach_(g.y.Source(0, g.y.size - 1) + g.y.pad + 1),
+        height_(std::max<int64_t>(1, (kBandFloats / row_size() - reach_) / g.y.stride + 1)) {}
+
+  int64_t row_size() const { return g_.in.width * g_.in.channels; }
+  int64_t per_image() const { return DivideUp(g_.out.height, height_); }
+  int64_t most_inputs() const {
+    return std::min(g_.in.height, (height_ - 1) * g_.y.stride + reach_);
+  }
+
+  Interval Outputs(int64_t band) const {
+    return Interval{band * height_, (band + 1) * height_}.Clip(g_.out.height);
+  }
+  Interval Inputs(int64_t band) const {
+    const Interval rows = Outputs(band);
+    return Interval{g_.y.Source(rows.begin, 0), g_.y.Source(rows.end - 1, 0) + reach_}.Clip(
+        g_.in.height);
+  }
+
+ private:
+  ConvGeometry g_;
+  int64_t reach_;   // of a window, in input rows
+  int64_t height_;  // of a band, in output rows
+};
+
+// The output rows `outputs` of one image, from a buffer that holds its input rows `held`.
+void ConvolveBand(const ConvGeometry& g, const float* buffer, Interval held, const float* filter,
+                  Interval outputs, cpu::Destination out) {
+  cpu::DepthwiseSource source{buffer, g.in, g.y, g.x, filter, outputs.begin, g.out.width};
+  source.in.height = held.size();
+  source.y.pad += held.begin;
+  for (const int64_t row_size = g.out.width * g.out.channels; source.row < outputs.end;
+       ++source.row) {
+    cpu::DepthwiseRow(source, out);
+    out.data += row_size;
+    out.residual = OffsetIfAny(out.residual, row_size);
+  }
+}
+
+}  // namespace
+
+void EmitBandedConv(Emitter& emit, const ConvGeometry& head_geometry, ConvOperands head,
+                    const ConvGeometry& geometry, ConvOperands depthwise) {
+  const Image& middle = geometry.in;
+  if (middle.height * middle.width * middle.channels < kLeastBandedFloats) {
+    head.output = depthwise.input =
+        emit.Scratch(DType::kFloat32, {middle.pixels(), middle.channels});
+    kGemmConv.emit(emit, head_geometry, head);
+    kDepthwiseConv.emit(emit, geometry, depthwise);
+    return;
+  }
+  const GemmConvolver convolver(head_geometry);
+  const Bands bands(geometry);
+  const int64_t buffer_size = bands.most_inputs() * bands.row_size();
+  const auto convolve = [=, g = geometry, first = head.activation, second = depthwise.activation](
+                            Threads& threads, const float* input, const float* head_filter,
+                            const float* head_bias, const float* filter, const float* bias,
+                            const float* residual, float* buffers, float* output) {
+    const auto run_bands = [&](int64_t begin, int64_t end, int worker) {
+      Threads alone(1);
+      float* buffer = buffers + worker * buffer_size;
+      Interval held{0, 0};
+      for (int64_t i = begin; i < end; ++i) {
+        const int64_t image = i / bands.per_image();
+        const int64_t band = i % bands.per_image();
+        const Interval needed = bands.Inputs(band);
+        // The rows that it shares with the band before move up.
+        const int64_t kept = band > 0 ? std::max<int64_t>(0, held.end - needed.begin) : 0;
+        if (kept > 0 && kept < held.size()) {
+          std::copy(buffer + (held.size() - kept) * bands.row_size(),
+                    buffer + held.size() * bands.row_size(), buffer);
+        }
+        held = needed;
+        const int64_t top = image * g.in.height;
+        convolver.Convolve(
+            alone, input, head_filter,
+            {(top + held.begin + kept) * g.in.width, (top + held.end) * g.in.width},
+            {buffer + kept * bands.row_size(), g.in.channels, head_bias, nullptr, first});
+        const Interval rows = bands.Outputs(band);
+        const int64_t offset = g.out.Offset(image, 0, rows.begin, 0);
+        ConvolveBand(
+            g, buffer, held, filter, rows,
+            {output + offset, g.out.channels, bias, OffsetIfAny(residual, offset), second});
+      }
+    };
+    threads.ParallelFor(g.in.batch * bands.per_image(), 2 * buffer_size, run_bands);
+  };
+  emit.Host<float>(convolve, EmitPadded(emit, head_geometry, convolver.padded(), head.input),
+                   head.filter, head.bias, depthwise.filter, depthwise.bias, depthwise.residual,
+                   emit.Scratch(DType::kFloat32, {emit.workers(), buffer_size}), depthwise.output);
+}
+
+}  // namespace skiff::ops

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <ctime>
 #include <exception>
 #include <functional>
 
@@ -70,6 +71,7 @@ std::string Serve(Arguments arguments) {
   const sigset_t handled = SetOf({SIGHUP, SIGINT, SIGTERM});
   pthread_sigmask(SIG_BLOCK, &handled, nullptr);
 
+  tzset();  // Otherwise a connection's thread does, under a lock that ThreadSanitizer cannot see.
   const ServiceOptions options = ServiceOptionsFromFlags();
 #ifdef __GLIBC__
   // Each connection's thread would get a heap of its own, which keeps what it has freed.

@@ -89,6 +89,8 @@ def paddle_inference(job: Job) -> Runner:
     config.disable_gpu()
     config.disable_glog_info()
     config.enable_mkldnn()
+    if "avx512f" not in Path("/proc/cpuinfo").read_text():
+        config.delete_pass("self_attention_fuse_pass")  # whose kernel would crash
     config.set_cpu_math_library_num_threads(job.threads)
     predictor = inference.create_predictor(config)
     source = predictor.get_input_handle(job.input)

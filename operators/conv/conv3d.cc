@@ -83,8 +83,8 @@ void InferConv3d(const Conv3d& /*attrs*/, InferContext& ctx) {
 }
 
 std::vector<AttrDesc> PlaneAttrs(const Conv3d& attrs, const Recipe& r) {
-  const auto from = [](const Dims& list, size_t first) {
-    return Dims(list.begin() + std::min(first, list.size()), list.end());
+  const auto from = [](const Dims& list, int64_t first) {
+    return Dims(list.begin() + std::min(first, std::ssize(list)), list.end());
   };
   std::vector<AttrDesc> result = {{"paddings", from(attrs.Paddings(), 2)},
                                   {"strides", from(attrs.strides, 1)},

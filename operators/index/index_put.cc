@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "operators/common/walk.h"
 #include "operators/families.h"
 #include "operators/tensor/reshape.h"
 

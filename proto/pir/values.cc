@@ -64,6 +64,7 @@ void AddOperand(OpDesc& op, const std::string& word, const Binding& operand) {
     op.SetAttr(attr, VarRef{operand.names.front()});
   } else {
     std::vector<VarRef> variables;
+    variables.reserve(operand.names.size());
     for (const std::string& name : operand.names) variables.push_back({name});
     op.SetAttr(attr, variables);
   }

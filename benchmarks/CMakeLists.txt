@@ -1,7 +1,11 @@
-foreach(benchmark memory_growth serve_rate timed_runs train_step)
+foreach(benchmark memory_growth overheads serve_rate timed_runs train_step)
   add_executable(${benchmark} ${benchmark}.cc)
   target_link_libraries(${benchmark} PRIVATE skiff::skiff)
 endforeach()
+
+add_executable(fma_peak EXCLUDE_FROM_ALL fma_peak.cc)
+target_compile_options(fma_peak PRIVATE -march=native)
+target_link_libraries(fma_peak PRIVATE hwy::hwy)
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -11,38 +10,7 @@ import torchvision
 from torch import Tensor
 from torch.nn import functional
 
-BINS = 7
-CORE, REARRANGING, ROI_ALIGN, NETWORK = "core", "rearranging", "roi_align", "network"
-
-
-@dataclass
-class Case:
-    name: str
-    kind: str
-    ops: list[str]  # from the input `x` to `out`
-    inputs: dict[str, Tensor]
-    peer: Callable[[Tensor], Tensor]  # of x
-    weights: dict[str, Tensor] = field(default_factory=dict)
-
-    def program(self) -> str:
-        variables = [
-            f'vars {{ name: "{name}" persistable: {str(name in self.weights).lower()} '
-            "type { type: LOD_TENSOR lod_tensor { tensor { "
-            f"data_type: {'FP32' if tensor.is_floating_point() else 'INT32'} "
-            f"dims: {list(tensor.shape)} }} }} }} }}"
-            for name, tensor in (self.inputs | self.weights).items()
-        ]
-        return "\n".join(["blocks { idx: 0 parent_idx: -1", *variables, *self.ops, "}"])
-
-
-def op(kind: str, inputs: dict[str, str], outputs: dict[str, str], **attrs: object) -> str:
-    """An operator in protobuf's text format."""
-    fields = {bool: "BOOLEAN b", int: "INT i", float: "FLOAT f", str: "STRING s", list: "INTS ints"}
-    parts = [f'type: "{kind}"']
-    for side, slots in (("inputs", inputs), ("outputs", outputs)):
-        parts += [f'{side} {{ parameter: "{k}" arguments: "{v}" }}' for k, v in slots.items()]
-    parts += [f'attrs {{ name: "{k}" type: {fields[type(v)]}: {v!r} }}' for k, v in attrs.items()]
-    return f"ops {{ {' '.join(parts)} }}"
+from cases import BINS, CORE, NETWORK, REARRANGING, ROI_ALIGN, Case, op, precise_pool, reorg
 
 
 def rearranging(batch: int) -> Iterator[Case]:
@@ -52,31 +20,12 @@ def rearranging(batch: int) -> Iterator[Case]:
         ops = [op(kind, {"X": "x"}, {"Out": "out"}, **attrs)]
         return Case(kind, REARRANGING, ops, {"x": torch.randn(batch, 64, 256, 256)}, peer)
 
-    def reorg(x: Tensor) -> Tensor:
-        moved = x.view(batch, 2, 2, 16, 256, 256).permute(0, 3, 4, 1, 5, 2)
-        return moved.reshape(batch, 256, 128, 128)
-
     yield case("pixel_shuffle", lambda x: functional.pixel_shuffle(x, 2), upscale_factor=2)
     yield case("pixel_unshuffle", lambda x: functional.pixel_unshuffle(x, 2), downscale_factor=2)
     yield case("reorg", reorg, stride=2)
     yield case("space_to_depth", reorg, blocksize=2)
     yield case("repeat", lambda x: x.repeat_interleave(2, 3), repeats=[2], axis=3)
     yield case("repeat_interleave", lambda x: x.repeat_interleave(2, 1), Repeats=2, dim=1)
-
-
-def precise_pool(x: Tensor, boxes: Tensor) -> Tensor:
-    """PyTorch has no prroi_pool, so this integrates each pixel's tent over each bin."""
-
-    def weights(low: Tensor, high: Tensor, size: int) -> Tensor:
-        width = ((high - low) / BINS)[:, None, None]
-        edges = low[:, None, None] + width * torch.arange(BINS + 1, device=x.device)[:, None]
-        distance = (edges - torch.arange(size, device=x.device)).clamp(-1, 1)
-        integral = distance - distance * distance.abs() / 2
-        return (integral.diff(dim=1) / width).view(len(x), -1, BINS, size)
-
-    rows = weights(boxes[:, 1], boxes[:, 3], x.shape[2])
-    columns = weights(boxes[:, 0], boxes[:, 2], x.shape[3])
-    return torch.einsum("nrph,nchw,nrqw->nrcpq", rows, x, columns).flatten(0, 1)
 
 
 def regions(per_image: int) -> Iterator[Case]:

@@ -1,7 +1,7 @@
 """The runtimes that skiff is measured against, each at its best float32 settings.
 
-Every peer gets the input's shape in advance, which skiff does not. The imports are local because
-each peer lives in a process of its own.
+Each function imports its runtime and prepares its files, and returns another that loads the model.
+The imports are local because each peer lives in a process of its own.
 """
 
 import subprocess
@@ -11,78 +11,93 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[np.float32]
-Runner = Callable[[Array], Array]
+from works import Array, Feeds, Work
+
+Runner = Callable[[Feeds], Array]
+Loader = Callable[[], Runner]
 
 
 @dataclass(frozen=True)
 class Job:
-    """One model with one input, at one shape and thread count."""
-
-    model: Path  # the folder of inference.pdmodel and inference.pdiparams
-    input: str
-    shape: tuple[int, ...]
-    threads: int
-    work: Path  # for files made on the way
+    work: Work
+    folder: Path  # of inference.pdmodel and inference.pdiparams
+    threads: int = 1
+    # Whether the peers are told the input's shape in advance, which skiff never is.
+    fixed_shape: bool = True
 
     @property
     def program(self) -> Path:
-        return self.model / "inference.pdmodel"
+        return self.folder / "inference.pdmodel"
 
     @property
     def weights(self) -> Path:
-        return self.model / "inference.pdiparams"
+        return self.folder / "inference.pdiparams"
 
 
-def onnx_runtime(job: Job) -> Runner:
+def make_onnx_twin(job: Job) -> Path:
     import onnx
+
+    twin = job.folder / "twin.onnx"
+    if not twin.exists():
+        arguments = {
+            "model_dir": job.folder,
+            "model_filename": job.program.name,
+            "params_filename": job.weights.name,
+            "save_file": twin,
+            "opset_version": 14,
+        }
+        converter = str(Path(sys.executable).with_name("paddle2onnx"))
+        flags = [f"--{name}={value}" for name, value in arguments.items()]
+        subprocess.run([converter, *flags], check=True, capture_output=True)
+    if not job.fixed_shape:
+        return twin
+    model = onnx.load(twin)
+    dims = model.graph.input[0].type.tensor_type.shape.dim
+    for dim, extent in zip(dims, job.work.shape, strict=True):
+        dim.dim_value = extent
+    onnx.save(model, fixed := job.folder / "fixed.onnx")
+    return fixed
+
+
+def onnx_runtime(job: Job) -> Loader:
     import onnxruntime
 
-    twin = job.work / f"{job.model.name}.onnx"
-    converter = Path(sys.executable).with_name("paddle2onnx")
-    arguments = {
-        "model_dir": job.model,
-        "model_filename": job.program.name,
-        "params_filename": job.weights.name,
-        "save_file": twin,
-        "opset_version": 14,
-    }
-    command = [str(converter), *(f"--{name}={value}" for name, value in arguments.items())]
-    subprocess.run(command, check=True, capture_output=True)
-    model = onnx.load(twin)
-    for dim, extent in zip(model.graph.input[0].type.tensor_type.shape.dim, job.shape, strict=True):
-        dim.dim_value = extent
-
+    twin = make_onnx_twin(job)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = job.threads
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
     options.log_severity_level = 3
-    session = onnxruntime.InferenceSession(
-        model.SerializeToString(), options, providers=["CPUExecutionProvider"]
-    )
-    return lambda x: session.run(None, {job.input: x})[0]
+
+    def load() -> Runner:
+        session = onnxruntime.InferenceSession(twin, options, providers=["CPUExecutionProvider"])
+        return lambda feeds: session.run(None, feeds)[0]
+
+    return load
 
 
-def openvino(job: Job) -> Runner:
+def openvino(job: Job) -> Loader:
     # Without its telemetry package, OpenVINO makes no attempt to report usage.
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
     import openvino as ov
 
     core = ov.Core()
-    model = core.read_model(job.program)
-    model.reshape(job.shape)
     settings = {
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_NUM_THREADS": job.threads,
         "INFERENCE_PRECISION_HINT": "f32",  # It would pick bfloat16 where the CPU has it.
     }
-    request = core.compile_model(model, "CPU", settings).create_infer_request()
-    return lambda x: request.infer([x], share_inputs=True, share_outputs=True)[0]
+
+    def load() -> Runner:
+        model = core.read_model(job.program)
+        model.reshape(job.work.shape if job.fixed_shape else [*job.work.shape[:-1], -1])
+        request = core.compile_model(model, "CPU", settings).create_infer_request()
+        return lambda feeds: request.infer(feeds, share_inputs=True, share_outputs=True)[0]
+
+    return load
 
 
-def paddle_inference(job: Job) -> Runner:
+def paddle_inference(job: Job) -> Loader:
     from paddle import inference
 
     config = inference.Config(str(job.program), str(job.weights))
@@ -92,19 +107,27 @@ def paddle_inference(job: Job) -> Runner:
     if "avx512f" not in Path("/proc/cpuinfo").read_text():
         config.delete_pass("self_attention_fuse_pass")  # whose kernel would crash
     config.set_cpu_math_library_num_threads(job.threads)
-    predictor = inference.create_predictor(config)
-    source = predictor.get_input_handle(job.input)
-    result = predictor.get_output_handle(predictor.get_output_names()[0])
+    lod = [np.cumsum([0, *job.work.lengths]).tolist()]
 
-    def run(x: Array) -> Array:
-        source.copy_from_cpu(x)
-        predictor.run()
-        return np.asarray(result.copy_to_cpu())
+    def load() -> Runner:
+        predictor = inference.create_predictor(config)
+        sources = {name: predictor.get_input_handle(name) for name in job.work.feeds}
+        result = predictor.get_output_handle(predictor.get_output_names()[0])
 
-    return run
+        def run(feeds: Feeds) -> Array:
+            for name, array in feeds.items():
+                sources[name].copy_from_cpu(array)
+            if job.work.lengths:
+                sources[job.work.input].set_lod(lod)
+            predictor.run()
+            return np.asarray(result.copy_to_cpu())
+
+        return run
+
+    return load
 
 
-PEERS: dict[str, Callable[[Job], Runner]] = {
+PEERS: dict[str, Callable[[Job], Loader]] = {
     "ONNX Runtime": onnx_runtime,
     "OpenVINO": openvino,
     "Paddle Inference": paddle_inference,

@@ -1,11 +1,11 @@
-// skiff's side of gpu.py: runs one program on tensors that stay where it runs.
+// skiff's side of cases.py: runs one program on tensors that stay where it runs, with one thread.
 //
 //   timed_runs FOLDER cpu|cuda float32|tf32
 //
 // FOLDER holds program.pbtxt, and each input and weight as a bare array under its name. If it holds
-// a `cotangent` too, the result is the gradient for the input `x`. The first run writes `result`
-// there and prints "ready". Then each number on the standard input asks for that many runs, and is
-// answered with their mean in milliseconds.
+// a `cotangent` too, it computes the gradients of the inputs that the file `wanted` lists. The
+// first run writes its first output to `result` and prints "ready". Then each number on the
+// standard input asks for that many runs, and is answered with their mean in milliseconds.
 
 #include <chrono>
 #include <filesystem>
@@ -33,19 +33,25 @@ LoDTensor Read(const fs::path& folder, const VarDesc& var) {
   return tensor;
 }
 
-// Returns the name of the gradient.
-std::string Differentiate(Program& program) {
+// Returns the names of the gradients.
+std::vector<std::string> Differentiate(Program& program, std::ifstream wanted) {
   Program startup;
   Builder net(program, startup);
   const Variable out = net.Var("out");
   const Variable cotangent = net.Data("cotangent", ToDims(out.meta().value_or(TensorMeta{}).shape));
-  return Gradients({out}, {net.Var("x")}, {.cotangents = {cotangent}})[0].name();
+  std::vector<Variable> inputs;
+  for (std::string name; wanted >> name;) inputs.push_back(net.Var(name));
+  std::vector<std::string> names;
+  for (const Variable& gradient : Gradients({out}, inputs, {.cotangents = {cotangent}}))
+    names.push_back(gradient.name());
+  return names;
 }
 
 void Serve(const fs::path& folder, const Place& place, bool allow_tf32) {
   std::ifstream text = Open(folder / "program.pbtxt");
   Program program = ParseProgram(std::string(std::istreambuf_iterator<char>(text), {}));
-  const std::string fetch = fs::exists(folder / "cotangent") ? Differentiate(program) : "out";
+  std::vector<std::string> fetches = {"out"};
+  if (fs::exists(folder / "cotangent")) fetches = Differentiate(program, std::ifstream(folder / "wanted"));
   Scope weights;
   for (const VarDesc& var : program.Weights()) weights.Set(var.name, Read(folder, var));
   Feeds feeds;
@@ -55,8 +61,8 @@ void Serve(const fs::path& folder, const Place& place, bool allow_tf32) {
   }
   const Model model(program, weights,
                     {.place = place,
-                     .fetches = {fetch},
-                     .execution = {.device_outputs = true, .allow_tf32 = allow_tf32}});
+                     .fetches = fetches,
+                     .execution = {.threads = 1, .device_outputs = true, .allow_tf32 = allow_tf32}});
 
   const LoDTensor result = model.Run(feeds)[0].ToHost();
   std::ofstream(folder / "result", std::ios::binary)

@@ -1,4 +1,4 @@
-"""Measures a training step beside PyTorch's, and prints a table. benchmarks/train sets it up.
+"""Measures a training step beside PyTorch's, and prints a table. benchmarks/run sets it up.
 
 Both start from the same weights and take the same batches. Before anything is timed, their first
 losses are compared with PyTorch's in float64. They then take turns in short blocks. In each round
@@ -6,73 +6,94 @@ PyTorch counts with its fastest setting, and the speed-up is the median of the r
 """
 
 import argparse
-import statistics
 import subprocess
+import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import numpy.typing as npt
 import torch
+import torchvision
 from torch import nn
 
-BATCH = 64
-BATCHES = 20
-MODELS = ("plain", "batch_norm")
-WARMUP_STEPS = 5
-BLOCK_STEPS = 25
+from timing import fastest, median_ratio, milliseconds, print_header, print_row, take_turns
+
 LOSS_TOLERANCE = 1e-4
 PAUSE_SECONDS = 0.25
+
+
+@dataclass(frozen=True)
+class Network:
+    name: str
+    batch: tuple[int, int, int, int]
+    checked_steps: int  # each on a batch of its own
+    warmup_steps: int
+    block_steps: int
+
+
+NETWORKS = [
+    Network("plain", (64, 1, 28, 28), 20, 5, 25),
+    Network("batch_norm", (64, 1, 28, 28), 20, 5, 25),
+    Network("resnet18", (16, 3, 224, 224), 2, 1, 1),
+]
 
 
 @dataclass(frozen=True)
 class Job:
     executable: Path
     work: Path
-    model: str
+    network: Network
     threads: int
 
     def run_skiff(self, steps: int) -> npt.NDArray[np.float64]:
         """A row of loss, milliseconds and resident kilobytes for each step."""
-        line = [str(self.executable), str(self.work), self.model, str(self.threads), str(steps)]
-        output = subprocess.run(line, check=True, stdout=subprocess.PIPE, text=True).stdout
+        line = [str(self.executable), str(self.work), self.network.name, str(self.threads)]
+        output = subprocess.check_output([*line, str(steps)], text=True)
         return np.loadtxt(output.splitlines())
 
     def read(self, name: str, dtype: type = np.float32) -> torch.Tensor:
         return torch.from_numpy(np.fromfile(self.work / name, dtype))
 
 
-def write_batches(work: Path) -> None:
+def write_batches(work: Path, network: Network) -> None:
     """Ten random patterns under noise."""
     rng = np.random.default_rng(0)
-    labels = rng.integers(0, 10, BATCHES * BATCH)
-    images = 0.5 * rng.random((10, 28, 28))[labels] + 0.5 * rng.random((len(labels), 28, 28))
+    count, *shape = network.batch
+    labels = rng.integers(0, 10, network.checked_steps * count)
+    images = 0.5 * rng.random((10, *shape))[labels] + 0.5 * rng.random((len(labels), *shape))
     images.astype(np.float32).tofile(work / "images")
     labels.astype(np.int64).tofile(work / "labels")
 
 
-def make_network(job: Job) -> nn.Module:
-    """The network of train_step.cc, with the weights that it wrote."""
-
-    def load(layer: nn.Module, name: str) -> nn.Module:
-        for parameter, suffix in zip(layer.parameters(), ("w_0", "b_0"), strict=False):
-            values = job.read(f"{name}.{suffix}")
-            if parameter.ndim == 2:
-                values = values.view(parameter.T.shape).T
-            parameter.data.copy_(values.reshape(parameter.shape))
-        return layer
-
-    normalized = job.model == "batch_norm"
+def small_cnn(normalized: bool) -> nn.Module:
     layers: list[nn.Module] = []
-    for i, (inputs, outputs) in enumerate([(1, 32), (32, 64)]):
-        convolution = nn.Conv2d(inputs, outputs, 3, padding=1, bias=not normalized)
-        layers.append(load(convolution, f"conv2d_{i}"))
+    for inputs, outputs in [(1, 32), (32, 64)]:
+        layers.append(nn.Conv2d(inputs, outputs, 3, padding=1, bias=not normalized))
         if normalized:
             layers.append(nn.BatchNorm2d(outputs))
         layers += [nn.ReLU(inplace=True), nn.MaxPool2d(2)]
-    hidden, last = load(nn.Linear(64 * 7 * 7, 128), "fc_0"), load(nn.Linear(128, 10), "fc_1")
+    hidden, last = nn.Linear(64 * 7 * 7, 128), nn.Linear(128, 10)
     return nn.Sequential(*layers, nn.Flatten(), hidden, nn.ReLU(inplace=True), last)
+
+
+def make_network(job: Job) -> nn.Module:
+    """The network of train_step.cc, with the weights that it wrote."""
+    name = job.network.name
+    network: nn.Module = (
+        torchvision.models.resnet18() if name == "resnet18" else small_cnn(name == "batch_norm")
+    )
+    for kind, prefix in ((nn.Conv2d, "conv2d"), (nn.Linear, "fc")):
+        for i, layer in enumerate(each for each in network.modules() if isinstance(each, kind)):
+            for parameter, suffix in zip(layer.parameters(), ("w_0", "b_0"), strict=False):
+                values = job.read(f"{prefix}_{i}.{suffix}")
+                if parameter.ndim == 2:
+                    values = values.view(parameter.T.shape).T
+                parameter.data.copy_(values.reshape(parameter.shape))
+    return network
 
 
 class Torch:
@@ -84,9 +105,10 @@ class Torch:
         for parameter in network.parameters():
             if parameter.ndim == 4:
                 parameter.data = parameter.data.to(memory_format=layout)
-        images = job.read("images").view(-1, 1, 28, 28).to(dtype, memory_format=layout)
+        count, *shape = job.network.batch
+        images = job.read("images").view(-1, *shape).to(dtype, memory_format=layout)
         labels = job.read("labels", np.int64)
-        self.batches = list(zip(images.split(BATCH), labels.split(BATCH), strict=True))
+        self.batches = list(zip(images.split(count), labels.split(count), strict=True))
         self.optimizer = torch.optim.SGD(network.parameters(), lr=0.01, momentum=0.9, fused=True)
 
         def loss(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
@@ -100,69 +122,74 @@ class Torch:
         for step in range(steps):
             start = time.perf_counter()
             self.optimizer.zero_grad()
-            loss = self.loss(*self.batches[step % BATCHES])
+            loss = self.loss(*self.batches[step % len(self.batches)])
             torch.autograd.backward(loss)
             self.optimizer.step()
             rows.append((loss.item(), (time.perf_counter() - start) * 1000))
         return np.array(rows)
 
 
-def measure(job: Job, rounds: int) -> list[str]:
+def measure(job: Job, rounds: int) -> list[object]:
     torch.set_num_threads(job.threads)
     torch.compiler.reset()
-    losses = job.run_skiff(BATCHES)[:, 0]
+    network, steps = job.network, job.network.checked_steps
+    losses = job.run_skiff(steps)[:, 0]
     peers = [Torch(job, last, compiled) for last in (False, True) for compiled in (False, True)]
-    exact = Torch(job, channels_last=False, compiled=False, exact=True).run(BATCHES)[:, 0]
+    exact = Torch(job, channels_last=False, compiled=False, exact=True).run(steps)[:, 0]
     drift = np.abs(losses - exact).max()
     if drift > LOSS_TOLERANCE:
-        raise SystemExit(f"{job.model}: the losses differ from PyTorch's by {drift:.1e}")
-    their_drifts = [np.abs(peer.run(BATCHES)[:, 0] - exact).max() for peer in peers]
+        raise SystemExit(f"{network.name}: the losses differ from PyTorch's by {drift:.1e}")
+    their_drifts = [np.abs(peer.run(steps)[:, 0] - exact).max() for peer in peers]
 
-    runners = {"skiff": job.run_skiff} | {peer.name: peer.run for peer in peers}
-    times: dict[str, list[float]] = {name: [] for name in runners}
-    for turn in range(rounds):
-        for name in list(runners)[:: -1 if turn % 2 else 1]:
-            time.sleep(PAUSE_SECONDS)
-            rows = runners[name](WARMUP_STEPS + BLOCK_STEPS)
-            times[name].append(float(np.median(rows[WARMUP_STEPS:, 1])))
+    def block(run: Callable[[int], npt.NDArray[np.float64]], warmup: int) -> float:
+        return float(np.median(run(warmup + network.block_steps)[warmup:, 1]))
 
+    # skiff starts anew for each block, and PyTorch is warm from the steps above.
+    blocks = {"skiff": partial(block, job.run_skiff, network.warmup_steps + 1)}
+    blocks |= {peer.name: partial(block, peer.run, network.warmup_steps - 1) for peer in peers}
+    times = take_turns(blocks, rounds, PAUSE_SECONDS)
     ours = times.pop("skiff")
-    theirs = np.min(list(times.values()), axis=0)
-    best = min(times, key=lambda name: statistics.median(times[name]))
+    best, theirs = fastest(times)
     return [
-        job.model,
-        str(job.threads),
-        f"{statistics.median(ours):.3g}",
-        f"{np.median(theirs):.3g} ({best})",
-        f"{np.median(theirs / ours):.2f}×",
+        network.name,
+        job.threads,
+        milliseconds(ours),
+        f"{milliseconds(theirs)} ({best})",
+        f"{median_ratio(theirs, ours):.2f}×",
         f"{drift:.0e} ({min(their_drifts):.0e} to {max(their_drifts):.0e})",
     ]
 
 
+def print_memory(job: Job, steps: int) -> None:
+    resident = job.run_skiff(steps)[:, 2] / 1024
+    early = steps // 100
+    print(
+        f"\nResident memory of {job.network.name}: {resident[early - 1]:.1f} MiB after step {early}, "
+        f"{resident[-1]:.1f} MiB after step {steps}, at most {resident.max():.1f} MiB."
+    )
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="benchmarks/train", description=__doc__)
+    names = [network.name for network in NETWORKS]
+    parser = argparse.ArgumentParser(prog="benchmarks/run training")
+    parser.add_argument("--only", nargs="+", choices=names, default=names)
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--memory-steps", type=int, default=10_000)
-    parser.add_argument("--train-step", type=Path, required=True, help=argparse.SUPPRESS)
-    parser.add_argument("--work", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--memory-steps", type=int, help="also follow the memory for so many")
+    parser.add_argument("--bin", type=Path, required=True, help=argparse.SUPPRESS)
     args = parser.parse_args()
 
-    write_batches(args.work)
-    print("| network | threads | skiff ms | PyTorch ms (setting) | speed-up | drift (PyTorch's) |")
-    print("| --- | --- | --- | --- | --- | --- |")
-    for model in MODELS:
-        for threads in args.threads:
-            cells = measure(Job(args.train_step, args.work, model, threads), args.rounds)
-            print("|", " | ".join(cells), "|", flush=True)
-
-    job = Job(args.train_step, args.work, MODELS[-1], args.threads[0])
-    resident = job.run_skiff(args.memory_steps)[:, 2] / 1024
-    early = args.memory_steps // 100
-    print(
-        f"\nResident memory: {resident[early - 1]:.1f} MiB after step {early}, "
-        f"{resident[-1]:.1f} MiB after step {args.memory_steps}, at most {resident.max():.1f} MiB."
-    )
+    print_header("network", "threads", "skiff ms", "PyTorch ms", "speed-up", "drift (PyTorch's)")
+    for network in NETWORKS:
+        if network.name not in args.only:
+            continue
+        with tempfile.TemporaryDirectory() as work:
+            write_batches(Path(work), network)
+            jobs = [Job(args.bin / "train_step", Path(work), network, n) for n in args.threads]
+            for job in jobs:
+                print_row(measure(job, args.rounds))
+            if args.memory_steps:
+                print_memory(jobs[0], args.memory_steps)
 
 
 if __name__ == "__main__":

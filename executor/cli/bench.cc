@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <numeric>
 
 #include "command.h"
 #include "fail.h"
@@ -52,6 +53,7 @@ std::string Describe(const BenchReport& report) {
                 {"first run", ms(report.first_run_ms)},
                 {"fastest", ms(report.min_ms)},
                 {"median", ms(report.median_ms)},
+                {"mean", ms(report.mean_ms)},
                 {"p90", ms(report.p90_ms)},
                 {"p99", ms(report.p99_ms)},
                 {"peak memory", fmt::format("{:10.1f} MiB", report.peak_rss_mb)}}) +
@@ -79,6 +81,7 @@ std::string Bench(Arguments arguments) {
                      .first_run_ms = first_run_ms,
                      .min_ms = times.front(),
                      .median_ms = Percentile(times, 50),
+                     .mean_ms = std::reduce(times.begin(), times.end()) / FLAGS_runs,
                      .p90_ms = Percentile(times, 90),
                      .p99_ms = Percentile(times, 99),
                      .peak_rss_mb = PeakResidentMiB()};

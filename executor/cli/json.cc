@@ -89,8 +89,8 @@ std::string ToJson(const BenchReport& report) {
   Json json = {{"threads", report.threads},        {"runs", report.runs},
                {"load_ms", report.load_ms},        {"first_run_ms", report.first_run_ms},
                {"min_ms", report.min_ms},          {"median_ms", report.median_ms},
-               {"p90_ms", report.p90_ms},          {"p99_ms", report.p99_ms},
-               {"peak_rss_mb", report.peak_rss_mb}};
+               {"mean_ms", report.mean_ms},        {"p90_ms", report.p90_ms},
+               {"p99_ms", report.p99_ms},          {"peak_rss_mb", report.peak_rss_mb}};
   if (!report.profile.empty()) json["profile"] = ListOf(report.profile, DescribeRow);
   return Dump(json);
 }

@@ -44,6 +44,7 @@ struct BenchReport {
   double first_run_ms = 0;
   double min_ms = 0;
   double median_ms = 0;
+  double mean_ms = 0;
   double p90_ms = 0;
   double p99_ms = 0;
   double peak_rss_mb = 0;

@@ -223,6 +223,7 @@ TEST_F(CommandTest, BenchTimesAndProfilesEveryShape) {
     EXPECT_GT(report[key].get<double>(), 0) << key;
   }
   EXPECT_LE(report["min_ms"], report["median_ms"]);
+  EXPECT_LE(report["min_ms"], report["mean_ms"]);
   EXPECT_LE(report["median_ms"], report["p99_ms"]);
   EXPECT_EQ(report["profile"][0]["flops"], 2 * (1 + 7) * 2 * 2);
   const Json events = Json::parse(Read("t.json"))["traceEvents"];

@@ -37,12 +37,13 @@ Options ResolveOptions(const Place& place, Options options) {
 }
 
 CompiledProgram::CompiledProgram(const Program& program, std::span<const std::string> wanted,
-                                 const Scope& scope, std::span<const std::string> changing,
+                                 Scope scope, std::span<const std::string> changing,
                                  const Options& options, const Place& place)
     : device_outputs_(options.device_outputs), inputs_(program.Inputs()) {
   Graph graph = Import(program, wanted, *options.ops);
   for (const ValueId id : graph.feeds) Loosen(graph.values[id].meta);
-  BindWeights(graph, scope, changing);
+  // With no other owner, a weight is freed as soon as a pass has replaced it.
+  BindWeights(graph, std::exchange(scope, {}), changing);
   InferGraph(graph);
 
   source_ = graph;

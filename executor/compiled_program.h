@@ -22,7 +22,7 @@ class CompiledProgram {
   // Computes the variables `wanted`. Weights become constants, with the values that `scope` has
   // now, except that those in `changing`, which is sorted, are read in each run. `options` must be
   // resolved.
-  CompiledProgram(const Program& program, std::span<const std::string> wanted, const Scope& scope,
+  CompiledProgram(const Program& program, std::span<const std::string> wanted, Scope scope,
                   std::span<const std::string> changing, const Options& options,
                   const Place& place);
 

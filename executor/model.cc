@@ -24,10 +24,9 @@ std::vector<std::string> FetchesOf(const Program& program, const ModelOptions& o
 }  // namespace
 
 struct Model::State {
-  State(const Program& source, const Scope& weights, const ModelOptions& given,
-        const Options& options)
+  State(const Program& source, Scope weights, const ModelOptions& given, const Options& options)
       : names(FetchesOf(source, given)),
-        program(source, names, weights, {}, options, given.place),
+        program(source, names, std::move(weights), {}, options, given.place),
         outputs(program.DescribeOutputs(source, names)),
         memory_limit(given.memory_limit),
         device(DeviceAt(given.place)),
@@ -50,8 +49,8 @@ Model Model::Load(const std::filesystem::path& path, const ModelOptions& options
   return {program, LoadWeights(program, files.weights), options};
 }
 
-Model::Model(const Program& program, const Scope& weights, const ModelOptions& options)
-    : state_(std::make_shared<State>(program, weights, options,
+Model::Model(const Program& program, Scope weights, const ModelOptions& options)
+    : state_(std::make_shared<State>(program, std::move(weights), options,
                                      ResolveOptions(options.place, options.execution))) {}
 
 std::vector<LoDTensor> Model::Run(const Feeds& feeds, const RunOptions& options) const {

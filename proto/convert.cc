@@ -242,7 +242,7 @@ BlockDesc ReadBlock(wire::BlockDesc& block) {
 
 }  // namespace
 
-ProgramDesc FromWire(wire::ProgramDesc message) {
+ProgramDesc FromWire(wire::ProgramDesc& message) {
   ProgramDesc program{TakeEach(message.mutable_blocks(), ReadBlock), message.version().version()};
   program.extra = message.SerializePartialAsString();
   return program;

@@ -7,8 +7,8 @@
 
 namespace skiff {
 
-// `ToWire(FromWire(message))` equals `message`.
-ProgramDesc FromWire(wire::ProgramDesc message);
+// It takes `message` apart. `ToWire` gives back what that was.
+ProgramDesc FromWire(wire::ProgramDesc& message);
 wire::ProgramDesc ToWire(const ProgramDesc& program);
 
 }  // namespace skiff

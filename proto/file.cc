@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
-#include <sstream>
 #include <system_error>
 #include <utility>
 
@@ -64,9 +64,15 @@ std::ifstream OpenFile(const fs::path& path) {
 }
 
 std::string ReadFile(const fs::path& path) {
-  std::ostringstream bytes;
-  bytes << OpenFile(path).rdbuf();
-  return std::move(bytes).str();
+  std::ifstream file = OpenFile(path);
+  std::string bytes;
+  std::error_code no_size;  // as of a pipe
+  if (const uintmax_t size = fs::file_size(path, no_size); !no_size) bytes.reserve(size);
+  std::array<char, 1 << 16> piece;
+  while (file.read(piece.data(), piece.size()).gcount() > 0)
+    bytes.append(piece.data(), static_cast<size_t>(file.gcount()));
+  if (file.bad()) FailIo("read", path, errno);
+  return bytes;
 }
 
 void ReplaceFile(const fs::path& path, const std::function<void(std::ostream&)>& write,

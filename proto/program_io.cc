@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <climits>
-#include <utility>
 
 #include "framework/check.h"
 #include "proto/convert.h"
@@ -35,18 +34,16 @@ bool IsText(std::string_view bytes) {
                               [](unsigned char c) { return c < '\t' || (c > '\r' && c < ' '); });
 }
 
-wire::ProgramDesc ParseText(std::string_view text) {
+void ParseText(std::string_view text, wire::ProgramDesc& message) {
   FirstError error;
   TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);
-  wire::ProgramDesc message;
   if (!parser.ParseFromString(std::string(text), &message)) {
     Fail(ErrorKind::kFormat, "{}", error.text());
   }
-  return message;
 }
 
-wire::ProgramDesc ParseBinary(std::string_view bytes) {
+void ParseBinary(std::string_view bytes, wire::ProgramDesc& message) {
   if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
     Fail(ErrorKind::kFormat, "it is UTF-16 text; save it as UTF-8");
   }
@@ -54,13 +51,11 @@ wire::ProgramDesc ParseBinary(std::string_view bytes) {
     Fail(ErrorKind::kFormat, "it holds weights, not a program");
   }
   // Parsing "partially" keeps protobuf from printing what is missing.
-  wire::ProgramDesc message;
   if (bytes.size() > INT_MAX ||
       !message.ParsePartialFromArray(bytes.data(), static_cast<int>(bytes.size())) ||
       !message.IsInitialized()) {
     Fail(ErrorKind::kFormat, "it is not a Paddle program, or is cut short or damaged");
   }
-  return message;
 }
 
 }  // namespace
@@ -74,9 +69,11 @@ Program ParseProgram(std::string_view bytes) {
   const size_t first = bytes.find_first_not_of(" \t\r\n");
   if (is_text && first != std::string_view::npos && bytes[first] == '{')
     return Program(pir::Translate(pir::ParseJson(bytes)));
-  wire::ProgramDesc message = is_text ? ParseText(bytes) : ParseBinary(bytes);
+  google::protobuf::Arena arena;  // A program is tens of thousands of small messages.
+  wire::ProgramDesc& message = *google::protobuf::Arena::CreateMessage<wire::ProgramDesc>(&arena);
+  (is_text ? ParseText : ParseBinary)(bytes, message);
   if (message.blocks().empty()) Fail(ErrorKind::kFormat, "it has no block, so is not a program");
-  return Program(FromWire(std::move(message)));
+  return Program(FromWire(message));
 }
 
 Program LoadProgram(const std::filesystem::path& file) {

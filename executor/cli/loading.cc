@@ -1,6 +1,7 @@
 #include "loading.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "fail.h"
 #include "flags.h"
@@ -96,11 +97,12 @@ Model LoadModel(Arguments arguments) {
   // An absent weight matters only if the fetches need it, which compiling finds out.
   Scope weights = LoadPresentWeights(source);
   if (FLAGS_random_weights) FillAbsentWeights(source.program, weights, FLAGS_seed);
+  const size_t present = weights.Names().size();
   try {
-    return {source.program, weights, options};
+    return {source.program, std::move(weights), options};
   } catch (const Error& error) {
     const size_t declared = source.program.Weights().size();
-    const size_t absent = declared - weights.Names().size();
+    const size_t absent = declared - present;
     if (error.kind() != ErrorKind::kNotFound || absent == 0) throw;
     Fail("{}; {} lacks {} of the {} weights, which --params=FILE or --random_weights can supply",
          error.what(), source.weights_path.string(), absent, declared);

@@ -1,9 +1,10 @@
-#include <algorithm>
 #include <cmath>
 
 #include "executor/passes/passes.h"
 #include "executor/passes/product.h"
 #include "operators/conv/conv.h"
+#include "operators/cpu/elementwise.h"
+#include "operators/cpu/reduce.h"
 #include "operators/matmul/matmul.h"
 
 namespace skiff {
@@ -29,28 +30,34 @@ double ForChannel(const std::vector<double>& values, int64_t channel) {
 
 LoDTensor ScaleChannels(const LoDTensor& weight, ChannelRuns runs,
                         const std::vector<double>& scale) {
-  LoDTensor scaled = weight.Clone();
-  float* element = scaled.data<float>().data();
+  std::vector<float> factors;
+  for (int64_t c = 0; c < runs.groups * runs.channels; ++c)
+    factors.push_back(static_cast<float>(ForChannel(scale, c)));
+  LoDTensor scaled(weight.dtype(), weight.dims());
+  const bool by_column = runs.run == 1;
+  const int64_t columns = by_column ? runs.channels : runs.run;
   for (int64_t outer = 0; outer < runs.groups * runs.repeats; ++outer) {
-    for (int64_t c = 0; c < runs.channels; ++c) {
-      const double factor = ForChannel(scale, outer / runs.repeats * runs.channels + c);
-      for (int64_t i = 0; i < runs.run; ++i, ++element)
-        *element = static_cast<float>(*element * factor);
-    }
+    const int64_t first = outer * runs.channels * runs.run;
+    ops::cpu::Combine(ops::BinaryOp::kMultiply, {weight.data<float>().data() + first, columns},
+                      {factors.data() + outer / runs.repeats * runs.channels, 1, !by_column},
+                      scaled.data<float>().data() + first, by_column ? 1 : runs.channels, columns);
   }
   return scaled;
 }
 
+// Their sum is not finite if one of them is not, or is nearly too large.
 bool AreFinite(std::span<const float> values) {
-  return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
+  return std::isfinite(ops::cpu::Sum(values.data(), std::ssize(values)));
 }
 
-bool Fold(Graph& graph, const Product& product, const Affine& affine) {
+bool Fold(Graph& graph, const Merger& merger, const Product& product, const Affine& affine) {
   Node& node = *product.node;
   const ValueId weight_id = node.In(product.weight_slot);
   const LoDTensor* weight = graph.ConstantOf(weight_id);
   const LoDTensor* old_bias = graph.ConstantOf(node.In("Bias"));
-  if (weight == nullptr || (old_bias == nullptr && node.In("Bias") != kNoValue)) return false;
+  if (weight == nullptr || weight->numel() == 0 ||
+      (old_bias == nullptr && node.In("Bias") != kNoValue))
+    return false;
 
   const ChannelRuns runs = RunsOf(node, weight->dims());
   const int64_t channels = runs.groups * runs.channels;
@@ -73,7 +80,12 @@ bool Fold(Graph& graph, const Product& product, const Affine& affine) {
   if (!AreFinite(bias) || !AreFinite(scaled.data<float>())) return false;
 
   const std::string name = graph.values[weight_id].name;
-  if (scales) node.SetIn(product.weight_slot, graph.AddConstant(name, scaled));
+  if (scales && merger.HasOneReader(weight_id)) {
+    graph.values[weight_id].constant = scaled;  // which frees the old one for the next to reuse
+    graph.values[weight_id].resident.reset();
+  } else if (scales) {
+    node.SetIn(product.weight_slot, graph.AddConstant(name, scaled));
+  }
   node.SetIn("Bias", graph.AddConstant(name + ".bias", LoDTensor::From<float>({channels}, bias)));
   return true;
 }
@@ -87,7 +99,7 @@ void FoldAffine(Graph& graph) {
       const std::optional<Product> product = merger.SoleProduct(x);
       if (!product || product->HasEpilogue()) continue;
       const std::optional<Affine> affine = merger.AffineOf(node, x, *product);
-      if (!affine || !Fold(graph, *product, *affine)) continue;
+      if (!affine || !Fold(graph, merger, *product, *affine)) continue;
       merger.Absorb(*product->node, node);
       break;
     }

@@ -85,9 +85,7 @@ Merger::Merger(Graph& graph)
   }
 }
 
-Node* Merger::SoleProducer(ValueId id) const {
-  return id < uses_.size() && uses_[id] == 1 ? producers_[id] : nullptr;
-}
+Node* Merger::SoleProducer(ValueId id) const { return HasOneReader(id) ? producers_[id] : nullptr; }
 
 std::optional<Product> Merger::SoleProduct(ValueId id) const {
   Node* node = SoleProducer(id);

@@ -36,6 +36,7 @@ class Merger {
  public:
   explicit Merger(Graph& graph);
 
+  bool HasOneReader(ValueId id) const { return id < uses_.size() && uses_[id] == 1; }
   // The node that computes a value that has just one reader; otherwise null.
   Node* SoleProducer(ValueId id) const;
   // The same, if that node is a product.

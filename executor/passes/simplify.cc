@@ -44,19 +44,19 @@ void Prune(Graph& graph) {
   const auto is_live = [&](ValueId id) -> bool { return live[id]; };
   for (const ValueId output : graph.outputs) live[output] = true;
 
-  std::vector<Node> kept;
   for (Node& node : std::views::reverse(graph.nodes)) {
-    if (std::ranges::none_of(node.AllOutputs(), is_live)) continue;
+    if (std::ranges::none_of(node.AllOutputs(), is_live)) {
+      node.outputs.clear();
+      continue;
+    }
     for (size_t slot = 0; slot < node.outputs.size(); ++slot) {
       if (node.def->outputs[slot].optional && std::ranges::none_of(node.outputs[slot], is_live)) {
         node.outputs[slot].clear();
       }
     }
     for (const ValueId input : node.AllInputs()) live[input] = true;
-    kept.push_back(std::move(node));
   }
-  std::ranges::reverse(kept);
-  graph.nodes = std::move(kept);
+  std::erase_if(graph.nodes, [](const Node& node) { return node.outputs.empty(); });
 
   for (ValueId id = 0; id < graph.values.size(); ++id) {
     if (!live[id]) graph.values[id].constant = graph.values[id].resident = std::nullopt;

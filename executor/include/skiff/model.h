@@ -56,8 +56,9 @@ class Model {
   // `path` is as for `FindModel`.
   static Model Load(const std::filesystem::path& path, const ModelOptions& options = {});
 
-  // Keeps neither argument, but shares the elements of weights that it does not rearrange.
-  Model(const Program& program, const Scope& weights, const ModelOptions& options = {});
+  // Shares the elements of weights that it does not rearrange. If they are moved in, the others are
+  // freed one by one, which halves the peak memory of loading.
+  Model(const Program& program, Scope weights, const ModelOptions& options = {});
 
   // Returns a tensor for each of `outputs()`, which the caller owns. An input that they do not
   // depend on may be left out.

@@ -5,6 +5,7 @@
 #include "operators/common/arithmetic.h"
 #include "operators/common/bodies.h"
 #include "operators/common/gpu_copy_bodies.h"
+#include "operators/common/tiles.h"
 #include "operators/cpu/copy.h"
 
 namespace skiff::ops {
@@ -15,25 +16,13 @@ using Axis = Walk::Axis;
 // Elements per tile: 32 kB of floats, so that a transposed tile stays in the L1 cache.
 constexpr int64_t kTileElements = 8192;
 
-// Emits `copy_tile(source, target, rows, columns)` for tiles of the plane `rows` × `columns`, at
-// each position of `outer`.
+// Emits `copy_tile(source, target, rows, columns)` for each tile.
 template <typename T, typename CopyTile>
-void EmitTiles(Emitter& emit, Address source, Address target, const Walk& outer, Axis rows,
-               Axis columns, int64_t tile_rows, int64_t tile_columns, CopyTile copy_tile) {
-  const int64_t across = DivideUp(columns.size, tile_columns);
-  const int64_t tiles = DivideUp(rows.size, tile_rows) * across;
-  const int64_t cost = std::min(rows.size, tile_rows) * std::min(columns.size, tile_columns) / 2;
+void EmitTiles(Emitter& emit, Address source, Address target, const Tiles& tiles,
+               CopyTile copy_tile) {
   const auto copy_all = [=](Threads& threads, const T* from, T* to) {
-    threads.ParallelFor(outer.count() * tiles, cost, [&](int64_t begin, int64_t end, int) {
-      for (int64_t i = begin; i < end; ++i) {
-        const Walk::Offsets plane = outer.At(i / tiles);
-        const int64_t row = i % tiles / across * tile_rows;
-        const int64_t column = i % across * tile_columns;
-        copy_tile(from + plane.first + row * rows.first + column * columns.first,
-                  to + plane.second + row * rows.second + column * columns.second,
-                  std::min(tile_rows, rows.size - row),
-                  std::min(tile_columns, columns.size - column));
-      }
+    tiles.ForEach(threads, [&](const Tiles::Tile& tile) {
+      copy_tile(from + tile.corner.first, to + tile.corner.second, tile.rows, tile.columns);
     });
   };
   emit.Host<T>(copy_all, Typed<T>{source}, Typed<T>{target});
@@ -63,7 +52,7 @@ void EmitFastCopyOf(Emitter& emit, const StridedCopy& copy, Address target) {
       const int64_t tile_rows =
           std::clamp<int64_t>(kTileElements / columns.size, 64, kTileElements);
       const int64_t tile_columns = kTileElements / std::min(rows.size, tile_rows);
-      EmitTiles<T>(emit, copy.source, target, outer, rows, columns, tile_rows, tile_columns,
+      EmitTiles<T>(emit, copy.source, target, {outer, rows, columns, tile_rows, tile_columns},
                    [=](const T* from, T* to, int64_t height, int64_t width) {
                      cpu::Transpose(from, columns.first, to, rows.second, height, width);
                    });
@@ -73,7 +62,7 @@ void EmitFastCopyOf(Emitter& emit, const StridedCopy& copy, Address target) {
 
   const Axis rows = outer.RemoveLast();
   const int64_t tile_rows = DivideUp(kTileElements, columns.size);
-  EmitTiles<T>(emit, copy.source, target, outer, rows, columns, tile_rows, kTileElements,
+  EmitTiles<T>(emit, copy.source, target, {outer, rows, columns, tile_rows, kTileElements},
                [=](const T* from, T* to, int64_t height, int64_t width) {
                  if constexpr (std::is_same_v<T, float>) {
                    if (columns.first == 1 && columns.second == 1) {

@@ -47,6 +47,32 @@ struct Walk {
   std::array<Axis, kMaxRank> axes{};
 };
 
+// Goes through the positions of a walk, which must outlive it, in order.
+class WalkCursor {
+ public:
+  WalkCursor(const Walk& walk, int64_t position) : walk_(walk), offsets_(walk.At(position)) {
+    for (int i = walk.rank - 1; position > 0; position /= walk.axes[i--].size)
+      indices_[i] = position % walk.axes[i].size;
+  }
+
+  const Walk::Offsets& offsets() const { return offsets_; }
+
+  void Advance() {
+    for (int i = walk_.rank - 1; i >= 0; --i) {
+      const Walk::Axis& axis = walk_.axes[i];
+      const int64_t steps = indices_[i] + 1 < axis.size ? 1 : -indices_[i];
+      indices_[i] += steps;
+      offsets_ = {offsets_.first + steps * axis.first, offsets_.second + steps * axis.second};
+      if (steps > 0) return;
+    }
+  }
+
+ private:
+  const Walk& walk_;
+  Walk::Offsets offsets_;
+  std::array<int64_t, kMaxRank> indices_{};
+};
+
 // The strides of a dense array, in elements.
 std::vector<int64_t> RowMajorStrides(std::span<const int64_t> dims);
 

@@ -1,6 +1,11 @@
 #include "operators/cpu/sample.h"
 
 #include <algorithm>
+#include <cstring>
+
+#include "operators/common/arithmetic.h"
+#include "operators/cpu/copy.h"
+#include "operators/cpu/prefetch.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "operators/cpu/sample.cc"
@@ -15,10 +20,16 @@ namespace {
 using V = hn::Vec<Full>;
 using Indices = hn::RebindToSigned<Full>;
 
-// The two pixels that each point lies between, along one axis. One that is off the image is moved
-// onto it, with a weight and a slope of zero.
+// Points per block. What is worked out for them serves every channel, and stays in the L1 cache.
+constexpr int kBlockPoints = 128;
+using PerPoint = std::array<float, kBlockPoints>;
+using GroupPerPoint = std::array<float, kSampleGroup * kBlockPoints>;
+using PairPerPoint = std::array<float, size_t{2} * kBlockPoints>;
+
+// Along one axis, two neighbouring pixels of the image that include those which each point lies
+// between. One that the point does not lie beside has a weight and a slope of zero.
 struct Neighbours {
-  std::array<V, 2> pixel;
+  V first;
   std::array<V, 2> weight;
   std::array<V, 2> slope;  // of the weight, by the grid value
 };
@@ -41,132 +52,201 @@ HWY_INLINE Neighbours NeighboursOf(const Sampling& sampling, V value, int64_t ex
 
   const V before = hn::Floor(at);
   const V fraction = hn::Sub(at, before);
-  Neighbours result{
-      {before, hn::Add(before, one)}, {hn::Sub(one, fraction), fraction}, {hn::Neg(slope), slope}};
+  Neighbours result;
+  result.first = Bound(before, zero, hn::Sub(last, one));
   SKIFF_UNROLL for (int i = 0; i < 2; ++i) {
-    const V on_image = Bound(result.pixel[i], zero, last);
-    const auto stays = hn::Eq(on_image, result.pixel[i]);
-    result.weight[i] = hn::IfThenElseZero(stays, result.weight[i]);
-    result.slope[i] = hn::IfThenElseZero(stays, result.slope[i]);
-    result.pixel[i] = on_image;
+    const V distance = hn::Sub(i == 0 ? result.first : hn::Add(result.first, one), before);
+    const auto pick = [&](V if_before, V if_after) SKIFF_LAMBDA {
+      return hn::Or(hn::IfThenElseZero(hn::Eq(distance, zero), if_before),
+                    hn::IfThenElseZero(hn::Eq(distance, one), if_after));
+    };
+    result.weight[i] = pick(hn::Sub(one, fraction), fraction);
+    result.slope[i] = pick(hn::Neg(slope), slope);
   }
   return result;
 }
 
-// The four pixels around each point. Corner i is neighbour i / 2 down and i % 2 across.
-struct Corners {
-  Neighbours across, down;
-  std::array<hn::Vec<Indices>, 4> offsets;
-  std::array<V, 4> weights;
+// A block of points, each with a square of four pixels. Corner i is i / 2 down and i % 2 across.
+class Squares {
+ public:
+  // Calls `note(i, across, down)` for the vector of points from each i on.
+  template <typename Note>
+  HWY_INLINE Squares(const Sampling& sampling, const float* grid, int64_t count, Note note)
+      : width_(sampling.width), count_(count) {
+    PairPerPoint padded;
+    if (count % kLanes != 0) {
+      std::fill(std::copy_n(grid, 2 * count, padded.begin()), padded.end(), 0.0f);
+      grid = padded.data();
+    }
+    for (int64_t i = 0; i < count; i += kLanes) {
+      V x;
+      V y;
+      hn::LoadInterleaved2(Full(), grid + 2 * i, x, y);
+      const Neighbours across = NeighboursOf(sampling, x, sampling.width);
+      const Neighbours down = NeighboursOf(sampling, y, sampling.height);
+      const V corner =
+          hn::MulAdd(down.first, hn::Set(Full(), static_cast<float>(width_)), across.first);
+      hn::StoreU(hn::ConvertTo(Indices(), corner), Indices(), corners_.data() + i);
+      note(i, across, down);
+    }
+  }
+
+  int64_t Offset(int64_t point, int corner) const {
+    return corners_[point] + corner / 2 * width_ + corner % 2;
+  }
+
+  // Calls `function(access, i, pixels)` for the vector of points from each i on. Copying pairs of
+  // pixels is several times as fast as the gather instructions of many CPUs.
+  template <typename Function>
+  HWY_INLINE void Read(const float* plane, Function function) const {
+    std::array<PairPerPoint, 2> rows;
+    for (int64_t i = 0, end = DivideUp(count_, kLanes) * kLanes; i < end; i += kLanes) {
+      SKIFF_UNROLL for (int lane = 0; lane < kLanes; ++lane) {
+        const float* corner = plane + corners_[i + lane];
+        std::memcpy(&rows[0][2 * (i + lane)], corner, 2 * sizeof(float));
+        std::memcpy(&rows[1][2 * (i + lane)], corner + width_, 2 * sizeof(float));
+      }
+    }
+    ForEachVector(count_, [&](auto access, int64_t i) SKIFF_LAMBDA {
+      std::array<V, 4> pixels;
+      hn::LoadInterleaved2(Full(), &rows[0][2 * i], pixels[0], pixels[1]);
+      hn::LoadInterleaved2(Full(), &rows[1][2 * i], pixels[2], pixels[3]);
+      function(access, i, pixels);
+    });
+  }
+
+ private:
+  int64_t width_, count_;
+  std::array<int32_t, kBlockPoints> corners_;
 };
 
-HWY_INLINE Corners CornersOf(const Sampling& sampling, const float* pairs) {
-  const Full d;
-  V x;
-  V y;
-  hn::LoadInterleaved2(d, pairs, x, y);
-  Corners corners;
-  auto& [across, down, offsets, weights] = corners;
-  across = NeighboursOf(sampling, x, sampling.width);
-  down = NeighboursOf(sampling, y, sampling.height);
-  const V width = hn::Set(d, static_cast<float>(sampling.width));
-  SKIFF_UNROLL for (int i = 0; i < 4; ++i) {
-    offsets[i] =
-        hn::ConvertTo(Indices(), hn::MulAdd(down.pixel[i / 2], width, across.pixel[i % 2]));
-    weights[i] = hn::Mul(down.weight[i / 2], across.weight[i % 2]);
+// A factor for each corner of each point of a block.
+struct CornerFactors {
+  HWY_INLINE void Set(int64_t i, const std::array<V, 2>& across, const std::array<V, 2>& down) {
+    SKIFF_UNROLL for (int corner = 0; corner < 4; ++corner) {
+      hn::StoreU(hn::Mul(down[corner / 2], across[corner % 2]), Full(), &factors[corner][i]);
+    }
   }
-  return corners;
+
+  // Masked, so that an infinite pixel on the border does not spread beyond it.
+  HWY_INLINE V Weigh(int64_t i, const std::array<V, 4>& pixels) const {
+    V sum = hn::Zero(Full());
+    SKIFF_UNROLL for (int corner = 0; corner < 4; ++corner) {
+      const V factor = hn::LoadU(Full(), &factors[corner][i]);
+      sum = hn::MulAdd(factor, hn::IfThenZeroElse(hn::Eq(factor, hn::Zero(Full())), pixels[corner]),
+                       sum);
+    }
+    return sum;
+  }
+
+  std::array<PerPoint, 4> factors;
+};
+
+// Points may cross an image in any direction, and would wait for each of its cache lines. So each
+// block asks for its share of a plane of the batch's next image.
+HWY_INLINE void PrefetchNext(const Sampling& sampling, const float* plane, int64_t first) {
+  const int64_t pixels = sampling.height * sampling.width;
+  if (first < pixels) Prefetch(plane, sampling.channels * pixels + first, kBlockPoints);
 }
 
-using Pairs = std::array<float, size_t{2} * kLanes>;
-
-// Calls `function(corners, access, first, lanes)` for each vector of `count` points.
-template <typename Function>
-HWY_INLINE void ForEachPoints(const Sampling& sampling, const float* grid, int64_t count,
-                              Function function) {
-  int64_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) {
-    function(CornersOf(sampling, grid + 2 * i), Whole<Full>(), i, kLanes);
-  }
-  if (i == count) return;
-  Pairs pairs{};
-  std::copy(grid + 2 * i, grid + 2 * count, pairs.begin());
-  function(CornersOf(sampling, pairs.data()), Part<Full>{static_cast<size_t>(count - i)}, i,
-           static_cast<int>(count - i));
+HWY_INLINE Squares WeighedSquares(const Sampling& sampling, const float* grid, int64_t count,
+                                  CornerFactors& weights) {
+  return {sampling, grid, count,
+          [&](int64_t i, const Neighbours& across, const Neighbours& down)
+              SKIFF_LAMBDA { weights.Set(i, across.weight, down.weight); }};
 }
 
 }  // namespace
 
 void SampleBilinear(const Sampling& sampling, const float* image, const float* grid, float* out,
                     int64_t count) {
-  const auto sample = [&](const Corners& corners, auto access, int64_t first, int) SKIFF_LAMBDA {
-    const Full d;
+  for (int64_t first = 0; first < count; first += kBlockPoints) {
+    CornerFactors weights;
+    const Squares squares = WeighedSquares(sampling, grid + 2 * first,
+                                           std::min<int64_t>(kBlockPoints, count - first), weights);
     for (int64_t c = 0; c < sampling.channels; ++c) {
+      float* samples = out + c * sampling.points + first;
       const float* plane = image + c * sampling.height * sampling.width;
-      V sum = hn::Zero(d);
-      SKIFF_UNROLL for (int i = 0; i < 4; ++i) {
-        // Masked, so that an infinite pixel on the border does not spread beyond it.
-        const V pixel = hn::GatherIndex(d, plane, corners.offsets[i]);
-        const V weight = corners.weights[i];
-        sum = hn::MulAdd(weight, hn::IfThenZeroElse(hn::Eq(weight, hn::Zero(d)), pixel), sum);
-      }
-      access.Store(sum, out + c * sampling.points + first);
+      PrefetchNext(sampling, plane, first);
+      squares.Read(plane, [&](auto access, int64_t i, const std::array<V, 4>& pixels) SKIFF_LAMBDA {
+        access.Store(weights.Weigh(i, pixels), samples + i);
+      });
     }
-  };
-  ForEachPoints(sampling, grid, count, sample);
+  }
 }
 
 void SampleGridGrad(const Sampling& sampling, const float* image, const float* grid,
                     const float* d_out, float* d_grid, int64_t count) {
-  const auto pull = [&](const Corners& corners, auto access, int64_t first,
-                        int lanes) SKIFF_LAMBDA {
-    const Full d;
-    std::array<V, 4> d_weights;
-    SKIFF_UNROLL for (V& sum : d_weights) sum = hn::Zero(d);
+  for (int64_t first = 0; first < count; first += kBlockPoints) {
+    const int64_t points = std::min<int64_t>(kBlockPoints, count - first);
+    std::array<CornerFactors, 2> slopes;  // by x and by y
+    const Squares squares(sampling, grid + 2 * first, points,
+                          [&](int64_t i, const Neighbours& across, const Neighbours& down)
+                              SKIFF_LAMBDA {
+                                slopes[0].Set(i, across.slope, down.weight);
+                                slopes[1].Set(i, across.weight, down.slope);
+                              });
+    std::array<PerPoint, 4> d_weights{};
     for (int64_t c = 0; c < sampling.channels; ++c) {
+      const float* cotangents = d_out + c * sampling.points + first;
+      const auto add = [&](auto access, int64_t i, const std::array<V, 4>& pixels) SKIFF_LAMBDA {
+        const V cotangent = access.Load(cotangents + i);
+        SKIFF_UNROLL for (int corner = 0; corner < 4; ++corner) {
+          float* sum = &d_weights[corner][i];
+          hn::StoreU(hn::MulAdd(cotangent, pixels[corner], hn::LoadU(Full(), sum)), Full(), sum);
+        }
+      };
       const float* plane = image + c * sampling.height * sampling.width;
-      const V cotangent = access.Load(d_out + c * sampling.points + first);
-      SKIFF_UNROLL for (int i = 0; i < 4; ++i) {
-        d_weights[i] =
-            hn::MulAdd(cotangent, hn::GatherIndex(d, plane, corners.offsets[i]), d_weights[i]);
+      PrefetchNext(sampling, plane, first);
+      squares.Read(plane, add);
+    }
+    PairPerPoint sums;
+    for (int64_t i = 0; i < points; i += kLanes) {
+      std::array<V, 4> by_corner;
+      SKIFF_UNROLL for (int k = 0; k < 4; ++k) by_corner[k] = hn::LoadU(Full(), &d_weights[k][i]);
+      SKIFF_UNROLL for (int axis = 0; axis < 2; ++axis) {
+        hn::StoreU(slopes[axis].Weigh(i, by_corner), Full(),
+                   &sums[int64_t{axis} * kBlockPoints + i]);
       }
     }
-    const Neighbours& across = corners.across;
-    const Neighbours& down = corners.down;
-    V d_x = hn::Zero(d);
-    V d_y = hn::Zero(d);
-    SKIFF_UNROLL for (int i = 0; i < 4; ++i) {
-      d_x = hn::MulAdd(d_weights[i], hn::Mul(down.weight[i / 2], across.slope[i % 2]), d_x);
-      d_y = hn::MulAdd(d_weights[i], hn::Mul(down.slope[i / 2], across.weight[i % 2]), d_y);
-    }
-    Pairs pairs;
-    hn::StoreInterleaved2(d_x, d_y, d, pairs.data());
-    std::copy_n(pairs.begin(), 2 * lanes, d_grid + 2 * first);
-  };
-  ForEachPoints(sampling, grid, count, pull);
+    cpu::Transpose(sums.data(), kBlockPoints, d_grid + 2 * first, 2, points, 2);
+  }
 }
 
-// Points may share pixels, so only the products are vectors, and the additions go one by one.
-void AddSampleImageGrad(const Sampling& sampling, const float* grid, const float* d_out,
-                        float* d_image) {
-  const auto add = [&](const Corners& corners, auto access, int64_t first, int lanes) SKIFF_LAMBDA {
-    std::array<std::array<int32_t, kLanes>, 4> offsets;
-    std::array<std::array<float, kLanes>, 4> shares;
-    SKIFF_UNROLL for (int i = 0; i < 4; ++i) {
-      hn::StoreU(corners.offsets[i], Indices(), offsets[i].data());
-    }
-    for (int64_t c = 0; c < sampling.channels; ++c) {
-      float* plane = d_image + c * sampling.height * sampling.width;
-      const V cotangent = access.Load(d_out + c * sampling.points + first);
-      SKIFF_UNROLL for (int i = 0; i < 4; ++i) {
-        hn::StoreU(hn::Mul(corners.weights[i], cotangent), Full(), shares[i].data());
+// Points may share pixels, so they go one by one, and the vectors run over the channels.
+void SampleImageGrad(const Sampling& sampling, const float* grid, const float* d_out, float* sums,
+                     float* d_image) {
+  const hn::CappedTag<float, kSampleGroup> d;
+  const int64_t pixels = sampling.height * sampling.width;
+  std::fill_n(sums, pixels * kSampleGroup, 0.0f);
+  GroupPerPoint cotangents;
+  for (int64_t first = 0; first < sampling.points; first += kBlockPoints) {
+    const int64_t points = std::min<int64_t>(kBlockPoints, sampling.points - first);
+    CornerFactors weights;
+    const Squares squares = WeighedSquares(sampling, grid + 2 * first, points, weights);
+    GroupPerPoint planes{};
+    cpu::CopyRows(d_out + first, sampling.points, planes.data(), kBlockPoints, sampling.channels,
+                  points);
+    cpu::Transpose(planes.data(), kBlockPoints, cotangents.data(), kSampleGroup, points,
+                   kSampleGroup);
+    for (int64_t i = 0; i < points; ++i) {
+      for (size_t c = 0; c < kSampleGroup; c += hn::Lanes(d)) {
+        const auto cotangent = hn::LoadU(d, &cotangents[i * kSampleGroup + c]);
+        SKIFF_UNROLL for (int corner = 0; corner < 4; ++corner) {
+          float* sum = sums + squares.Offset(i, corner) * kSampleGroup + c;
+          const auto weight = hn::Set(d, weights.factors[corner][i]);
+          hn::StoreU(hn::MulAdd(weight, cotangent, hn::LoadU(d, sum)), d, sum);
+        }
       }
-      for (int lane = 0; lane < lanes; ++lane) {
-        SKIFF_UNROLL for (int i = 0; i < 4; ++i) plane[offsets[i][lane]] += shares[i][lane];
-      }
     }
-  };
-  ForEachPoints(sampling, grid, sampling.points, add);
+  }
+  for (int64_t first = 0; first < pixels; first += kBlockPoints) {
+    const int64_t count = std::min<int64_t>(kBlockPoints, pixels - first);
+    GroupPerPoint planes;
+    cpu::Transpose(sums + first * kSampleGroup, kSampleGroup, planes.data(), kBlockPoints,
+                   kSampleGroup, count);
+    cpu::CopyRows(planes.data(), kBlockPoints, d_image + first, pixels, sampling.channels, count);
+  }
 }
 
 }  // namespace skiff::ops::cpu::HWY_NAMESPACE
@@ -177,7 +257,7 @@ namespace skiff::ops::cpu {
 
 HWY_EXPORT(SampleBilinear);
 HWY_EXPORT(SampleGridGrad);
-HWY_EXPORT(AddSampleImageGrad);
+HWY_EXPORT(SampleImageGrad);
 
 void SampleBilinear(const Sampling& sampling, const float* image, const float* grid, float* out,
                     int64_t count) {
@@ -189,9 +269,9 @@ void SampleGridGrad(const Sampling& sampling, const float* image, const float* g
   HWY_DYNAMIC_DISPATCH(SampleGridGrad)(sampling, image, grid, d_out, d_grid, count);
 }
 
-void AddSampleImageGrad(const Sampling& sampling, const float* grid, const float* d_out,
-                        float* d_image) {
-  HWY_DYNAMIC_DISPATCH(AddSampleImageGrad)(sampling, grid, d_out, d_image);
+void SampleImageGrad(const Sampling& sampling, const float* grid, const float* d_out, float* sums,
+                     float* d_image) {
+  HWY_DYNAMIC_DISPATCH(SampleImageGrad)(sampling, grid, d_out, sums, d_image);
 }
 
 }  // namespace skiff::ops::cpu

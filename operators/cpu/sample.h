@@ -5,7 +5,7 @@
 namespace skiff::ops::cpu {
 
 struct Sampling {
-  int64_t channels, height, width;  // of the image, which has at most 2²⁴ pixels
+  int64_t channels, height, width;  // of the image, which is from 2 × 2 up to 2²⁴ pixels
   int64_t points;                   // in each plane of the output
   bool align_corners;
   bool clamp;  // to the border; otherwise pixels off the image are zero
@@ -19,8 +19,11 @@ void SampleBilinear(const Sampling& sampling, const float* image, const float* g
 void SampleGridGrad(const Sampling& sampling, const float* image, const float* grid,
                     const float* d_out, float* d_grid, int64_t count);
 
-// Adds the gradient for the image to `d_image`, in the order of all the points.
-void AddSampleImageGrad(const Sampling& sampling, const float* grid, const float* d_out,
-                        float* d_image);
+inline constexpr int64_t kSampleGroup = 4;
+
+// The gradient for an image of at most `kSampleGroup` channels. `sums` is scratch of so many floats
+// for each pixel.
+void SampleImageGrad(const Sampling& sampling, const float* grid, const float* d_out, float* sums,
+                     float* d_image);
 
 }  // namespace skiff::ops::cpu

@@ -10,6 +10,7 @@
 
 #include <hwy/highway.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <cstring>
@@ -123,6 +124,13 @@ HWY_INLINE void ForEachVector(int64_t count, Function function) {
   if (i < count) function(Part<D>{static_cast<size_t>(count - i)}, i);
 }
 
+// Calls `function(first)` for pieces of `size` that cover [0, count), which is at least that long.
+// The last piece steps back to fit.
+template <typename Function>
+HWY_INLINE void ForEachPiece(int64_t count, int64_t size, Function function) {
+  for (int64_t next = 0; next < count; next += size) function(std::min(next, count - size));
+}
+
 // Given a NaN, x86's Max and Min return their second argument. Other targets may return the number.
 inline constexpr bool kMaxReturnsSecond = HWY_ARCH_X86 && HWY_TARGET <= HWY_SSSE3;
 
@@ -154,7 +162,10 @@ HWY_INLINE void ActivateInRegisters(D d, const Activation& activation,
     const auto high = hn::Set(d, activation.high);
     const auto shift = hn::Set(d, activation.shift);
     if (activation.form == Form::kClamp) {
-      SKIFF_UNROLL for (auto& x : values) x = Bound(hn::MulAdd(x, slope, offset), low, high);
+      if (activation.slope != 1 || activation.offset != 0) {
+        SKIFF_UNROLL for (auto& x : values) x = hn::MulAdd(x, slope, offset);
+      }
+      SKIFF_UNROLL for (auto& x : values) x = Bound(x, low, high);
     } else {
       SKIFF_UNROLL for (auto& x : values) {
         x = hn::MulAdd(x, Bound(hn::MulAdd(x, slope, offset), low, high), shift);

@@ -7,6 +7,7 @@
 
 #include "operators/common/arithmetic.h"
 #include "operators/common/reduce.h"
+#include "operators/common/tiles.h"
 #include "operators/cpu/elementwise.h"
 #include "operators/elementwise/broadcast.h"
 #include "operators/elementwise/gpu_bodies.h"
@@ -133,26 +134,12 @@ void EmitFastBinary(Emitter& emit, BinaryOp op, Walk walk, const Operand& x, con
   constexpr int64_t kTileElements = 4096;
   const Walk::Axis columns = walk.RemoveLast();
   const Walk::Axis rows = walk.RemoveLast();
-  const int64_t tile_rows = DivideUp(kTileElements, columns.size);
-  const int64_t across = DivideUp(columns.size, kTileElements);
-  const int64_t tiles = DivideUp(rows.size, tile_rows) * across;
-  const int64_t cost = std::min(rows.size * columns.size, kTileElements) / 2;
-
+  const Tiles tiles(walk, rows, columns, DivideUp(kTileElements, columns.size), kTileElements);
   const auto apply = [=](Threads& threads, const float* xs, const float* ys, float* outs) {
-    threads.ParallelFor(walk.count() * tiles, cost, [&](int64_t begin, int64_t end, int) {
-      for (int64_t i = begin; i < end; ++i) {
-        const Walk::Offsets plane = walk.At(i / tiles);
-        const int64_t row = i % tiles / across * tile_rows;
-        const int64_t column = i % across * kTileElements;
-        cpu::Combine(op,
-                     {xs + plane.first + row * rows.first + column * columns.first, rows.first,
-                      columns.first == 0},
-                     {ys + plane.second + row * rows.second + column * columns.second, rows.second,
-                      columns.second == 0},
-                     outs + (i / tiles * rows.size + row) * columns.size + column,
-                     std::min(tile_rows, rows.size - row),
-                     std::min(kTileElements, columns.size - column));
-      }
+    tiles.ForEach(threads, [&](const Tiles::Tile& tile) {
+      cpu::Combine(op, {xs + tile.corner.first, rows.first, columns.first == 0},
+                   {ys + tile.corner.second, rows.second, columns.second == 0},
+                   outs + tile.position, tile.rows, tile.columns);
     });
   };
   emit.Host<float>(apply, x, y, out);

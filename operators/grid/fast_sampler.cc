@@ -4,6 +4,7 @@
 #include <limits>
 #include <optional>
 
+#include "operators/common/arithmetic.h"
 #include "operators/cpu/sample.h"
 
 namespace skiff::ops {
@@ -15,7 +16,8 @@ std::optional<cpu::Sampling> TunedSampling(const GridSampler& attrs, const Emitt
   constexpr int64_t kMostPixels = int64_t{1} << std::numeric_limits<float>::digits;
   const Operand& x = emit.In("X");
   if (x.dtype != DType::kFloat32 || x.rank() != 4 || attrs.mode != GridSampler::Mode::kBilinear ||
-      attrs.outside == GridSampler::Outside::kReflection || x.numel(2, 4) > kMostPixels) {
+      attrs.outside == GridSampler::Outside::kReflection || x.numel(2, 4) > kMostPixels ||
+      std::min(x.size(2), x.size(3)) < 2) {
     return std::nullopt;
   }
   return cpu::Sampling{.channels = x.size(1),
@@ -59,7 +61,7 @@ bool TryFastSampler(const GridSampler& attrs, Emitter& emit) {
   return true;
 }
 
-// The image's gradient is shared out by planes, so that no sum depends on the threads.
+// The image's gradient is shared out by groups of planes, so that no sum depends on the threads.
 bool TryFastSamplerGrad(const GridSampler& attrs, Emitter& emit) {
   const std::optional<cpu::Sampling> tuned = TunedSampling(attrs, emit);
   if (!tuned) return false;
@@ -67,16 +69,20 @@ bool TryFastSamplerGrad(const GridSampler& attrs, Emitter& emit) {
   const int64_t batch = emit.In("X").size(0);
   const int64_t pixels = s.height * s.width;
 
-  const auto to_image = [=](Threads& threads, const float* grid, const float* d_out, float* d_x) {
-    ShareByImage(threads, batch, s.channels, 8 * s.points,
-                 [&](int64_t n, int64_t c, int64_t count) {
-                   const int64_t plane = n * s.channels + c;
-                   cpu::Sampling some = s;
-                   some.channels = count;
-                   std::fill_n(d_x + plane * pixels, count * pixels, 0.0f);
-                   cpu::AddSampleImageGrad(some, grid + 2 * n * s.points, d_out + plane * s.points,
-                                           d_x + plane * pixels);
-                 });
+  const int64_t groups = DivideUp(s.channels, cpu::kSampleGroup);
+  const auto to_image = [=](Threads& threads, const float* grid, const float* d_out, float* sums,
+                            float* d_x) {
+    threads.ParallelFor(batch * groups, 16 * s.points, [&](int64_t begin, int64_t end, int worker) {
+      for (int64_t i = begin; i < end; ++i) {
+        const int64_t n = i / groups;
+        const int64_t c = i % groups * cpu::kSampleGroup;
+        const int64_t plane = n * s.channels + c;
+        cpu::Sampling some = s;
+        some.channels = std::min(cpu::kSampleGroup, s.channels - c);
+        cpu::SampleImageGrad(some, grid + 2 * n * s.points, d_out + plane * s.points,
+                             sums + worker * pixels * cpu::kSampleGroup, d_x + plane * pixels);
+      }
+    });
   };
   const auto to_grid = [=](Threads& threads, const float* x, const float* grid, const float* d_out,
                            float* d_grid) {
@@ -89,7 +95,9 @@ bool TryFastSamplerGrad(const GridSampler& attrs, Emitter& emit) {
   };
   const Operand& cotangent = emit.In("Output@GRAD");
   if (const Operand& out = emit.Out("X@GRAD")) {
-    emit.Host<float>(to_image, emit.In("Grid"), cotangent, out);
+    emit.Host<float>(to_image, emit.In("Grid"), cotangent,
+                     emit.Scratch(DType::kFloat32, {emit.workers(), pixels, cpu::kSampleGroup}),
+                     out);
   }
   if (const Operand& out = emit.Out("Grid@GRAD")) {
     emit.Host<float>(to_grid, emit.In("X"), emit.In("Grid"), cotangent, out);

@@ -192,6 +192,11 @@ TEST(GridSampler, SamplesVolumes) { ExpectSamplesEveryWay({2, 2, 3, 4, 5}, {2, 4
 
 TEST(GridSampler, SamplesAnAxisOfOnePixel) { ExpectSamplesEveryWay({1, 2, 1, 3}, {1, 3, 6, 2}); }
 
+TEST(GridSampler, SamplesTheLeastImageAndOneOfSeveralBlocks) {
+  ExpectSamplesEveryWay({1, 5, 2, 2}, {1, 3, 6, 2});
+  ExpectSamples(RandomTensor(kF32, {2, 2, 11, 13}), RandomTensor(kF32, {2, 3, 43, 2}, 1), {});
+}
+
 TEST(GridSampler, SplitsManyPointsAmongThreadsAndKeepsTheLoD) {
   ExpectSamples(RandomTensor(kF32, {3, 13, 3, 4}).WithLengths({1, 2}),
                 RandomTensor(kF32, {3, 17, 19, 2}, 1, -1.2, 1.2), {});

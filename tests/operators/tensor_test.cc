@@ -135,7 +135,7 @@ TEST(Transpose, TakesEveryOrderOfFourAxes) {
 
 TEST(Transpose, InterleavesAFewRowsOrColumns) {
   for (const int64_t few : {2, 3, 4, 5}) {
-    for (const int64_t many : {3, 16, 37}) {
+    for (const int64_t many : {3, 7, 16, 37}) {
       ExpectTransposed({2, few, many}, {0, 2, 1});
       ExpectTransposed({2, many, few}, {0, 2, 1});
     }

@@ -49,16 +49,11 @@ class Bands {
 
 // The output rows `outputs` of one image, from a buffer that holds its input rows `held`.
 void ConvolveBand(const ConvGeometry& g, const float* buffer, Interval held, const float* filter,
-                  Interval outputs, cpu::Destination out) {
-  cpu::DepthwiseSource source{buffer, g.in, g.y, g.x, filter, outputs.begin, g.out.width};
+                  Interval outputs, const cpu::Destination& out) {
+  cpu::DepthwiseSource source{buffer, g.in, g.y, g.x, filter, outputs, g.out.width};
   source.in.height = held.size();
   source.y.pad += held.begin;
-  for (const int64_t row_size = g.out.width * g.out.channels; source.row < outputs.end;
-       ++source.row) {
-    cpu::DepthwiseRow(source, out);
-    out.data += row_size;
-    out.residual = OffsetIfAny(out.residual, row_size);
-  }
+  cpu::DepthwiseRows(source, out);
 }
 
 }  // namespace

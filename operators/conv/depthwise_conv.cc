@@ -7,6 +7,9 @@
 namespace skiff::ops {
 namespace {
 
+// The kernel goes down its rows strip by strip, so they should fit the L2 cache.
+constexpr int64_t kGroupFloats = 32 << 10;
+
 int64_t DepthwiseSize(const FilterShape& shape) { return shape.taps * shape.outputs; }
 
 void PackDepthwise(const FilterShape& shape, const float* filter, float* packed) {
@@ -17,24 +20,27 @@ void PackDepthwise(const FilterShape& shape, const float* filter, float* packed)
 
 void EmitDepthwise(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands) {
   const int64_t row_size = g.out.width * g.out.channels;
+  const int64_t most_rows = DivideUp(kGroupFloats, row_size);
   const auto convolve = [=, activation = operands.activation](
                             Threads& threads, const float* input, const float* filter,
                             const float* bias, const float* residual, float* output) {
     const int64_t cost = row_size * g.taps() / 8;
     threads.ParallelFor(g.out.batch * g.out.height, cost, [&](int64_t begin, int64_t end, int) {
-      for (int64_t row = begin; row < end; ++row) {
-        cpu::DepthwiseRow({.image = input + g.in.Offset(row / g.out.height, 0, 0, 0),
-                           .in = g.in,
-                           .y = g.y,
-                           .x = g.x,
-                           .filter = filter,
-                           .row = row % g.out.height,
-                           .width = g.out.width},
-                          {.data = output + row * row_size,
-                           .stride = g.out.channels,
-                           .bias = bias,
-                           .residual = OffsetIfAny(residual, row * row_size),
-                           .activation = activation});
+      for (int64_t row = begin, count = 0; row < end; row += count) {
+        const int64_t y = row % g.out.height;
+        count = std::min({most_rows, end - row, g.out.height - y});
+        cpu::DepthwiseRows({.image = input + g.in.Offset(row / g.out.height, 0, 0, 0),
+                            .in = g.in,
+                            .y = g.y,
+                            .x = g.x,
+                            .filter = filter,
+                            .rows = {y, y + count},
+                            .width = g.out.width},
+                           {.data = output + row * row_size,
+                            .stride = g.out.channels,
+                            .bias = bias,
+                            .residual = OffsetIfAny(residual, row * row_size),
+                            .activation = activation});
       }
     });
   };

@@ -21,10 +21,6 @@ using cpu::kWinogradPatch;
 using cpu::kWinogradPositions;
 using cpu::kWinogradTile;
 
-// Tiles per block: enough to reuse each position's filter, and few enough for the transformed
-// patches to stay in the L2 cache beside it.
-constexpr int64_t kBlockTiles = 24;
-
 constexpr std::array<std::array<double, 3>, kWinogradPatch> kG = {{{1.0 / 4, 0, 0},
                                                                    {-1.0 / 6, -1.0 / 6, -1.0 / 6},
                                                                    {-1.0 / 6, 1.0 / 6, -1.0 / 6},
@@ -100,12 +96,20 @@ class Tiling {
 // rows of a product from all falling into the same cache set.
 int64_t TileStride(int64_t channels) { return kWinogradPositions * channels + 16; }
 
+// A filter that can stay in the L2 cache should, beside few patches. A larger one is read anew for
+// each block, which then needs more tiles to pay for that.
+int64_t TilesPerBlock(const PanelLayout& layout) {
+  constexpr int64_t kCachedFloats = 96 << 10;
+  return kWinogradPositions * layout.size() <= kCachedFloats ? 12 : 24;
+}
+
 void EmitWinograd(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands) {
   const Tiling tiling(g);
   const PanelLayout layout(g.in.channels, g.out.channels);
   const int64_t in_stride = TileStride(g.in.channels);
   const int64_t out_stride = TileStride(g.out.channels);
-  const int64_t scratch_size = kBlockTiles * (in_stride + out_stride);
+  const int64_t block_tiles = TilesPerBlock(layout);
+  const int64_t scratch_size = block_tiles * (in_stride + out_stride);
 
   const auto convolve = [=, activation = operands.activation](
                             Threads& threads, const float* input, const float* filter,
@@ -135,14 +139,14 @@ void EmitWinograd(Emitter& emit, const ConvGeometry& g, const ConvOperands& oper
                              .activation = activation});
       }
     };
-    const int64_t blocks = DivideUp(tiling.count(), kBlockTiles);
-    threads.ParallelFor(blocks, kBlockTiles * layout.size() * 2,
+    const int64_t blocks = DivideUp(tiling.count(), block_tiles);
+    threads.ParallelFor(blocks, block_tiles * layout.size() * 2,
                         [&](int64_t begin, int64_t end, int worker) {
                           float* patches = scratch + worker * scratch_size;
-                          for (int64_t first = begin * kBlockTiles; first < end * kBlockTiles;
-                               first += kBlockTiles) {
-                            run_block(first, std::min(kBlockTiles, tiling.count() - first), patches,
-                                      patches + kBlockTiles * in_stride);
+                          for (int64_t first = begin * block_tiles; first < end * block_tiles;
+                               first += block_tiles) {
+                            run_block(first, std::min(block_tiles, tiling.count() - first), patches,
+                                      patches + block_tiles * in_stride);
                           }
                         });
   };

@@ -1,9 +1,11 @@
 #include "operators/cpu/gemm.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "operators/common/arithmetic.h"
 #include "operators/cpu/elementwise.h"
+#include "operators/cpu/prefetch.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "operators/cpu/gemm.cc"
@@ -21,6 +23,27 @@ constexpr int kMostVectors = kRegisters == 32 ? 4 : 3;
 static_assert(int64_t{kMostVectors} * kLanes <= kWidestPanel);
 constexpr int TileRows(int vectors) { return std::min(8, kRegisters * 3 / 4 / vectors); }
 
+// Only the first tile to use a panel would read it from beyond the L2 cache, faster than that can
+// deliver. So the tiles of the panel before ask for it, a few bytes with each step of their depth.
+struct Lookahead {
+  HWY_INLINE void Step() {
+    PrefetchLine(address);
+    address += bytes;
+  }
+
+  uintptr_t address, bytes;
+};
+
+// One panel's share of a product.
+struct PanelWork {
+  const LeftMatrix& left;
+  const float* packed;
+  const Panel& panel;
+  const float* bias;  // as wide as the panel
+  const Destination& out;
+  Lookahead lookahead;
+};
+
 // The sums of kRows rows by kVectors vectors.
 template <typename D, int kRows, int kVectors>
 class Tile {
@@ -33,11 +56,13 @@ class Tile {
     }
   }
 
-  HWY_INLINE void Accumulate(const LeftMatrix& left, const float* const* rows, const float* panel) {
+  HWY_INLINE void Accumulate(const LeftMatrix& left, const float* const* rows, const float* panel,
+                             Lookahead& lookahead) {
     std::array<const float*, kRows> a;
     SKIFF_UNROLL for (int r = 0; r < kRows; ++r) a[r] = rows[r];
     for (const int64_t start : left.run_starts) {
       for (int64_t k = start, end = start + left.run; k != end; ++k, panel += kVectors * kStep) {
+        lookahead.Step();
         Row b;
         SKIFF_UNROLL for (int v = 0; v < kVectors; ++v) b[v] = hn::LoadU(D(), panel + v * kStep);
         SKIFF_UNROLL for (int r = 0; r < kRows; ++r) {
@@ -81,16 +106,17 @@ class Tile {
   std::array<hn::Vec<D>, size_t{kRows} * kVectors> sums_;
 };
 
-// Computes whole tiles from `row` on, and returns the first row that is left over.
+// Computes `count` tiles from `row` on, and returns the row after them.
 template <typename D, int kRows, int kVectors>
-HWY_NOINLINE int64_t MultiplyTiles(const LeftMatrix& left, const float* packed, const Panel& panel,
-                                   const float* bias, const Destination& out, int64_t row) {
-  const Part<D> last{static_cast<size_t>(panel.columns - (kVectors - 1) * panel.lanes)};
-  for (; row + kRows <= std::ssize(left.rows); row += kRows) {
-    Tile<D, kRows, kVectors> tile(bias);
-    tile.Accumulate(left, left.rows.data() + row, packed);
-    tile.Finish(out, row * out.stride + panel.first, last);
+HWY_NOINLINE int64_t MultiplyTiles(PanelWork& work, int64_t row, int64_t count) {
+  const Part<D> last{static_cast<size_t>(work.panel.columns - (kVectors - 1) * work.panel.lanes)};
+  Lookahead lookahead = work.lookahead;
+  for (; count > 0; --count, row += kRows) {
+    Tile<D, kRows, kVectors> tile(work.bias);
+    tile.Accumulate(work.left, work.left.rows.data() + row, work.packed, lookahead);
+    tile.Finish(work.out, row * work.out.stride + work.panel.first, last);
   }
+  work.lookahead = lookahead;
   return row;
 }
 
@@ -105,13 +131,29 @@ void MultiplyPanel(const LeftMatrix& left, const float* packed, const Panel& pan
   }
   constexpr int kRows = TileRows(kVectors);
   const int64_t rows = std::ssize(left.rows);
-  int64_t row = MultiplyTiles<D, kRows, kVectors>(left, packed, panel, bias.data(), out, 0);
-  if (row == rows) return;
+  if (rows == 0) return;
+  const int64_t tiles = DivideUp(rows, kRows);
+  const int64_t depth = left.run * std::ssize(left.run_starts);
+  PanelWork work{left,
+                 packed,
+                 panel,
+                 bias.data(),
+                 out,
+                 {std::bit_cast<uintptr_t>(packed + depth * panel.width()),
+                  static_cast<uintptr_t>(DivideUp(sizeof(bias), tiles))}};
+
+  // Tiles that lack a row are as efficient, so as many of them as it takes make the count come out.
+  if (const int64_t lacking = tiles * kRows - rows; lacking <= tiles) {
+    const int64_t row = MultiplyTiles<D, kRows, kVectors>(work, 0, tiles - lacking);
+    if (lacking > 0) MultiplyTiles<D, kRows - 1, kVectors>(work, row, lacking);
+    return;
+  }
+  const int64_t row = MultiplyTiles<D, kRows, kVectors>(work, 0, tiles - 1);
   // Several rows left over go faster as one more tile, which repeats some rows, than singly.
   if (row > 0 && rows - row > 2 && out.residual != out.data) {
-    MultiplyTiles<D, kRows, kVectors>(left, packed, panel, bias.data(), out, rows - kRows);
+    MultiplyTiles<D, kRows - 1, kVectors>(work, rows - (kRows - 1), 1);
   } else {
-    MultiplyTiles<D, 1, kVectors>(left, packed, panel, bias.data(), out, row);
+    MultiplyTiles<D, 1, kVectors>(work, row, rows - row);
   }
 }
 

@@ -203,13 +203,14 @@ TEST_F(PassesTest, ADepthwiseConvolutionTakesInTheOneBeforeIt) {
 // hold nothing but padding.
 TEST_F(PassesTest, BandsOfRowsJoinUp) {
   const Variable x = Input({2, 2, 47, 410});
-  const auto pair = [&](int64_t window, const ConvOptions& options) {
+  const auto pair = [&](int64_t window, const ConvOptions& options, int64_t across = 1) {
     const Variable hidden = HardSwish(Conv2d(x, Weight({21, 2, 2, 1}), {.paddings = {1, 0}}));
-    return Conv2d(hidden, Weight({21, 1, window, 1}), options);
+    return Conv2d(hidden, Weight({21, 1, window, across}), options);
   };
   for (const Variable& y :
        {Relu(Add(pair(3, {.paddings = {1, 0}, .groups = 21}), Input({2, 21, 48, 410}))),
         pair(5, {.strides = {2, 7}, .paddings = {2, 0}, .dilations = {2, 1}, .groups = 21}),
+        pair(3, {.strides = {2, 2}, .paddings = {1, 1}, .groups = 21}, 3),
         pair(2, {.strides = {3, 7}, .paddings = {14, 0}, .groups = 21})}) {
     const auto expected =
         Model(main, weights, {.fetches = {y}, .execution = Options::Reference()}).Run(feeds);

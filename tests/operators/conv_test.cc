@@ -199,6 +199,7 @@ TEST(Conv2d, WinogradTakesPartialTilesAndAnyPadding) {
   }
   ExpectWinograd({.input = {2, 17, 7, 6}, .filter = {70, 17, 3, 3}, .bias = true});
   ExpectWinograd({.input = {1, 100, 4, 5}, .filter = {19, 100, 3, 3}, .nhwc = true});
+  ExpectWinograd({.input = {1, 56, 22, 19}, .filter = {56, 56, 3, 3}});  // in larger blocks
   ExpectWinograd({{1, 40, 3, 4}, {16, 40, 3, 3}, {1, 1}, {7, 0, 2, 8}});
 }
 
@@ -251,7 +252,7 @@ TEST(DepthwiseConv2d, TakesTheUsualWindowsOnAnyWidth) {
   size_t turn = 0;
   for (const int64_t size : {3, 5}) {
     for (const Dims& strides : {Dims{1, 1}, Dims{2, 2}, Dims{2, 1}}) {
-      for (const int64_t width : {1, 7, 8, 9, 17, 27, 37}) {
+      for (const int64_t width : {1, 6, 7, 8, 9, 14, 17, 27, 37}) {
         const int64_t channels = channel_counts[turn++ % channel_counts.size()];
         ExpectDepthwise({.input = {1, channels, 4, width},
                          .filter = {channels, 1, size, size},
@@ -262,6 +263,20 @@ TEST(DepthwiseConv2d, TakesTheUsualWindowsOnAnyWidth) {
       }
     }
   }
+}
+
+TEST(DepthwiseConv2d, TakesAnyPaddingOnEitherSideOfAStrip) {
+  for (const int64_t size : {3, 5}) {
+    for (const Dims& paddings : {Dims{0, 1, 0, 1}, Dims{3, 0, 1, 2}, Dims{0, 6, size - 1, 0}}) {
+      for (const int64_t stride : {1, 2})
+        ExpectDepthwise(
+            {{2, 24, 5, 18}, {24, 1, size, size}, {stride, stride}, paddings, {1, 1}, 24});
+    }
+  }
+}
+
+TEST(DepthwiseConv2d, TakesTallImagesInGroupsOfRows) {
+  ExpectDepthwise({{2, 72, 35, 14}, {72, 1, 3, 3}, {1, 1}, {1, 1, 1, 1}, {1, 1}, 72});
 }
 
 TEST(DepthwiseConv2d, TakesOtherWindows) {

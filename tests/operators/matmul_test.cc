@@ -64,8 +64,9 @@ TEST(MatMul, TakesColumnCountsAroundAPanel) {
 }
 
 TEST(MatMul, TakesRowCountsAroundATileAndABlock) {
-  for (const int64_t rows : {1, 2, 3, 4, 5, 6, 7, 8, 9, 47, 48, 49, 97}) {
-    ExpectProduct({rows, 3}, {3, 70});
+  for (const int64_t rows :
+       {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 13, 14, 16, 19, 23, 47, 48, 49, 59, 97}) {
+    for (const int64_t columns : {8, 70}) ExpectProduct({rows, 3}, {3, columns});
   }
 }
 

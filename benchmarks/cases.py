@@ -1,4 +1,4 @@
-"""A case is a small skiff program and the same function in PyTorch. timed_runs.cc runs the first."""
+"""A case is a small program, for timed_runs.cc to run, and the same function in PyTorch."""
 
 from __future__ import annotations
 
@@ -18,7 +18,6 @@ from timing import Timer
 
 BINS = 7
 CORE, REARRANGING, ROI_ALIGN, NETWORK = "core", "rearranging", "roi_align", "network"
-
 
 
 class Failure(Exception):

@@ -34,7 +34,10 @@ def draw(rows: dict[str, dict[str, float]], peers: list[str]) -> str:
             parts.append(text(x_of(speedup) + 5, y + BAR - 3, f"{speedup:.2f}×"))
             y += BAR
         y += GAP
-    parts += [box(x_of(1), TOP - 6, 1, y - TOP, "black"), text(x_of(1), TOP - 10, "level", "middle")]
+    parts += [
+        box(x_of(1), TOP - 6, 1, y - TOP, "black"),
+        text(x_of(1), TOP - 10, "level", "middle"),
+    ]
     start = (
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {y}" width="{WIDTH}" '
         'font-family="sans-serif" font-size="12">'

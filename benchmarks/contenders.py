@@ -16,7 +16,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from peers import PEERS, Job
-from works import Array, page
+from works import Array, Feeds, page
 
 WARMUP_RUNS = 2
 
@@ -76,7 +76,9 @@ class Skiff:
 
     def flops(self) -> int | None:
         """As direct convolutions would count. None if that depends on the data."""
-        shapes = [f"{k}:shape={'x'.join(map(str, v.shape))}" for k, v in self.job.work.feeds.items()]
+        shapes = [
+            f"{k}:shape={'x'.join(map(str, v.shape))}" for k, v in self.job.work.feeds.items()
+        ]
         count = self.call("inspect", *shapes)["flops"]
         return None if count is None else int(count)
 
@@ -110,7 +112,9 @@ class LoadedPeer:
         return float(getattr(statistics, statistic)(times[WARMUP_RUNS:]))
 
     def widths(self, widths: list[int]) -> float:
-        lines = [{self.work.input: page(*self.work.shape[:-1], width)} for width in widths]
+        lines: list[Feeds] = [
+            {self.work.input: page(*self.work.shape[:-1], width)} for width in widths
+        ]
         return statistics.mean(time_of(partial(self.run, line)) for line in lines)
 
 

@@ -22,7 +22,10 @@ PAUSE_SECONDS = 0.2
 # Each of these takes a new process for every peer.
 FRESH_ROUNDS = 3
 # The first is the one that every contender has seen.
-WIDTHS = [320, *np.random.default_rng(0).permutation([*range(120, 320, 2), *range(322, 522, 2)]).tolist()]
+WIDTHS = [
+    320,
+    *np.random.default_rng(0).permutation([*range(120, 320, 2), *range(322, 522, 2)]).tolist(),
+]
 TABLES = ["repeated", "widths", "busy", "start"]
 COLUMNS = ["skiff ms", *PEERS]
 OCR = ("ppocr_v4_det", "ppocr_v4_rec", "ppocr_v2_cls")
@@ -129,7 +132,9 @@ def main() -> None:
     if "busy" in args.tables:
         print_busy(ocr, args.rounds)
     if "start" in args.tables:
-        print_start([singles[name] for name in (*OCR, "mobilenet_v2", "resnet50") if name in singles])
+        print_start(
+            [singles[name] for name in (*OCR, "mobilenet_v2", "resnet50") if name in singles]
+        )
 
 
 if __name__ == "__main__":

@@ -120,7 +120,12 @@ def regions() -> Iterator[Contest]:
     yield Contest(
         case("roi_align", "RoisNum", lambda x: torchvision.ops.roi_align(x, listed, BINS)),
         onnx_node(
-            "RoiAlign", x, boxes.clone(), images, coordinate_transformation_mode="output_half_pixel", **bins
+            "RoiAlign",
+            x,
+            boxes.clone(),
+            images,
+            coordinate_transformation_mode="output_half_pixel",
+            **bins,
         ),
     )
     precise = case("prroi_pool", "BatchRoINums", lambda x: cases.precise_pool(x, boxes))

@@ -5,13 +5,14 @@ import time
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 from paddle import fluid
 
 BINS = 7
 
 
 def main(folder: Path) -> None:
-    feeds = {
+    feeds: dict[str, NDArray[np.generic]] = {
         "x": np.fromfile(folder / "x", np.float32).reshape(2, 256, 50, 76),
         "boxes": np.fromfile(folder / "boxes", np.float32).reshape(-1, 4),
         "counts": np.fromfile(folder / "counts", np.int32).astype(np.int64),

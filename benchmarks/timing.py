@@ -1,4 +1,4 @@
-"""How contenders are compared. They take turns in short blocks, so that a machine's drift cancels."""
+"""Contenders take turns in short blocks, so that a machine's drift cancels."""
 
 from __future__ import annotations
 

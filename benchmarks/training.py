@@ -164,7 +164,8 @@ def print_memory(job: Job, steps: int) -> None:
     resident = job.run_skiff(steps)[:, 2] / 1024
     early = steps // 100
     print(
-        f"\nResident memory of {job.network.name}: {resident[early - 1]:.1f} MiB after step {early}, "
+        f"\nResident memory of {job.network.name}: "
+        f"{resident[early - 1]:.1f} MiB after step {early}, "
         f"{resident[-1]:.1f} MiB after step {steps}, at most {resident.max():.1f} MiB."
     )
 

@@ -34,8 +34,13 @@ class Float16 {
   SKIFF_HOST_DEVICE static uint16_t Narrow(double x) { return __half_raw(__double2half(x)).x; }
   SKIFF_HOST_DEVICE static float Widen(uint16_t bits) { return __half2float(__half_raw{bits}); }
 #else
-  static uint16_t Narrow(double x) { return std::bit_cast<uint16_t>(static_cast<_Float16>(x)); }
-  static float Widen(uint16_t bits) { return static_cast<float>(std::bit_cast<_Float16>(bits)); }
+#ifdef __aarch64__
+  using Native = __fp16;  // GCC 12 has _Float16 there only in C.
+#else
+  using Native = _Float16;
+#endif
+  static uint16_t Narrow(double x) { return std::bit_cast<uint16_t>(static_cast<Native>(x)); }
+  static float Widen(uint16_t bits) { return static_cast<float>(std::bit_cast<Native>(bits)); }
 #endif
 
   uint16_t bits_;

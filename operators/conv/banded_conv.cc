@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "operators/conv/depthwise_conv.h"
 #include "operators/conv/gemm_conv.h"
 #include "operators/conv/padding.h"
 #include "operators/cpu/depthwise.h"
@@ -15,7 +16,7 @@ namespace {
 
 // Half of a small L2 cache, which leaves room for what passes through.
 constexpr int64_t kBandFloats = 64 << 10;
-// A smaller image stays close enough for two passes to be as fast.
+// A smaller image stays close enough to be computed whole.
 constexpr int64_t kLeastBandedFloats = 6 * kBandFloats;
 
 // Cuts the rows of a depthwise convolution's output into bands.
@@ -28,8 +29,8 @@ class Bands {
 
   int64_t row_size() const { return g_.in.width * g_.in.channels; }
   int64_t per_image() const { return DivideUp(g_.out.height, height_); }
-  int64_t most_inputs() const {
-    return std::min(g_.in.height, (height_ - 1) * g_.y.stride + reach_);
+  int64_t buffer_size() const {
+    return std::min(g_.in.height, (height_ - 1) * g_.y.stride + reach_) * row_size();
   }
 
   Interval Outputs(int64_t band) const {
@@ -56,25 +57,34 @@ void ConvolveBand(const ConvGeometry& g, const float* buffer, Interval held, con
   cpu::DepthwiseRows(source, out);
 }
 
-}  // namespace
+// Returns a step on the operands of `EmitBandedConv`, with a buffer of `images` whole images.
+auto InGroupsOfImages(const GemmConvolver& convolver, const ConvGeometry& g, int64_t images,
+                      Activation first, Activation second) {
+  return [=](Threads& threads, const float* input, const float* head_filter, const float* head_bias,
+             const float* filter, const float* bias, const float* residual, float* buffer,
+             float* output) {
+    const cpu::Destination out{output, g.out.channels, bias, residual, second};
+    const int64_t pixels = g.in.height * g.in.width;
+    for (int64_t image = 0; image < g.in.batch; image += images) {
+      ConvGeometry group = g;
+      group.in.batch = group.out.batch = std::min(images, g.in.batch - image);
+      convolver.Convolve(threads, input, head_filter,
+                         {image * pixels, (image + group.in.batch) * pixels},
+                         {buffer, g.in.channels, head_bias, nullptr, first});
+      ConvolveDepthwise(threads, group, buffer, filter, out.From(g.out.Offset(image, 0, 0, 0)));
+    }
+  };
+}
 
-void EmitBandedConv(Emitter& emit, const ConvGeometry& head_geometry, ConvOperands head,
-                    const ConvGeometry& geometry, ConvOperands depthwise) {
-  const Image& middle = geometry.in;
-  if (middle.height * middle.width * middle.channels < kLeastBandedFloats) {
-    head.output = depthwise.input =
-        emit.Scratch(DType::kFloat32, {middle.pixels(), middle.channels});
-    kGemmConv.emit(emit, head_geometry, head);
-    kDepthwiseConv.emit(emit, geometry, depthwise);
-    return;
-  }
-  const GemmConvolver convolver(head_geometry);
+// The same with a buffer of one band for each worker.
+auto InBands(const GemmConvolver& convolver, const ConvGeometry& geometry, Activation first,
+             Activation second) {
   const Bands bands(geometry);
-  const int64_t buffer_size = bands.most_inputs() * bands.row_size();
-  const auto convolve = [=, g = geometry, first = head.activation, second = depthwise.activation](
-                            Threads& threads, const float* input, const float* head_filter,
-                            const float* head_bias, const float* filter, const float* bias,
-                            const float* residual, float* buffers, float* output) {
+  const int64_t buffer_size = bands.buffer_size();
+  return [=, g = geometry](Threads& threads, const float* input, const float* head_filter,
+                           const float* head_bias, const float* filter, const float* bias,
+                           const float* residual, float* buffers, float* output) {
+    const cpu::Destination out{output, g.out.channels, bias, residual, second};
     const auto run_bands = [&](int64_t begin, int64_t end, int worker) {
       Threads alone(1);
       float* buffer = buffers + worker * buffer_size;
@@ -96,17 +106,34 @@ void EmitBandedConv(Emitter& emit, const ConvGeometry& head_geometry, ConvOperan
             {(top + held.begin + kept) * g.in.width, (top + held.end) * g.in.width},
             {buffer + kept * bands.row_size(), g.in.channels, head_bias, nullptr, first});
         const Interval rows = bands.Outputs(band);
-        const int64_t offset = g.out.Offset(image, 0, rows.begin, 0);
-        ConvolveBand(
-            g, buffer, held, filter, rows,
-            {output + offset, g.out.channels, bias, OffsetIfAny(residual, offset), second});
+        ConvolveBand(g, buffer, held, filter, rows,
+                     out.From(g.out.Offset(image, 0, rows.begin, 0)));
       }
     };
     threads.ParallelFor(g.in.batch * bands.per_image(), 2 * buffer_size, run_bands);
   };
-  emit.Host<float>(convolve, EmitPadded(emit, head_geometry, convolver.padded(), head.input),
-                   head.filter, head.bias, depthwise.filter, depthwise.bias, depthwise.residual,
-                   emit.Scratch(DType::kFloat32, {emit.workers(), buffer_size}), depthwise.output);
+}
+
+}  // namespace
+
+void EmitBandedConv(Emitter& emit, const ConvGeometry& head_geometry, const ConvOperands& head,
+                    const ConvGeometry& geometry, const ConvOperands& depthwise) {
+  const GemmConvolver convolver(head_geometry);
+  const Operand input = EmitPadded(emit, head_geometry, convolver.padded(), head.input);
+  const auto emit_step = [&](const auto& step, int64_t buffers, int64_t floats) {
+    emit.Host<float>(step, input, head.filter, head.bias, depthwise.filter, depthwise.bias,
+                     depthwise.residual, emit.Scratch(DType::kFloat32, {buffers, floats}),
+                     depthwise.output);
+  };
+  const int64_t image_size = geometry.in.Offset(1, 0, 0, 0);
+  if (image_size < kLeastBandedFloats) {
+    const int64_t images = std::min(geometry.in.batch, DivideUp(kBandFloats, image_size));
+    emit_step(InGroupsOfImages(convolver, geometry, images, head.activation, depthwise.activation),
+              images, image_size);
+  } else {
+    emit_step(InBands(convolver, geometry, head.activation, depthwise.activation), emit.workers(),
+              Bands(geometry).buffer_size());
+  }
 }
 
 }  // namespace skiff::ops

@@ -1,14 +1,13 @@
 #include "operators/conv/fast_conv.h"
 
 #include "operators/common/strided_copy.h"
+#include "operators/conv/winograd_conv.h"
 
 namespace skiff::ops {
 namespace {
 
 // Winograd does a quarter of the multiplications, at the price of transforms and a filter four
-// times the size. With fewer channels the transforms dominate, and with more the filter leaves the
-// cache.
-constexpr int64_t kWinogradLeastChannels = 16;
+// times the size. With more channels than this, reading that takes longer than a small image does.
 constexpr int64_t kWinogradMostChannelPairs = int64_t{256} * 256;
 
 bool SuitsWinograd(const Conv& attrs, const Dims& filter) {
@@ -41,8 +40,10 @@ const ConvMethod* ChooseConvMethod(const Conv& attrs, DType dtype, const Dims& f
 
 void EmitChannelsLastConv(Emitter& emit, const ConvMethod& method, const ConvGeometry& geometry,
                           ConvOperands operands) {
-  operands.filter = EmitPackedFilter(emit, method, operands.filter, geometry.groups);
-  method.emit(emit, geometry, operands);
+  const bool may_choose = &method == &kGemmConv && !operands.filter.packed;
+  const ConvMethod& chosen = may_choose && RepaysWinograd(geometry) ? kWinogradConv : method;
+  operands.filter = EmitPackedFilter(emit, chosen, operands.filter, geometry.groups);
+  chosen.emit(emit, geometry, operands);
 }
 
 void EmitFastConv(Emitter& emit, const ConvMethod& method, ConvGeometry geometry,

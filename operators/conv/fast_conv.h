@@ -43,7 +43,7 @@ extern const ConvMethod kTransposedConv;
 // known, and nor has the layout. The arguments need not have been checked.
 const ConvMethod* ChooseConvMethod(const Conv& attrs, DType dtype, const Dims& filter);
 
-// Runs `method`, and packs the filter first if the passes have not.
+// Runs `method`. If the passes have not packed the filter, this does, and the size has a say too.
 void EmitChannelsLastConv(Emitter& emit, const ConvMethod& method, const ConvGeometry& geometry,
                           ConvOperands operands);
 

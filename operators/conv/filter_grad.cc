@@ -14,6 +14,7 @@
 #include "operators/common/strided_copy.h"
 #include "operators/conv/conv_grad.h"
 #include "operators/conv/padding.h"
+#include "operators/conv/winograd_conv.h"
 #include "operators/cpu/copy.h"
 #include "operators/cpu/reduce.h"
 
@@ -83,7 +84,7 @@ class GemmTasks {
         cpu::Multiply({.rows = table.rows(),
                        .run = 1,
                        .run_starts = {corners.data(), static_cast<size_t>(depth)}},
-                      {.data = packed.data(), .panels = {&columns, 1}},
+                      {.data = packed.data(), .panels = {&columns, 1}, .is_cached = true},
                       {.data = out,
                        .stride = g_.group_outputs(),
                        .residual = first == pixels.begin ? nullptr : out});
@@ -166,11 +167,14 @@ Slabs EmitDepthwiseSlabs(Emitter& emit, const ConvGeometry& g, const Image& padd
 
 void EmitFastFilterGrad(Emitter& emit, const ConvGeometry& g, const Operand& input,
                         const Operand& cotangent, const Operand& gradient) {
-  const Image padded = PaddedImage(g);
-  const Operand source = EmitPadded(emit, g, padded, input);
   const bool depthwise = g.group_inputs() == 1 && g.group_outputs() == 1;
+  const auto directly = [&] {
+    const Image padded = PaddedImage(g);
+    const Operand source = EmitPadded(emit, g, padded, input);
+    return (depthwise ? EmitDepthwiseSlabs : EmitGemmSlabs)(emit, g, padded, source, cotangent);
+  };
   const Slabs slabs =
-      (depthwise ? EmitDepthwiseSlabs : EmitGemmSlabs)(emit, g, padded, source, cotangent);
+      RepaysWinograd(g) ? Slabs{1, EmitWinogradFilterGrad(emit, g, input, cotangent)} : directly();
   Operand sum = slabs.sums;
   if (slabs.count > 1) {
     sum = emit.Scratch(DType::kFloat32, gradient.sizes());

@@ -3,7 +3,13 @@
 //   Aᵀ [ Σ over input channels of (G g Gᵀ) ⊙ (Bᵀ d B) ] A
 //
 // for the filter g and the 6 × 6 input patch d. Over many tiles, each of the 36 positions in the
-// brackets is one matrix product. cpu/winograd.cc has A and B.
+// brackets is one matrix product. cpu/winograd.cc has A and B. The gradient of the filter is
+//
+//   Gᵀ [ Σ over tiles of (Bᵀ d B) ⊙ (A dY Aᵀ) ] G
+//
+// which again is a matrix product for each position.
+
+#include "operators/conv/winograd_conv.h"
 
 #include <algorithm>
 #include <array>
@@ -28,19 +34,23 @@ constexpr std::array<std::array<double, 3>, kWinogradPatch> kG = {{{1.0 / 4, 0, 
                                                                    {1.0 / 24, -1.0 / 12, 1.0 / 6},
                                                                    {0, 0, 1}}};
 
+constexpr int64_t kTaps = 9;
+
+// What a tap of g adds to a position of G g Gᵀ.
+float TapWeight(size_t position, size_t tap) {
+  return static_cast<float>(kG[position / kWinogradPatch][tap / 3] *
+                            kG[position % kWinogradPatch][tap % 3]);
+}
+
 int64_t WinogradSize(const FilterShape& shape) {
   return kWinogradPositions * PanelLayout(shape.group_inputs, shape.outputs).size();
 }
 
 // Training packs the filter in every step, so this works on a panel's row of outputs at a time.
 void PackWinograd(const FilterShape& shape, const float* filter, float* packed) {
-  constexpr int64_t kTaps = 9;
   std::array<std::array<float, kTaps>, kWinogradPositions> weights{};
   for (size_t position = 0; position < weights.size(); ++position) {
-    for (size_t tap = 0; tap < kTaps; ++tap) {
-      weights[position][tap] = static_cast<float>(kG[position / kWinogradPatch][tap / 3] *
-                                                  kG[position % kWinogradPatch][tap % 3]);
-    }
+    for (size_t tap = 0; tap < kTaps; ++tap) weights[position][tap] = TapWeight(position, tap);
   }
   const PanelLayout layout(shape.group_inputs, shape.outputs);
   for (const cpu::Panel& panel : layout.panels()) {
@@ -85,6 +95,18 @@ class Tiling {
       }
     }
     return patch;
+  }
+
+  // The same for the tile itself, in an image like the output.
+  cpu::WinogradPixels Pixels(int64_t tile, const float* image, const float* zeros) const {
+    const Image::Position corner = Corner(tile);
+    cpu::WinogradPixels pixels;
+    auto* pixel = pixels.begin();
+    for (int64_t y = corner.y; y < corner.y + kWinogradTile; ++y) {
+      for (int64_t x = corner.x; x < corner.x + kWinogradTile; ++x)
+        *pixel++ = g_.out.Contains(y, x) ? image + g_.out.Offset(corner.n, 0, y, x) : zeros;
+    }
+    return pixels;
   }
 
  private:
@@ -155,7 +177,104 @@ void EmitWinograd(Emitter& emit, const ConvGeometry& g, const ConvOperands& oper
                    emit.Scratch(DType::kFloat32, {emit.workers(), scratch_size}), operands.output);
 }
 
+// Tiles per round of the filter's gradient. A panel this deep fits the L1 cache.
+constexpr int64_t kRoundTiles = 96;
+
+// Sets or adds to `sums` [inputs, outputs] the products of one position of `tiles` tiles.
+void MultiplyPosition(const ConvGeometry& g, std::span<const cpu::Panel> panels, int64_t tiles,
+                      const float* patches, const float* cotangents, bool adds, float* sums) {
+  std::array<int64_t, kRoundTiles> starts;
+  for (int64_t t = 0; t < tiles; ++t)
+    starts[static_cast<size_t>(t)] = t * TileStride(g.in.channels);
+  alignas(64) std::array<float, kRoundTiles * cpu::kWidestPanel> packed;
+  for (const cpu::Panel& panel : panels) {
+    if (panel.columns < panel.width()) packed.fill(0);
+    cpu::CopyRows(cotangents + panel.first, TileStride(g.out.channels), packed.data(),
+                  panel.width(), tiles, panel.columns);
+    for (int64_t row = 0; row < g.in.channels; row += kBlockRows) {
+      const RowTable table(patches + row, 1, std::min(kBlockRows, g.in.channels - row));
+      float* out = sums + row * g.out.channels;
+      cpu::Multiply({table.rows(), 1, std::span(starts).first(static_cast<size_t>(tiles))},
+                    {.data = packed.data(), .panels = {&panel, 1}, .is_cached = true},
+                    {.data = out, .stride = g.out.channels, .residual = adds ? out : nullptr});
+    }
+  }
+}
+
+// Returns the sums in the brackets, as [36, inputs, outputs].
+Operand EmitPositionSums(Emitter& emit, const ConvGeometry& g, const Operand& input,
+                         const Operand& cotangent) {
+  const Tiling tiling(g);
+  const int64_t inputs = g.in.channels;
+  const int64_t outputs = g.out.channels;
+  const auto multiply = [=, panels = cpu::SplitIntoPanels(0, outputs)](
+                            Threads& threads, const float* x, const float* dy, const float* zeros,
+                            float* patches, float* cotangents, float* sums) {
+    for (int64_t first = 0; first < tiling.count(); first += kRoundTiles) {
+      const int64_t tiles = std::min(kRoundTiles, tiling.count() - first);
+      threads.ParallelFor(tiles, 40 * (inputs + outputs), [&](int64_t begin, int64_t end, int) {
+        for (int64_t t = begin; t < end; ++t) {
+          cpu::WinogradInput(tiling.Patch(first + t, x, zeros), inputs,
+                             patches + t * TileStride(inputs));
+          cpu::WinogradCotangent(tiling.Pixels(first + t, dy, zeros), outputs,
+                                 cotangents + t * TileStride(outputs));
+        }
+      });
+      threads.ParallelFor(
+          kWinogradPositions, tiles * inputs * outputs / 16, [&](int64_t begin, int64_t end, int) {
+            for (int64_t p = begin; p < end; ++p) {
+              MultiplyPosition(g, panels, tiles, patches + p * inputs, cotangents + p * outputs,
+                               first > 0, sums + p * inputs * outputs);
+            }
+          });
+    }
+  };
+  Operand sums = emit.Scratch(DType::kFloat32, {kWinogradPositions, inputs, outputs});
+  emit.Host<float>(multiply, input, cotangent,
+                   emit.Table(std::vector<float>(static_cast<size_t>(std::max(inputs, outputs)))),
+                   emit.Scratch(DType::kFloat32, {kRoundTiles, TileStride(inputs)}),
+                   emit.Scratch(DType::kFloat32, {kRoundTiles, TileStride(outputs)}), sums);
+  return sums;
+}
+
 }  // namespace
+
+bool RepaysWinograd(const ConvGeometry& g) {
+  constexpr int64_t kLeastPixels = 32 * kWinogradTile * kWinogradTile;
+  const auto suits = [](const Window& w) {
+    return w.size == 3 && w.stride == 1 && w.dilation == 1;
+  };
+  return g.groups == 1 && suits(g.y) && suits(g.x) && g.out.pixels() >= kLeastPixels &&
+         std::min(g.out.height, g.out.width) >= kWinogradTile &&
+         std::min(g.in.channels, g.out.channels) >= kWinogradLeastChannels;
+}
+
+Operand EmitWinogradFilterGrad(Emitter& emit, const ConvGeometry& g, const Operand& input,
+                               const Operand& cotangent) {
+  // The 36 sums of so many channel pairs stay in the L1 cache for all nine taps.
+  constexpr int64_t kPiece = 128;
+  const int64_t pairs = g.in.channels * g.out.channels;
+  std::array<std::array<float, kWinogradPositions>, kTaps> weights{};
+  for (size_t tap = 0; tap < kTaps; ++tap) {
+    for (size_t p = 0; p < kWinogradPositions; ++p) weights[tap][p] = TapWeight(p, tap);
+  }
+  const auto combine = [=](Threads& threads, const float* sums, float* taps) {
+    threads.ParallelFor(DivideUp(pairs, kPiece), 40 * kPiece, [&](int64_t begin, int64_t end, int) {
+      std::array<float, kWinogradPositions * kPiece> piece;
+      for (int64_t first = begin * kPiece; first < end * kPiece; first += kPiece) {
+        const int64_t count = std::min(kPiece, pairs - first);
+        cpu::CopyRows(sums + first, pairs, piece.data(), kPiece, kWinogradPositions, count);
+        for (int64_t tap = 0; tap < kTaps; ++tap)
+          cpu::WeightedSum(piece.data(), kPiece, weights[static_cast<size_t>(tap)],
+                           taps + tap * pairs + first, count);
+      }
+    });
+  };
+  const Operand sums = EmitPositionSums(emit, g, input, cotangent);
+  Operand taps = emit.Scratch(DType::kFloat32, {kTaps, pairs});
+  emit.Host<float>(combine, sums, taps);
+  return taps;
+}
 
 constinit const ConvMethod kWinogradConv{WinogradSize, PackWinograd, EmitWinograd};
 

@@ -12,6 +12,12 @@ namespace skiff::ops::cpu {
 //
 // The residual must not overlap the data, except that `Multiply` can add to what is there.
 struct Destination {
+  // The same for the rows that start `offset` floats later.
+  Destination From(int64_t offset) const {
+    return {data + offset, stride, bias, residual != nullptr ? residual + offset : nullptr,
+            activation};
+  }
+
   float* data = nullptr;
   int64_t stride = 0;
   const float* bias = nullptr;

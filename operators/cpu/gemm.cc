@@ -121,7 +121,7 @@ HWY_NOINLINE int64_t MultiplyTiles(PanelWork& work, int64_t row, int64_t count) 
 }
 
 template <typename D, int kVectors>
-void MultiplyPanel(const LeftMatrix& left, const float* packed, const Panel& panel,
+void MultiplyPanel(const LeftMatrix& left, const RightMatrix& right, const Panel& panel,
                    const Destination& out) {
   std::array<float, size_t{kVectors} * hn::MaxLanes(D())> bias{};
   if (out.bias != nullptr) {
@@ -134,13 +134,12 @@ void MultiplyPanel(const LeftMatrix& left, const float* packed, const Panel& pan
   if (rows == 0) return;
   const int64_t tiles = DivideUp(rows, kRows);
   const int64_t depth = left.run * std::ssize(left.run_starts);
-  PanelWork work{left,
-                 packed,
-                 panel,
-                 bias.data(),
-                 out,
-                 {std::bit_cast<uintptr_t>(packed + depth * panel.width()),
-                  static_cast<uintptr_t>(DivideUp(sizeof(bias), tiles))}};
+  const float* packed = right.data + panel.offset;
+  PanelWork work{left, packed, panel, bias.data(), out, {std::bit_cast<uintptr_t>(packed), 0}};
+  if (!right.is_cached) {
+    work.lookahead = {std::bit_cast<uintptr_t>(packed + depth * panel.width()),
+                      static_cast<uintptr_t>(DivideUp(sizeof(bias), tiles))};
+  }
 
   // Tiles that lack a row are as efficient, so as many of them as it takes make the count come out.
   if (const int64_t lacking = tiles * kRows - rows; lacking <= tiles) {
@@ -157,20 +156,20 @@ void MultiplyPanel(const LeftMatrix& left, const float* packed, const Panel& pan
   }
 }
 
-void MultiplyAnyPanel(const LeftMatrix& left, const float* packed, const Panel& panel,
+void MultiplyAnyPanel(const LeftMatrix& left, const RightMatrix& right, const Panel& panel,
                       const Destination& out) {
   if constexpr (kHasHalf) {
     if (panel.lanes != kLanes) {
-      (panel.vectors == 1 ? MultiplyPanel<Half, 1> : MultiplyPanel<Half, 3>)(left, packed, panel,
+      (panel.vectors == 1 ? MultiplyPanel<Half, 1> : MultiplyPanel<Half, 3>)(left, right, panel,
                                                                              out);
       return;
     }
   }
   switch (panel.vectors) {
-    case 1: MultiplyPanel<Full, 1>(left, packed, panel, out); break;
-    case 2: MultiplyPanel<Full, 2>(left, packed, panel, out); break;
-    case 3: MultiplyPanel<Full, 3>(left, packed, panel, out); break;
-    default: MultiplyPanel<Full, kMostVectors>(left, packed, panel, out); break;
+    case 1: MultiplyPanel<Full, 1>(left, right, panel, out); break;
+    case 2: MultiplyPanel<Full, 2>(left, right, panel, out); break;
+    case 3: MultiplyPanel<Full, 3>(left, right, panel, out); break;
+    default: MultiplyPanel<Full, kMostVectors>(left, right, panel, out); break;
   }
 }
 
@@ -204,7 +203,7 @@ std::vector<Panel> SplitIntoPanels(int64_t depth, int64_t columns) {
 
 void Multiply(const LeftMatrix& left, const RightMatrix& right, const Destination& out) {
   for (const Panel& panel : right.panels) {
-    MultiplyAnyPanel(left, right.data + panel.offset, panel, out);
+    MultiplyAnyPanel(left, right, panel, out);
   }
   const int64_t first = right.panels.front().first;
   const int64_t columns = right.panels.back().first + right.panels.back().columns - first;

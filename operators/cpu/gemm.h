@@ -38,6 +38,8 @@ struct LeftMatrix {
 struct RightMatrix {
   const float* data = nullptr;
   std::span<const Panel> panels;
+  // Otherwise each panel asks for the memory after it, which is usually the next.
+  bool is_cached = false;
 };
 
 // Computes the columns of left × right that the panels cover. `out` starts at column 0.

@@ -51,26 +51,53 @@ HWY_INLINE Four TimesA(const Six& m) {
           Scaled(4, far_sum, near_sum), hn::Add(Scaled(8, far_difference, near_difference), m[5])};
 }
 
-}  // namespace
+// The transpose of `TimesA`.
+HWY_INLINE Six SpreadByA(const Four& y) {
+  const V near_even = hn::Add(y[0], y[2]);
+  const V near_odd = hn::Add(y[1], y[3]);
+  const V far_even = Scaled(4, y[2], y[0]);
+  const V far_odd = Scaled(4, y[3], y[1]);
+  return {y[0],
+          hn::Add(near_even, near_odd),
+          hn::Sub(near_even, near_odd),
+          Scaled(2, far_odd, far_even),
+          Scaled(-2, far_odd, far_even),
+          y[3]};
+}
 
-void WinogradInput(const WinogradPatch& patch, int64_t channels, float* transformed) {
+// Applies `transform` to the rows of a square of kSize pixels, and then to its columns.
+template <size_t kSize, typename Transform>
+HWY_INLINE void TransformSquare(const std::array<const float*, kSize * kSize>& pixels,
+                                int64_t channels, float* transformed, Transform transform) {
   ForEachVector(channels, [&](auto access, int64_t c) SKIFF_LAMBDA {
-    std::array<Six, kWinogradPatch> rows;
-    for (int y = 0; y < kWinogradPatch; ++y) {
-      Six row;
-      SKIFF_UNROLL for (int x = 0; x < kWinogradPatch; ++x) {
-        row[x] = access.Load(patch[y * kWinogradPatch + x] + c);
-      }
-      rows[y] = TimesB(row);
+    std::array<Six, kSize> rows;
+    for (size_t y = 0; y < kSize; ++y) {
+      std::array<V, kSize> row;
+      SKIFF_UNROLL for (size_t x = 0; x < kSize; ++x) row[x] =
+          access.Load(pixels[y * kSize + x] + c);
+      rows[y] = transform(row);
     }
     for (int x = 0; x < kWinogradPatch; ++x) {
-      const Six column =
-          TimesB({rows[0][x], rows[1][x], rows[2][x], rows[3][x], rows[4][x], rows[5][x]});
+      std::array<V, kSize> column;
+      SKIFF_UNROLL for (size_t y = 0; y < kSize; ++y) column[y] = rows[y][x];
+      const Six result = transform(column);
       SKIFF_UNROLL for (int y = 0; y < kWinogradPatch; ++y) {
-        access.Store(column[y], transformed + (y * kWinogradPatch + x) * channels + c);
+        access.Store(result[y], transformed + (y * kWinogradPatch + x) * channels + c);
       }
     }
   });
+}
+
+}  // namespace
+
+void WinogradInput(const WinogradPatch& patch, int64_t channels, float* transformed) {
+  TransformSquare<kWinogradPatch>(patch, channels, transformed,
+                                  [](const Six& d) SKIFF_LAMBDA { return TimesB(d); });
+}
+
+void WinogradCotangent(const WinogradPixels& pixels, int64_t channels, float* transformed) {
+  TransformSquare<kWinogradTile>(pixels, channels, transformed,
+                                 [](const Four& y) SKIFF_LAMBDA { return SpreadByA(y); });
 }
 
 void WinogradOutput(const float* products, int64_t channels, int64_t rows, int64_t columns,
@@ -109,7 +136,12 @@ HWY_AFTER_NAMESPACE();
 namespace skiff::ops::cpu {
 
 HWY_EXPORT(WinogradInput);
+HWY_EXPORT(WinogradCotangent);
 HWY_EXPORT(WinogradOutput);
+
+void WinogradCotangent(const WinogradPixels& pixels, int64_t channels, float* transformed) {
+  HWY_DYNAMIC_DISPATCH(WinogradCotangent)(pixels, channels, transformed);
+}
 
 void WinogradInput(const WinogradPatch& patch, int64_t channels, float* transformed) {
   HWY_DYNAMIC_DISPATCH(WinogradInput)(patch, channels, transformed);

@@ -19,6 +19,12 @@ using WinogradPatch = std::array<const float*, kWinogradPositions>;
 // Writes Bᵀ d B as [36, channels].
 void WinogradInput(const WinogradPatch& patch, int64_t channels, float* transformed);
 
+// The pixels of one tile, row by row.
+using WinogradPixels = std::array<const float*, kWinogradTile * kWinogradTile>;
+
+// Writes A dY Aᵀ as [36, channels].
+void WinogradCotangent(const WinogradPixels& pixels, int64_t channels, float* transformed);
+
 // Writes the first `rows` × `columns` pixels of Aᵀ m A, for m as [36, channels]. The stride of
 // `out` is between image rows.
 void WinogradOutput(const float* products, int64_t channels, int64_t rows, int64_t columns,

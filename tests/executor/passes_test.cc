@@ -226,6 +226,16 @@ TEST_F(PassesTest, BandsOfRowsJoinUp) {
   }
 }
 
+TEST_F(PassesTest, SmallImagesOfABatchPassThroughInGroups) {
+  const Variable hidden = Relu(Conv2d(Input({5, 2, 40, 42}), Weight({21, 2, 1, 1})));
+  const Variable y = Conv2d(hidden, Weight({21, 1, 3, 3}), {.strides = {3, 2}, .groups = 21});
+  const std::vector<std::string> fetches = {Add(y, Input({5, 21, 13, 20}))};
+  const auto run = [&](const Options& options) {
+    return Model(main, weights, {.fetches = fetches, .execution = options}).Run(feeds)[0];
+  };
+  EXPECT_TRUE(op_test::Near(run({.check_memory = true}), run(Options::Reference())));
+}
+
 TEST_F(PassesTest, TheLoDSurvives) {
   const Variable x = Input({3, 2, 4, 4});
   feeds[x] = feeds[x].WithLengths({1, 2});

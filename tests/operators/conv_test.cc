@@ -203,6 +203,11 @@ TEST(Conv2d, WinogradTakesPartialTilesAndAnyPadding) {
   ExpectWinograd({{1, 40, 3, 4}, {16, 40, 3, 3}, {1, 1}, {7, 0, 2, 8}});
 }
 
+// With so many pixels, the gradient of the filter takes Winograd too, here in two rounds.
+TEST(Conv2d, WinogradTakesALargeBatch) {
+  ExpectWinograd({{13, 17, 9, 10}, {19, 17, 3, 3}, {1, 1}, {1, 1, 2, 0}});
+}
+
 TEST(Conv2d, SplitsLargeImagesAmongThreads) {
   ExpectConv({{2, 8, 30, 31}, {40, 8, 3, 3}, {2, 1}, {1, 1, 1, 1}});
   ExpectWinograd({{3, 16, 17, 22}, {24, 16, 3, 3}, {1, 1}, {1, 1, 1, 1}});

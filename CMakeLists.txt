@@ -18,10 +18,22 @@ find_package(hwy 1.0 REQUIRED)
 find_package(Protobuf REQUIRED)
 find_package(TBB REQUIRED)
 
+if(PROJECT_IS_TOP_LEVEL AND NOT DEFINED SKIFF_WITH_MPI)
+  find_package(MPI QUIET COMPONENTS C)
+endif()
+option(SKIFF_WITH_MPI "Build libskiff_mpi, to train under mpirun; on by default if MPI is found"
+       ${MPI_FOUND})
+if(SKIFF_WITH_MPI)
+  find_package(MPI REQUIRED COMPONENTS C)
+endif()
+
 include(cmake/library.cmake)
 add_subdirectory(framework)
 add_subdirectory(proto)
 add_subdirectory(operators)
+if(SKIFF_WITH_MPI)
+  add_subdirectory(mpi)
+endif()
 add_subdirectory(executor)
 
 # Projects that embed skiff can test their own operators without building skiff's tests.

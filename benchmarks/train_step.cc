@@ -1,7 +1,9 @@
-// skiff's side of training.py: trains a network, and prints each step's loss, milliseconds and
-// resident kilobytes.
+// skiff's side of training.py: trains a network, and prints each step's loss, milliseconds,
+// resident kilobytes, and milliseconds in collectives.
 //
-//   train_step FOLDER plain|batch_norm|resnet18 THREADS STEPS
+//   train_step FOLDER plain|batch_norm|resnet18 THREADS STEPS [split|each]
+//
+// Under mpirun, the ranks split each batch or take a whole one each.
 //
 // FOLDER holds the batches, as the bare arrays `images` and `labels`. The initial weights are
 // written there in the same form, under their names.
@@ -13,8 +15,14 @@
 #include <fstream>
 #include <iomanip>
 #include <iostream>
+#include <memory>
+#include <utility>
 
 #include "skiff/skiff.h"
+
+#ifdef SKIFF_WITH_MPI
+#include "skiff/mpi.h"
+#endif
 
 namespace {
 
@@ -64,25 +72,64 @@ std::vector<Feeds> ReadBatches(const fs::path& folder, const Dims& dims) {
   return batches;
 }
 
+template <typename Function>
+double Milliseconds(const Function& function) {
+  const auto start = std::chrono::steady_clock::now();
+  function();
+  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
+      .count();
+}
+
 int64_t ResidentKilobytes() {
   int64_t pages = 0;
   std::ifstream("/proc/self/statm") >> pages >> pages;
   return pages * sysconf(_SC_PAGESIZE) / 1024;
 }
 
-void Train(const fs::path& folder, const std::string& network, int threads, int64_t steps) {
+// Adds up the time in another group's collectives, waiting for the other ranks included.
+class TimedGroup final : public Group {
+ public:
+  explicit TimedGroup(Group& inner) : Group(inner.position()), inner_(inner) {}
+
+  void AllReduceSum(const Buffer& buffer) override {
+    milliseconds_ += Milliseconds([&] { inner_.AllReduceSum(buffer); });
+  }
+  void Broadcast(const Buffer& buffer, int root) override { inner_.Broadcast(buffer, root); }
+
+  double TakeMilliseconds() { return std::exchange(milliseconds_, 0); }
+
+ private:
+  Group& inner_;
+  double milliseconds_ = 0;
+};
+
+std::unique_ptr<TimedGroup> JoinRanks() {
+#ifdef SKIFF_WITH_MPI
+  return std::make_unique<TimedGroup>(JoinMpi());
+#else
+  throw std::invalid_argument("this build has no MPI");
+#endif
+}
+
+void Train(const fs::path& folder, const std::string& network, int threads, int64_t steps,
+           const std::string& sharing) {
+  const std::unique_ptr<TimedGroup> group = sharing.empty() ? nullptr : JoinRanks();
+  const int rank = group ? group->rank() : 0;
+  const int ranks = group ? group->size() : 1;
   Program main;
   Program startup;
   Builder net(main, startup);
   const bool is_small = network != "resnet18";
-  const Dims dims = is_small ? Dims{64, 1, 28, 28} : Dims{16, 3, 224, 224};
+  Dims dims = is_small ? Dims{64, 1, 28, 28} : Dims{16, 3, 224, 224};
+  if (sharing == "split") dims[0] /= ranks;
   const Variable images = net.Data("images", {-1, dims[1], dims[2], dims[3]});
   const Variable logits = is_small ? SmallCnn(images, network == "batch_norm") : ResNet18(images);
   const Variable labels = net.Data("labels", {-1, 1}, {.dtype = DType::kInt64});
   const Variable loss = layers::Mean(layers::SoftmaxCrossEntropy(logits, labels));
   const std::vector<ParameterGradient> trained = Momentum(0.01f).Minimize(loss);
-  Trainer trainer(main, startup, loss, {.execution = {.threads = threads}});
+  Trainer trainer(main, startup, loss, {.execution = {.threads = threads, .group = group.get()}});
   for (const ParameterGradient& pair : trained) {
+    if (rank > 0) break;
     const std::span bytes = trainer.scope().Get(pair.parameter.name()).bytes();
     std::ofstream(folder / pair.parameter.name(), std::ios::binary)
         .write(reinterpret_cast<const char*>(bytes.data()), std::ssize(bytes));
@@ -90,11 +137,12 @@ void Train(const fs::path& folder, const std::string& network, int threads, int6
 
   const std::vector<Feeds> batches = ReadBatches(folder, dims);
   for (int64_t step = 0; step < steps; ++step) {
-    const auto start = std::chrono::steady_clock::now();
-    const double value = trainer.Step(batches[step % batches.size()]).loss;
-    const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
-    std::cout << std::setprecision(9) << value << ' ' << time.count() << ' ' << ResidentKilobytes()
-              << '\n';
+    const Feeds& batch = batches[(step * ranks + rank) % batches.size()];
+    double value = 0;
+    const double time = Milliseconds([&] { value = trainer.Step(batch).loss; });
+    if (rank > 0) continue;
+    std::cout << std::setprecision(9) << value << ' ' << time << ' ' << ResidentKilobytes() << ' '
+              << (group ? group->TakeMilliseconds() : 0) << '\n';
   }
 }
 
@@ -102,8 +150,8 @@ void Train(const fs::path& folder, const std::string& network, int threads, int6
 
 int main(int argc, char** argv) try {
   const std::vector<std::string> args(argv + 1, argv + argc);
-  if (args.size() != 4) throw std::invalid_argument("expected FOLDER MODEL THREADS STEPS");
-  Train(args[0], args[1], std::stoi(args[2]), std::stoll(args[3]));
+  if (args.size() < 4) throw std::invalid_argument("expected FOLDER MODEL THREADS STEPS");
+  Train(args[0], args[1], std::stoi(args[2]), std::stoll(args[3]), args.size() > 4 ? args[4] : "");
 } catch (const std::exception& error) {
   std::cerr << "train_step: " << error.what() << '\n';
   return 1;

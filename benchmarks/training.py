@@ -50,7 +50,7 @@ class Job:
     threads: int
 
     def run_skiff(self, steps: int) -> npt.NDArray[np.float64]:
-        """A row of loss, milliseconds and resident kilobytes for each step."""
+        """A row of loss, milliseconds, resident kilobytes and more for each step."""
         line = [str(self.executable), str(self.work), self.network.name, str(self.threads)]
         output = subprocess.check_output([*line, str(steps)], text=True)
         return np.loadtxt(output.splitlines())

@@ -38,6 +38,7 @@ skiff_add_layer(skiff_executor
   plan.cc
   run_steps.cc
   stage.cc
+  train/data_parallel.cc
   train/export.cc
   train/trainer.cc
   workspace.cc

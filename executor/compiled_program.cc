@@ -31,6 +31,8 @@ Options ResolveOptions(const Place& place, Options options) {
   if (std::holds_alternative<CUDAPlace>(place)) {
     options.passes.channels_last = options.passes.pack_weights = false;
   }
+  // NCCL needs all ranks to record the same runs, and each decides that by its own shapes.
+  if (options.group != nullptr) options.passes.replay = false;
   options.threads = Threads::Resolve(options.threads);
   if (options.ops == nullptr) options.ops = &BuiltinOps();
   return options;

@@ -58,7 +58,7 @@ class Planner {
    public:
     Recorder(Planner& planner, const Node& node, const Application& application)
         : Emitter(application.context(), application.output_slots(),
-                  {planner.device_, planner.options_.allow_tf32}),
+                  {planner.device_, planner.options_.allow_tf32, planner.options_.group}),
           planner_(planner),
           node_(node),
           application_(application) {}
@@ -210,14 +210,8 @@ class Planner {
     const Address from = output.address;
     const Address to{buffers_.Add({Home::kOutput, position, bytes})};
     if (plan_.ops.empty()) plan_.ops.push_back({&last, {}, output, 0});
-    plan_.ops.back().steps.emplace_back([from, to, bytes](const Frame& frame) {
-      if (frame.stream != nullptr) {
-        frame.stream->Copy(frame.Pointer<void>(to), frame.Pointer<void>(from), bytes,
-                           Direction::kOnDevice);
-      } else {
-        std::copy_n(frame.Pointer<std::byte>(from), bytes, frame.Pointer<std::byte>(to));
-      }
-    });
+    plan_.ops.back().steps.emplace_back(
+        [from, to, bytes](const Frame& frame) { CopyWithin(frame, to, from, bytes); });
   }
 
   const Graph& graph_;

@@ -122,4 +122,13 @@ LoDTensor Device::CopyOf(const LoDTensor& tensor) {
   return copy;
 }
 
+void CopyWithin(const Frame& frame, Address to, Address from, int64_t bytes) {
+  if (frame.stream != nullptr) {
+    frame.stream->Copy(frame.Pointer<void>(to), frame.Pointer<void>(from), bytes,
+                       Direction::kOnDevice);
+  } else {
+    std::copy_n(frame.Pointer<std::byte>(from), bytes, frame.Pointer<std::byte>(to));
+  }
+}
+
 }  // namespace skiff

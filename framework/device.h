@@ -59,6 +59,9 @@ class Stream {
   void Download(void* to, const void* from, int64_t bytes);
   void Wait();
 
+  // What other libraries know it as.
+  virtual void* native() { return this; }
+
   // Host memory here must be pinned.
   virtual void Copy(void* to, const void* from, int64_t bytes, Direction direction) = 0;
   virtual void Start(const Launch& launch, uint64_t* status) = 0;
@@ -83,6 +86,9 @@ class Stream {
   int64_t staged_ = 0;
   std::vector<Delivery> deliveries_;
 };
+
+// A step's copy between two of its buffers, on the host or on its stream.
+void CopyWithin(const Frame& frame, Address to, Address from, int64_t bytes);
 
 // Any number of threads may use a device. It must outlive its tensors, so none is ever destroyed.
 class Device {

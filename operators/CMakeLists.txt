@@ -146,6 +146,7 @@ skiff_add_layer(skiff_operators
   tensor/split.cc
   tensor/tile.cc
   tensor/transpose.cc
+  train/collectives.cc
   train/norms.cc
   train/random.cc
   train/updates.cc

@@ -19,6 +19,7 @@ void RegisterBoxCoders(OpRegistry& ops);
 void RegisterCast(OpRegistry& ops);
 void RegisterChannelGroups(OpRegistry& ops);
 void RegisterChannelShuffles(OpRegistry& ops);
+void RegisterCollectives(OpRegistry& ops);
 void RegisterConcat(OpRegistry& ops);
 void RegisterControlFlow(OpRegistry& ops);
 void RegisterConv3d(OpRegistry& ops);

@@ -36,6 +36,9 @@ set_tests_properties(gpu_test PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "can
 
 skiff_add_test(op_test_test op_test/op_test_test.cc)
 add_subdirectory(embed)
+if(TARGET skiff_mpi)
+  add_subdirectory(mpi)
+endif()
 add_subdirectory(operators)
 add_subdirectory(package EXCLUDE_FROM_ALL)  # for the lint; scripts/check-package builds it
 add_subdirectory(train)

@@ -42,7 +42,9 @@ add_executable(skiff
   train/loss_log.cc
   train/objective.cc
   train/progress.cc
+  train/ranks.cc
   train/run_folder.cc
+  train/run_record.cc
   train/train.cc)
 skiff_unite_folders(skiff)
 target_include_directories(skiff PRIVATE .)
@@ -50,5 +52,9 @@ target_link_libraries(skiff PRIVATE
   skiff::skiff fmt::fmt gflags glog::glog nlohmann_json::nlohmann_json PkgConfig::serving
   PkgConfig::stb simdjson::simdjson)
 target_compile_definitions(skiff PRIVATE SKIFF_VERSION="${PROJECT_VERSION}")
+if(TARGET skiff_mpi)
+  target_link_libraries(skiff PRIVATE skiff::mpi)
+  target_compile_definitions(skiff PRIVATE SKIFF_WITH_MPI)
+endif()
 # Reports are small, and optimising the JSON library would double the time it takes to compile.
 set_source_files_properties(json.cc PROPERTIES COMPILE_OPTIONS -O0)

@@ -86,11 +86,11 @@ std::string ToJson(const RunReport& report) {
 }
 
 std::string ToJson(const BenchReport& report) {
-  Json json = {{"threads", report.threads},        {"runs", report.runs},
-               {"load_ms", report.load_ms},        {"first_run_ms", report.first_run_ms},
-               {"min_ms", report.min_ms},          {"median_ms", report.median_ms},
-               {"mean_ms", report.mean_ms},        {"p90_ms", report.p90_ms},
-               {"p99_ms", report.p99_ms},          {"peak_rss_mb", report.peak_rss_mb}};
+  Json json = {{"threads", report.threads}, {"runs", report.runs},
+               {"load_ms", report.load_ms}, {"first_run_ms", report.first_run_ms},
+               {"min_ms", report.min_ms},   {"median_ms", report.median_ms},
+               {"mean_ms", report.mean_ms}, {"p90_ms", report.p90_ms},
+               {"p99_ms", report.p99_ms},   {"peak_rss_mb", report.peak_rss_mb}};
   if (!report.profile.empty()) json["profile"] = ListOf(report.profile, DescribeRow);
   return Dump(json);
 }
@@ -130,7 +130,8 @@ std::string ToJson(const TrainReport& report) {
                {"checkpoint", report.checkpoint},
                {"log", report.log},
                {"curve", report.curve},
-               {"not_in_paddle", report.not_in_paddle}};
+               {"not_in_paddle", report.not_in_paddle},
+               {"samples_by_rank", report.samples_by_rank}};
   json.update(DescribeSaved(report.saved));
   return Dump(json);
 }

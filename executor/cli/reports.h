@@ -101,6 +101,7 @@ struct TrainReport {
   SavedModel saved{};
   std::string checkpoint{}, log{}, curve{};
   std::vector<std::string> not_in_paddle{};
+  std::vector<int64_t> samples_by_rank{};  // that each computed in this run
 };
 
 // A JSON string, with its quotes.

@@ -3,12 +3,16 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
 #include <numeric>
+#include <optional>
 #include <utility>
 
 #include "executor/import.h"
+#include "executor/train/data_parallel.h"
 #include "framework/check.h"
 #include "skiff/executor.h"
+#include "skiff/group.h"
 #include "skiff/layers.h"
 #include "skiff/op_registry.h"
 
@@ -67,13 +71,55 @@ struct Trainer::State {
         place(given.place),
         options(given.execution),
         executor(place, options) {
-    if (std::holds_alternative<CPUPlace>(place)) return;
-    probe = AppendProbe(main, options.ops != nullptr ? *options.ops : BuiltinOps());
+    if (std::holds_alternative<CUDAPlace>(place))
+      probe = AppendProbe(main, options.ops != nullptr ? *options.ops : BuiltinOps());
+    if (options.group != nullptr) distributed = WithSummedGradients(main, loss);
   }
 
-  // An odd multiplier gives each step another seed, and none that of the startup program.
+  const Program& program() const { return distributed ? *distributed : main; }
+
+  // Gives every rank the state of rank 0.
+  void Synchronize() {
+    if (options.group == nullptr) return;
+    std::string variables;
+    for (const std::string& name : executor.scope().Names())
+      variables += Format("{} {}\n", name, executor.scope().Get(name).meta());
+    const uint64_t own = std::hash<std::string>()(variables);
+    std::array<uint64_t, 3> state = {own, options.seed, static_cast<uint64_t>(steps)};
+    options.group->Broadcast({state.data(), std::ssize(state), DType::kInt64}, 0);
+    Require(state[0] == own, "its weights have other names or shapes than those of rank 0");
+    options.seed = state[1];
+    steps = static_cast<int64_t>(state[2]);
+    executor.Run(Broadcasting(executor.scope()));
+  }
+
+  StepResult Step(const Feeds& feeds, std::vector<std::string> wanted, bool takes_part) {
+    const size_t fetches = wanted.size();
+    wanted.push_back(distributed ? kGlobalLoss : loss);
+    if (!probe.empty()) wanted.push_back(probe);
+    Feeds fed = feeds;
+    if (distributed) fed[kTakesPart] = LoDTensor::From<double>({1}, {takes_part ? 1.0 : 0.0});
+
+    // A run replaces tensors and never changes one, so this copy of their handles can undo it.
+    Scope before = executor.scope();
+    executor.Reseed(StepSeed());
+    std::vector<LoDTensor> results = executor.Run(program(), fed, wanted);
+    const double mean = MeanOf(results[fetches]);
+    const bool cleared = !probe.empty() && std::isfinite(mean) && IsFinite(results.back());
+    if (const std::string* name = cleared ? nullptr : FindNotFinite(mean, before)) {
+      executor.scope() = std::move(before);
+      Fail(ErrorKind::kValue, "step {} left \"{}\" not finite, and was undone{}", steps + 1, *name,
+           Blame(feeds));
+    }
+    ++steps;
+    results.resize(fetches);
+    return {mean, std::move(results)};
+  }
+
+  // An odd multiplier gives each step and rank another seed, and none that of the startup program.
   uint64_t StepSeed() const {
-    return options.seed + (static_cast<uint64_t>(steps) + 1) * 0x9E3779B97F4A7C15;
+    const auto rank = static_cast<uint64_t>(options.group != nullptr ? options.group->rank() : 0);
+    return options.seed + (static_cast<uint64_t>(steps) + 1 + (rank << 40)) * 0x9E3779B97F4A7C15;
   }
 
   // The loss, or a weight that has changed since `before`, if it is not finite. Otherwise null.
@@ -86,7 +132,8 @@ struct Trainer::State {
     return found == weights.end() ? nullptr : &*found;
   }
 
-  // Repeats the step on a copy of the scope, watching each of the program's own operators.
+  // Repeats the step on a copy of the scope, watching each of the program's own operators. It
+  // involves no other rank.
   std::string Blame(const Feeds& feeds) {
     std::string inputs;
     for (const auto& [name, tensor] : feeds) {
@@ -103,10 +150,11 @@ struct Trainer::State {
     } catch (const Error& error) {
       return Format(": {}{}", error.what(), inputs);
     }
-    return inputs;
+    return distributed && inputs.empty() ? "; it came from the samples of another rank" : inputs;
   }
 
   Program main;
+  std::optional<Program> distributed;
   std::string loss;
   std::string probe;  // on a GPU
   Place place;
@@ -126,6 +174,7 @@ Trainer::Trainer(const Program& main, const Program& startup, const std::string&
       state_->executor.scope().Set(var.name, *given);
     }
   }
+  state_->Synchronize();
 }
 
 Trainer::Trainer(Trainer&&) noexcept = default;
@@ -133,26 +182,15 @@ Trainer& Trainer::operator=(Trainer&&) noexcept = default;
 Trainer::~Trainer() = default;
 
 StepResult Trainer::Step(const Feeds& feeds, const std::vector<std::string>& fetches) {
-  State& state = *state_;
-  std::vector<std::string> wanted = fetches;
-  wanted.push_back(state.loss);
-  if (!state.probe.empty()) wanted.push_back(state.probe);
-
-  // A run replaces tensors and never changes one, so this copy of their handles can undo it.
-  Scope before = scope();
-  state.executor.Reseed(state.StepSeed());
-  std::vector<LoDTensor> results = state.executor.Run(state.main, feeds, wanted);
-  const double loss = MeanOf(results[fetches.size()]);
-  const bool cleared = !state.probe.empty() && std::isfinite(loss) && IsFinite(results.back());
-  if (const std::string* name = cleared ? nullptr : state.FindNotFinite(loss, before)) {
-    state.executor.scope() = std::move(before);
-    Fail(ErrorKind::kValue, "step {} left \"{}\" not finite, and was undone{}", state.steps + 1,
-         *name, state.Blame(feeds));
-  }
-  ++state.steps;
-  results.resize(fetches.size());
-  return {loss, std::move(results)};
+  return state_->Step(feeds, fetches, /*takes_part=*/true);
 }
+
+StepResult Trainer::Follow(const Feeds& stand_in) {
+  Require(state_->distributed.has_value(), "only a rank of a group can follow a step");
+  return state_->Step(stand_in, {}, /*takes_part=*/false);
+}
+
+const Program& Trainer::program() const { return state_->program(); }
 
 int64_t Trainer::steps() const { return state_->steps; }
 
@@ -179,6 +217,7 @@ void Trainer::Restore(const Checkpoint& checkpoint) {
   state_->executor.scope() = Scope(checkpoint.variables);
   state_->steps = checkpoint.steps;
   state_->options.seed = checkpoint.seed;
+  state_->Synchronize();
 }
 
 }  // namespace skiff

@@ -1,22 +1,31 @@
+#include <cuda.h>
+
 #include "operators/cuda/cuda.h"
 #include "operators/cuda/families.h"
 #include "operators/cuda/libraries.h"
+#include "operators/cuda/shared_library.h"
 #include "operators/cuda/stream.h"
 
 namespace skiff::cuda {
 namespace {
 
+struct Driver {
+  SharedLibrary library{"libcuda.so.1"};
+  SKIFF_IMPORT(cuCtxGetCurrent);
+  SKIFF_IMPORT(cuCtxSetCurrent);
+};
+
 class CudaDevice final : public Device {
  public:
   using Device::Device;
 
-  // The host's own choice of device comes back afterwards.
+  // The thread's own context comes back afterwards. With none, setting the runtime's default device
+  // again would open that one, and every rank of a machine would take memory on its first GPU.
   std::shared_ptr<void> Enter() override {
-    int before = 0;
-    Check(cudaGetDevice(&before), "cudaGetDevice");
+    CUcontext before = nullptr;
+    driver_.cuCtxGetCurrent(&before);
     Check(cudaSetDevice(place().device), "cudaSetDevice");
-    if (before == place().device) return nullptr;
-    return {nullptr, [before](void* /*nothing*/) { cudaSetDevice(before); }};
+    return {nullptr, [this, before](void* /*nothing*/) { driver_.cuCtxSetCurrent(before); }};
   }
 
   // cudaMemcpy may return while a copy from the host is still on its way.
@@ -61,7 +70,15 @@ class CudaDevice final : public Device {
     return block;
   }
 
-  void FreeBlock(void* block) noexcept override { cudaFree(block); }
+  void FreeBlock(void* block) noexcept override {
+    CUcontext before = nullptr;
+    driver_.cuCtxGetCurrent(&before);
+    cudaSetDevice(place().device);
+    cudaFree(block);
+    driver_.cuCtxSetCurrent(before);
+  }
+
+  Driver driver_;  // which the runtime has loaded already
 };
 
 // For an error that keeps the GPU from being used at all.

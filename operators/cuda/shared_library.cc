@@ -19,11 +19,15 @@ void* SharedLibrary::Find(const char* symbol) {
   return found;
 }
 
+std::string SharedLibrary::problem() const {
+  return loaded() ? "it lacks " + Join(missing_) : load_error_;
+}
+
 bool SharedLibrary::Usable() const {
   if (loaded() && missing_.empty()) return true;
   std::call_once(warned_, [this] {
-    Log(Severity::kWarning, Format("cannot use {}, so much slower kernels stand in: {}", file_,
-                                   loaded() ? "it lacks " + Join(missing_) : load_error_));
+    Log(Severity::kWarning,
+        Format("cannot use {}, so much slower kernels stand in: {}", file_, problem()));
   });
   return false;
 }

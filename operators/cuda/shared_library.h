@@ -20,6 +20,9 @@ class SharedLibrary {
   bool loaded() const { return handle_ != nullptr; }
   const std::vector<std::string>& missing() const { return missing_; }
 
+  // Why something is missing.
+  std::string problem() const;
+
   // Whether it has all that was asked of it. The first refusal is logged.
   bool Usable() const;
 

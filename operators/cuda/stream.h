@@ -20,6 +20,7 @@ class CudaStream final : public Stream {
   std::shared_ptr<void>& cublas() { return cublas_; }
   std::shared_ptr<void>& cudnn() { return cudnn_; }
 
+  void* native() override { return handle(); }
   void Copy(void* to, const void* from, int64_t bytes, Direction direction) override;
   void Start(const Launch& launch, uint64_t* status) override;
   std::unique_ptr<Recording> Record(const std::function<void()>& enqueue) override;

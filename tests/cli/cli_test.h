@@ -15,11 +15,17 @@
 #include <sstream>
 #include <string>
 #include <system_error>
+#include <utility>
 #include <vector>
 
 namespace skiff::cli {
 
 using Words = std::vector<std::string>;
+
+inline Words operator+(Words words, const Words& more) {
+  words.insert(words.end(), more.begin(), more.end());
+  return words;
+}
 
 template <typename T>
 std::string Bytes(const std::vector<T>& values) {
@@ -131,6 +137,11 @@ class CliTest : public testing::Test {
 
   static pid_t Start(Words words, int out = -1) {
     words.insert(words.begin(), SKIFF_EXECUTABLE);
+    return Spawn(std::move(words), out);
+  }
+
+  // Any program.
+  static pid_t Spawn(Words words, int out = -1) {
     std::vector<char*> argv(words.size() + 1);
     std::ranges::transform(words, argv.begin(), [](std::string& word) { return word.data(); });
 
@@ -147,7 +158,7 @@ class CliTest : public testing::Test {
     pid_t child = 0;
     const int error = posix_spawn(&child, argv[0], &actions, nullptr, argv.data(), environ);
     posix_spawn_file_actions_destroy(&actions);
-    if (error != 0) throw std::system_error(error, std::generic_category(), SKIFF_EXECUTABLE);
+    if (error != 0) throw std::system_error(error, std::generic_category(), words[0]);
     return child;
   }
 

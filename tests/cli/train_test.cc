@@ -15,11 +15,6 @@ namespace fs = std::filesystem;
 using Floats = std::vector<float>;
 using Json = nlohmann::json;
 
-Words operator+(Words words, const Words& more) {
-  words.insert(words.end(), more.begin(), more.end());
-  return words;
-}
-
 std::string Binary(const std::string& type, const std::string& x, const std::string& y,
                    const std::string& out) {
   return Op(type, In("X", x) + In("Y", y) + Out("Out", out));
@@ -71,6 +66,17 @@ class TrainTest : public CliTest {
   const std::string line = Var("x", "-1, 1") + Weight("w", "1, 1") + Binary("mul", "x", "w", "y");
   const Words fit = {"train", "line", "x=x.npy", "label=y.npy", "--loss=mse"};
 };
+
+// Here no MPI answers, whether or not skiff was built with one.
+TEST_F(TrainTest, RefusesToBeOneOfSeveralProcessesThatTrainAlone) {
+  const Result result =
+      Wait(Spawn(Words{"/usr/bin/env", "SLURM_STEP_NUM_TASKS=2", SKIFF_EXECUTABLE} + fit +
+                 Words{"--out=run"}));
+  EXPECT_EQ(result.status, 1);
+  EXPECT_TRUE(Contains(result.err, "MPI"));
+  EXPECT_TRUE(Contains(result.err, "2 processes"));
+  EXPECT_FALSE(fs::exists("run"));
+}
 
 TEST_F(TrainTest, GradNestsAndNamesItsResults) {
   // z = (x w)² y, with y = x w and w = 2, is 8 x³.

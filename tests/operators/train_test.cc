@@ -218,5 +218,15 @@ TEST(Random, DependsOnTheSeedAlone) {
   }
 }
 
+// tests/mpi has them on several ranks.
+TEST(Collectives, PassTheirInputOnInASingleProcess) {
+  const LoDTensor x = RandomTensor(kF32, {3, 5}).WithLengths({1, 2});
+  for (const char* type : {"c_allreduce_sum", "c_broadcast"}) {
+    ExpectOutput({type, {{"X", x}}, {{"ring_id", 0}}, {{"Out", x}}});
+    ExpectRefused(type, {{"X", x}}, {{"ring_id", 1}}, "ring_id");
+  }
+  ExpectRefused("c_broadcast", {{"X", x}}, {{"root", 1}}, "the ranks are 0 to 0");
+}
+
 }  // namespace
 }  // namespace skiff::op_test

@@ -117,11 +117,14 @@ LoD DataSet::FindGrouping(int64_t rows) const {
   return {};
 }
 
-Feeds DataSet::Batch(int64_t step) {
+int64_t DataSet::BatchSize(int64_t step) const {
+  return std::min(batch_size_, samples_ - step % steps_per_epoch() * batch_size_);
+}
+
+Feeds DataSet::Batch(int64_t step, int64_t first, int64_t end) {
   if (step / steps_per_epoch() != epoch_) Shuffle(step / steps_per_epoch());
-  const int64_t first = step % steps_per_epoch() * batch_size_;
-  const std::span chosen(order_.begin() + first,
-                         order_.begin() + std::min(first + batch_size_, samples_));
+  const auto start = order_.begin() + step % steps_per_epoch() * batch_size_;
+  const std::span chosen(start + first, start + end);
   Feeds batch;
   for (const Input& input : inputs_)
     batch[input.name] = Gather(input.tensor, input.samples, chosen);

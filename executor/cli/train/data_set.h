@@ -21,8 +21,10 @@ class DataSet {
   uint64_t checksum() const { return checksum_; }  // of all elements and lengths
   int64_t steps_per_epoch() const { return (samples_ + batch_size_ - 1) / batch_size_; }
 
-  // It depends on the seed and `step`, which counts from 0 through all epochs, and on nothing else.
-  Feeds Batch(int64_t step);
+  // `step` counts from 0 through all epochs.
+  int64_t BatchSize(int64_t step) const;
+  // The samples from `first` to `end` of a batch. They depend on the seed, and on nothing else.
+  Feeds Batch(int64_t step, int64_t first, int64_t end);
 
  private:
   struct Input {

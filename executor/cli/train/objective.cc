@@ -184,10 +184,11 @@ bool HasEmptySequence(const Feeds& data) {
   return false;
 }
 
-// A batch of empty sequences has no losses. Their plain mean would be NaN, and end the run.
+// A batch of empty sequences has no losses. Their plain mean would be NaN, and end the run. The
+// divisor is also what several ranks weight their losses by, so it stays next to nothing.
 Variable MeanOrZero(const Variable& losses) {
   const Variable count = layers::ReduceSum(layers::FillLike(losses, 1));
-  return layers::ReduceSum(losses) / layers::Clip(count, 1, std::numeric_limits<float>::max());
+  return layers::ReduceSum(losses) / layers::Clip(count, 1e-7f, std::numeric_limits<float>::max());
 }
 
 // A feed may bring a LoD that was not declared, and shape rules need to know of it.

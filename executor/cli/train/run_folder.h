@@ -22,6 +22,8 @@ class RunFolder {
   std::filesystem::path prefix() const { return folder_ / "inference"; }
   std::filesystem::path program() const { return folder_ / "inference.pdmodel"; }
   std::filesystem::path weights() const { return folder_ / "inference.pdiparams"; }
+  // In a folder of its own, so that this one holds a single model.
+  std::filesystem::path distributed_program() const { return folder_ / "distributed/step.pdmodel"; }
 
  private:
   void RequireFree(const ModelSource& source) const;

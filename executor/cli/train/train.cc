@@ -1,10 +1,9 @@
 #include <atomic>
-#include <chrono>
 #include <csignal>
+#include <optional>
 
 #include "command.h"
 #include "fail.h"
-#include "files.h"
 #include "flags.h"
 #include "inputs.h"
 #include "loading.h"
@@ -15,16 +14,13 @@
 #include "skiff/trainer.h"
 #include "text.h"
 #include "train/data_set.h"
-#include "train/loss_log.h"
 #include "train/objective.h"
 #include "train/progress.h"
-#include "train/run_folder.h"
+#include "train/ranks.h"
+#include "train/run_record.h"
 
 namespace skiff::cli {
 namespace {
-
-namespace fs = std::filesystem;
-using Clock = std::chrono::steady_clock;
 
 // Lock-free, as whichever thread takes the signal needs it to be.
 std::atomic<bool> stop_requested = false;
@@ -55,120 +51,54 @@ Trainer MakeTrainer(const ModelSource& source, const Objective& objective,
   return trainer;
 }
 
-// A run of steps, and the files that it leaves.
-class Run {
+// The steps of one rank.
+class Steps {
  public:
-  Run(Trainer& trainer, DataSet& data, const RunFolder& folder)
-      : trainer_(trainer), data_(data), folder_(folder), log_(folder.log(), Resume()) {}
+  Steps(Trainer& trainer, DataSet& data, const Ranks& ranks)
+      : trainer_(trainer), data_(data), ranks_(ranks) {}
 
-  const LossLog& log() const { return log_; }
+  int64_t planned() const { return (Dim(data_.steps_per_epoch()) * FLAGS_epochs).value(); }
+  int64_t samples() const { return samples_; }  // that this rank has computed
 
-  // Ends with a checkpoint, unless it throws.
-  void Until(int64_t last_step) {
-    Progress progress(trainer_.steps(), last_step);
-    while (trainer_.steps() < last_step && !stop_requested) {
-      const double loss = Step();
-      log_.Add(trainer_.steps(), loss);
-      progress.Step(loss);
-      if (IsCheckpointDue()) Save();
-    }
-    if (saved_steps_ != trainer_.steps()) Save();
-    Draw();
+  // Takes a step, and returns its loss once all the ranks have it. Null when the run is over.
+  std::optional<double> Next() {
+    if (stopped_ || trainer_.steps() >= planned()) return std::nullopt;
+    const double loss = Take();
+    stopped_ = ranks_.Any(stop_requested);
+    return loss;
   }
 
  private:
-  using Settings = decltype(Checkpoint::notes);
-
-  // What decides which samples a step gets, and what is done with them.
-  Settings FixedSettings() const {
-    return {{"the number of samples", std::to_string(data_.samples())},
-            {"--batch_size", std::to_string(FLAGS_batch_size)},
-            {"--seed", std::to_string(FLAGS_seed)},
-            {"--shuffle", FLAGS_shuffle ? "true" : "false"},
-            {"--loss", FLAGS_loss},
-            {"--optimizer", FLAGS_optimizer},
-            {"--freeze", FLAGS_freeze}};
+  double Take() {
+    const int64_t step = trainer_.steps();
+    const auto [first, end] = ranks_.ShareOf(data_.BatchSize(step));
+    if (first == end) return trainer_.Follow(data_.Batch(step, 0, 1)).loss;
+    samples_ += end - first;
+    return trainer_.Step(data_.Batch(step, first, end)).loss;
   }
-
-  // A resumed run may change these, but a flag that was only forgotten should not go unnoticed.
-  Settings FreeSettings() const {
-    return {{"the checksum of the data", fmt::format("{:016x}", data_.checksum())},
-            {"--lr", fmt::format("{}", FLAGS_lr)},
-            {"--weight_decay", fmt::format("{}", WeightDecayFromFlags())},
-            {"--clip_norm", fmt::format("{}", FLAGS_clip_norm)}};
-  }
-
-  static std::vector<std::string> Changes(const Settings& before, const Settings& now) {
-    std::vector<std::string> changes;
-    for (const auto& [name, value] : now) {
-      const std::string earlier = before.contains(name) ? before.at(name) : "";
-      if (earlier == value) continue;
-      changes.push_back(
-          fmt::format(R"({} was "{}" in that run, and is "{}" now)", name, earlier, value));
-    }
-    return changes;
-  }
-
-  // Returns the number of steps that were taken before.
-  int64_t Resume() {
-    if (!FLAGS_resume) return 0;
-    if (!fs::exists(folder_.checkpoint())) {
-      Warn(fmt::format("there was no {}, so the run began anew", folder_.checkpoint().string()));
-      return 0;
-    }
-    const std::string file = folder_.checkpoint();
-    const Checkpoint checkpoint = LoadCheckpoint(file);
-    const std::vector<std::string> conflicts = Changes(checkpoint.notes, FixedSettings());
-    if (!conflicts.empty()) Fail("{}: {}", file, Join(conflicts, "; "));
-    Within(file, [&] { trainer_.Restore(checkpoint); });
-    for (const std::string& change : Changes(checkpoint.notes, FreeSettings())) {
-      Warn(fmt::format("{}: {}", file, change));
-    }
-    saved_steps_ = checkpoint.steps;
-    return checkpoint.steps;
-  }
-
-  double Step() {
-    try {
-      return trainer_.Step(data_.Batch(trainer_.steps())).loss;
-    } catch (const Error& error) {
-      if (trainer_.steps() == 0) throw;
-      // The weights in hand are finite, but may be what made the step fail. So they replace no
-      // earlier checkpoint.
-      try {
-        if (saved_steps_ < 0) Save();
-        Draw();
-      } catch (const Error& lesser) {
-        Warn(lesser.what());
-      }
-      if (saved_steps_ < 0) throw;
-      Fail("{}; {} holds step {}", error.what(), folder_.checkpoint().string(), saved_steps_);
-    }
-  }
-
-  bool IsCheckpointDue() const {
-    if (FLAGS_checkpoint_every > 0) return trainer_.steps() % FLAGS_checkpoint_every == 0;
-    return Clock::now() - saved_at_ >= std::chrono::minutes(1);
-  }
-
-  void Save() {
-    Checkpoint checkpoint = trainer_.Snapshot();
-    checkpoint.notes = FixedSettings();
-    checkpoint.notes.merge(FreeSettings());
-    SaveCheckpoint(checkpoint, folder_.checkpoint());
-    saved_steps_ = checkpoint.steps;
-    saved_at_ = Clock::now();
-  }
-
-  void Draw() const { WriteFile(folder_.curve(), log_.curve().ToSvg(FLAGS_loss)); }
 
   Trainer& trainer_;
   DataSet& data_;
-  const RunFolder& folder_;
-  int64_t saved_steps_ = -1;  // of the checkpoint on disk, if there is one
-  Clock::time_point saved_at_ = Clock::now();
-  LossLog log_;  // last, as it starts from `Resume`
+  const Ranks& ranks_;
+  int64_t samples_ = 0;
+  bool stopped_ = false;
 };
+
+void TakeAndRecord(Steps& steps, const Trainer& trainer, RunRecord& record) {
+  Progress progress(trainer.steps(), steps.planned());
+  const auto next = [&] {
+    try {
+      return steps.Next();
+    } catch (const Error& error) {
+      record.Abandon(error);
+    }
+  };
+  while (const std::optional<double> loss = next()) {
+    progress.Step(*loss);
+    record.Add(*loss);
+  }
+  record.End();
+}
 
 // The variables that the exported model computes.
 std::vector<std::string> OutputsToExport(const Program& model, const ModelOptions& options) {
@@ -181,6 +111,8 @@ std::string Describe(const TrainReport& report) {
                          ? fmt::format("Stopped after step {} of {}; --resume goes on from there",
                                        report.steps, report.planned_steps)
                          : "Trained for " + Count(report.steps, "step");
+  if (report.samples_by_rank.size() > 1)
+    text += " on " + Count(std::ssize(report.samples_by_rank), "rank");
   Rows rows;
   if (report.first_loss && report.final_loss) {
     rows.push_back({"loss", fmt::format("{:.5g} at first, {:.5g} at last", *report.first_loss,
@@ -197,12 +129,13 @@ std::string Describe(const TrainReport& report) {
   return text + ":\n" + Table(rows);
 }
 
-std::string Train(Arguments arguments) {
+std::string TrainAs(const Ranks& ranks, Arguments arguments) {
   if (FLAGS_loss.empty() || FLAGS_out.empty()) Fail("train needs --loss=L and --out=DIR");
   if (FLAGS_epochs == 0) Fail("--epochs is 0, expected at least 1");
   const ModelSource source = OpenModel(arguments);
   RequireSupported(source);
-  const ModelOptions options = OptionsFromFlags(source.program);
+  ModelOptions options = OptionsFromFlags(source.program);
+  ranks.Assign(options);
   std::vector<Feeds> sets =
       ReadFeeds(arguments.subspan(1), TrainingInputs(source.program), FLAGS_seed);
   if (sets.size() > 1) Fail("train takes one shape for each input");
@@ -213,24 +146,41 @@ std::string Train(Arguments arguments) {
   const Program model = ForInference(source.program, outputs);
   DataSet data(sets.front(), FLAGS_batch_size,
                FLAGS_shuffle ? std::optional(FLAGS_seed) : std::nullopt);
+  ranks.RequireSame("the data or a flag",
+                    DescribeSettings(data) + fmt::format("{} {}", FLAGS_epochs, FLAGS_resume));
   Trainer trainer = MakeTrainer(source, objective, options);
-  const RunFolder folder(source);
-  Run run(trainer, data, folder);
+  Steps steps(trainer, data, ranks);
+  if (!ranks.leads()) {
+    if (FLAGS_resume) trainer.Restore(trainer.Snapshot());
+    CatchStopRequests();
+    while (steps.Next()) continue;
+    ranks.Gather(steps.samples());
+    LogWarnings(/*most=*/0);  // Rank 0 has the same.
+    return "";
+  }
 
-  const int64_t planned_steps = (Dim(data.steps_per_epoch()) * FLAGS_epochs).value();
+  RunRecord record(source, data, trainer);
+  const RunFolder& folder = record.folder();
+  if (!ranks.is_alone()) SaveProgram(trainer.program(), folder.distributed_program());
   CatchStopRequests();
-  run.Until(planned_steps);
+  TakeAndRecord(steps, trainer, record);
   const TrainReport report{
       .steps = trainer.steps(),
-      .planned_steps = planned_steps,
-      .first_loss = run.log().first(),
-      .final_loss = run.log().last(),
+      .planned_steps = steps.planned(),
+      .first_loss = record.log().first(),
+      .final_loss = record.log().last(),
       .saved = {folder.program(), folder.weights()},
       .checkpoint = folder.checkpoint(),
       .log = folder.log(),
       .curve = folder.curve(),
-      .not_in_paddle = Export(model, outputs, trainer.scope(), folder.prefix())};
+      .not_in_paddle = Export(model, outputs, trainer.scope(), folder.prefix()),
+      .samples_by_rank = ranks.Gather(steps.samples())};
   return FLAGS_json ? ToJson(report) : Describe(report);
+}
+
+std::string Train(Arguments arguments) {
+  const Ranks ranks;
+  return ranks.Do([&] { return TrainAs(ranks, arguments); });
 }
 
 }  // namespace
@@ -242,6 +192,7 @@ Command TrainCommand() {
           .details = R"(
 Each INPUT is a whole data set, given as for `skiff run`. Batches are cut along the first axis, or by
 sequence where there is a LoD. Ctrl-C ends the run with a checkpoint, which --resume goes on from.
+Under `mpirun -n N`, the ranks share each batch.
 )",
           .example =
               "skiff train classifier x=images.npy label=labels.npy --loss=cross_entropy "

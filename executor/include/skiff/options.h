@@ -10,6 +10,7 @@
 #pragma GCC visibility push(default)
 namespace skiff {
 
+class Group;
 class OpRegistry;
 
 // Inputs by variable name. A run reads them in place and never writes to them.
@@ -50,6 +51,9 @@ struct Options {
   uint64_t seed = 0;
   // Null means `BuiltinOps()`. It must outlive what is made with these options.
   const OpRegistry* ops = nullptr;
+  // The ranks that collective operators join, and that a `Trainer` trains with. Null is this
+  // process alone. It must outlive what is made with these options.
+  Group* group = nullptr;
 
   // No pass and no tuned kernel: slow, and the measure of everything else.
   static constexpr Options Reference() {

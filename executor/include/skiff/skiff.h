@@ -9,6 +9,7 @@
 #include "skiff/error.h"       // IWYU pragma: export
 #include "skiff/executor.h"    // IWYU pragma: export
 #include "skiff/export.h"      // IWYU pragma: export
+#include "skiff/group.h"       // IWYU pragma: export
 #include "skiff/io.h"          // IWYU pragma: export
 #include "skiff/layers.h"      // IWYU pragma: export
 #include "skiff/log.h"         // IWYU pragma: export

@@ -25,6 +25,7 @@
 namespace skiff {
 
 class Device;
+class Group;
 class Stream;
 
 // The memory and threads of one run.
@@ -68,6 +69,7 @@ struct BodyCall {
 struct DeviceTarget {
   Device* device = nullptr;  // null for the host
   bool allow_tf32 = false;
+  Group* group = nullptr;  // null for a single process
 };
 
 // Steps take their operands as pointers: T* for a `Typed<T>`, and a pointer to the launch's element

@@ -61,7 +61,7 @@ def measure(train_step: Path, work: Path, network: Network, rounds: int) -> list
 
     gradient_bytes = sum(file.stat().st_size for file in work.glob("*.[wb]_0"))
     alone = statistics.median(times["one process"])
-    steps = [project(statistics.median(compute), gradient_bytes, *link) for link in LINKS.values()]
+    steps = [project(alone, gradient_bytes, *link) for link in LINKS.values()]
     cells = [f"{milliseconds([step])} ms, {MACHINES * alone / step:.0f}×" for step in steps]
     return [network.name, f"{gradient_bytes / 1e6:.1f}", *cells]
 

@@ -31,15 +31,16 @@ COLUMNS = ["skiff ms", *PEERS]
 OCR = ("ppocr_v4_det", "ppocr_v4_rec", "ppocr_v2_cls")
 
 
+def require_agreement(skiff: Skiff, peer: Contender, name: str) -> None:
+    np.testing.assert_allclose(peer.result(), skiff.result(), rtol=1e-3, atol=2e-4, err_msg=name)
+
+
 def measure_repeated(skiff: Skiff, statistic: str, rounds: int) -> Times:
-    """Nothing is timed unless every peer agrees with skiff."""
-    ours = skiff.result()
     contenders: dict[str, Contender] = {"skiff": skiff}
     with ExitStack() as stack:
         for name in ["Paddle Inference"] if skiff.job.work.paddle_only else PEERS:
             contenders[name] = stack.enter_context(start_peer(name, skiff.job))
-            theirs = contenders[name].result()
-            np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=2e-4, err_msg=name)
+            require_agreement(skiff, contenders[name], name)
         timers = {name: partial(one.repeat, statistic) for name, one in contenders.items()}
         return race(timers, rounds, BLOCK_MS, PAUSE_SECONDS * (skiff.job.threads > 1))
 
@@ -47,6 +48,7 @@ def measure_repeated(skiff: Skiff, statistic: str, rounds: int) -> Times:
 def measure_fresh(skiff: Skiff, measure: Callable[[Contender], float]) -> Times:
     def in_new_process(name: str) -> float:
         with start_peer(name, skiff.job) as peer:
+            require_agreement(skiff, peer, name)
             return measure(peer)
 
     peers = {name: partial(in_new_process, name) for name in PEERS}

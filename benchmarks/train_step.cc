@@ -10,7 +10,6 @@
 
 #include <unistd.h>
 
-#include <chrono>
 #include <filesystem>
 #include <fstream>
 #include <iomanip>
@@ -18,7 +17,7 @@
 #include <memory>
 #include <utility>
 
-#include "skiff/skiff.h"
+#include "measure.h"
 
 #ifdef SKIFF_WITH_MPI
 #include "skiff/mpi.h"
@@ -72,14 +71,6 @@ std::vector<Feeds> ReadBatches(const fs::path& folder, const Dims& dims) {
   return batches;
 }
 
-template <typename Function>
-double Milliseconds(const Function& function) {
-  const auto start = std::chrono::steady_clock::now();
-  function();
-  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
-      .count();
-}
-
 int64_t ResidentKilobytes() {
   int64_t pages = 0;
   std::ifstream("/proc/self/statm") >> pages >> pages;
@@ -92,7 +83,7 @@ class TimedGroup final : public Group {
   explicit TimedGroup(Group& inner) : Group(inner.position()), inner_(inner) {}
 
   void AllReduceSum(const Buffer& buffer) override {
-    milliseconds_ += Milliseconds([&] { inner_.AllReduceSum(buffer); });
+    milliseconds_ += Microseconds([&] { inner_.AllReduceSum(buffer); }) / 1000;
   }
   void Broadcast(const Buffer& buffer, int root) override { inner_.Broadcast(buffer, root); }
 
@@ -139,7 +130,7 @@ void Train(const fs::path& folder, const std::string& network, int threads, int6
   for (int64_t step = 0; step < steps; ++step) {
     const Feeds& batch = batches[(step * ranks + rank) % batches.size()];
     double value = 0;
-    const double time = Milliseconds([&] { value = trainer.Step(batch).loss; });
+    const double time = Microseconds([&] { value = trainer.Step(batch).loss; }) / 1000;
     if (rank > 0) continue;
     std::cout << std::setprecision(9) << value << ' ' << time << ' ' << ResidentKilobytes() << ' '
               << (group ? group->TakeMilliseconds() : 0) << '\n';

@@ -40,6 +40,7 @@ skiff_add_layer(skiff_executor
   stage.cc
   train/data_parallel.cc
   train/export.cc
+  train/loss_form.cc
   train/trainer.cc
   workspace.cc
   workspace_pool.cc

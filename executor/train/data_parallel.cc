@@ -9,6 +9,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "executor/train/loss_form.h"
 #include "framework/check.h"
 #include "framework/schema.h"
 
@@ -20,14 +21,10 @@ namespace {
 constexpr int64_t kLargeGradientBytes = 1 << 20;
 constexpr int64_t kBucketBytes = 4 << 20;
 
-bool IsOneOf(const OpDesc& op, std::initializer_list<std::string_view> types) {
-  return std::ranges::count(types, op.type) > 0;
-}
-
 // The operator that first writes each variable of a block.
 class Origins {
  public:
-  explicit Origins(const BlockDesc& block) : block_(block) {
+  explicit Origins(const BlockDesc& block) {
     for (const OpDesc& op : block.ops) {
       for (const SlotDesc& slot : op.outputs) {
         for (const std::string& name : slot.vars) origins_.try_emplace(name, &op);
@@ -39,16 +36,6 @@ class Origins {
   const OpDesc* Of(std::string_view name) const {
     const auto found = origins_.find(name);
     return found == origins_.end() ? nullptr : found->second;
-  }
-
-  // The operator that takes the loss's mean or sum, past those that only pass a number on.
-  const OpDesc* ReductionOf(const std::string& loss) const {
-    const OpDesc* op = Of(loss);
-    while (op != nullptr && PassesOn(*op)) {
-      const OpDesc* before = Of(op->Input("X").front());
-      op = before != nullptr && before < op ? before : nullptr;
-    }
-    return op;
   }
 
   // The variable as the backward pass leaves it, from which `given` was clipped or decayed.
@@ -70,15 +57,6 @@ class Origins {
   }
 
  private:
-  bool PassesOn(const OpDesc& op) const {
-    if (op.Input("X").size() != 1) return false;
-    if (IsOneOf(op, {"assign", "cast", "reshape2", "scale", "squeeze2", "unsqueeze2"})) return true;
-    const VarDesc* x = block_.FindVar(op.Input("X").front());
-    return IsOneOf(op, {"mean", "reduce_mean", "reduce_sum"}) && x != nullptr &&
-           std::ranges::count(x->dims, 1) == std::ssize(x->dims);
-  }
-
-  const BlockDesc& block_;
   std::unordered_map<std::string_view, const OpDesc*> origins_;
 };
 
@@ -123,11 +101,14 @@ class Distributor {
     std::unordered_map<std::string, VarDesc> weights;
     for (VarDesc& weight : main_.Weights()) weights.emplace(weight.name, std::move(weight));
     for (const OpDesc& op : main_.global_block().ops) {
-      Require(!IsOneOf(op, {"c_allreduce_sum", "c_broadcast"}),
+      Require(op.type != "c_allreduce_sum" && op.type != "c_broadcast",
               "the program holds {} already; give the one for a single process", op.type);
+      if (op.type == "sync_batch_norm")
+        Log(Severity::kWarning, "sync_batch_norm takes the statistics of each rank's own samples");
       if (op.Input("Param").size() != 1 || op.Input("Grad").size() != 1) continue;
       auto parameter = weights.extract(op.Input("Param").front());
-      if (!parameter) continue;
+      Require(!parameter.empty(), "\"{}\" is updated twice, or is no weight",
+              op.Input("Param").front());
       Gradient& gradient = parameter.mapped();
       gradient.name = origins_.GradientOf(gradient.name, op.Input("Grad").front());
       Require(origins_.Of(gradient.name) > loss, "\"{}\" is computed before the loss \"{}\"",
@@ -171,25 +152,37 @@ class Distributor {
   }
 
   // What this rank's loss is a mean over. Where the program does not show that, it is the samples.
-  std::string CountBehind(const OpDesc* reduction) {
-    if (reduction != nullptr && IsOneOf(*reduction, {"mean", "reduce_mean"}))
-      return RowsOf(Reshape(reduction->Input("X").front(), {-1}));
-    if (reduction != nullptr && reduction->type == "elementwise_div")
-      return MeanOf(reduction->Input("Y").front());
+  std::string CountBehind(const LossForm& form) {
+    if (form.kind == LossForm::Kind::kMean) return RowsOf(Reshape(form.count, {-1}));
+    if (form.kind == LossForm::Kind::kQuotient) return MeanOf(form.count);
     const std::vector<VarDesc> inputs = main_.Inputs();
     Require(!inputs.empty(), "the program has no input for the ranks to share");
+    Log(Severity::kWarning, Format("the loss \"{}\" is no mean or sum over the batch, so the ranks "
+                                   "average their own, which may differ from one process's",
+                                   loss_));
     return RowsOf(std::ranges::min_element(inputs, {}, &VarDesc::lod_level)->name);
   }
 
   void AppendShare() {
-    const OpDesc* reduction = origins_.ReductionOf(loss_);
-    if (reduction != nullptr && reduction->type == "reduce_sum") {
-      share_ = kTakesPart;
-    } else {
-      const std::string own = Multiply(CountBehind(reduction), kTakesPart);
+    const LossForm form = FormOf(main_, loss_);
+    Require(
+        form.kind != LossForm::Kind::kPerSample,
+        "the loss \"{}\" has a value for each sample; for several ranks, take their mean or sum",
+        loss_);
+    Require(form.kind != LossForm::Kind::kMixed,
+            "the loss \"{}\" adds a sum over the batch to something else; for several ranks, make "
+            "each such term a mean",
+            loss_);
+    share_ = kTakesPart;
+    if (form.kind != LossForm::Kind::kSum) {
+      const std::string own = Multiply(CountBehind(form), kTakesPart);
       share_ = Apply("elementwise_div", {{"X", {own}}, {"Y", {Sum(own)}}});
     }
-    Sum(Multiply(MeanOf(loss_), share_), kGlobalLoss);
+    // A mean over nothing is NaN, which a share of 0 would not cancel.
+    Sum(Apply("where", {{"Condition", {Cast(share_, DType::kBool)}},
+                        {"X", {Multiply(MeanOf(loss_), share_)}},
+                        {"Y", {share_}}}),
+        kGlobalLoss);
   }
 
   std::string Sum(const std::string& x, std::string out = {}) {

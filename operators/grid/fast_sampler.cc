@@ -70,6 +70,7 @@ bool TryFastSamplerGrad(const GridSampler& attrs, Emitter& emit) {
   const int64_t pixels = s.height * s.width;
 
   const int64_t groups = DivideUp(s.channels, cpu::kSampleGroup);
+  const bool buffer_per_task = batch * groups <= emit.workers();
   const auto to_image = [=](Threads& threads, const float* grid, const float* d_out, float* sums,
                             float* d_x) {
     threads.ParallelFor(batch * groups, 16 * s.points, [&](int64_t begin, int64_t end, int worker) {
@@ -80,7 +81,8 @@ bool TryFastSamplerGrad(const GridSampler& attrs, Emitter& emit) {
         cpu::Sampling some = s;
         some.channels = std::min(cpu::kSampleGroup, s.channels - c);
         cpu::SampleImageGrad(some, grid + 2 * n * s.points, d_out + plane * s.points,
-                             sums + worker * pixels * cpu::kSampleGroup, d_x + plane * pixels);
+                             sums + (buffer_per_task ? i : worker) * pixels * cpu::kSampleGroup,
+                             d_x + plane * pixels);
       }
     });
   };
@@ -95,9 +97,11 @@ bool TryFastSamplerGrad(const GridSampler& attrs, Emitter& emit) {
   };
   const Operand& cotangent = emit.In("Output@GRAD");
   if (const Operand& out = emit.Out("X@GRAD")) {
-    emit.Host<float>(to_image, emit.In("Grid"), cotangent,
-                     emit.Scratch(DType::kFloat32, {emit.workers(), pixels, cpu::kSampleGroup}),
-                     out);
+    emit.Host<float>(
+        to_image, emit.In("Grid"), cotangent,
+        emit.Scratch(DType::kFloat32, {std::min<int64_t>(emit.workers(), batch * groups), pixels,
+                                       cpu::kSampleGroup}),
+        out);
   }
   if (const Operand& out = emit.Out("Grid@GRAD")) {
     emit.Host<float>(to_grid, emit.In("X"), emit.In("Grid"), cotangent, out);

@@ -104,13 +104,13 @@ TEST_F(GroupTest, AMeanIsWeightedByWhatEachRankHas) {
 }
 
 TEST_F(GroupTest, GradientsAreSummedBeforeTheyAreClippedOrDecayed) {
-  const Variable loss = Mean(Mean(Errors()) * 2);
+  const Variable loss = Mean(Mean(ReduceSum(Errors(), {1})) / 2);
   Sgd(0.1f, {.clip_value = 0.05f, .clip_global_norm = 0.5f, .weight_decay = 0.1f}).Minimize(loss);
   ExpectSameAsAlone(loss);
 }
 
 TEST_F(GroupTest, ASumIsAddedUp) {
-  const Variable loss = ReduceSum(Errors()) * 0.01f;
+  const Variable loss = ReduceSum(Errors()) / 100 + ReduceSum(Square(hidden)) * 1e-4f;
   Sgd(0.1f).Minimize(loss);
   ExpectSameAsAlone(loss);
 }
@@ -122,11 +122,41 @@ TEST_F(GroupTest, AQuotientIsWeightedByItsDivisor) {
   ExpectSameAsAlone(loss);
 }
 
-TEST_F(GroupTest, AnyOtherLossIsWeightedBySamples) {
+TEST_F(GroupTest, MeansMayBeAddedToEachOtherAndToAPenalty) {
   const Variable errors = Errors();
-  const Variable loss = Mean(errors) + Mean(Square(hidden));
+  const Variable loss = Mean(Square(net.Var("fc_0.w_0"))) + Mean(errors) + Mean(Square(hidden));
   Sgd(0.02f).Minimize(loss);
   ExpectSameAsAlone(loss);
+}
+
+TEST_F(GroupTest, AnyOtherLossIsTheRanksAverageBySamples) {
+  const Variable loss =
+      Sqrt(Mean(Square(x * net.Parameter("w", {1}, {.initializer = ConstantInit(1)}))));
+  Sgd(0.1f).Minimize(loss);
+  const int rows = group.rank() + 1;
+  const LoDTensor own =
+      op_test::Tabulate(DType::kFloat32, {rows, kFeatures}, [&](const Dims&) { return rows; });
+  EXPECT_NEAR(Together(loss).Step({{"x", own}}).loss, (1 + 4 + 9) / 6.0, 1e-6);
+}
+
+TEST_F(GroupTest, ARankMayHaveNoRows) {
+  const Variable loss = Mean(x * net.Parameter("w", {1}, {.initializer = ConstantInit(2)}));
+  Sgd(1).Minimize(loss);
+  const LoDTensor own =
+      op_test::Tabulate(DType::kFloat32, {group.rank(), kFeatures}, [](const Dims&) { return 3; });
+  Trainer trainer = Together(loss);
+  EXPECT_NEAR(trainer.Step({{"x", own}}).loss, 6, 1e-6);
+  EXPECT_NEAR(trainer.scope().Get("w").data<float>()[0], 2 - 3, 1e-6);
+}
+
+TEST_F(GroupTest, RefusesALossThatNoWeightingMakesRight) {
+  const Variable errors = Errors();
+  const Variable mixed = ReduceSum(errors) + Mean(hidden);
+  Sgd(0.1f).Minimize(mixed);
+  ExpectRefused(mixed, "adds a sum");
+  ExpectRefused(errors, "a value for each sample");
+  Sgd(0.1f).Minimize(Mean(errors));
+  ExpectRefused(mixed, "updated twice");
 }
 
 TEST_F(GroupTest, SmallGradientsShareABucket) {

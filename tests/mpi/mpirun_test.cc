@@ -20,12 +20,13 @@ using Json = nlohmann::json;
 class MpirunTest : public CliTest {
  protected:
   // A small CNN, and 43 samples: the last batch of 10 has 3, which is too few for four ranks.
+  // It has no ReLU: rounding can put a value on either side of that kink, and the runs then part.
   void SetUp() override {
     CliTest::SetUp();
     Program main;
     Program startup;
     Builder net(main, startup);
-    const Variable hidden = layers::Relu(nn::Conv2d(net.Data("x", {-1, 1, 6, 6}), 8, 3));
+    const Variable hidden = layers::Tanh(nn::Conv2d(net.Data("x", {-1, 1, 6, 6}), 8, 3));
     const Variable logits = nn::Fc(layers::Tanh(nn::Fc(hidden, 32)), 3);
     Executor executor(CPUPlace{});
     executor.Run(startup);

@@ -1,0 +1,87 @@
+#include "executor/train/loss_form.h"
+
+#include <algorithm>
+#include <unordered_map>
+#include <vector>
+
+namespace skiff {
+namespace {
+
+using Kind = LossForm::Kind;
+
+bool IsOneOf(const OpDesc& op, std::initializer_list<std::string_view> types) {
+  return std::ranges::count(types, op.type) > 0;
+}
+
+bool ReducesBatch(const BlockDesc& block, const OpDesc& op) {
+  if (IsOneOf(op, {"mean", "squared_l2_norm"})) return true;
+  const Attribute* all = op.FindAttr("reduce_all");
+  const Attribute* listed = op.FindAttr("dim");
+  if (listed == nullptr || (all != nullptr && AttributeAs<bool>(*all))) return true;
+  const Dims axes = AttributeAs<Dims>(*listed);
+  const VarDesc* x = block.FindVar(op.Input("X").front());
+  const int64_t first_from_end = x != nullptr ? -std::ssize(x->dims) : 0;
+  return axes.empty() || std::ranges::count(axes, 0) + std::ranges::count(axes, first_from_end) > 0;
+}
+
+// The shares of a mean add up to 1, so a constant may join it. Beside a sum, each rank would add
+// it.
+LossForm FormOfSum(const std::vector<LossForm>& terms) {
+  const auto count = [&](Kind kind) { return std::ranges::count(terms, kind, &LossForm::kind); };
+  if (count(Kind::kSum) == std::ssize(terms)) return {Kind::kSum};
+  if (count(Kind::kSum) + count(Kind::kMixed) > 0) return {Kind::kMixed};
+  if (count(Kind::kOther) > 0) return {Kind::kOther};
+  return *std::ranges::max_element(terms, {}, &LossForm::kind);
+}
+
+// `forms` are those of the inputs, of which some depend on the batch. X comes first.
+LossForm FormOfResult(const BlockDesc& block, const OpDesc& op,
+                      const std::vector<LossForm>& forms) {
+  const bool reduces = op.Input("X").size() == 1 &&
+                       IsOneOf(op, {"mean", "reduce_mean", "reduce_sum", "squared_l2_norm"});
+  const LossForm& x = forms.front();
+  const LossForm& y = forms.back();
+  const bool divides = op.type == "elementwise_div" && op.Input("Y").size() == 1;
+  if (divides && x.kind == Kind::kSum && y.kind != Kind::kConstant)
+    return {Kind::kQuotient, op.Input("Y").front()};
+  if (std::ranges::count(forms, Kind::kPerSample, &LossForm::kind) > 0) {
+    if (!reduces || !ReducesBatch(block, op)) return {Kind::kPerSample};
+    return op.type.ends_with("mean") ? LossForm{Kind::kMean, op.Input("X").front()}
+                                     : LossForm{Kind::kSum};
+  }
+  if (IsOneOf(op, {"fill_any_like", "shape"})) return {};
+  if (IsOneOf(op, {"elementwise_add", "elementwise_sub", "sum"})) return FormOfSum(forms);
+  if (op.type == "elementwise_mul" && x.kind == Kind::kConstant) return y;
+  if ((divides || op.type == "elementwise_mul") && y.kind == Kind::kConstant) return x;
+  const bool is_linear = IsOneOf(op, {"assign", "cast", "mean", "reduce_mean", "reduce_sum",
+                                      "reshape2", "scale", "squeeze2", "unsqueeze2"});
+  return is_linear && x.kind != Kind::kConstant ? x : LossForm{Kind::kOther};
+}
+
+}  // namespace
+
+LossForm FormOf(const Program& program, const std::string& loss) {
+  std::unordered_map<std::string, LossForm> known;
+  for (const VarDesc& input : program.Inputs()) known[input.name] = {Kind::kPerSample};
+  for (const OpDesc& op : program.global_block().ops) {
+    if (op.IsFeedOrFetch()) continue;
+    std::vector<LossForm> forms;
+    for (const SlotDesc& slot : op.inputs) {
+      for (const std::string& name : slot.vars)
+        forms.insert(slot.name == "X" ? forms.begin() : forms.end(), known[name]);
+    }
+    const bool is_constant =
+        std::ranges::count(forms, Kind::kConstant, &LossForm::kind) == std::ssize(forms);
+    const LossForm form =
+        is_constant ? LossForm{} : FormOfResult(program.global_block(), op, forms);
+    for (const SlotDesc& slot : op.outputs) {
+      for (const std::string& name : slot.vars) {
+        if (name == loss) return form;
+        known[name] = form;
+      }
+    }
+  }
+  return {};
+}
+
+}  // namespace skiff

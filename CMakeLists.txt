@@ -7,6 +7,7 @@ option(SKIFF_INSTALL "Generate the rules to install and package skiff" ${PROJECT
 option(SKIFF_SHARED "Build libskiff.so, and not libskiff.a" ${PROJECT_IS_TOP_LEVEL})
 option(SKIFF_UNITY_BUILD "Compile each folder as one unit: faster from cold, slower after an edit" ON)
 option(SKIFF_WERROR "Treat compiler warnings as errors" OFF)
+option(SKIFF_FUZZ "Build the fuzzers with libFuzzer, which needs Clang" OFF)
 set(SKIFF_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
 
 include(GNUInstallDirs)

@@ -1,4 +1,4 @@
-foreach(benchmark memory_growth overheads serve_rate timed_runs train_step)
+foreach(benchmark growth memory_growth overheads serve_rate timed_runs train_step)
   add_executable(${benchmark} ${benchmark}.cc)
   target_link_libraries(${benchmark} PRIVATE skiff::skiff)
 endforeach()

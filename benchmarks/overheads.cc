@@ -3,35 +3,15 @@
 //   overheads RECOGNISER
 
 #include <algorithm>
-#include <chrono>
 #include <iomanip>
 #include <iostream>
 #include <random>
 
-#include "skiff/skiff.h"
+#include "measure.h"
 
 namespace {
 
 using namespace skiff;  // NOLINT(google-build-using-namespace)
-
-template <typename Function>
-double Microseconds(const Function& function) {
-  const auto start = std::chrono::steady_clock::now();
-  function();
-  return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start)
-      .count();
-}
-
-double Median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return values[values.size() / 2];
-}
-
-LoDTensor Halves(const Dims& dims) {
-  LoDTensor tensor(DType::kFloat32, dims);
-  std::ranges::fill(tensor.data<float>(), 0.5f);
-  return tensor;
-}
 
 // Each of 200 widths is run twice, so the only difference between the two is the planning.
 void MeasureNewShapes(const std::string& path) {
@@ -52,27 +32,16 @@ void MeasureNewShapes(const std::string& path) {
             << "%, more than a repeated one.\n";
 }
 
-// Returns the name of its end. No pass can shorten it.
-std::string AppendChain(Program& main, int length) {
-  Program startup;
-  Builder net(main, startup);
-  const Variable input = net.Data("x", {-1, 8});
-  Variable x = input;
-  for (int i = 0; i < length; i += 4) x = layers::Relu(x * 0.5f + input) * input;
-  return x.name();
-}
-
 void MeasureChain(int length) {
   Program program;
-  const ModelOptions options{.fetches = {AppendChain(program, length)}, .execution = {.threads = 1}};
+  const ModelOptions options{.fetches = {AppendChain(program, length)},
+                             .execution = {.threads = 1}};
   const Feeds feeds = {{"x", Halves({1, 8})}};
   std::optional<Model> model;
   std::vector<double> starts(3);
   for (double& time : starts) {
     model.reset();
-    time = Microseconds([&] {
-      model.emplace(program, Scope(), options).Run(feeds);
-    });
+    time = Microseconds([&] { model.emplace(program, Scope(), options).Run(feeds); });
   }
   std::vector<double> runs(101);
   for (double& time : runs) time = Microseconds([&] { model->Run(feeds); });

@@ -41,6 +41,9 @@ if(SKIFF_WERROR)
   list(APPEND cxx_flags -Werror)
 endif()
 
+if(SKIFF_FUZZ)
+  list(APPEND cxx_flags -fsanitize=fuzzer-no-link)
+endif()
 if(SKIFF_SANITIZE)
   list(APPEND cxx_flags -fsanitize=${SKIFF_SANITIZE} -fno-sanitize-recover=all
                         -fno-omit-frame-pointer)

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "framework/check.h"
+#include "framework/memory_meter.h"
 #include "framework/schema.h"
 
 namespace skiff {
@@ -101,6 +102,12 @@ void Application::RequireDescribed() const {
                 std::ranges::all_of(outputs_[slot], IsConcrete),
             "its inputs do not give the shape of output {}", node_.def->outputs[slot].name);
   }
+  RequireRoom();
+}
+
+// Before any kernel is asked, since those work out tables as long as an axis.
+void Application::RequireRoom() const {
+  for (const Operand& output : outputs()) MemoryMeter::RequireRoom(output);
 }
 
 Dim Application::Flops() const {
@@ -122,6 +129,7 @@ bool Application::CanEvaluate(int64_t most) const {
 }
 
 std::vector<std::pair<ValueId, LoDTensor>> Application::Evaluate(bool tuned) const {
+  RequireRoom();
   Application now = *this;
   std::vector<std::byte*> buffers;
   const auto bind = [&](Operand& operand, const LoDTensor& tensor) {
@@ -143,6 +151,7 @@ std::vector<std::pair<ValueId, LoDTensor>> Application::Evaluate(bool tuned) con
 }
 
 std::vector<std::pair<ValueId, LoDTensor>> Application::Compute() const {
+  RequireRoom();
   ComputeContext context(*node_.def, inputs_, paddle_version_);
   node_.def->compute(attrs_, context);
   std::vector<std::vector<LoDTensor>> tensors = context.TakeOutputs();

@@ -24,7 +24,7 @@ class Application {
   // Whether the rule described every output; with `concretely`, every extent of them too.
   bool IsDescribed(bool concretely) const;
 
-  // Throws, naming the output, unless it is described concretely.
+  // Throws, naming the output, unless it is described concretely and within the memory limit.
   void RequireDescribed() const;
 
   auto inputs() const { return std::views::join(inputs_); }
@@ -55,6 +55,8 @@ class Application {
   void Emit(Emitter& emitter, bool tuned) const;
 
  private:
+  void RequireRoom() const;
+
   const Node& node_;
   std::any attrs_;  // the node's, and those that are held in variables
   int64_t paddle_version_;

@@ -17,7 +17,7 @@ class ArenaMemory {
   // Counts what it holds against the thread's `MemoryMeter`, which is new in each run.
   void Recharge();
 
-  bool empty() const { return bytes_ == 0; }
+  int64_t bytes() const { return bytes_; }
 
  private:
   std::shared_ptr<void> memory_;

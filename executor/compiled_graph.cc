@@ -197,6 +197,12 @@ class CompiledGraph::Runner {
     Drop(stage);  // now, so that the call is the only owner of an array that it changes
     std::optional<std::vector<Held>> invariants;
     std::vector<Held> results = RunControl(std::move(call), [&](std::vector<Held> feeds) {
+      if (node.As<ops::While>() != nullptr) {
+        Require(workspace_.turns()++ < owner_.options_.loop_limit,
+                "the run's loops have reached the limit of {} turns; raise it with --loop_limit or "
+                "Options::loop_limit",
+                owner_.options_.loop_limit);
+      }
       const Region& region = owner_.regions_.at(node.region.get());
       if (region.invariants && !invariants)
         invariants = region.invariants->Run(feeds, workspace_, run_);

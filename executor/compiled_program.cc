@@ -7,6 +7,7 @@
 #include "executor/import.h"
 #include "executor/inference.h"
 #include "framework/check.h"
+#include "framework/memory_meter.h"
 #include "framework/schema.h"
 
 namespace skiff {
@@ -16,6 +17,33 @@ void KeepIfSmall(Value& value, const LoDTensor& tensor) {
   value.meta = tensor.meta();
   value.constant = tensor.numel() <= kSmallTensor ? std::optional(tensor.ToHost()) : std::nullopt;
   value.resident.reset();
+}
+
+int64_t BytesIn(const Feeds& tensors) {
+  int64_t bytes = 0;
+  for (const auto& [name, tensor] : tensors) bytes += tensor.size_bytes();
+  return bytes;
+}
+
+// Any other tensor is in memory already, which bounds its extents.
+void RequireRoomIfEmpty(std::string_view kind, const std::string& name, const LoDTensor& tensor) {
+  try {
+    if (tensor.numel() == 0) MemoryMeter::RequireRoom(tensor.meta());
+  } catch (const Error& error) {
+    throw error.In(Format("the {} \"{}\"", kind, name));
+  }
+}
+
+// For a run that has failed: the usual mistakes that a feed shows against its declaration.
+std::string HintOn(const VarDesc& var, const LoDTensor& feed) {
+  if (var.lod_level > 0 && feed.lod().empty())
+    return Format("; the input \"{}\" is declared with a LoD, and was given none", var.name);
+  const Dims& dims = feed.dims();
+  if (var.dims.size() != 4 || MayBeEqual(ToShape(var.dims), ToShape(dims))) return "";
+  const bool last = dims[3] == var.dims[1] && dims[1] != var.dims[1];
+  if (!last && (dims[1] != var.dims[3] || dims[3] == var.dims[3])) return "";
+  return Format("; the input \"{}\" is {}, which looks like {}, but is declared as {}", var.name,
+                dims, last ? "NHWC" : "NCHW", ToShape(var.dims));
 }
 
 std::string NamesOf(const std::vector<VarDesc>& vars) {
@@ -33,6 +61,9 @@ Options ResolveOptions(const Place& place, Options options) {
   }
   // NCCL needs all ranks to record the same runs, and each decides that by its own shapes.
   if (options.group != nullptr) options.passes.replay = false;
+  Require(options.memory_limit >= 0, "the memory limit is {}, expected at least 0",
+          options.memory_limit);
+  Require(options.loop_limit >= 0, "the loop limit is {}, expected at least 0", options.loop_limit);
   options.threads = Threads::Resolve(options.threads);
   if (options.ops == nullptr) options.ops = &BuiltinOps();
   return options;
@@ -41,7 +72,10 @@ Options ResolveOptions(const Place& place, Options options) {
 CompiledProgram::CompiledProgram(const Program& program, std::span<const std::string> wanted,
                                  Scope scope, std::span<const std::string> changing,
                                  const Options& options, const Place& place)
-    : device_outputs_(options.device_outputs), inputs_(program.Inputs()) {
+    : options_(options), inputs_(program.Inputs()) {
+  for (const std::string& name : scope.Names()) weight_bytes_ += scope.Get(name).size_bytes();
+  // A run's own limit may be less than it takes to pack the weights.
+  const MemoryMeter meter(std::max(options.memory_limit, DefaultMemoryLimit(weight_bytes_)));
   Graph graph = Import(program, wanted, *options.ops);
   for (const ValueId id : graph.feeds) Loosen(graph.values[id].meta);
   // With no other owner, a weight is freed as soon as a pass has replaced it.
@@ -69,6 +103,7 @@ void CompiledProgram::BindWeights(Graph& graph, const Scope& scope,
       return false;
     }
     const LoDTensor& weight = scope.Get(value.name);
+    RequireRoomIfEmpty("weight", value.name, weight);
     value.constant = weight.ToHost();
     if (!weight.on_host()) value.resident = weight;
     value.meta = value.constant->meta();
@@ -118,19 +153,62 @@ void CompiledProgram::CheckFeeds(const Feeds& feeds) const {
 
 // The passes merge operators and permute axes, so an error in the compiled graph may name things
 // that the user never wrote. The same mistake in the source graph reads as it should.
-void CompiledProgram::ThrowIfSourceRefuses(const Feeds& feeds) const {
+void CompiledProgram::Explain(const Error& error, const Feeds& feeds) const {
+  std::string hints;
+  for (const VarDesc& var : inputs_) {
+    if (const auto feed = feeds.find(var.name); feed != feeds.end())
+      hints += HintOn(var, feed->second);
+  }
   Graph source = source_;
   for (const ValueId id : source.feeds) {
     Value& value = source.values[id];
     KeepIfSmall(value, feeds.find(value.name)->second);
   }
-  InferGraph(source);
+  try {
+    InferGraph(source);
+  } catch (const Error& plainer) {
+    throw Error(plainer.kind(), plainer.what() + hints);
+  }
+  throw Error(error.kind(), error.what() + hints);
 }
 
 std::vector<LoDTensor> CompiledProgram::Run(
     const Feeds& feeds, const Scope& scope, size_t fetches, Workspace& workspace,
     const RunOptions& run, std::span<const Destination* const> destinations) const {
   CheckFeeds(feeds);
+  const auto attempt = [&] {
+    return RunWithinLimits(feeds, scope, fetches, workspace, run, destinations);
+  };
+  // An arena from earlier runs may be larger than this one needs, and must not make it fail. But
+  // the other ranks of a group would not repeat their part.
+  if (workspace.arena().bytes() > MemoryLimitFor(feeds)) workspace.arena().Release();
+  if (workspace.arena().bytes() == 0 || options_.group != nullptr) return attempt();
+  const size_t timings = run.profile != nullptr ? run.profile->size() : 0;
+  try {
+    return attempt();
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kMemory) throw;
+  }
+  workspace.arena().Release();
+  if (run.profile != nullptr) run.profile->resize(timings);
+  return attempt();
+}
+
+int64_t CompiledProgram::MemoryLimitFor(const Feeds& feeds) const {
+  return options_.memory_limit > 0 ? options_.memory_limit
+                                   : DefaultMemoryLimit(weight_bytes_ + BytesIn(feeds));
+}
+
+std::vector<LoDTensor> CompiledProgram::RunWithinLimits(
+    const Feeds& feeds, const Scope& scope, size_t fetches, Workspace& workspace,
+    const RunOptions& run, std::span<const Destination* const> destinations) const {
+  const MemoryMeter meter(MemoryLimitFor(feeds),
+                          weight_bytes_ + BytesIn(feeds) + BytesIn(run.into));
+  workspace.arena().Recharge();
+  workspace.turns() = 0;
+  for (const auto& [name, tensor] : feeds) RequireRoomIfEmpty("input", name, tensor);
+  for (const auto& [name, meta] : changing_metas_)
+    RequireRoomIfEmpty("weight", name, scope.Get(name));
   const Graph& graph = main_->graph();
   std::vector<Held> values;
   values.reserve(graph.feeds.size() + graph.weights.size());
@@ -141,16 +219,15 @@ std::vector<LoDTensor> CompiledProgram::Run(
   try {
     values = main_->Run(std::move(values), workspace, run, destinations);
   } catch (const Error& error) {
-    if (error.kind() != ErrorKind::kCancelled && error.kind() != ErrorKind::kDeadline)
-      ThrowIfSourceRefuses(feeds);
-    throw;
+    if (error.kind() == ErrorKind::kCancelled || error.kind() == ErrorKind::kDeadline) throw;
+    Explain(error, feeds);
   }
 
   std::vector<LoDTensor> results;
   results.reserve(values.size());
   for (size_t i = 0; i < values.size(); ++i)
     results.push_back(values[i].Release(source_.values[source_.outputs[i]].name));
-  if (device_ == nullptr || !device_outputs_) {
+  if (device_ == nullptr || !options_.device_outputs) {
     workspace.Download(std::span(results).first(fetches));
   } else {
     for (LoDTensor& result : std::span(results).first(fetches)) {

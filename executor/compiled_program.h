@@ -51,9 +51,14 @@ class CompiledProgram {
   void BindWeights(Graph& graph, const Scope& scope, std::span<const std::string> changing);
 
   void CheckFeeds(const Feeds& feeds) const;
-  void ThrowIfSourceRefuses(const Feeds& feeds) const;
+  int64_t MemoryLimitFor(const Feeds& feeds) const;
+  std::vector<LoDTensor> RunWithinLimits(const Feeds& feeds, const Scope& scope, size_t fetches,
+                                         Workspace& workspace, const RunOptions& run,
+                                         std::span<const Destination* const> destinations) const;
+  [[noreturn]] void Explain(const Error& error, const Feeds& feeds) const;
 
-  bool device_outputs_;
+  Options options_;
+  int64_t weight_bytes_ = 0;
   Device* device_ = nullptr;
   std::vector<VarDesc> inputs_;
   std::vector<std::pair<std::string, uint64_t>> constant_versions_;

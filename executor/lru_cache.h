@@ -28,8 +28,11 @@ class LruCache {
       entries_.erase(by_recency_.back());
       by_recency_.pop_back();
     }
-    by_recency_.push_front(key);
-    return entries_.emplace(key, Entry{std::move(value), by_recency_.begin()}).first->second.value;
+    std::list<Key> place = {
+        key};  // joined last, so that running out of memory leaves no half entry
+    Value& kept = entries_.emplace(key, Entry{std::move(value), place.begin()}).first->second.value;
+    by_recency_.splice(by_recency_.begin(), place);
+    return kept;
   }
 
   void Clear() {

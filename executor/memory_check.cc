@@ -5,6 +5,9 @@
 #include <stdexcept>
 #include <utility>
 
+#include "framework/memory_meter.h"
+#include "framework/poison.h"
+
 namespace skiff {
 namespace {
 
@@ -14,6 +17,12 @@ constexpr size_t kGuardBytes = 256;
 constexpr std::byte kPoison{0xFF};
 
 bool IsReadOnly(Home home) { return home == Home::kInput || home == Home::kConstant; }
+
+// So that reading them shows too.
+void SetGuardsPoisoned(const LoDTensor& guarded, bool poisoned) {
+  SetPoisoned(guarded.bytes().first(kGuardBytes), poisoned);
+  SetPoisoned(guarded.bytes().last(kGuardBytes), poisoned);
+}
 
 }  // namespace
 
@@ -26,10 +35,12 @@ MemoryCheck::MemoryCheck(const Plan& plan, std::span<std::byte*> pointers) {
     const auto [entry, is_new] = moved.try_emplace({pointers[i], buffer.bytes});
     if (is_new) {
       const std::span original(pointers[i], static_cast<size_t>(buffer.bytes));
+      const MemoryMeter uncounted(INT64_MAX);
       LoDTensor guarded(DType::kUint8, {buffer.bytes + 2 * int64_t{kGuardBytes}});
       std::ranges::fill(guarded.bytes(), kPoison);
       entry->second = guarded.bytes().data() + kGuardBytes;
       if (IsReadOnly(buffer.home)) std::ranges::copy(original, entry->second);
+      SetGuardsPoisoned(guarded, true);
       copies_.push_back({buffer.home, original, std::move(guarded)});
     }
     pointers[i] = entry->second;
@@ -41,6 +52,7 @@ void MemoryCheck::Finish() const {
     return std::ranges::count(guard, kPoison) == std::ssize(guard);
   };
   for (const Copy& copy : copies_) {
+    SetGuardsPoisoned(copy.guarded, false);
     const std::span<const std::byte> all = copy.guarded.bytes();
     const std::span<const std::byte> contents = all.subspan(kGuardBytes, copy.original.size());
     if (!intact(all.first(kGuardBytes)) || !intact(all.last(kGuardBytes))) {

@@ -9,7 +9,6 @@
 #include "executor/devices.h"
 #include "executor/workspace_pool.h"
 #include "framework/check.h"
-#include "framework/memory_meter.h"
 #include "skiff/io.h"
 
 namespace skiff {
@@ -28,17 +27,14 @@ struct Model::State {
       : names(FetchesOf(source, given)),
         program(source, names, std::move(weights), {}, options, given.place),
         outputs(program.DescribeOutputs(source, names)),
-        memory_limit(given.memory_limit),
         device(DeviceAt(given.place)),
         workspaces(options, device) {
-    Require(memory_limit >= 0, "the memory limit is {}, expected at least 0", memory_limit);
     program.Load(device);
   }
 
   std::vector<std::string> names;  // of the outputs
   CompiledProgram program;
   std::vector<VarDesc> outputs;
-  int64_t memory_limit;
   Device* device;
   WorkspacePool workspaces;
 };
@@ -57,25 +53,8 @@ std::vector<LoDTensor> Model::Run(const Feeds& feeds, const RunOptions& options)
   const std::vector<const Destination*> destinations =
       FindDestinations(options.into, state_->names, feeds);
   WorkspacePool::Loan loan(state_->workspaces);
-  ArenaMemory& arena = loan.workspace().arena();
-  const auto run = [&] {
-    const MemoryMeter meter(state_->memory_limit);
-    arena.Recharge();
-    return state_->program.Run(feeds, Scope(), state_->names.size(), loan.workspace(), options,
-                               destinations);
-  };
-  if (arena.empty()) return run();
-
-  // An arena from earlier runs may be larger than this one needs, and must not make it fail.
-  const size_t timings = options.profile != nullptr ? options.profile->size() : 0;
-  try {
-    return run();
-  } catch (const Error& error) {
-    if (error.kind() != ErrorKind::kMemory) throw;
-  }
-  arena.Release();
-  if (options.profile != nullptr) options.profile->resize(timings);
-  return run();
+  return state_->program.Run(feeds, Scope(), state_->names.size(), loan.workspace(), options,
+                             destinations);
 }
 
 void Model::ReleaseMemory() const {

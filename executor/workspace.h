@@ -32,6 +32,9 @@ class Workspace {
 
   ArenaMemory& arena() { return arena_; }
 
+  // That the loops of the run in hand have taken.
+  int64_t& turns() { return turns_; }
+
   // Room for a plan's key, kept to spare an allocation.
   std::vector<int64_t>& key() { return key_; }
 
@@ -40,6 +43,7 @@ class Workspace {
             std::span<LoDTensor> outputs);
 
   bool check_memory_;
+  int64_t turns_ = 0;
   Threads threads_;
   std::optional<DeviceRunner> device_;
   std::mt19937_64 random_;

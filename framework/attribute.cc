@@ -6,6 +6,7 @@
 
 #include "framework/check.h"
 #include "framework/is_list.h"
+#include "framework/schema.h"
 
 namespace skiff {
 namespace {

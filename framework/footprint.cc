@@ -41,7 +41,8 @@ void Footprints::Survey(size_t block, int depth) {
 void Footprints::Adopt(const OpDesc& owner, size_t block, int depth) {
   Block& summary = blocks_[block];
   Require(!summary.is_run, "its block {} is run from another place too", block);
-  Require(depth <= kMostNesting, "blocks nest more than {} deep", kMostNesting);
+  Require(depth <= kMostNesting, "blocks nest more than {} deep, which is a fixed limit",
+          kMostNesting);
   summary.is_run = true;
   Survey(block, depth);
 

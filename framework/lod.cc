@@ -15,8 +15,9 @@ LoD LoD::FromOffsets(std::vector<Level> offsets) {
     Require(std::ranges::is_sorted(level), "the offsets of LoD level {} fall", i);
     if (i == 0) continue;
     Require(offsets[i - 1].back() == std::ssize(level) - 1,
-            "LoD level {} covers {} sequences, but level {} has {}", i - 1, offsets[i - 1].back(),
-            i, level.size() - 1);
+            "LoD level {} covers {} sequences, but level {} has {}; were offsets given as lengths, "
+            "or the reverse?",
+            i - 1, offsets[i - 1].back(), i, level.size() - 1);
   }
   LoD lod;
   lod.offsets_ = std::move(offsets);

@@ -1,5 +1,6 @@
 #include "framework/memory_meter.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "framework/check.h"
@@ -9,24 +10,43 @@ namespace {
 
 thread_local MemoryMeter* current_meter = nullptr;
 
+[[noreturn]] void FailOverLimit(const std::string& need, int64_t limit) {
+  Fail(ErrorKind::kMemory,
+       "{}, but the memory limit is {}; raise it with --memory_limit_mb or Options::memory_limit",
+       need, limit);
+}
+
 }  // namespace
 
-MemoryMeter::MemoryMeter(int64_t limit)
+MemoryMeter::MemoryMeter(int64_t limit, int64_t lent)
     : limit_(limit),
-      used_(limit > 0 ? std::make_shared<std::atomic<int64_t>>(0) : nullptr),
-      outer_(std::exchange(current_meter, limit > 0 ? this : nullptr)) {}
+      lent_(lent),
+      used_(std::make_shared<std::atomic<int64_t>>(0)),
+      outer_(std::exchange(current_meter, this)) {}
 
 MemoryMeter::~MemoryMeter() { current_meter = outer_; }
 
 std::shared_ptr<void> MemoryMeter::Charge(int64_t bytes) {
   const MemoryMeter* meter = current_meter;
   if (meter == nullptr) return nullptr;
-  if (const int64_t used = *meter->used_; bytes > meter->limit_ - used) {
-    Fail(ErrorKind::kMemory, "the run holds {} bytes and needs {} more, but its memory limit is {}",
-         used, bytes, meter->limit_);
-  }
+  if (const int64_t used = *meter->used_; bytes > meter->limit_ - used)
+    FailOverLimit(Format("{} bytes are held and {} more are needed", used, bytes), meter->limit_);
   *meter->used_ += bytes;
   return {nullptr, [used = meter->used_, bytes](void* /*nothing*/) { *used -= bytes; }};
+}
+
+void MemoryMeter::RequireRoom(int64_t bytes) {
+  if (current_meter != nullptr && bytes > current_meter->limit_)
+    FailOverLimit(Format("{} bytes are needed", bytes), current_meter->limit_);
+}
+
+void MemoryMeter::RequireRoom(const TensorMeta& meta) {
+  if (current_meter == nullptr) return;
+  Dim bytes = SizeOf(meta.dtype);
+  for (const Dim extent : meta.shape)
+    bytes = extent.known() && !extent.Is(0) ? bytes * extent : bytes;
+  if (bytes.value() > std::max(current_meter->limit_, current_meter->lent_))
+    FailOverLimit(Format("{} counts as {} bytes", meta, bytes), current_meter->limit_);
 }
 
 }  // namespace skiff

@@ -4,14 +4,16 @@
 #include <cstdint>
 #include <memory>
 
+#include "skiff/tensor.h"
+
 namespace skiff {
 
 // While it lives, the tensors that its thread allocates on the host count against a limit. That
-// covers a run, whose workers allocate none.
+// covers compiling or a run, whose workers allocate none.
 class MemoryMeter {
  public:
-  // Zero is no limit.
-  explicit MemoryMeter(int64_t limit);
+  // `lent` is the size of the caller's own memory, which tensors may occupy without being counted.
+  explicit MemoryMeter(int64_t limit, int64_t lent = 0);
   MemoryMeter(const MemoryMeter&) = delete;
   MemoryMeter& operator=(const MemoryMeter&) = delete;
   ~MemoryMeter();
@@ -20,8 +22,14 @@ class MemoryMeter {
   // would pass the limit of this thread's meter.
   static std::shared_ptr<void> Charge(int64_t bytes);
 
+  // Throws the same if so much could never fit, and counts nothing.
+  static void RequireRoom(int64_t bytes);
+  // Kernels walk and tabulate the axes of an empty tensor too, so an extent of 0 counts as 1.
+  static void RequireRoom(const TensorMeta& meta);
+
  private:
   int64_t limit_;
+  int64_t lent_;
   std::shared_ptr<std::atomic<int64_t>> used_;
   MemoryMeter* outer_;
 };

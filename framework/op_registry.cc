@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "framework/check.h"
 #include "framework/is_list.h"
 
@@ -52,6 +54,15 @@ std::string ValueText(const T& value) {
   }
 }
 
+// An integer with a range is a size, a stride or a count. Paddle has 32 bits for those, and with no
+// more, kernels can multiply one by an extent.
+template <typename T>
+void RequireWithin(std::string_view verb, T number, const Range& range) {
+  Require(range.holds(static_cast<double>(number)), "{} {}, expected {}", verb, number, range.text);
+  if constexpr (std::is_same_v<T, int64_t>)
+    Require(std::in_range<int32_t>(number), "{} {}, which overflows 32 bits", verb, number);
+}
+
 std::string ChoicesText(const std::vector<std::string>& choices) {
   std::vector<std::string> quoted(choices.size());
   std::ranges::transform(choices, quoted.begin(), ValueText<std::string>);
@@ -96,11 +107,10 @@ T DecodeAttr(const Attribute& value, const Range& range) {
   if constexpr (kIsList<T>) {
     for (const auto& item : decoded) {
       const auto number = ToNumber(item);
-      Require(range.holds(static_cast<double>(number)), "holds {}, expected {}", number,
-              range.text);
+      RequireWithin("holds", number, range);
     }
   } else if constexpr (std::is_arithmetic_v<T>) {
-    Require(range.holds(static_cast<double>(decoded)), "is {}, expected {}", decoded, range.text);
+    RequireWithin("is", decoded, range);
   }
   return decoded;
 }

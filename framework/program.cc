@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "framework/check.h"
+#include "framework/schema.h"
 #include "framework/stamp.h"
 
 namespace skiff {

@@ -94,7 +94,8 @@ void CheckInputs(const OpDef& def, const Operands& inputs) {
       Require(slot.rank == kAnyRank || input.rank() == slot.rank,
               "{} has the shape {}, expected rank {}", input, input.shape, slot.rank);
       Require(input.rank() <= kMaxRank || slot.use == Use::kShape,
-              "{} has rank {}, expected at most {}", input, input.rank(), kMaxRank);
+              "{} has rank {}, expected at most {}, which is a fixed limit", input, input.rank(),
+              kMaxRank);
       if (!slot.types.empty()) continue;
       if (leader == nullptr) leader = &input;
       if (input.dtype != leader->dtype) {

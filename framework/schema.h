@@ -54,5 +54,8 @@ std::optional<TensorMeta> DeclaredMeta(const VarDesc& var);
 // The reverse.
 VarDesc DeclarationOf(const std::string& name, const std::optional<TensorMeta>& meta);
 
+// The variables that a VAR or VARS attribute names; none for any other.
+std::vector<std::string_view> VariablesIn(const Attribute& attribute);
+
 }  // namespace skiff
 #pragma GCC visibility pop

@@ -24,8 +24,9 @@ void SpellOutBlock(OpDesc& op, const Footprints& footprints) {
   Footprints::Names read = footprints.ReadBy(op);
   read.insert(read.end(), written.begin(), written.end());
   const char* slot = op.type == "while" ? "X" : "Input";
+  SlotDesc all{slot, {read.begin(), read.end()}};  // now, as some are views of the old slot
   std::erase_if(op.inputs, [&](const SlotDesc& listed) { return listed.name == slot; });
-  op.inputs.push_back({slot, {read.begin(), read.end()}});
+  op.inputs.push_back(std::move(all));
   op.outputs = {{"Out", {written.begin(), written.end()}}};
 }
 

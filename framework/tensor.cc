@@ -6,6 +6,7 @@
 #include "framework/check.h"
 #include "framework/device.h"
 #include "framework/memory_meter.h"
+#include "framework/poison.h"
 
 namespace skiff {
 namespace {
@@ -20,6 +21,10 @@ std::shared_ptr<void> AllocateAligned(int64_t bytes) {
   void* block = ::operator new(static_cast<size_t>(bytes) + kAlignment, std::nothrow);
   if (block == nullptr) Fail(ErrorKind::kMemory, "out of memory for {} bytes", bytes);
   const size_t skipped = kAlignment - reinterpret_cast<uintptr_t>(block) % kAlignment;
+  const std::span all(static_cast<const std::byte*>(block),
+                      static_cast<size_t>(bytes) + kAlignment);
+  SetPoisoned(all.first(skipped), true);
+  SetPoisoned(all.last(kAlignment - skipped), true);
   return {static_cast<std::byte*>(block) + skipped,
           [block, charge](void* /*aligned*/) { ::operator delete(block); }};
 }
@@ -76,8 +81,14 @@ LoDTensor LoDTensor::WithLoD(LoD lod) const {
   if (!lod.empty()) {
     Require(lod.known(), "a tensor's LoD needs offsets");
     Require(rank() > 0, "a tensor of rank 0 has no rows for a LoD to cover");
-    Require(lod.rows() == dims_[0], "the LoD's lengths add up to {}, but the tensor has {} rows",
-            lod.rows(), dims_[0]);
+    if (lod.rows() != dims_[0]) {
+      const LoD::Level given = lod.lengths().back();
+      const bool are_offsets = !given.empty() && given.front() == 0 && given.back() == dims_[0] &&
+                               std::ranges::is_sorted(given);
+      Fail(ErrorKind::kValue, "the LoD's lengths add up to {}, but the tensor has {} rows{}",
+           lod.rows(), dims_[0],
+           are_offsets ? "; they look like offsets, so give their differences" : "");
+    }
   }
   LoDTensor result = *this;
   result.lod_ = std::move(lod);

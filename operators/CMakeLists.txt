@@ -19,7 +19,6 @@ set(simd_sources
 skiff_add_layer(skiff_operators
   ${simd_sources}
   builtin_ops.cc
-  layers.cc
   common/axes.cc
   common/epilogue.cc
   common/gemm_driver.cc
@@ -82,6 +81,7 @@ skiff_add_layer(skiff_operators
   layers/arithmetic.cc
   layers/freeze.cc
   layers/initializers.cc
+  layers/layers.cc
   layers/losses.cc
   layers/nn.cc
   layers/optimizer.cc

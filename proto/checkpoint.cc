@@ -137,7 +137,7 @@ void SaveCheckpoint(const Checkpoint& checkpoint, const std::filesystem::path& f
 }
 
 Checkpoint LoadCheckpoint(const std::filesystem::path& file) {
-  const std::string bytes = ReadFile(file);
+  const std::string bytes = ReadRegularFile(file);
   try {
     return ParseCheckpoint(bytes);
   } catch (const Error& error) {

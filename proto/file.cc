@@ -8,6 +8,7 @@
 
 #include <array>
 #include <cerrno>
+#include <sstream>
 #include <system_error>
 #include <utility>
 
@@ -63,16 +64,40 @@ std::ifstream OpenFile(const fs::path& path) {
   return file;
 }
 
-std::string ReadFile(const fs::path& path) {
+std::ifstream OpenRegularFile(const fs::path& path) {
+  if (std::error_code ignored; fs::is_other(path, ignored))
+    Fail(ErrorKind::kIo, "cannot read {}: it is not a regular file", path.string());
+  return OpenFile(path);
+}
+
+std::optional<std::string> ReadFileUpTo(const fs::path& path, uintmax_t most) {
   std::ifstream file = OpenFile(path);
   std::string bytes;
   std::error_code no_size;  // as of a pipe
-  if (const uintmax_t size = fs::file_size(path, no_size); !no_size) bytes.reserve(size);
+  if (const uintmax_t size = fs::file_size(path, no_size); !no_size) {
+    if (size > most) return std::nullopt;
+    bytes.reserve(size);
+  }
   std::array<char, 1 << 16> piece;
-  while (file.read(piece.data(), piece.size()).gcount() > 0)
-    bytes.append(piece.data(), static_cast<size_t>(file.gcount()));
+  while (file.read(piece.data(), piece.size()).gcount() > 0) {
+    const auto count = static_cast<size_t>(file.gcount());
+    if (count > most - bytes.size()) return std::nullopt;
+    bytes.append(piece.data(), count);
+  }
   if (file.bad()) FailIo("read", path, errno);
   return bytes;
+}
+
+std::string ReadRegularFile(const fs::path& path) {
+  OpenRegularFile(path);
+  return ReadFileUpTo(path, UINTMAX_MAX).value_or("");
+}
+
+std::string BytesOf(const std::function<void(std::ostream&)>& write) {
+  std::ostringstream stream;
+  stream.exceptions(std::ios::badbit);  // It would swallow std::bad_alloc, and cut the bytes short.
+  write(stream);
+  return std::move(stream).str();
 }
 
 void ReplaceFile(const fs::path& path, const std::function<void(std::ostream&)>& write,
@@ -104,7 +129,9 @@ void ReplaceModelFiles(const fs::path& program_file, std::string_view program,
                        const fs::path& weights_file, std::string_view weights) {
   const auto remove_other_program = [&] {
     std::error_code error;
-    if (!fs::is_regular_file(program_file, error) || ReadFile(program_file) == program) return;
+    if (!fs::is_regular_file(program_file, error) ||
+        ReadFileUpTo(program_file, program.size()) == program)
+      return;
     fs::remove(program_file, error);
     if (error) FailIo("write", program_file, error.value());
   };
@@ -119,12 +146,30 @@ bool HasExtension(const fs::path& path, const char* extension) {
 }
 
 void RefuseLookalike(std::string_view start) {
-  if (start.starts_with("version https://git-lfs")) {
-    Fail(ErrorKind::kFormat, "it is a Git LFS pointer; `git lfs pull` fetches the real file");
-  }
-  if (start.size() >= 2 && start[0] == '\x80' && start[1] >= 2 && start[1] <= 5) {
-    Fail(ErrorKind::kFormat, "it is a Python pickle; export an inference model from Paddle");
-  }
+  const auto refuse_if = [](bool matches, std::string_view what) {
+    if (matches) Fail(ErrorKind::kFormat, "it is {}", what);
+  };
+  const auto has = [&](size_t at, char low, char high) {
+    return at < start.size() && start[at] >= low && start[at] <= high;
+  };
+  refuse_if(start.starts_with("version https://git-lfs"),
+            "a Git LFS pointer; `git lfs pull` fetches the real file");
+  refuse_if(start.starts_with('\x80') && has(1, 2, 5),
+            "a Python pickle; export an inference model from Paddle");
+  // Its first field is the version of its format, and a later one follows.
+  refuse_if(start.starts_with('\x08') && has(1, 1, 31) && has(2, 0x12, 0x42),
+            "an ONNX model; give the Paddle model that it was converted from");
+  // A number of 16 bits, then the release of the converter as text.
+  refuse_if(
+      has(0, 0, 2) && has(1, 0, 0) && has(2, '0', 'z') && has(3, '.', 'z') && has(4, '.', 'z'),
+      "a Paddle Lite model; give the Paddle model that it was converted from");
+  refuse_if(start.starts_with("PK\x03\x04") || start.starts_with("\x1f\x8b") ||
+                (start.size() > 257 && start.substr(257).starts_with("ustar")),
+            "an archive; unpack it first");
+  refuse_if(start.starts_with("SKIFFCKP"),
+            "a checkpoint; `skiff train --resume` exports its model");
+  refuse_if(start.starts_with("\x93NUMPY"),
+            "a NumPy array; an input is given as NAME=FILE, after the model");
 }
 
 }  // namespace skiff

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <fstream>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -10,7 +11,14 @@ namespace skiff {
 
 // These throw `ErrorKind::kIo`, naming the file and the system's reason.
 std::ifstream OpenFile(const std::filesystem::path& path);
-std::string ReadFile(const std::filesystem::path& path);
+// Refuses a pipe, which would block, and a device, which may never end.
+std::ifstream OpenRegularFile(const std::filesystem::path& path);
+std::string ReadRegularFile(const std::filesystem::path& path);
+// Takes pipes too. Null if there are more than `most` bytes.
+std::optional<std::string> ReadFileUpTo(const std::filesystem::path& path, uintmax_t most);
+
+// What `write` writes.
+std::string BytesOf(const std::function<void(std::ostream&)>& write);
 
 // Lets `write` fill a temporary file beside `path`, then renames it, so that not even a power cut
 // leaves a part of one. What a killed process left is taken over. Makes folders as needed.

@@ -1,4 +1,8 @@
+#include <dirent.h>
+
 #include <algorithm>
+#include <array>
+#include <memory>
 #include <vector>
 
 #include "framework/check.h"
@@ -9,6 +13,16 @@ namespace skiff {
 namespace {
 
 namespace fs = std::filesystem;
+
+struct OtherModel {
+  const char *extension, *advice;
+};
+
+constexpr auto kOtherModels = std::to_array<OtherModel>({
+    {".pdparams", "a pickled checkpoint; export an inference model from Paddle"},
+    {".onnx", "an ONNX model; give the Paddle model that it was converted from"},
+    {".nb", "a Paddle Lite model; give the Paddle model that it was converted from"},
+});
 
 bool IsFile(const fs::path& path) {
   std::error_code ignored;
@@ -31,17 +45,18 @@ bool IsNamedLikePaddle3Program(const fs::path& file) {
 }
 
 // The files in `folder` that satisfy `wanted`, by name. Hidden ones, such as the "._" twins that
-// macOS adds to archives, do not count.
+// macOS adds to archives, do not count, and nor do pipes, which would block.
 template <typename Predicate>
 std::vector<fs::path> FilesIn(const fs::path& folder, Predicate wanted) {
   std::vector<fs::path> files;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
-       entry.increment(error)) {
-    const fs::path& file = entry->path();
-    if (!file.filename().string().starts_with('.') && wanted(file) && IsFile(file)) {
+  // libstdc++'s directory_iterator ends the process if it runs out of memory.
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(folder.c_str()), closedir);
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread has this listing
+  while (const dirent* entry = listing ? readdir(listing.get()) : nullptr) {
+    const fs::path file = folder / entry->d_name;
+    std::error_code ignored;
+    if (entry->d_name[0] != '.' && wanted(file) && fs::is_regular_file(file, ignored))
       files.push_back(file);
-    }
   }
   std::ranges::sort(files);
   return files;
@@ -62,6 +77,13 @@ fs::path FindProgram(const fs::path& path) {
   if (found.size() == 1) return found.front();
 
   if (found.empty()) {
+    for (const OtherModel& other : kOtherModels) {
+      const std::vector<fs::path> files =
+          FilesIn(path, [&](const fs::path& file) { return HasExtension(file, other.extension); });
+      if (files.empty()) continue;
+      Fail(ErrorKind::kNotFound, "{}: there is no program, and {} is {}", path.string(),
+           files.front().filename().string(), other.advice);
+    }
     Fail(ErrorKind::kNotFound, "{}: {}", path.string(),
          is_folder ? "the folder has no .pdmodel, .pbtxt, inference.json or __model__ file"
                    : "no such file, folder or model prefix");

@@ -2,7 +2,9 @@
 #include <google/protobuf/text_format.h>
 
 #include <algorithm>
+#include <charconv>
 #include <climits>
+#include <cstdlib>
 
 #include "framework/check.h"
 #include "proto/convert.h"
@@ -28,9 +30,10 @@ class FirstError final : public google::protobuf::io::ErrorCollector {
   std::string text_;
 };
 
-// A binary program cannot pass for text: its tags and small numbers are control characters.
+// A binary program cannot pass for text: its first tags and numbers are control characters. One
+// that strayed into a text further on is left for the parser to point at.
 bool IsText(std::string_view bytes) {
-  return std::ranges::none_of(bytes,
+  return std::ranges::none_of(bytes.substr(0, 16),
                               [](unsigned char c) { return c < '\t' || (c > '\r' && c < ' '); });
 }
 
@@ -38,7 +41,12 @@ void ParseText(std::string_view text, wire::ProgramDesc& message) {
   FirstError error;
   TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);
-  if (!parser.ParseFromString(std::string(text), &message)) {
+  // To protobuf, a carriage return alone ends no comment.
+  std::string lines(text);
+  for (size_t i = 0; i < lines.size(); ++i) {
+    if (lines[i] == '\r' && lines[i + 1] != '\n') lines[i] = '\n';
+  }
+  if (!parser.ParseFromString(lines, &message)) {
     Fail(ErrorKind::kFormat, "{}", error.text());
   }
 }
@@ -48,7 +56,7 @@ void ParseBinary(std::string_view bytes, wire::ProgramDesc& message) {
     Fail(ErrorKind::kFormat, "it is UTF-16 text; save it as UTF-8");
   }
   if (bytes.starts_with(std::string_view("\0\0\0\0", 4))) {
-    Fail(ErrorKind::kFormat, "it holds weights, not a program");
+    Fail(ErrorKind::kFormat, "it holds weights, not a program; are the two paths swapped?");
   }
   // Parsing "partially" keeps protobuf from printing what is missing.
   if (bytes.size() > INT_MAX ||
@@ -56,6 +64,19 @@ void ParseBinary(std::string_view bytes, wire::ProgramDesc& message) {
       !message.IsInitialized()) {
     Fail(ErrorKind::kFormat, "it is not a Paddle program, or is cut short or damaged");
   }
+}
+
+// Real programs have a few megabytes. Parsed, one can take a hundred times its size.
+uintmax_t MostProgramMiB() {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): it is safe unless the host changes its environment
+  const char* setting = std::getenv("SKIFF_MAX_PROGRAM_MB");
+  if (setting == nullptr) return 128;
+  const std::string_view text = setting;
+  uint32_t most = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), most);
+  Require(error == std::errc() && end == text.end(),
+          "SKIFF_MAX_PROGRAM_MB is \"{}\", expected a whole number", text);
+  return most;
 }
 
 }  // namespace
@@ -77,9 +98,18 @@ Program ParseProgram(std::string_view bytes) {
 }
 
 Program LoadProgram(const std::filesystem::path& file) {
-  const std::string bytes = ReadFile(file);
+  const uintmax_t most = MostProgramMiB();
+  const std::optional<std::string> bytes = ReadFileUpTo(file, most << 20);
   try {
-    return ParseProgram(bytes);
+    if (bytes) return ParseProgram(*bytes);
+    std::string start(512, '\0');
+    if (std::filesystem::is_regular_file(file))
+      OpenFile(file).read(start.data(), std::ssize(start));
+    RefuseLookalike(start);
+    Fail(ErrorKind::kMemory,
+         "it has more than {} MiB, which is the limit for a program; if it is one, "
+         "raise that with the environment variable SKIFF_MAX_PROGRAM_MB",
+         most);
   } catch (const Error& error) {
     throw error.In(file.string());
   }

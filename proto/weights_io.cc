@@ -83,7 +83,7 @@ Scope ReadSeparate(const Program& program, const fs::path& folder, MissingWeight
       absent.push_back(var.name);
       continue;
     }
-    std::ifstream stream = OpenFile(file);
+    std::ifstream stream = OpenRegularFile(file);
     try {
       weights.Set(var.name, CheckDeclared(var, ReadOnlyRecord(stream)));
     } catch (const Error& error) {
@@ -106,9 +106,7 @@ LoDTensor ParseTensor(std::string_view bytes) {
 }
 
 std::string SerializeTensor(const LoDTensor& tensor) {
-  std::ostringstream stream;
-  WriteRecord(tensor, stream);
-  return std::move(stream).str();
+  return BytesOf([&](std::ostream& stream) { WriteRecord(tensor, stream); });
 }
 
 Scope ParseWeights(const Program& program, std::string_view bytes) {
@@ -117,16 +115,16 @@ Scope ParseWeights(const Program& program, std::string_view bytes) {
 }
 
 std::string SerializeWeights(const Program& program, const Scope& weights) {
-  std::ostringstream stream;
-  for (const LoDTensor& tensor : Collect(program, weights)) WriteRecord(tensor, stream);
-  return std::move(stream).str();
+  return BytesOf([&](std::ostream& stream) {
+    for (const LoDTensor& tensor : Collect(program, weights)) WriteRecord(tensor, stream);
+  });
 }
 
 Scope LoadWeights(const Program& program, const fs::path& path, MissingWeights missing) {
   std::error_code ignored;
   if (fs::is_directory(path, ignored)) return ReadSeparate(program, path, missing);
   if (missing == MissingWeights::kSkip && !fs::exists(path, ignored)) return {};
-  std::ifstream stream = OpenFile(path);
+  std::ifstream stream = OpenRegularFile(path);
   try {
     return ReadCombined(program, stream);
   } catch (const Error& error) {

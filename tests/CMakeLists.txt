@@ -41,9 +41,12 @@ if(TARGET skiff_mpi)
 endif()
 add_subdirectory(operators)
 add_subdirectory(package EXCLUDE_FROM_ALL)  # for the lint; scripts/check-package builds it
+add_subdirectory(safety)
+add_subdirectory(stored)
 add_subdirectory(train)
 if(TARGET skiff)
   add_subdirectory(cli)
+  add_subdirectory(fuzz)
 
   set(check_cases ${CMAKE_CURRENT_SOURCE_DIR}/reference_cases ${SKIFF_REFERENCE_DIR} $<TARGET_FILE:skiff>)
   add_test(NAME reference_cases COMMAND ${check_cases})

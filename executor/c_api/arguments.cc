@@ -35,7 +35,14 @@ skiff_status skiff_options_set_seed(skiff_options* options, uint64_t seed) {
 skiff_status skiff_options_set_memory_limit(skiff_options* options, int64_t bytes) {
   return Guarded([&] {
     Require(bytes >= 0, "the memory limit is {}, expected at least 0", bytes);
-    Open(options).options.memory_limit = bytes;
+    Open(options).options.execution.memory_limit = bytes;
+  });
+}
+
+skiff_status skiff_options_set_loop_limit(skiff_options* options, int64_t turns) {
+  return Guarded([&] {
+    Require(turns >= 0, "the loop limit is {}, expected at least 0", turns);
+    Open(options).options.execution.loop_limit = turns;
   });
 }
 

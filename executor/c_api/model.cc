@@ -43,8 +43,8 @@ skiff_status skiff_model_load_from_memory(const void* program, size_t program_si
                                           const skiff_options* options, skiff_model** model) {
   return Create(model, [&] {
     const Program parsed = ParseProgram(BytesAt(program, program_size, "program"));
-    const Scope scope = ParseWeights(parsed, BytesAt(weights, weights_size, "weights"));
-    return skiff_model{.model = Model(parsed, scope, OptionsOf(options))};
+    Scope scope = ParseWeights(parsed, BytesAt(weights, weights_size, "weights"));
+    return skiff_model{.model = Model(parsed, std::move(scope), OptionsOf(options))};
   });
 }
 

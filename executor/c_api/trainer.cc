@@ -14,8 +14,7 @@ skiff_status skiff_trainer_load(const char* main, const char* startup, const cha
                                 skiff_trainer** trainer) {
   return Create(trainer, [&] {
     const ModelOptions given = OptionsOf(options);
-    Require(given.fetches.empty() && given.memory_limit == 0,
-            "a trainer takes neither fetches nor a memory limit");
+    Require(given.fetches.empty(), "a trainer takes no fetches");
     Program program = LoadProgram(NotNull(main, "main"));
     TrainerOptions chosen{.place = given.place, .execution = given.execution};
     if (weights != nullptr) {

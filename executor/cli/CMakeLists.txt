@@ -3,6 +3,7 @@ find_package(glog REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(stb REQUIRED IMPORTED_TARGET stb)
+pkg_check_modules(exif REQUIRED IMPORTED_TARGET libexif)
 pkg_check_modules(serving REQUIRED IMPORTED_TARGET libmicrohttpd prometheus-cpp-core)
 find_package(simdjson REQUIRED)
 
@@ -50,7 +51,7 @@ skiff_unite_folders(skiff)
 target_include_directories(skiff PRIVATE .)
 target_link_libraries(skiff PRIVATE
   skiff::skiff fmt::fmt gflags glog::glog nlohmann_json::nlohmann_json PkgConfig::serving
-  PkgConfig::stb simdjson::simdjson)
+  PkgConfig::exif PkgConfig::stb simdjson::simdjson)
 target_compile_definitions(skiff PRIVATE SKIFF_VERSION="${PROJECT_VERSION}")
 if(TARGET skiff_mpi)
   target_link_libraries(skiff PRIVATE skiff::mpi)

@@ -2,10 +2,12 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdio>
 #include <fstream>
+#include <memory>
 #include <system_error>
 
 #include "fail.h"
@@ -32,12 +34,21 @@ bool SamePath(const fs::path& a, const fs::path& b) {
 }
 
 std::string ReadFile(const fs::path& file) {
+  // A pipe or a device may never end.
+  constexpr uintmax_t kMostFromStream = 512 << 20;
+  std::error_code no_size;
+  const uintmax_t size = fs::file_size(file, no_size);
   std::ifstream stream(file, std::ios::binary);
   std::string bytes;
+  if (!no_size) bytes.reserve(size);
   std::array<char, 1 << 16> block;
   while (stream) {
     stream.read(block.data(), block.size());
-    bytes.append(block.data(), static_cast<size_t>(stream.gcount()));
+    const auto count = static_cast<size_t>(stream.gcount());
+    if (bytes.size() + count > std::max(no_size ? 0 : size, kMostFromStream))
+      Fail("{} gives more than {} MiB; save it as a regular file, which may have any size",
+           file.string(), kMostFromStream >> 20);
+    bytes.append(block.data(), count);
   }
   if (!stream.eof()) Fail("cannot read {}: {}", file.string(), LastError());
   return bytes;
@@ -59,9 +70,13 @@ StagedFile::StagedFile(fs::path file, std::string_view bytes)
   }
   if (file_.has_parent_path()) CreateFolder(file_.parent_path());
 
-  std::ofstream stream(temporary_, std::ios::binary);
-  if (stream << bytes) stream.close();
-  if (stream) return;
+  // On the disk before it is renamed, so that a power cut leaves no empty file in the old one's
+  // place.
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> stream(std::fopen(temporary_.c_str(), "wb"),
+                                                               std::fclose);
+  if (stream && std::fwrite(bytes.data(), 1, bytes.size(), stream.get()) == bytes.size() &&
+      std::fflush(stream.get()) == 0 && fsync(fileno(stream.get())) == 0)
+    return;
   const std::string cause = LastError();
   Discard();
   Fail("cannot write {}: {}", file_.string(), cause);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "fail.h"
+#include "skiff/options.h"
 #include "text.h"
 
 DEFINE_uint32(batch_size, 32, "samples in a step; the last of an epoch takes what is left");
@@ -15,11 +16,15 @@ DEFINE_string(freeze, "",
               "keep the weights that match; * is any text, and commas separate patterns");
 DEFINE_string(host, "127.0.0.1", "the address to listen on; 0.0.0.0 is all");
 DEFINE_bool(json, false, "print one JSON object, and nothing else");
+DEFINE_int64(loop_limit, skiff::Options().loop_limit,
+             "the most turns that the loops of one run may take");
 DEFINE_string(loss, "", "a variable, or mse or cross_entropy between the first output and label");
 DEFINE_double(lr, 0.001, "the learning rate");
 DEFINE_bool(markdown, false, "print the schemas as a Markdown page");
 DEFINE_uint32(max_body_mb, 64, "the largest request, in MiB");
-DEFINE_uint32(memory_limit_mb, 0, "the most that one run may hold, in MiB; 0 is no limit");
+DEFINE_uint32(
+    memory_limit_mb, 0,
+    "the most that one run may hold, in MiB; 0 is 512, and 1024 times its weights and inputs");
 DEFINE_string(name, "model", "the model's name in routes");
 DEFINE_string(of, "", "the variables to differentiate");
 DEFINE_bool(optimized, false, "count and draw the operators that are left after the passes");
@@ -109,6 +114,14 @@ std::vector<std::string> ParseFlags(const Command& command, Arguments words) {
 }
 
 bool IsGiven(const char* flag) { return !gflags::GetCommandLineFlagInfoOrDie(flag).is_default; }
+
+void RequireRoomFor(std::string_view what, int64_t bytes, int64_t given_bytes) {
+  const int64_t limit =
+      std::max(int64_t{FLAGS_memory_limit_mb} << 20, DefaultMemoryLimit(given_bytes));
+  if (bytes <= limit) return;
+  Fail("{} would take {} bytes, but the memory limit is {}; raise it with --memory_limit_mb", what,
+       bytes, limit);
+}
 
 std::string DescribeFlags(const Command& command) {
   Rows rows;

@@ -83,9 +83,10 @@ ModelOptions OptionsFromFlags(const Program& program) {
   Options execution = FLAGS_reference ? Options::Reference() : Options{};
   execution.threads = FLAGS_threads;
   execution.seed = FLAGS_seed;
+  execution.memory_limit = int64_t{FLAGS_memory_limit_mb} << 20;
+  execution.loop_limit = FLAGS_loop_limit;
   execution.allow_tf32 = FLAGS_tf32;
-  return {ParsePlace(FLAGS_place), ParseNames("fetch", FLAGS_fetch, program), execution,
-          int64_t{FLAGS_memory_limit_mb} << 20};
+  return {ParsePlace(FLAGS_place), ParseNames("fetch", FLAGS_fetch, program), execution};
 }
 
 Model LoadModel(Arguments arguments) {
@@ -110,8 +111,9 @@ Model LoadModel(Arguments arguments) {
 }
 
 std::vector<Flag> WithModelFlags(std::vector<Flag> own) {
-  for (const char* usage : {"fetch=A,B", "params=FILE", "random_weights", "seed=N", "place=PLACE",
-                            "tf32", "threads=N", "reference"}) {
+  for (const char* usage :
+       {"fetch=A,B", "params=FILE", "random_weights", "seed=N", "place=PLACE", "tf32", "threads=N",
+        "memory_limit_mb=N", "loop_limit=N", "reference"}) {
     own.push_back({usage});
   }
   return own;

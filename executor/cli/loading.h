@@ -39,7 +39,7 @@ Program Differentiable(const Program& program);
 // The weights that have a file, which may be none.
 Scope LoadPresentWeights(const ModelSource& source);
 
-// Obeys --fetch, --place, --tf32, --threads, --reference, --seed and --memory_limit_mb.
+// Obeys --fetch, --place, --tf32, --threads, --reference, --seed and the limits.
 ModelOptions OptionsFromFlags(const Program& program);
 
 // Obeys those and --random_weights.

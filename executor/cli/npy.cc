@@ -125,6 +125,8 @@ void CopyColumnMajor(std::string_view source, const Dims& dims, int64_t size, ch
   }
 }
 
+}  // namespace
+
 LoDTensor DecodeNpy(std::string_view bytes) {
   const Header header = TakeHeader(bytes);
   const int64_t size = SizeOf(header.dtype);
@@ -147,8 +149,6 @@ LoDTensor DecodeNpy(std::string_view bytes) {
   }
   return tensor;
 }
-
-}  // namespace
 
 LoDTensor ReadNpy(const std::filesystem::path& file) {
   const std::string bytes = ReadFile(file);

@@ -4,12 +4,14 @@
 
 #include <filesystem>
 #include <string>
+#include <string_view>
 
 #include "skiff/tensor.h"
 
 namespace skiff::cli {
 
 // Takes either element order, either byte order, and header versions 1 to 3.
+LoDTensor DecodeNpy(std::string_view bytes);
 LoDTensor ReadNpy(const std::filesystem::path& file);
 
 // Row-major and little-endian. The format has no place for the LoD.

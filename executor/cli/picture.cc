@@ -1,5 +1,6 @@
 #include "picture.h"
 
+#include <libexif/exif-data.h>
 #include <stb_image.h>
 #include <stb_image_write.h>
 
@@ -9,6 +10,7 @@
 
 #include "fail.h"
 #include "files.h"
+#include "flags.h"
 
 namespace skiff::cli {
 namespace {
@@ -33,6 +35,25 @@ std::vector<Taps> TapsAlong(int64_t source, int64_t target) {
                     static_cast<float>(centre - static_cast<double>(low))});
   }
   return taps;
+}
+
+// How a camera says that its picture is to be shown: transposed first, then flipped.
+struct Orientation {
+  bool transposed, mirrored, upside_down;
+};
+
+Orientation OrientationOf(std::string_view file) {
+  const std::unique_ptr<ExifData, decltype(&exif_data_unref)> exif(
+      exif_data_new_from_data(reinterpret_cast<const uint8_t*>(file.data()),
+                              static_cast<unsigned>(file.size())),
+      exif_data_unref);
+  const ExifEntry* entry =
+      exif ? exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION) : nullptr;
+  const int code = entry != nullptr && entry->format == EXIF_FORMAT_SHORT && entry->size >= 2
+                       ? exif_get_short(entry->data, exif_data_get_byte_order(exif.get()))
+                       : 1;
+  return {code >= 5 && code <= 8, code == 2 || code == 3 || code == 6 || code == 7,
+          code == 3 || code == 4 || code == 7 || code == 8};
 }
 
 // `pixels` holds the channels of each pixel together.
@@ -63,19 +84,34 @@ LoDTensor ReadPicture(const std::filesystem::path& file, int64_t channels) {
   int width = 0;
   int height = 0;
   int stored_channels = 0;
+  const auto* start = reinterpret_cast<const stbi_uc*>(bytes.data());
+  const auto size = static_cast<int>(bytes.size());
+  if (stbi_info_from_memory(start, size, &width, &height, &stored_channels) != 0) {
+    // As the decoder holds them and as floats. Its header may claim any size.
+    const int64_t pixel_bytes = 2 * 4 + channels * 4;
+    RequireRoomFor(fmt::format("{}: its {} by {} pixels", file.string(), width, height),
+                   (Dim(width) * height * pixel_bytes).value(), size);
+  }
   // stb widens 8-bit samples exactly, so one call serves both depths.
   const std::unique_ptr<uint16_t, decltype(&stbi_image_free)> pixels(
-      stbi_load_16_from_memory(reinterpret_cast<const stbi_uc*>(bytes.data()),
-                               static_cast<int>(bytes.size()), &width, &height, &stored_channels,
+      stbi_load_16_from_memory(start, size, &width, &height, &stored_channels,
                                static_cast<int>(channels)),
       stbi_image_free);
   if (pixels == nullptr) Fail("{}: it is not a whole PNG or JPEG picture", file.string());
 
-  LoDTensor picture(DType::kFloat32, {1, channels, height, width});
+  const Orientation turn = OrientationOf(bytes);
+  const int64_t rows = turn.transposed ? width : height;
+  const int64_t columns = turn.transposed ? height : width;
+  LoDTensor picture(DType::kFloat32, {1, channels, rows, columns});
   auto value = picture.data<float>().begin();
   for (int64_t c = 0; c < channels; ++c) {
-    for (int64_t i = c; i < picture.numel(); i += channels) {
-      *value++ = static_cast<float>(pixels.get()[i]) / 65535;
+    for (int64_t row = 0; row < rows; ++row) {
+      for (int64_t column = 0; column < columns; ++column) {
+        const int64_t y = turn.upside_down ? rows - 1 - row : row;
+        const int64_t x = turn.mirrored ? columns - 1 - column : column;
+        const int64_t pixel = turn.transposed ? x * width + y : y * width + x;
+        *value++ = static_cast<float>(pixels.get()[pixel * channels + c]) / 65535;
+      }
     }
   }
   return picture;

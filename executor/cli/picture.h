@@ -14,7 +14,8 @@ namespace skiff::cli {
 // Whether the extension is that of a PNG or JPEG file.
 bool IsPictureFile(const std::filesystem::path& file);
 
-// Values are in 0..1. One to four channels are grey, grey and alpha, RGB, and RGB and alpha.
+// The picture stands as its EXIF orientation says. Values are in 0..1. One to four channels are
+// grey, grey and alpha, RGB, and RGB and alpha.
 LoDTensor ReadPicture(const std::filesystem::path& file, int64_t channels);
 
 // Bilinear between pixel centres, without antialiasing, as OpenCV's INTER_LINEAR is.

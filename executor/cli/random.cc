@@ -6,6 +6,7 @@
 #include <random>
 
 #include "fail.h"
+#include "flags.h"
 
 namespace skiff::cli {
 namespace {
@@ -85,9 +86,12 @@ LoDTensor RandomInput(const VarDesc& var, const Dims& dims, uint32_t seed) {
 
 void FillAbsentWeights(const Program& program, Scope& weights, uint32_t seed) {
   std::map<std::string_view, Reader> readers = FirstReaders(program);
+  Dim bytes = 0;
   for (const VarDesc& var : program.Weights()) {
     if (weights.Find(var.name) != nullptr) continue;
     Within(fmt::format("random values for the weight \"{}\"", var.name), [&] {
+      bytes = bytes + Dim(std::max<int64_t>(Numel(var.dims), 0)) * SizeOf(var.dtype);
+      RequireRoomFor("those up to it", bytes.value(), 0);
       const Reader reader = readers[var.name];
       const Interval interval = IntervalOf(var.dims, reader, readers[reader.result]);
       weights.Set(var.name, Uniform(var, var.dims, interval, seed));

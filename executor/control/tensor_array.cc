@@ -5,6 +5,7 @@
 
 #include "executor/control/control.h"
 #include "framework/check.h"
+#include "framework/memory_meter.h"
 #include "operators/common/axes.h"
 #include "operators/control/control.h"
 
@@ -12,7 +13,7 @@ namespace skiff {
 namespace {
 
 // An array may be filled out of order, but one wild index must not ask for gigabytes.
-constexpr int64_t kLongestGap = int64_t{1} << 20;
+constexpr int64_t kLongestGap = int64_t{1} << 16;
 
 Held Write(ControlCall& call) {
   call.In("X").Tensor(call.Name("X"));  // refuses anything else
@@ -21,6 +22,7 @@ Held Write(ControlCall& call) {
   Require(index >= 0 && index - std::ssize(items) <= kLongestGap,
           "input I \"{}\" is {}, which is out of reach of an array of {} items", call.Name("I"),
           index, items.size());
+  MemoryMeter::RequireRoom(index * int64_t{sizeof(Held)});
   items.resize(std::max(items.size(), static_cast<size_t>(index) + 1));
   items[static_cast<size_t>(index)] = std::move(call.In("X"));
   return Held(std::move(items));

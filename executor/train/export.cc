@@ -42,6 +42,8 @@ constexpr auto kRequiredByPaddle = std::to_array<std::pair<std::string_view, con
     {"accuracy", "Total"},
     {"batch_norm", "SavedMean"},
     {"batch_norm", "SavedVariance"},
+    {"sync_batch_norm", "SavedMean"},
+    {"sync_batch_norm", "SavedVariance"},
     {"huber_loss", "Residual"},
     {"layer_norm", "Mean"},
     {"layer_norm", "Variance"},
@@ -123,7 +125,7 @@ std::string UnusedName(const BlockDesc& block, std::string name) {
 void AdaptToInference(BlockDesc& block) {
   for (size_t i = 0; i < block.ops.size(); ++i) {
     OpDesc& op = block.ops[i];
-    if (op.type == "batch_norm" || op.type == "dropout") op.SetAttr("is_test", true);
+    if (op.type.ends_with("batch_norm") || op.type == "dropout") op.SetAttr("is_test", true);
     for (const auto& [type, slot] : kRequiredByPaddle) {
       if (op.type != type || !op.Output(slot).empty()) continue;
       const std::string name = UnusedName(block, Format("{}_{}.{}", type, i, slot));

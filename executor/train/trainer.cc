@@ -102,18 +102,26 @@ struct Trainer::State {
 
     // A run replaces tensors and never changes one, so this copy of their handles can undo it.
     Scope before = executor.scope();
-    executor.Reseed(StepSeed());
-    std::vector<LoDTensor> results = executor.Run(program(), fed, wanted);
-    const double mean = MeanOf(results[fetches]);
-    const bool cleared = !probe.empty() && std::isfinite(mean) && IsFinite(results.back());
-    if (const std::string* name = cleared ? nullptr : FindNotFinite(mean, before)) {
+    std::string culprit;
+    try {
+      executor.Reseed(StepSeed());
+      std::vector<LoDTensor> results = executor.Run(program(), fed, wanted);
+      const double mean = MeanOf(results[fetches]);
+      const bool cleared = !probe.empty() && std::isfinite(mean) && IsFinite(results.back());
+      const std::string* name = cleared ? nullptr : FindNotFinite(mean, before);
+      if (name == nullptr) {
+        results.resize(fetches);
+        ++steps;
+        return {mean, std::move(results)};
+      }
+      culprit = *name;
+    } catch (...) {
       executor.scope() = std::move(before);
-      Fail(ErrorKind::kValue, "step {} left \"{}\" not finite, and was undone{}", steps + 1, *name,
-           Blame(feeds));
+      throw;
     }
-    ++steps;
-    results.resize(fetches);
-    return {mean, std::move(results)};
+    executor.scope() = std::move(before);
+    Fail(ErrorKind::kValue, "step {} left \"{}\" not finite, and was undone{}", steps + 1, culprit,
+         Blame(feeds));
   }
 
   // An odd multiplier gives each step and rank another seed, and none that of the startup program.
@@ -167,13 +175,16 @@ struct Trainer::State {
 Trainer::Trainer(const Program& main, const Program& startup, const std::string& loss,
                  const TrainerOptions& options)
     : state_(std::make_unique<State>(main, loss, options)) {
-  state_->executor.Run(startup);
-  for (const VarDesc& var : main.Weights()) {
-    state_->weights.push_back(var.name);
-    if (const LoDTensor* given = options.weights.Find(var.name)) {
-      state_->executor.scope().Set(var.name, *given);
+  for (const VarDesc& var : main.Weights()) state_->weights.push_back(var.name);
+  const auto set_given = [&] {
+    for (const std::string& name : state_->weights) {
+      if (const LoDTensor* given = options.weights.Find(name))
+        state_->executor.scope().Set(name, *given);
     }
-  }
+  };
+  set_given();  // first too, so that the memory limit allows for an optimiser's state of their size
+  state_->executor.Run(startup);
+  set_given();
   state_->Synchronize();
 }
 

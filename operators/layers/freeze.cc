@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "framework/check.h"
-#include "operators/layers/append.h"
 #include "skiff/optimizer.h"
 
 namespace skiff {
@@ -26,7 +25,7 @@ std::vector<std::string> Freeze(Program& program, const std::string& pattern) {
   program.Edit([&](ProgramDesc& desc) {
     for (VarDesc& var : desc.blocks[0].vars) var.stop_gradient |= is_frozen(var.name);
     for (OpDesc& op : desc.blocks[0].ops) {
-      if (op.type != "batch_norm") continue;
+      if (!op.type.ends_with("batch_norm")) continue;
       if (std::ranges::any_of(op.Input("Mean"), is_frozen) ||
           std::ranges::any_of(op.Input("Variance"), is_frozen)) {
         op.SetAttr("use_global_stats", true);

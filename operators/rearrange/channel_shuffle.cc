@@ -15,6 +15,7 @@ struct ChannelShuffle {
 };
 
 Operand Checked(const ChannelShuffle& attrs, const Operand& x) {
+  Require(x.rank() == 4, "{} has the shape {}, expected rank 4", x, x.shape);
   Require(x.dim(attrs.axis()).MayBeMultipleOf(attrs.groups),
           "{} has {} channels, which do not make {} groups", x, x.dim(attrs.axis()), attrs.groups);
   return x;

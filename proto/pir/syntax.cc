@@ -5,6 +5,8 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 #include <optional>
+#include <sstream>
+#include <utility>
 
 #include "framework/check.h"
 
@@ -167,6 +169,29 @@ Block ReadOnlyBlock(const Json& region, int depth) {
   return block;
 }
 
+// The library allocates in order to destroy a value that holds others, which ends the process if
+// memory has run out. So this takes it apart first, keeping the way back up in the values
+// themselves.
+struct Document {
+  ~Document() {  // NOLINT(bugprone-exception-escape): nothing here allocates
+    const auto holds_any = [](const Json& json) { return json.is_structured() && !json.empty(); };
+    Json above;
+    while (holds_any(root) || !above.is_null()) {
+      if (!holds_any(root)) {
+        root = std::exchange(above, nullptr);
+        above = std::move(root.back());
+      } else if (holds_any(root.back())) {
+        Json below = std::exchange(root.back(), std::move(above));
+        above = std::exchange(root, std::move(below));
+        continue;
+      }
+      root.erase(std::prev(root.end()));
+    }
+  }
+
+  Json root;
+};
+
 // Without the library's "[json.exception.parse_error.101] ", and what it quotes of the file.
 std::string_view Reason(const Json::exception& error) {
   std::string_view text = error.what();
@@ -178,8 +203,13 @@ std::string_view Reason(const Json::exception& error) {
 
 Block ParseJson(std::string_view text) {
   try {
-    const Json json = Json::parse(text);
-    if (!json.contains("base_code") || json["base_code"].at("magic") != "pir")
+    Document document;
+    const Json& json = document.root;
+    std::istringstream stream{std::string(text)};
+    stream >> document.root;
+    if (!(stream >> std::ws).eof())
+      Fail(ErrorKind::kFormat, "it is a damaged program of Paddle 3: text follows its end");
+    if (!json.contains("base_code") || json["base_code"].at("magic").get<std::string>() != "pir")
       Fail(ErrorKind::kFormat, "it is JSON, but not a program of Paddle 3");
     return ReadOnlyBlock(json.at("program").at("regions").at(0), 0);
   } catch (const Json::exception& error) {

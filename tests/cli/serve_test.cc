@@ -239,7 +239,7 @@ TEST_F(ServeTest, LimitsTheMemoryAndTheTimeOfARun) {
             Unary("tile", "x", "y", R"(attrs { name: "repeat_times" type: INTS ints: 1048576 })") +
             Op("fetch", In("X", "y")) + "} blocks { idx: 1 parent_idx: 0 " +
             Unary("sin", "x", "x") + Unary("assign", "go", "go") + "}");
-  Serve({"--memory_limit_mb=1", "--timeout_ms=2000", "--workers=1"});
+  Serve({"--memory_limit_mb=1", "--timeout_ms=2000", "--workers=1", "--loop_limit=1000000000"});
   const auto endless = [&] {
     ExpectError(Post(Request(R"("shape":[1],"data":[1])")), 504, "deadline");
   };

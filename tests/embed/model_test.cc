@@ -118,7 +118,7 @@ TEST(CallersMemory, IsReadAndWrittenWithoutACopy) {
   Program program, startup;
   Builder net(program, startup);
   const Variable y = net.Data("x", {-1}) * 2;
-  const Model model(program, {}, {.fetches = {y}, .memory_limit = 1000});
+  const Model model(program, {}, {.fetches = {y}, .execution = {.memory_limit = 1000}});
   Floats in(1000, 3), out(1000);
   const Feeds feeds = {{"x", LoDTensor::Borrow(DType::kFloat32, {1000}, in.data())}};
   model.Run(feeds, {.into = {{y, LoDTensor::Borrow(DType::kFloat32, {1000}, out.data())}}});
@@ -170,7 +170,7 @@ TEST_F(SharedModel, RefusesMemoryThatWillNotDo) {
 }
 
 TEST_F(SharedModel, RefusesARunOverItsMemoryLimitAndTakesTheNext) {
-  const Model model = network.Compile({.memory_limit = 1 << 20});
+  const Model model = network.Compile({.execution = {.memory_limit = 1 << 20}});
   const std::vector<LoDTensor> expected = network.Compile().Run(feeds);
   std::vector<std::vector<LoDTensor>> kept;  // What the caller holds does not count.
   for (int i = 0; i < 200; ++i) {
@@ -179,7 +179,8 @@ TEST_F(SharedModel, RefusesARunOverItsMemoryLimitAndTakesTheNext) {
     EXPECT_TRUE(Throws(ErrorKind::kMemory, "limit is 1048576",
                        [&] { model.Run(BoxNetwork::FeedsOf(100, 100)); }));
   }
-  EXPECT_TRUE(Throws(ErrorKind::kValue, "is -1", [&] { network.Compile({.memory_limit = -1}); }));
+  EXPECT_TRUE(Throws(ErrorKind::kValue, "is -1",
+                     [&] { network.Compile({.execution = {.memory_limit = -1}}); }));
 }
 
 TEST(MemoryLimit, DoesNotCountWhatAnEarlierRunLeft) {
@@ -187,7 +188,7 @@ TEST(MemoryLimit, DoesNotCountWhatAnEarlierRunLeft) {
   Builder net(program, startup);
   const Variable sum = layers::ReduceSum(layers::Sin(net.Data("a", {-1})));
   const Variable wave = layers::Sin(net.Data("b", {-1}));
-  const Model model(program, {}, {.fetches = {sum, wave}, .memory_limit = 500'000});
+  const Model model(program, {}, {.fetches = {sum, wave}, .execution = {.memory_limit = 500'000}});
   const LoDTensor large = op_test::RandomTensor(DType::kFloat32, {100'000});
   const LoDTensor small = op_test::RandomTensor(DType::kFloat32, {1});
   model.Run({{"a", large}, {"b", small}});  // fills the arena

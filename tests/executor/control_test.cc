@@ -2,6 +2,7 @@
 
 #include "skiff/op_test.h"
 #include "skiff/skiff.h"
+#include "tests/op_test/damage.h"
 #include "tests/support.h"
 
 namespace skiff {
@@ -87,6 +88,9 @@ class ControlTest : public testing::Test {
     EXPECT_EQ(run(program, op_test::TestPlace(), {}), result);
     EXPECT_EQ(run(ParseProgram(SerializeProgram(ForInference(program, {fetch}))), CPUPlace{}, {}),
               result);
+    Feeds all = FeedsOf(x, n);
+    for (const std::string& name : weights.Names()) all[name] = weights.Get(name);
+    EXPECT_TRUE(op_test::SurvivesDamage({program, all, {fetch}}, 20, BuiltinOps()));
     return result;
   }
 

@@ -124,7 +124,7 @@ TEST_P(OnDevice, NamesTheFirstBadIndexAndGoesOn) {
 TEST_P(OnDevice, SurvivesRunningOutOfMemory) {
   const Variable huge = layers::ReduceSum(layers::Repeat(layers::Repeat(x, {1 << 20}), {1 << 20}));
   const Variable y = x + 1;
-  Executor executor(place);
+  Executor executor(place, {.memory_limit = INT64_MAX});
   EXPECT_TRUE(Throws(ErrorKind::kMemory, "out of memory",
                      [&] { executor.Run(main, {{"x", Vector({1})}}, {huge}); }));
   EXPECT_TRUE(Near(executor.Run(main, {{"x", Vector({1})}}, {y})[0], Vector({2})));

@@ -1,5 +1,5 @@
-add_library(skiff_op_test STATIC grad_check.cc instruction_sets.cc library_trial.cc op_test.cc
-  places.cc tensors.cc test_device.cc test_libraries.cc trial.cc)
+add_library(skiff_op_test STATIC damage.cc grad_check.cc instruction_sets.cc library_trial.cc
+  op_test.cc places.cc tensors.cc test_device.cc test_libraries.cc trial.cc)
 add_library(skiff::op_test ALIAS skiff_op_test)
 set_target_properties(skiff_op_test PROPERTIES EXPORT_NAME op_test UNITY_BUILD_BATCH_SIZE 0)
 target_include_directories(skiff_op_test PRIVATE ${PROJECT_SOURCE_DIR}

@@ -5,6 +5,7 @@
 #include "framework/schema.h"
 #include "skiff/backward.h"
 #include "skiff/op_registry.h"
+#include "tests/op_test/damage.h"
 
 namespace skiff::op_test {
 namespace {
@@ -120,6 +121,13 @@ void Checker::RunInEveryWay() {
       ProgramFormat::kBinary);
   Run("with every input a weight, saved as text", {}, {.feeds = 0}, ProgramFormat::kText);
   RunOnDevices();
+  Attempt("damaged", [&] {
+    constexpr int kRounds = 4;
+    const Trial trial(subject_, ops_);
+    const auto survives =
+        SurvivesDamage({trial.program, trial.feeds, trial.fetches}, kRounds, ops_);
+    if (!survives) Report("damaged", survives.message());
+  });
 }
 
 void Checker::RunOnDevices() {

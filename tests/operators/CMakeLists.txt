@@ -22,3 +22,5 @@ skiff_add_test(operators_test
   tensor_test.cc
   train_test.cc
   vision_test.cc)
+# A damaged case may hold a megabyte, so any list this long has passed the memory limit by.
+set_tests_properties(operators_test PROPERTIES ENVIRONMENT ASAN_OPTIONS=max_allocation_size_mb=128)

@@ -1,6 +1,8 @@
 #include <array>
 
+#include "skiff/executor.h"
 #include "tests/operators/cases.h"
+#include "tests/support.h"
 
 namespace skiff::op_test {
 namespace {
@@ -348,6 +350,7 @@ TEST(FillConstant, PrefersTheShapeTensorThenTheListAsPaddleDoes) {
 }
 
 TEST(FillConstant, RefusesWhatItCannotMake) {
+  ExpectRefused("fill_any_like", {{"X", Zeros({1})}}, {{"dtype", 261}}, "261");
   ExpectRefused("fill_constant", {}, {{"shape", Ints{2, -1}}}, "would have the shape");
   ExpectRefused("fill_constant", {}, {{"str_value", "many"}}, "expected a number");
   ExpectRefused("fill_constant", {}, {{"dtype", 23}}, "dtype", ErrorKind::kType);
@@ -360,7 +363,17 @@ TEST(Shape, GivesTheExtentsAsInt32) {
               LoDTensor::From({std::ssize(dims)}, dims).Cast(kI32));
   }
   ExpectOut("shape", {{"Input", Zeros({2}, kI64).WithLengths({2})}}, {}, Int(2));
-  ExpectRefused("shape", {{"Input", Zeros({0, int64_t{1} << 31})}}, {}, "beyond int32");
+}
+
+TEST(Shape, RefusesAnExtentBeyondInt32) {
+  Program main;
+  Program startup;
+  Builder net(main, startup);
+  const Variable shape = net.Append({"shape", {{"Input", {net.Data("x", {-1, -1})}}}})[0];
+  Executor executor(CPUPlace{}, {.memory_limit = INT64_MAX});
+  const Feeds feeds = {{"x", Zeros({0, int64_t{1} << 31})}};
+  EXPECT_TRUE(
+      Throws(ErrorKind::kValue, "beyond int32", [&] { executor.Run(main, feeds, {shape}); }));
 }
 
 }  // namespace

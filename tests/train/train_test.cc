@@ -431,5 +431,23 @@ TEST(Export, ComesBackForTraining) {
                    "fc_0.b_0", "fc_0.w_0", "step_counter_0"}));
 }
 
+TEST(SyncBatchNorm, IsFrozenAndExportedAsABatchNormIs) {
+  Program main;
+  Program startup;
+  Builder net(main, startup);
+  const std::string y = nn::BatchNorm(net.Data("x", {-1, 1}));
+  Scope weights;
+  Executor(CPUPlace{}, weights).Run(startup);
+  main.Edit([](ProgramDesc& desc) { desc.blocks[0].ops.back().type = "sync_batch_norm"; });
+  Program frozen = main;
+  Freeze(frozen, "*");
+  // By the running mean of 0 and variance of 1. The batch's own would give -1 and 1.
+  for (const Program& program : {ForInference(main, {y}), frozen}) {
+    const LoDTensor got = Model(program, weights, {.fetches = {y}})
+                              .Run({{"x", LoDTensor::From<float>({2, 1}, {3, 5})}})[0];
+    EXPECT_NEAR(got.data<float>()[0], 3, 1e-4);
+  }
+}
+
 }  // namespace
 }  // namespace skiff

@@ -107,7 +107,6 @@ Command ServeCommand() {
                                    {"workers=N"},
                                    {"queue=N"},
                                    {"max_body_mb=N"},
-                                   {"memory_limit_mb=N"},
                                    {"timeout_ms=N"}}),
           .execute = Serve};
 }

@@ -222,7 +222,7 @@ Optimizer OptimizerFromFlags() {
 void WarnOfConstants(const Program& program) {
   std::set<std::string> statistics;
   for (const OpDesc& op : program.global_block().ops) {
-    if (op.type != "batch_norm") continue;
+    if (!op.type.ends_with("batch_norm")) continue;
     for (const char* slot : {"Mean", "Variance"}) {
       statistics.insert(op.Input(slot).begin(), op.Input(slot).end());
     }

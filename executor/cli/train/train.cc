@@ -1,6 +1,8 @@
 #include <atomic>
+#include <chrono>
 #include <csignal>
 #include <optional>
+#include <thread>
 
 #include "command.h"
 #include "fail.h"
@@ -84,6 +86,19 @@ class Steps {
   bool stopped_ = false;
 };
 
+// A step that is not finite fails on every rank. Rank 0 then needs a few steps' time to find the
+// cause and to save, before the end of this one ends it.
+void TakeInSilence(Steps& steps) {
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point start = Clock::now();
+  try {
+    while (steps.Next()) start = Clock::now();
+  } catch (const Error&) {
+    std::this_thread::sleep_for(5 * (Clock::now() - start));
+    throw;
+  }
+}
+
 void TakeAndRecord(Steps& steps, const Trainer& trainer, RunRecord& record) {
   Progress progress(trainer.steps(), steps.planned());
   const auto next = [&] {
@@ -153,7 +168,7 @@ std::string TrainAs(const Ranks& ranks, Arguments arguments) {
   if (!ranks.leads()) {
     if (FLAGS_resume) trainer.Restore(trainer.Snapshot());
     CatchStopRequests();
-    while (steps.Next()) continue;
+    TakeInSilence(steps);
     ranks.Gather(steps.samples());
     LogWarnings(/*most=*/0);  // Rank 0 has the same.
     return "";
@@ -217,6 +232,8 @@ Under `mpirun -n N`, the ranks share each batch.
                     {"place=PLACE"},
                     {"tf32"},
                     {"threads=N"},
+                    {"memory_limit_mb=N"},
+                    {"loop_limit=N"},
                     {"reference"},
                     {"json"}},
           .execute = Train};

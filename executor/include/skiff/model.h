@@ -21,9 +21,6 @@ struct ModelOptions {
   // The variables to compute. Empty means the program's outputs.
   std::vector<std::string> fetches{};
   Options execution{};
-  // The most bytes of host memory that one run may hold in its outputs and intermediate tensors. A
-  // run that needs more throws `ErrorKind::kMemory` before it takes them. Zero is no limit.
-  int64_t memory_limit = 0;
 };
 
 // How long one operator of the compiled program took in one run.

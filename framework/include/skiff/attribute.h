@@ -47,9 +47,6 @@ using Attribute =
 // Paddle's name for the type, such as "INTS".
 std::string_view TypeName(const Attribute& attribute);
 
-// The variables that a VAR or VARS attribute names; none for any other.
-std::vector<std::string_view> VariablesIn(const Attribute& attribute);
-
 // The value as T, which is bool, int64_t, float, double, std::string, or a vector of int64_t,
 // float, double or Scalar. BOOLEAN, INT and LONG convert into each other, and so do FLOAT and
 // FLOAT64, alone or in lists. Anything else throws `ErrorKind::kType`.

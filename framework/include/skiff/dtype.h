@@ -74,6 +74,7 @@ constexpr bool IsFloat(DType dtype) { return DTypeSet(kFloatsAndHalf).contains(d
 // "float32 or float64".
 std::string ToString(DTypeSet types);
 
+// Internal.
 [[noreturn]] void ThrowWrongType(DType found, DTypeSet expected);
 
 // Calls `function.operator()<T>()` for the T among `types` that `dtype` names.

@@ -28,6 +28,8 @@ class Device;
 class Group;
 class Stream;
 
+// Internal, down to `Emitter`.
+
 // The memory and threads of one run.
 struct Frame {
   std::byte* const* buffers;
@@ -118,8 +120,7 @@ class Emitter : public OpContext {
     AddStep(Bind(std::move(function), Type<T>(operands)...));
   }
 
-  // For the `Gpu` kernels of skiff's own operators: the device that the plan is for, and a step
-  // that queues work of a library on `frame.stream`.
+  // Internal: what the plan is for, and a step that may queue work of a library on `frame.stream`.
   const DeviceTarget& target() const { return target_; }
   void OnStream(Step step) { AddStep(std::move(step)); }
 

@@ -42,7 +42,7 @@ struct SlotOptions {
   // Such as running statistics. As an input it is no parameter, and as an output it is a constant
   // to differentiation.
   bool state = false;
-  // Filled by the compiler alone, and no part of the schema that programs see.
+  // Internal: filled by the compiler alone, and no part of the schema that programs see.
   bool internal = false;
 };
 
@@ -79,6 +79,7 @@ struct OpDef {
   const OpDef* grad = nullptr;     // the operator that `Grad` added for this one
   const OpDef* forward = nullptr;  // and the other way round
 
+  // Internal, down to `flops`.
   std::function<void(const std::any&, InferContext&)> infer;
   std::function<void(const std::any&, Emitter&)> kernel;
   std::function<void(const std::any&, ComputeContext&)> compute;

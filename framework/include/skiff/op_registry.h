@@ -176,7 +176,7 @@ class OpDefiner {
     return *this;
   }
 
-  // The same for a GPU. It is for skiff's own operators, as any other runs on the host.
+  // Internal: the same for a GPU. Operators other than skiff's own run on the host.
   OpDefiner& Gpu(bool (*kernel)(const Attrs&, Emitter&)) {
     def_->gpu = Unwrap(kernel);
     return *this;
@@ -220,7 +220,7 @@ class OpDefiner {
     return *this;
   }
 
-  // For skiff's own operators of control flow, which the executor carries out itself.
+  // Internal: for the operators of control flow, which the executor carries out itself.
   OpDefiner& Control() {
     def_->control = true;
     return *this;

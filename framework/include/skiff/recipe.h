@@ -85,8 +85,9 @@ class Recipe {
   // Gives the next variable of an output slot. What nobody wants is never computed.
   void Output(const std::string& slot, const Term& term);
 
-  // For whoever writes the recipe out.
   const OpDesc& op() const { return op_; }
+
+  // Internal: these two are for writing the recipe out.
   const std::vector<OpDesc>& steps() const { return steps_; }
   // Null if `Output` was not called for that variable.
   const Term* Result(std::string_view slot, size_t position) const;

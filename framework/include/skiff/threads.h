@@ -31,12 +31,13 @@ class Threads {
     }
   }
 
+ private:
+  friend class Workspace;
+  struct Pool;
+
   // Calls `function`, keeping the workers at hand, so that each `ParallelFor` in it starts sooner.
   // Calls with the same `job` do the same work, and their times tune how small a step is shared.
   void Enter(const void* job, const std::function<void()>& function);
-
- private:
-  struct Pool;
 
   bool WorthSharing(int64_t items, int64_t item_cost) const;
   void Share(int64_t items, int64_t item_cost,

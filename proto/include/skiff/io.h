@@ -20,7 +20,8 @@ enum class ProgramFormat : uint8_t {
   kText,  // leaves out fields that skiff's schema does not know
 };
 
-// Reads either format; the bytes tell which.
+// Reads binary, text or Paddle 3's JSON; the bytes tell which. A file may have 128 MiB, or as many
+// as the environment variable SKIFF_MAX_PROGRAM_MB says.
 Program ParseProgram(std::string_view bytes);
 Program LoadProgram(const std::filesystem::path& file);
 

@@ -66,7 +66,8 @@ struct OpCase {
 //  - after a convolution, which the passes turn channels-last and fuse it with;
 //  - after saving and loading the program, as binary and as text;
 //  - on `TestPlace`, and on cuda:0 if there is one: reference and tuned, and replayed.
-// It also checks that the shape rule, with each dim hidden in turn, never contradicts them.
+// It also checks that the shape rule, with each dim hidden in turn, never contradicts them. And
+// it damages the case in seeded ways, each of which must end in a result or an `Error`.
 ::testing::AssertionResult CheckOutput(const OpCase& test, const OpRegistry& ops = BuiltinOps());
 
 // Checks the derivative of an order, from 1 on, for every input that has a gradient. The results of

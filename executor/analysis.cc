@@ -5,7 +5,6 @@
 #include "executor/import.h"
 #include "executor/inference.h"
 #include "framework/memory_meter.h"
-#include "skiff/options.h"
 
 namespace skiff {
 
@@ -31,7 +30,7 @@ std::optional<int64_t> CountFlops(const Program& program,
     meta.lod = LoD::Unknown(1);
     if (feed.meta || given != shapes.end()) feed.meta = meta;
   }
-  const MemoryMeter meter(DefaultMemoryLimit(0));
+  const MemoryMeter meter(DefaultMemoryLimit());
   const Dim flops = InferGraph(graph);
   return flops.known() ? std::optional(flops.value()) : std::nullopt;
 }

@@ -25,6 +25,14 @@ int64_t BytesIn(const Feeds& tensors) {
   return bytes;
 }
 
+// A weight is held once with constants folded into it, and packed at up to four times its size.
+// Small ones grow by more, as they are padded to whole vectors.
+int64_t LimitForCompiling(const Options& options, int64_t weight_bytes) {
+  const int64_t for_weights = 5 * weight_bytes + (int64_t{16} << 20);
+  const int64_t for_run = options.memory_limit > 0 ? options.memory_limit : DefaultMemoryLimit();
+  return std::min(for_run, INT64_MAX - for_weights) + for_weights;
+}
+
 // Any other tensor is in memory already, which bounds its extents.
 void RequireRoomIfEmpty(std::string_view kind, const std::string& name, const LoDTensor& tensor) {
   try {
@@ -34,16 +42,23 @@ void RequireRoomIfEmpty(std::string_view kind, const std::string& name, const Lo
   }
 }
 
+// Empty unless the feed has its channels where the declaration has its last axis, or the reverse.
+std::string LayoutHint(const VarDesc& var, const Dims& dims) {
+  if (var.dims.size() != 4) return "";
+  const auto moved = [&](size_t from, size_t to) {
+    return dims[to] == var.dims[from] && dims[from] != var.dims[from];
+  };
+  if (!moved(1, 3) && !moved(3, 1)) return "";
+  return Format("the input \"{}\" is {}, which looks like {}, but is declared as {}", var.name,
+                dims, moved(1, 3) ? "NHWC" : "NCHW", ToShape(var.dims));
+}
+
 // For a run that has failed: the usual mistakes that a feed shows against its declaration.
 std::string HintOn(const VarDesc& var, const LoDTensor& feed) {
   if (var.lod_level > 0 && feed.lod().empty())
     return Format("; the input \"{}\" is declared with a LoD, and was given none", var.name);
-  const Dims& dims = feed.dims();
-  if (var.dims.size() != 4 || MayBeEqual(ToShape(var.dims), ToShape(dims))) return "";
-  const bool last = dims[3] == var.dims[1] && dims[1] != var.dims[1];
-  if (!last && (dims[1] != var.dims[3] || dims[3] == var.dims[3])) return "";
-  return Format("; the input \"{}\" is {}, which looks like {}, but is declared as {}", var.name,
-                dims, last ? "NHWC" : "NCHW", ToShape(var.dims));
+  const std::string hint = LayoutHint(var, feed.dims());
+  return hint.empty() ? "" : "; " + hint;
 }
 
 std::string NamesOf(const std::vector<VarDesc>& vars) {
@@ -74,8 +89,7 @@ CompiledProgram::CompiledProgram(const Program& program, std::span<const std::st
                                  const Options& options, const Place& place)
     : options_(options), inputs_(program.Inputs()) {
   for (const std::string& name : scope.Names()) weight_bytes_ += scope.Get(name).size_bytes();
-  // A run's own limit may be less than it takes to pack the weights.
-  const MemoryMeter meter(std::max(options.memory_limit, DefaultMemoryLimit(weight_bytes_)));
+  const MemoryMeter meter(LimitForCompiling(options, weight_bytes_));
   Graph graph = Import(program, wanted, *options.ops);
   for (const ValueId id : graph.feeds) Loosen(graph.values[id].meta);
   // With no other owner, a weight is freed as soon as a pass has replaced it.
@@ -151,6 +165,16 @@ void CompiledProgram::CheckFeeds(const Feeds& feeds) const {
   }
 }
 
+// Declared extents do not bind a feed, so some networks run on the wrong layout.
+void CompiledProgram::WarnOfLayouts(const Feeds& feeds) const {
+  for (const VarDesc& var : inputs_) {
+    const auto feed = feeds.find(var.name);
+    if (feed == feeds.end()) continue;
+    const std::string hint = LayoutHint(var, feed->second.dims());
+    if (!hint.empty() && !warned_.test_and_set()) Log(Severity::kWarning, hint);
+  }
+}
+
 // The passes merge operators and permute axes, so an error in the compiled graph may name things
 // that the user never wrote. The same mistake in the source graph reads as it should.
 void CompiledProgram::Explain(const Error& error, const Feeds& feeds) const {
@@ -196,7 +220,7 @@ std::vector<LoDTensor> CompiledProgram::Run(
 
 int64_t CompiledProgram::MemoryLimitFor(const Feeds& feeds) const {
   return options_.memory_limit > 0 ? options_.memory_limit
-                                   : DefaultMemoryLimit(weight_bytes_ + BytesIn(feeds));
+                                   : DefaultMemoryLimit(weight_bytes_, BytesIn(feeds));
 }
 
 std::vector<LoDTensor> CompiledProgram::RunWithinLimits(
@@ -222,6 +246,7 @@ std::vector<LoDTensor> CompiledProgram::RunWithinLimits(
     if (error.kind() == ErrorKind::kCancelled || error.kind() == ErrorKind::kDeadline) throw;
     Explain(error, feeds);
   }
+  WarnOfLayouts(feeds);
 
   std::vector<LoDTensor> results;
   results.reserve(values.size());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <span>
 #include <string>
@@ -51,6 +52,7 @@ class CompiledProgram {
   void BindWeights(Graph& graph, const Scope& scope, std::span<const std::string> changing);
 
   void CheckFeeds(const Feeds& feeds) const;
+  void WarnOfLayouts(const Feeds& feeds) const;
   int64_t MemoryLimitFor(const Feeds& feeds) const;
   std::vector<LoDTensor> RunWithinLimits(const Feeds& feeds, const Scope& scope, size_t fetches,
                                          Workspace& workspace, const RunOptions& run,
@@ -59,6 +61,7 @@ class CompiledProgram {
 
   Options options_;
   int64_t weight_bytes_ = 0;
+  mutable std::atomic_flag warned_;
   Device* device_ = nullptr;
   std::vector<VarDesc> inputs_;
   std::vector<std::pair<std::string, uint64_t>> constant_versions_;

@@ -28,8 +28,8 @@ class LruCache {
       entries_.erase(by_recency_.back());
       by_recency_.pop_back();
     }
-    std::list<Key> place = {
-        key};  // joined last, so that running out of memory leaves no half entry
+    // It is joined last, so that running out of memory leaves no half entry.
+    std::list<Key> place = {key};
     Value& kept = entries_.emplace(key, Entry{std::move(value), place.begin()}).first->second.value;
     by_recency_.splice(by_recency_.begin(), place);
     return kept;

@@ -35,11 +35,6 @@ std::shared_ptr<void> MemoryMeter::Charge(int64_t bytes) {
   return {nullptr, [used = meter->used_, bytes](void* /*nothing*/) { *used -= bytes; }};
 }
 
-void MemoryMeter::RequireRoom(int64_t bytes) {
-  if (current_meter != nullptr && bytes > current_meter->limit_)
-    FailOverLimit(Format("{} bytes are needed", bytes), current_meter->limit_);
-}
-
 void MemoryMeter::RequireRoom(const TensorMeta& meta) {
   if (current_meter == nullptr) return;
   Dim bytes = SizeOf(meta.dtype);

@@ -8,6 +8,12 @@
 
 namespace skiff {
 
+// Where no limit is given, what is computed from so many bytes may take this much. Real models stay
+// far below it, and a small file cannot ask for gigabytes.
+constexpr int64_t DefaultMemoryLimit(int64_t weight_bytes = 0, int64_t input_bytes = 0) {
+  return (int64_t{512} << 20) + 32 * weight_bytes + 1024 * input_bytes;
+}
+
 // While it lives, the tensors that its thread allocates on the host count against a limit. That
 // covers compiling or a run, whose workers allocate none.
 class MemoryMeter {
@@ -22,9 +28,8 @@ class MemoryMeter {
   // would pass the limit of this thread's meter.
   static std::shared_ptr<void> Charge(int64_t bytes);
 
-  // Throws the same if so much could never fit, and counts nothing.
-  static void RequireRoom(int64_t bytes);
-  // Kernels walk and tabulate the axes of an empty tensor too, so an extent of 0 counts as 1.
+  // Throws the same if such a tensor could never fit, and counts nothing. Kernels walk and tabulate
+  // the axes of an empty tensor too, so an extent of 0 counts as 1.
   static void RequireRoom(const TensorMeta& meta);
 
  private:

@@ -17,6 +17,7 @@ skiff_add_layer(skiff_proto
   convert.cc
   file.cc
   find_model.cc
+  lookalike.cc
   pir/adapt.cc
   pir/syntax.cc
   pir/table.cc

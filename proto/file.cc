@@ -1,13 +1,16 @@
 #include "proto/file.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <strings.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
+#include <memory>
 #include <sstream>
 #include <system_error>
 #include <utility>
@@ -145,31 +148,20 @@ bool HasExtension(const fs::path& path, const char* extension) {
   return strcasecmp(path.extension().c_str(), extension) == 0;
 }
 
-void RefuseLookalike(std::string_view start) {
-  const auto refuse_if = [](bool matches, std::string_view what) {
-    if (matches) Fail(ErrorKind::kFormat, "it is {}", what);
-  };
-  const auto has = [&](size_t at, char low, char high) {
-    return at < start.size() && start[at] >= low && start[at] <= high;
-  };
-  refuse_if(start.starts_with("version https://git-lfs"),
-            "a Git LFS pointer; `git lfs pull` fetches the real file");
-  refuse_if(start.starts_with('\x80') && has(1, 2, 5),
-            "a Python pickle; export an inference model from Paddle");
-  // Its first field is the version of its format, and a later one follows.
-  refuse_if(start.starts_with('\x08') && has(1, 1, 31) && has(2, 0x12, 0x42),
-            "an ONNX model; give the Paddle model that it was converted from");
-  // A number of 16 bits, then the release of the converter as text.
-  refuse_if(
-      has(0, 0, 2) && has(1, 0, 0) && has(2, '0', 'z') && has(3, '.', 'z') && has(4, '.', 'z'),
-      "a Paddle Lite model; give the Paddle model that it was converted from");
-  refuse_if(start.starts_with("PK\x03\x04") || start.starts_with("\x1f\x8b") ||
-                (start.size() > 257 && start.substr(257).starts_with("ustar")),
-            "an archive; unpack it first");
-  refuse_if(start.starts_with("SKIFFCKP"),
-            "a checkpoint; `skiff train --resume` exports its model");
-  refuse_if(start.starts_with("\x93NUMPY"),
-            "a NumPy array; an input is given as NAME=FILE, after the model");
+std::vector<fs::path> FilesIn(const fs::path& folder,
+                              const std::function<bool(const fs::path&)>& wanted) {
+  std::vector<fs::path> files;
+  // libstdc++'s directory_iterator ends the process if it runs out of memory.
+  const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(folder.c_str()), closedir);
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread has this listing
+  while (const dirent* entry = listing ? readdir(listing.get()) : nullptr) {
+    const fs::path file = folder / entry->d_name;
+    std::error_code ignored;
+    if (entry->d_name[0] != '.' && wanted(file) && fs::is_regular_file(file, ignored))
+      files.push_back(file);
+  }
+  std::ranges::sort(files);
+  return files;
 }
 
 }  // namespace skiff

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace skiff {
 
@@ -34,8 +35,10 @@ void ReplaceModelFiles(const std::filesystem::path& program_file, std::string_vi
 // In either case of letters. `extension` has its dot.
 bool HasExtension(const std::filesystem::path& path, const char* extension);
 
-// Throws `ErrorKind::kFormat` if a file's first bytes show it to be one of the things that get
-// mistaken for a program or for weights.
-void RefuseLookalike(std::string_view start);
+// The files in `folder` that satisfy `wanted`, by name. Hidden ones, such as the "._" twins that
+// macOS adds to archives, do not count, and nor do pipes, which would block.
+std::vector<std::filesystem::path> FilesIn(
+    const std::filesystem::path& folder,
+    const std::function<bool(const std::filesystem::path&)>& wanted);
 
 }  // namespace skiff

@@ -1,28 +1,17 @@
-#include <dirent.h>
+#include <strings.h>
 
 #include <algorithm>
-#include <array>
-#include <memory>
 #include <vector>
 
 #include "framework/check.h"
 #include "proto/file.h"
+#include "proto/lookalike.h"
 #include "skiff/io.h"
 
 namespace skiff {
 namespace {
 
 namespace fs = std::filesystem;
-
-struct OtherModel {
-  const char *extension, *advice;
-};
-
-constexpr auto kOtherModels = std::to_array<OtherModel>({
-    {".pdparams", "a pickled checkpoint; export an inference model from Paddle"},
-    {".onnx", "an ONNX model; give the Paddle model that it was converted from"},
-    {".nb", "a Paddle Lite model; give the Paddle model that it was converted from"},
-});
 
 bool IsFile(const fs::path& path) {
   std::error_code ignored;
@@ -38,28 +27,26 @@ bool IsNamedLikeProgram(const fs::path& file) {
          file.filename() == "__model__" || file.filename() == "model";
 }
 
+// The combined weights that share a program's name, if there are any.
+std::vector<fs::path> WeightsNamedLike(const fs::path& program) {
+  return FilesIn(FolderOf(program), [&](const fs::path& file) {
+    return file.stem() == program.stem() && HasExtension(file, ".pdiparams");
+  });
+}
+
 // Other JSON lies beside models too.
 bool IsNamedLikePaddle3Program(const fs::path& file) {
   return HasExtension(file, ".json") &&
-         (file.stem() == "inference" || IsFile(fs::path(file).replace_extension(".pdiparams")));
+         (strcasecmp(file.stem().c_str(), "inference") == 0 || !WeightsNamedLike(file).empty());
 }
 
-// The files in `folder` that satisfy `wanted`, by name. Hidden ones, such as the "._" twins that
-// macOS adds to archives, do not count, and nor do pipes, which would block.
-template <typename Predicate>
-std::vector<fs::path> FilesIn(const fs::path& folder, Predicate wanted) {
-  std::vector<fs::path> files;
-  // libstdc++'s directory_iterator ends the process if it runs out of memory.
-  const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(folder.c_str()), closedir);
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread has this listing
-  while (const dirent* entry = listing ? readdir(listing.get()) : nullptr) {
-    const fs::path file = folder / entry->d_name;
-    std::error_code ignored;
-    if (entry->d_name[0] != '.' && wanted(file) && fs::is_regular_file(file, ignored))
-      files.push_back(file);
-  }
-  std::ranges::sort(files);
-  return files;
+[[noreturn]] void FailWithoutProgram(const fs::path& path, bool is_folder) {
+  const std::string other = LookalikeIn(path);
+  Fail(ErrorKind::kNotFound, "{}: {}", path.string(),
+       !other.empty() ? "there is no program, and " + other
+       : is_folder ? "the folder has no .pdmodel, .pbtxt, inference.json or __model__ file; give "
+                     "the program file, or the folder that holds it"
+                   : "no such file, folder or model prefix");
 }
 
 fs::path FindProgram(const fs::path& path) {
@@ -71,23 +58,14 @@ fs::path FindProgram(const fs::path& path) {
       return (is_folder || file.stem() == path.filename()) && is_program(file);
     });
   };
-  // Some exports hold the same model in both of Paddle's formats.
   std::vector<fs::path> found = candidates(IsNamedLikeProgram);
-  if (found.empty()) found = candidates(IsNamedLikePaddle3Program);
-  if (found.size() == 1) return found.front();
-
-  if (found.empty()) {
-    for (const OtherModel& other : kOtherModels) {
-      const std::vector<fs::path> files =
-          FilesIn(path, [&](const fs::path& file) { return HasExtension(file, other.extension); });
-      if (files.empty()) continue;
-      Fail(ErrorKind::kNotFound, "{}: there is no program, and {} is {}", path.string(),
-           files.front().filename().string(), other.advice);
-    }
-    Fail(ErrorKind::kNotFound, "{}: {}", path.string(),
-         is_folder ? "the folder has no .pdmodel, .pbtxt, inference.json or __model__ file"
-                   : "no such file, folder or model prefix");
+  // Some exports hold the same model in both of Paddle's formats.
+  for (const fs::path& json : candidates(IsNamedLikePaddle3Program)) {
+    if (std::ranges::count(found, json.stem(), &fs::path::stem) == 0) found.push_back(json);
   }
+  if (found.size() == 1) return found.front();
+  if (found.empty()) FailWithoutProgram(path, is_folder);
+
   std::vector<std::string> names;
   names.reserve(found.size());
   for (const fs::path& file : found) names.push_back(file.filename().string());
@@ -103,9 +81,7 @@ fs::path FindWeights(const fs::path& program) {
     }
     return folder;
   }
-  const std::vector<fs::path> own = FilesIn(folder, [&](const fs::path& file) {
-    return file.stem() == program.stem() && HasExtension(file, ".pdiparams");
-  });
+  const std::vector<fs::path> own = WeightsNamedLike(program);
   return own.empty() ? folder : own.front();
 }
 

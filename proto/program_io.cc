@@ -9,6 +9,7 @@
 #include "framework/check.h"
 #include "proto/convert.h"
 #include "proto/file.h"
+#include "proto/lookalike.h"
 #include "proto/pir/translate.h"
 #include "skiff/io.h"
 
@@ -37,10 +38,35 @@ bool IsText(std::string_view bytes) {
                               [](unsigned char c) { return c < '\t' || (c > '\r' && c < ' '); });
 }
 
+// Protobuf names a required field that is absent, but not its place.
+void RequireWhole(const google::protobuf::Message& message, const TextFormat::ParseInfoTree& places,
+                  TextFormat::ParseLocation place) {
+  if (message.IsInitialized()) return;
+  const google::protobuf::Reflection& reflection = *message.GetReflection();
+  std::vector<const google::protobuf::FieldDescriptor*> fields;
+  reflection.ListFields(message, &fields);
+  for (const google::protobuf::FieldDescriptor* field : fields) {
+    if (field->message_type() == nullptr) continue;
+    const bool is_list = field->is_repeated();
+    for (int i = is_list ? 0 : -1; i < (is_list ? reflection.FieldSize(message, field) : 0); ++i) {
+      // Items that are written in one pair of square brackets have no place of their own.
+      const TextFormat::ParseLocation own = places.GetLocation(field, i);
+      RequireWhole(is_list ? reflection.GetRepeatedMessage(message, field, i)
+                           : reflection.GetMessage(message, field),
+                   *places.GetTreeForNested(field, i), own.line < 0 ? place : own);
+    }
+  }
+  Fail(ErrorKind::kFormat, "line {}, column {}: this lacks the required fields: {}", place.line + 1,
+       place.column + 1, message.InitializationErrorString());
+}
+
 void ParseText(std::string_view text, wire::ProgramDesc& message) {
   FirstError error;
   TextFormat::Parser parser;
+  TextFormat::ParseInfoTree places;
   parser.RecordErrorsTo(&error);
+  parser.WriteLocationsTo(&places);
+  parser.AllowPartialMessage(true);
   // To protobuf, a carriage return alone ends no comment.
   std::string lines(text);
   for (size_t i = 0; i < lines.size(); ++i) {
@@ -49,6 +75,7 @@ void ParseText(std::string_view text, wire::ProgramDesc& message) {
   if (!parser.ParseFromString(lines, &message)) {
     Fail(ErrorKind::kFormat, "{}", error.text());
   }
+  RequireWhole(message, places, {0, 0});
 }
 
 void ParseBinary(std::string_view bytes, wire::ProgramDesc& message) {

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "framework/check.h"
-#include "proto/file.h"
+#include "proto/lookalike.h"
 #include "skiff/framework.pb.h"
 
 namespace skiff {

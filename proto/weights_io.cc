@@ -2,6 +2,7 @@
 
 #include "framework/check.h"
 #include "proto/file.h"
+#include "proto/lookalike.h"
 #include "proto/tensor_record.h"
 #include "skiff/io.h"
 
@@ -73,6 +74,15 @@ fs::path FileOf(const VarDesc& var, const fs::path& folder) {
   return folder / name;
 }
 
+// For a folder that holds none of a program's weights: a file there that may have been meant.
+std::string LikelyWeightsIn(const fs::path& folder) {
+  const std::vector<fs::path> files =
+      FilesIn(folder, [](const fs::path& file) { return HasExtension(file, ".pdiparams"); });
+  if (files.empty()) return LookalikeIn(folder);
+  return Format("{} is read only beside a program of its name, or if it is given itself",
+                files.front().filename().string());
+}
+
 Scope ReadSeparate(const Program& program, const fs::path& folder, MissingWeights missing) {
   const std::vector<VarDesc> vars = program.Weights();
   Scope weights;
@@ -89,6 +99,10 @@ Scope ReadSeparate(const Program& program, const fs::path& folder, MissingWeight
     } catch (const Error& error) {
       throw error.In(file.string());
     }
+  }
+  if (!vars.empty() && absent.size() == vars.size()) {
+    if (const std::string likely = LikelyWeightsIn(folder); !likely.empty())
+      Log(Severity::kWarning, Format("no weights were found in {}: {}", folder.string(), likely));
   }
   if (!absent.empty() && missing == MissingWeights::kRefuse) {
     Fail(ErrorKind::kNotFound,

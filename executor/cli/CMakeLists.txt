@@ -28,6 +28,7 @@ add_executable(skiff
   picture.cc
   profile.cc
   random.cc
+  room.cc
   run.cc
   saving.cc
   serve/http_server.cc

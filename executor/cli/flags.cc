@@ -24,7 +24,7 @@ DEFINE_bool(markdown, false, "print the schemas as a Markdown page");
 DEFINE_uint32(max_body_mb, 64, "the largest request, in MiB");
 DEFINE_uint32(
     memory_limit_mb, 0,
-    "the most that one run may hold, in MiB; 0 is 512, and 1024 times its weights and inputs");
+    "the most that one run may hold, in MiB; 0 is 512, and more for its weights and inputs");
 DEFINE_string(name, "model", "the model's name in routes");
 DEFINE_string(of, "", "the variables to differentiate");
 DEFINE_bool(optimized, false, "count and draw the operators that are left after the passes");
@@ -114,14 +114,6 @@ std::vector<std::string> ParseFlags(const Command& command, Arguments words) {
 }
 
 bool IsGiven(const char* flag) { return !gflags::GetCommandLineFlagInfoOrDie(flag).is_default; }
-
-void RequireRoomFor(std::string_view what, int64_t bytes, int64_t given_bytes) {
-  const int64_t limit =
-      std::max(int64_t{FLAGS_memory_limit_mb} << 20, DefaultMemoryLimit(given_bytes));
-  if (bytes <= limit) return;
-  Fail("{} would take {} bytes, but the memory limit is {}; raise it with --memory_limit_mb", what,
-       bytes, limit);
-}
 
 std::string DescribeFlags(const Command& command) {
   Rows rows;

@@ -60,9 +60,4 @@ bool IsGiven(const char* flag);
 // A line for each flag that `command` takes.
 std::string DescribeFlags(const Command& command);
 
-// For what a command makes itself out of `given_bytes` of files. Throws if `bytes` pass the larger
-// of
-// --memory_limit_mb and the default for that much.
-void RequireRoomFor(std::string_view what, int64_t bytes, int64_t given_bytes);
-
 }  // namespace skiff::cli

@@ -188,6 +188,7 @@ Command InspectCommand() {
                     {"random_weights", "fill absent weights; --optimized implies it"},
                     {"place=PLACE", "with --optimized, compile for cpu or cuda; that needs no GPU"},
                     {"reference", "with --optimized, use no passes"},
+                    {"memory_limit_mb=N", "with --optimized, in MiB; 0 is the default"},
                     {"json"}},
           .execute = Inspect};
 }

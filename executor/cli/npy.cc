@@ -97,7 +97,9 @@ Header ParseHeader(std::string dictionary) {
 Header TakeHeader(std::string_view& bytes) {
   if (bytes.starts_with("PK")) Fail("it is a .npz archive; save the one array with numpy.save");
   if (bytes.starts_with('\x80')) Fail("it is a Python pickle; save the array with numpy.save");
-  if (!bytes.starts_with(kMagic)) Fail("it is not a .npy file");
+  if (bytes.starts_with("version https://git-lfs"))
+    Fail("it is a Git LFS pointer; `git lfs pull` fetches the real file");
+  if (!bytes.starts_with(kMagic)) Fail("it is not a .npy file; a picture must be a .png or a .jpg");
   bytes.remove_prefix(kMagic.size());
 
   const int version = static_cast<uint8_t>(Take(bytes, 2, "version")[0]);

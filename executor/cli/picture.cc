@@ -10,7 +10,7 @@
 
 #include "fail.h"
 #include "files.h"
-#include "flags.h"
+#include "room.h"
 
 namespace skiff::cli {
 namespace {
@@ -80,7 +80,9 @@ LoDTensor ReadPicture(const std::filesystem::path& file, int64_t channels) {
     Fail("it takes {} channels on axis 1, but a picture has 1 to 4", channels);
   }
   const std::string bytes = ReadFile(file);
-  if (std::ssize(bytes) > kMostBytes) Fail("{} is too large for a picture", file.string());
+  if (std::ssize(bytes) > kMostBytes)
+    Fail("{} has more than {} MiB, which is a fixed limit for a picture", file.string(),
+         kMostBytes >> 20);
   int width = 0;
   int height = 0;
   int stored_channels = 0;
@@ -97,6 +99,8 @@ LoDTensor ReadPicture(const std::filesystem::path& file, int64_t channels) {
       stbi_load_16_from_memory(start, size, &width, &height, &stored_channels,
                                static_cast<int>(channels)),
       stbi_image_free);
+  if (pixels == nullptr && std::string_view("outofmem") == stbi_failure_reason())
+    Fail("{}: out of memory for its {} by {} pixels", file.string(), width, height);
   if (pixels == nullptr) Fail("{}: it is not a whole PNG or JPEG picture", file.string());
 
   const Orientation turn = OrientationOf(bytes);
@@ -121,6 +125,7 @@ LoDTensor Resize(const LoDTensor& picture, int64_t height, int64_t width) {
   const int64_t channels = picture.dims()[1];
   const int64_t source_height = picture.dims()[2];
   const int64_t source_width = picture.dims()[3];
+  RequireRoomFor("its shape", (Dim(height) * width * channels * 4).value());
   LoDTensor resized(DType::kFloat32, {1, channels, height, width});
   const std::vector<Taps> rows = TapsAlong(source_height, height);
   const std::vector<Taps> columns = TapsAlong(source_width, width);

@@ -14,7 +14,7 @@ namespace skiff::cli {
 // Whether the extension is that of a PNG or JPEG file.
 bool IsPictureFile(const std::filesystem::path& file);
 
-// The picture stands as its EXIF orientation says. Values are in 0..1. One to four channels are
+// A JPEG stands as its EXIF orientation says. Values are in 0..1. One to four channels are
 // grey, grey and alpha, RGB, and RGB and alpha.
 LoDTensor ReadPicture(const std::filesystem::path& file, int64_t channels);
 

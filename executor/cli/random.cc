@@ -6,7 +6,7 @@
 #include <random>
 
 #include "fail.h"
-#include "flags.h"
+#include "room.h"
 
 namespace skiff::cli {
 namespace {
@@ -81,6 +81,7 @@ Interval IntervalOf(const Dims& dims, Reader reader, Reader next) {
 }  // namespace
 
 LoDTensor RandomInput(const VarDesc& var, const Dims& dims, uint32_t seed) {
+  RequireRoomFor("its shape", (Dim(Numel(dims)) * SizeOf(var.dtype)).value());
   return Uniform(var, dims, {0, 1}, seed);
 }
 
@@ -91,7 +92,7 @@ void FillAbsentWeights(const Program& program, Scope& weights, uint32_t seed) {
     if (weights.Find(var.name) != nullptr) continue;
     Within(fmt::format("random values for the weight \"{}\"", var.name), [&] {
       bytes = bytes + Dim(std::max<int64_t>(Numel(var.dims), 0)) * SizeOf(var.dtype);
-      RequireRoomFor("those up to it", bytes.value(), 0);
+      RequireRoomFor("the random weights so far", bytes.value());
       const Reader reader = readers[var.name];
       const Interval interval = IntervalOf(var.dims, reader, readers[reader.result]);
       weights.Set(var.name, Uniform(var, var.dims, interval, seed));

@@ -108,6 +108,7 @@ std::vector<Flag> WithSavingFlags(std::vector<Flag> own) {
               {"params=FILE"},
               {"random_weights"},
               {"seed=N", "of the random weights"},
+              {"memory_limit_mb=N", "for the random weights, in MiB; 0 is 1024"},
               {"json"}});
   return own;
 }

@@ -3,8 +3,18 @@
 #include <utility>
 
 #include "framework/check.h"
+#include "framework/memory_meter.h"
 
 namespace skiff {
+
+Held::Held(Array items) {
+  // With the description of the item's tensor, and the allocator's share.
+  constexpr int64_t kItemBytes = 256;
+  std::shared_ptr<void> charge = MemoryMeter::Charge(std::ssize(items) * kItemBytes);
+  const auto both = std::make_shared<std::pair<Array, std::shared_ptr<void>>>(std::move(items),
+                                                                              std::move(charge));
+  items_ = {both, &both->first};
+}
 
 Held Held::Borrow(const LoDTensor& tensor) {
   Held held;

@@ -16,7 +16,8 @@ class Held {
 
   Held() = default;
   explicit Held(LoDTensor tensor) : tensor_(std::make_shared<LoDTensor>(std::move(tensor))) {}
-  explicit Held(Array items) : items_(std::make_shared<Array>(std::move(items))) {}
+  // The list counts against the run's memory limit.
+  explicit Held(Array items);
   // `tensor` must outlive the run.
   static Held Borrow(const LoDTensor& tensor);
 

@@ -5,7 +5,6 @@
 
 #include "executor/control/control.h"
 #include "framework/check.h"
-#include "framework/memory_meter.h"
 #include "operators/common/axes.h"
 #include "operators/control/control.h"
 
@@ -20,9 +19,9 @@ Held Write(ControlCall& call) {
   const int64_t index = call.Integer("I");
   Held::Array items = call.In("Array").ReleaseItems(call.Name("Array"));
   Require(index >= 0 && index - std::ssize(items) <= kLongestGap,
-          "input I \"{}\" is {}, which is out of reach of an array of {} items", call.Name("I"),
-          index, items.size());
-  MemoryMeter::RequireRoom(index * int64_t{sizeof(Held)});
+          "input I \"{}\" is {}, which is out of reach of an array of {} items; the gap may be {}, "
+          "which is a fixed limit",
+          call.Name("I"), index, items.size(), kLongestGap);
   items.resize(std::max(items.size(), static_cast<size_t>(index) + 1));
   items[static_cast<size_t>(index)] = std::move(call.In("X"));
   return Held(std::move(items));

@@ -45,8 +45,17 @@ TEST_F(MistakeTest, WrongWeightsAreNamed) {
          {"\"w\"", "[2, 3, 1, 1]", "float32[2]"});
   expect("version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n", {"Git LFS"});
   expect("\x80\x04\x95rest", {"pickle"});
+  expect("\n<!DOCTYPE html>", {"web page"});
   expect(Read("m/net.pbtxt"), {"swapped"});
   expect(SerializeProgram(LoadProgram("m/net.pbtxt")), {"swapped"});
+}
+
+TEST_F(MistakeTest, WeightsThatArePassedOverAreNamed) {
+  std::filesystem::rename("m/net.pdiparams", "m/other.pdiparams");
+  const Result random = Wait(Spawn(Words{SKIFF_EXECUTABLE} + run + Words{"--random_weights"}));
+  EXPECT_TRUE(Contains(random.err, "other.pdiparams is read only beside"));
+  std::filesystem::rename("m/other.pdiparams", "m/net.pdparams");
+  EXPECT_TRUE(Contains(Wait(Spawn(Words{SKIFF_EXECUTABLE} + run)).err, "net.pdparams is a Python"));
 }
 
 TEST_F(MistakeTest, OtherKindsOfModelAreNamed) {
@@ -64,13 +73,18 @@ TEST_F(MistakeTest, OtherKindsOfModelAreNamed) {
   ExpectRefusal({"inspect", "net.tar"}, {"unpack"});
   ExpectRefusal({"run", "m/net.pdiparams", "--params=m/net.pbtxt"}, {"swapped"});
   Write("m/other.pdmodel", "");
-  ExpectRefusal(run, {"net.pbtxt", "other.pdmodel"});
+  Write("m/INFERENCE.JSON", "");
+  ExpectRefusal(run, {"net.pbtxt", "other.pdmodel", "INFERENCE.JSON"});
 }
 
 TEST_F(MistakeTest, WrongInputsAreNamed) {
   ExpectRefusal({"run", "m"}, {"\"x\" is missing"});
   ExpectRefusal({"run", "m", "X:shape=1x3x2x2"}, {"takes \"x\""});
   ExpectRefusal({"run", "m", "x:shape=1x8x8x3"}, {"looks like NHWC", "[?, 3, ?, ?]"});
+  WriteProgram("any.pbtxt", Var("x", "-1, 3, -1, -1") + Unary("relu", "x", "y"));
+  const Result ran = Wait(Spawn({SKIFF_EXECUTABLE, "run", "any.pbtxt", "x:shape=1x8x8x3"}));
+  EXPECT_EQ(ran.status, 0);
+  EXPECT_TRUE(Contains(ran.err, "looks like NHWC"));
 
   WriteProgram("pool.pbtxt", Var("x", "-1, 2") + Unary("sequence_pool", "x", "y"));
   ExpectRefusal({"run", "pool.pbtxt", "x:shape=5x2"}, {"\"x\"", "no LoD"});
@@ -88,6 +102,8 @@ TEST_F(MistakeTest, TextMayEndItsLinesInAnyWayAndAnErrorHasItsPlace) {
   }
   Write("m/net.pbtxt", "blocks {\n  idx: 0 parent_idx: -1 \x1a }");
   ExpectRefusal(run, {"line 2, column 25", "control character"});
+  Write("m/net.pbtxt", "blocks { idx: 0 parent_idx: -1\n  ops { type: 'relu' }\n  ops {} }");
+  ExpectRefusal(run, {"line 3, column 3", "required fields: type"});
 }
 
 TEST_F(MistakeTest, PathsAreBytesInAnyLocale) {
@@ -152,6 +168,20 @@ TEST_F(MistakeTest, TinyFilesCannotTakeGigabytesOrForever) {
 
   WriteProgram("wide.pbtxt", Weight("w", "100000, 100000") + Unary("relu", "w", "y"));
   ExpectQuickRefusal({"run", "wide.pbtxt", "--random_weights"}, raise);
+  ExpectQuickRefusal({"run", "m", "x:shape=1x3x64000x64000"}, raise);
+
+  // Arrays that are nearly all gaps.
+  std::string arrays = Var("x", "1") + Op("fill_constant", Out("Out", "i") + R"(
+      attrs { name: "shape" type: LONGS longs: 1 } attrs { name: "dtype" type: INT i: 3 }
+      attrs { name: "value" type: FLOAT f: 65000 })");
+  std::string lengths;
+  for (int i = 0; i < 400; ++i) {
+    const std::string name = "a" + std::to_string(i);
+    arrays += Op("write_to_array", In("X", "x") + In("I", "i") + Out("Out", name));
+    lengths += Unary("lod_array_length", name, name + "n");
+  }
+  WriteProgram("arrays.pbtxt", arrays + lengths);
+  ExpectQuickRefusal({"run", "arrays.pbtxt", "x:shape=1", "--threads=1"}, raise);
 
   // The header of a PNG of 16,000 × 16,000 pixels.
   Write("bomb.png",
@@ -168,8 +198,21 @@ TEST_F(MistakeTest, TinyFilesCannotTakeGigabytesOrForever) {
                      {"--loop_limit"});
 }
 
+TEST_F(MistakeTest, ALimitThatIsGivenBindsLoadingToo) {
+  std::string copies = Weight("w", "250000");
+  for (int i = 0; i < 40; ++i) copies += Unary("relu", "w", "y" + std::to_string(i));
+  WriteProgram("copies.pbtxt", copies);
+  const Words inspect = {"inspect", "copies.pbtxt", "--optimized"};
+  Succeed(inspect);
+  ExpectRefusal(inspect + Words{"--memory_limit_mb=2"}, {"bytes are held"});
+}
+
 TEST_F(MistakeTest, EachLimitCanBeMoved) {
   ExpectRefusal({"run", "m", "x:shape=1x3x400x400", "--memory_limit_mb=1"}, {"limit is 1048576"});
+  WriteProgram("wide.pbtxt", Weight("w", "300000") + Unary("relu", "w", "y"));
+  const Words convert = {"convert", "wide.pbtxt", "--random_weights", "--out=o/net.pdmodel"};
+  ExpectRefusal(convert + Words{"--memory_limit_mb=1"}, {"limit is 1048576"});
+  Succeed(convert + Words{"--memory_limit_mb=2"});
   Succeed({"run", "m", "x:shape=1x3x400x400", "--memory_limit_mb=8"});
   Write("m/net.pbtxt", Read("m/net.pbtxt") + std::string(1 << 20, ' '));
   for (const int most : {1, 2}) {

@@ -32,12 +32,6 @@ struct Passes {
   }
 };
 
-// What is computed from so many bytes may take 512 MiB, and 1,024 times as much as they do. Real
-// models stay far below that, and a small file cannot ask for gigabytes.
-constexpr int64_t DefaultMemoryLimit(int64_t given_bytes) {
-  return (int64_t{512} << 20) + 1024 * given_bytes;
-}
-
 struct Options {
   // Per run, counting the caller's. Zero is as many as the process may use.
   int threads = 0;
@@ -55,7 +49,8 @@ struct Options {
   bool check_finite = false;
   // The most bytes that one run may hold in its outputs and intermediate tensors on the host, and
   // in any one tensor on a GPU. A run that needs more throws `ErrorKind::kMemory` before it takes
-  // them. Zero is `DefaultMemoryLimit` of its weights and inputs.
+  // them. Zero is a default that grows with the weights and the inputs. Loading may take a few
+  // times the weights more (docs/safety.md).
   int64_t memory_limit = 0;
   // The most turns that all the loops of one run may take together.
   int64_t loop_limit = 1'000'000;

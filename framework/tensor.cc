@@ -1,5 +1,7 @@
 #include "skiff/tensor.h"
 
+#include <sys/mman.h>
+
 #include <new>
 #include <utility>
 
@@ -14,12 +16,20 @@ namespace {
 // A cache line, and the widest vector.
 constexpr size_t kAlignment = 64;
 
+// Page faults are most of the time that it takes to load large weights. This is only advice.
+void AskForHugePages(void* block, size_t bytes) {
+  constexpr size_t kHugePage = 2 << 20;
+  if (std::align(kHugePage, kHugePage, block, bytes) != nullptr)
+    madvise(block, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
+}
+
 // It aligns by hand. glibc's aligned allocation asks for more than it later frees, so a freed block
 // is too small for the next tensor of its size, and the heap grows.
 std::shared_ptr<void> AllocateAligned(int64_t bytes) {
   const std::shared_ptr<void> charge = MemoryMeter::Charge(bytes);
   void* block = ::operator new(static_cast<size_t>(bytes) + kAlignment, std::nothrow);
   if (block == nullptr) Fail(ErrorKind::kMemory, "out of memory for {} bytes", bytes);
+  AskForHugePages(block, static_cast<size_t>(bytes));
   const size_t skipped = kAlignment - reinterpret_cast<uintptr_t>(block) % kAlignment;
   const std::span all(static_cast<const std::byte*>(block),
                       static_cast<size_t>(bytes) + kAlignment);

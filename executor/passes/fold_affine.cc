@@ -31,6 +31,7 @@ double ForChannel(const std::vector<double>& values, int64_t channel) {
 LoDTensor ScaleChannels(const LoDTensor& weight, ChannelRuns runs,
                         const std::vector<double>& scale) {
   std::vector<float> factors;
+  factors.reserve(static_cast<size_t>(runs.groups * runs.channels));
   for (int64_t c = 0; c < runs.groups * runs.channels; ++c)
     factors.push_back(static_cast<float>(ForChannel(scale, c)));
   LoDTensor scaled(weight.dtype(), weight.dims());

@@ -52,7 +52,7 @@ class Origins {
       for (const std::string_view read : origin->Reads()) queue.push_back(read);
     }
     Fail(ErrorKind::kUnsupported,
-         "\"{}\" is not updated from a variable \"{}\", so the ranks cannot share its gradient",
+         R"("{}" is not updated from a variable "{}", so the ranks cannot share its gradient)",
          parameter, prefix);
   }
 
@@ -111,7 +111,7 @@ class Distributor {
               op.Input("Param").front());
       Gradient& gradient = parameter.mapped();
       gradient.name = origins_.GradientOf(gradient.name, op.Input("Grad").front());
-      Require(origins_.Of(gradient.name) > loss, "\"{}\" is computed before the loss \"{}\"",
+      Require(origins_.Of(gradient.name) > loss, R"("{}" is computed before the loss "{}")",
               gradient.name, loss_);
       gradients_[origins_.Of(gradient.name)].push_back(std::move(gradient));
     }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "operators/common/arithmetic.h"
+#include "operators/cpu/denormals.h"
 #include "operators/cpu/gemm.h"
 #include "skiff/threads.h"
 
@@ -47,6 +48,9 @@ class RowTable {
   }
 
   void Add(const float* row) { rows_[count_++] = row; }
+  void Advance(int64_t floats) {
+    for (size_t i = 0; i < count_; ++i) rows_[i] += floats;
+  }
   std::span<const float* const> rows() const { return {rows_.data(), count_}; }
 
  private:
@@ -73,6 +77,7 @@ void ForEachBlock(Threads& threads, const PanelLayout& layout, int64_t products,
   const int64_t blocks = DivideUp(rows > kBlockRows ? rows - kTailRows : rows, kBlockRows);
   const int64_t cost = std::min(rows, kBlockRows) * layout.size() / panels / kMultiplyAddsPerCycle;
   threads.ParallelFor(products * blocks * panels, cost, [&](int64_t i, int64_t end, int worker) {
+    [[maybe_unused]] const cpu::DenormalsAsZero flush;
     while (i < end) {
       const int64_t block = i / panels % blocks;
       const int64_t first_row = block * kBlockRows;

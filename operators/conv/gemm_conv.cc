@@ -13,6 +13,9 @@
 namespace skiff::ops {
 namespace {
 
+// The filters of the groups that go together stay in the L1 cache.
+constexpr int64_t kGroupedFloats = 6 << 10;
+
 PanelLayout GemmLayout(const FilterShape& shape) {
   return {shape.taps * shape.group_inputs, shape.outputs / shape.groups};
 }
@@ -87,19 +90,22 @@ RowTable GemmConvolver::Windows(const float* input, int64_t pixel, int64_t count
 
 void GemmConvolver::Convolve(Threads& threads, const float* input, const float* filter,
                              Interval pixels, const cpu::Destination& out) const {
-  ForEachBlock(threads, layout_, g_.groups, pixels.size(), [&](const Block& block) {
-    const int64_t group = block.product;
-    const int64_t channel = group * g_.group_outputs();
-    const int64_t first = block.first_row * out.stride + channel;
-    const RowTable windows =
-        Windows(input + group * g_.group_inputs(), pixels.begin + block.first_row, block.rows);
-    cpu::Multiply({.rows = windows.rows(), .run = run_, .run_starts = run_starts_},
-                  {.data = filter + group * layout_.size(), .panels = block.panels},
-                  {.data = out.data + first,
-                   .stride = out.stride,
-                   .bias = OffsetIfAny(out.bias, channel),
-                   .residual = OffsetIfAny(out.residual, first),
-                   .activation = out.activation});
+  // Narrow groups share cache lines, so a block of pixels goes through many of them at a time.
+  const int64_t together = std::clamp<int64_t>(kGroupedFloats / layout_.size(), 1, g_.groups);
+  const int64_t products = DivideUp(g_.groups, together);
+  ForEachBlock(threads, layout_, products, pixels.size(), [&](const Block& block) {
+    const Interval groups =
+        Interval{block.product * together, (block.product + 1) * together}.Clip(g_.groups);
+    RowTable windows = Windows(input + groups.begin * g_.group_inputs(),
+                               pixels.begin + block.first_row, block.rows);
+    for (int64_t group = groups.begin; group < groups.end; ++group) {
+      if (group > groups.begin) windows.Advance(g_.group_inputs());
+      const int64_t channel = group * g_.group_outputs();
+      cpu::Destination part = out.From(block.first_row * out.stride + channel);
+      part.bias = OffsetIfAny(out.bias, channel);
+      cpu::Multiply({.rows = windows.rows(), .run = run_, .run_starts = run_starts_},
+                    {.data = filter + group * layout_.size(), .panels = block.panels}, part);
+    }
   });
 }
 

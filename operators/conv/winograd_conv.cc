@@ -122,7 +122,8 @@ int64_t TileStride(int64_t channels) { return kWinogradPositions * channels + 16
 // each block, which then needs more tiles to pay for that.
 int64_t TilesPerBlock(const PanelLayout& layout) {
   constexpr int64_t kCachedFloats = 96 << 10;
-  return kWinogradPositions * layout.size() <= kCachedFloats ? 12 : 24;
+  const int64_t rows = layout.panels().front().tile_rows;
+  return kWinogradPositions * layout.size() <= kCachedFloats ? DivideUp(12, rows) * rows : 24;
 }
 
 void EmitWinograd(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands) {
@@ -138,6 +139,7 @@ void EmitWinograd(Emitter& emit, const ConvGeometry& g, const ConvOperands& oper
                             const float* bias, const float* residual, const float* zeros,
                             float* scratch, float* output) {
     const auto run_block = [&](int64_t first, int64_t tiles, float* patches, float* products) {
+      [[maybe_unused]] const cpu::DenormalsAsZero flush;
       for (int64_t t = 0; t < tiles; ++t) {
         cpu::WinogradInput(tiling.Patch(first + t, input, zeros), g.in.channels,
                            patches + t * in_stride);

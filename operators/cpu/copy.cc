@@ -103,9 +103,11 @@ void Transpose(const float* from, int64_t from_stride, float* to, int64_t to_str
     kByRows[rows - 2](from, to, to_stride, columns);
 #if HWY_TARGET != HWY_SCALAR
   } else if (rows >= 4 && columns >= 4) {
-    (columns >= 8 ? TransposeBlocks<Half>
-                  : TransposeBlocks<hn::FixedTag<float, 4>>)(from, from_stride, to, to_stride, rows,
-                                                             columns);
+    using Quarter = hn::FixedTag<float, 4>;
+    const bool is_wide = columns >= int64_t{hn::MaxLanes(Half())};
+    // NOLINTNEXTLINE(misc-redundant-expression): the two are alike where vectors are narrow
+    const auto transpose = is_wide ? TransposeBlocks<Half> : TransposeBlocks<Quarter>;
+    transpose(from, from_stride, to, to_stride, rows, columns);
 #endif
   } else {
     for (int64_t r = 0; r < rows; ++r) {

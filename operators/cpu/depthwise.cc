@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "operators/cpu/denormals.h"
 #include "operators/cpu/elementwise.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -155,6 +156,7 @@ namespace skiff::ops::cpu {
 HWY_EXPORT(DepthwiseRows);
 
 void DepthwiseRows(const DepthwiseSource& source, const Destination& out) {
+  [[maybe_unused]] const DenormalsAsZero flush;
   HWY_DYNAMIC_DISPATCH(DepthwiseRows)(source, out);
 }
 

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "operators/common/arithmetic.h"
+#include "operators/cpu/denormals.h"
 #include "operators/cpu/elementwise.h"
 #include "operators/cpu/prefetch.h"
 
@@ -22,6 +23,9 @@ namespace {
 constexpr int kMostVectors = kRegisters == 32 ? 4 : 3;
 static_assert(int64_t{kMostVectors} * kLanes <= kWidestPanel);
 constexpr int TileRows(int vectors) { return std::min(8, kRegisters * 3 / 4 / vectors); }
+
+// So much of a panel stays in a small L2 cache, beside the rows and the piece that comes next.
+constexpr int64_t kPieceFloats = 32 << 10;
 
 // Only the first tile to use a panel would read it from beyond the L2 cache, faster than that can
 // deliver. So the tiles of the panel before ask for it, a few bytes with each step of their depth.
@@ -133,11 +137,10 @@ void MultiplyPanel(const LeftMatrix& left, const RightMatrix& right, const Panel
   const int64_t rows = std::ssize(left.rows);
   if (rows == 0) return;
   const int64_t tiles = DivideUp(rows, kRows);
-  const int64_t depth = left.run * std::ssize(left.run_starts);
   const float* packed = right.data + panel.offset;
   PanelWork work{left, packed, panel, bias.data(), out, {std::bit_cast<uintptr_t>(packed), 0}};
   if (!right.is_cached) {
-    work.lookahead = {std::bit_cast<uintptr_t>(packed + depth * panel.width()),
+    work.lookahead = {std::bit_cast<uintptr_t>(packed + left.depth() * panel.width()),
                       static_cast<uintptr_t>(DivideUp(sizeof(bias), tiles))};
   }
 
@@ -173,6 +176,39 @@ void MultiplyAnyPanel(const LeftMatrix& left, const RightMatrix& right, const Pa
   }
 }
 
+// Calls `function(piece)` with matrices that lie side by side in `left`, of at most `most` columns.
+template <typename Function>
+void ForEachPieceOfDepth(const LeftMatrix& left, int64_t most, Function function) {
+  if (left.run > most) {
+    const int64_t size = DivideUp(left.run, DivideUp(left.run, most));
+    for (const int64_t start : left.run_starts) {
+      for (int64_t k = 0; k < left.run; k += size)
+        function({left.rows, std::min(size, left.run - k), std::array{start + k}});
+    }
+    return;
+  }
+  const size_t runs = left.run_starts.size();
+  const auto size = static_cast<size_t>(most / left.run);
+  for (size_t i = 0; i < runs; i += size)
+    function({left.rows, left.run, left.run_starts.subspan(i, std::min(size, runs - i))});
+}
+
+// A deep panel would leave the cache between one tile and the next, so it goes in pieces, each of
+// which adds to what the last one stored.
+void MultiplyDeepPanel(const LeftMatrix& left, const RightMatrix& right, Panel panel,
+                       const Destination& out) {
+  int64_t rest = left.depth();
+  Destination to{out.data, out.stride, out.bias, out.residual};
+  ForEachPieceOfDepth(left, kPieceFloats / panel.width(), [&](const LeftMatrix& piece) HWY_ATTR {
+    rest -= piece.depth();
+    if (rest == 0) to.activation = out.activation;
+    MultiplyAnyPanel(piece, right, panel, to);
+    panel.offset += piece.depth() * panel.width();
+    to.bias = nullptr;
+    to.residual = out.data;
+  });
+}
+
 }  // namespace
 
 std::vector<Panel> SplitIntoPanels(int64_t depth, int64_t columns) {
@@ -192,9 +228,9 @@ std::vector<Panel> SplitIntoPanels(int64_t depth, int64_t columns) {
       vectors = halves;
       lanes = kLanes / 2;
     }
-    const Panel& panel =
-        panels.emplace_back(Panel{first, offset, static_cast<int>(std::min(rest, vectors * lanes)),
-                                  static_cast<int>(vectors), lanes});
+    const Panel& panel = panels.emplace_back(
+        Panel{first, offset, static_cast<int>(std::min(rest, vectors * lanes)),
+              static_cast<int>(vectors), lanes, TileRows(static_cast<int>(vectors))});
     first += panel.columns;
     offset += depth * panel.width();
   }
@@ -203,7 +239,11 @@ std::vector<Panel> SplitIntoPanels(int64_t depth, int64_t columns) {
 
 void Multiply(const LeftMatrix& left, const RightMatrix& right, const Destination& out) {
   for (const Panel& panel : right.panels) {
-    MultiplyAnyPanel(left, right, panel, out);
+    if (left.depth() * panel.width() <= kPieceFloats) {
+      MultiplyAnyPanel(left, right, panel, out);
+    } else {
+      MultiplyDeepPanel(left, right, panel, out);
+    }
   }
   const int64_t first = right.panels.front().first;
   const int64_t columns = right.panels.back().first + right.panels.back().columns - first;
@@ -224,6 +264,7 @@ std::vector<Panel> SplitIntoPanels(int64_t depth, int64_t columns) {
 }
 
 void Multiply(const LeftMatrix& left, const RightMatrix& right, const Destination& out) {
+  [[maybe_unused]] const DenormalsAsZero flush;
   HWY_DYNAMIC_DISPATCH(Multiply)(left, right, out);
 }
 

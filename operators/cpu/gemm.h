@@ -17,6 +17,7 @@ struct Panel {
   int columns;
   int vectors;
   int lanes;
+  int tile_rows;  // a multiple of this wastes nothing
 
   int width() const { return vectors * lanes; }
 };
@@ -30,6 +31,8 @@ inline constexpr std::array<int64_t, 1> kOneRun = {0};
 
 // Rows anywhere in memory. Each is the runs of `run` floats at `run_starts` from its pointer.
 struct LeftMatrix {
+  int64_t depth() const { return run * std::ssize(run_starts); }
+
   std::span<const float* const> rows;
   int64_t run = 0;
   std::span<const int64_t> run_starts = kOneRun;

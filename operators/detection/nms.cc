@@ -55,7 +55,9 @@ template <typename T>
 void SuppressGreedily(const Nms& attrs, const Scene<T>& scene, int64_t label,
                       const std::vector<Candidate<T>>& ranked, std::vector<Detection<T>>& found) {
   Suppressor<T> suppressor(attrs.threshold, attrs.eta, attrs.normalized);
+  const int64_t first = std::ssize(found);
   for (const auto& [score, box] : ranked) {
+    if (std::ssize(found) - first == attrs.keep_top_k) break;  // No later one could outrank these.
     if (suppressor.Keeps(scene.BoxOf(label, box))) found.push_back({label, box, score});
   }
 }

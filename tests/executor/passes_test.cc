@@ -150,6 +150,11 @@ TEST_F(PassesTest, ResidualAndActivationFuseIntoEveryKindOfConvolution) {
   }
 }
 
+TEST_F(PassesTest, ADeepProductAppliesItsEpilogueOnce) {
+  const Variable product = MatMul(Input({11, 2100}), Weight({2100, 21}, -0.05, 0.05));
+  EXPECT_EQ(Optimized({Relu(Add(Add(product, Weight({21})), Input({11, 21})))}), "matmul_v2");
+}
+
 TEST_F(PassesTest, AFusedResidualMayTurnOutToBroadcast) {
   const Variable large = Input({2, 4, 5, 6});
   const Variable small = Input({2, 4, 1, 1});

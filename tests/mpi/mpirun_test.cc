@@ -35,8 +35,8 @@ class MpirunTest : public CliTest {
     const LoDTensor x = op_test::RandomTensor(DType::kFloat32, {43, 1, 6, 6});
     images.assign(x.data<float>().begin(), x.data<float>().end());
     Write("x.npy", Npy("<f4", "43, 1, 6, 6", Bytes(images)));
-    std::vector<int64_t> labels;
-    for (int64_t i = 0; i < 43; ++i) labels.push_back(i * i % 3);
+    std::vector<int64_t> labels(43);
+    for (int64_t i = 0; i < 43; ++i) labels[i] = i * i % 3;
     Write("label.npy", Npy("<i8", "43,", Bytes(labels)));
   }
 

@@ -1,3 +1,4 @@
+#include "skiff/executor.h"
 #include "skiff/layers.h"
 #include "tests/op_test/library_trial.h"
 #include "tests/operators/cases.h"
@@ -136,6 +137,30 @@ TEST(Conv2d, TakesAnyNumberOfChannels) {
   }
 }
 
+// Both a single run and a list of runs are longer than a piece of a panel.
+TEST(Conv2d, TakesADeepWindowInPieces) {
+  ExpectConv({.input = {1, 2101, 1, 11}, .filter = {17, 2101, 1, 1}, .bias = true});
+  ExpectConv({.input = {1, 240, 3, 5}, .filter = {17, 240, 3, 3}, .strides = {1, 2}, .bias = true});
+}
+
+TEST(Conv2d, TunedKernelsTakeDenormalsAsZeroOnX86) {
+#ifndef __SSE__
+  GTEST_SKIP();
+#endif
+  Program main;
+  Program startup;
+  Builder net(main, startup);
+  const Variable y = net.Append(
+      {"conv2d",
+       {{"Input", {net.Data("x", {1, 1, 1, 1})}}, {"Filter", {net.Data("w", {1, 1, 1, 1})}}}})[0];
+  const auto run = [&](const Options& options) {
+    const Feeds feeds = {{"x", Row({1e30})}, {"w", Row({1e-40})}};
+    return Elements(Executor(CPUPlace{}, options).Run(main, feeds, {y})[0])[0];
+  };
+  EXPECT_EQ(run({}), 0);
+  EXPECT_NEAR(run(Options::Reference()), 1e-10, 1e-14);  // so the mode was put back
+}
+
 TEST(Conv2d, TakesPixelCountsAroundATileAndABlock) {
   for (const int64_t width : {1, 5, 7, 9, 47, 48, 49, 97}) {
     ExpectConv({.input = {1, 3, 1, width}, .filter = {24, 3, 1, 3}, .paddings = {0, 0, 1, 1}});
@@ -153,6 +178,7 @@ TEST(Conv2d, StridesDilatesAndPadsEachSideOnItsOwn) {
 TEST(Conv2d, KeepsGroupsApart) {
   ExpectConv({.input = {2, 6, 5, 5}, .filter = {26, 3, 3, 3}, .groups = 2, .bias = true});
   ExpectConv({.input = {1, 128, 4, 4}, .filter = {128, 4, 3, 3}, .groups = 32});
+  ExpectConv({.input = {1, 92, 4, 4}, .filter = {69, 4, 3, 3}, .groups = 23, .bias = true});
   ExpectConv({.input = {1, 4, 5, 5}, .filter = {12, 1, 3, 3}, .groups = 4});
   ExpectConv({.input = {1, 12, 5, 5}, .filter = {4, 3, 1, 1}, .groups = 4});
 }

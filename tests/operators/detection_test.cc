@@ -169,6 +169,7 @@ TEST(MulticlassNms, SuppressesWithinEachClassAndImage) {
   };
   const Doubles best = {0, 0.75, 1, 0, 5, 1, 1, 1, 0, 0, 4, 1};
   expect_indices({{"keep_top_k", 2}}, {4, 3}, best);
+  expect_indices({{"keep_top_k", 1}, {"background_label", 1}}, {4}, {0, 0.75, 1, 0, 5, 1});
   expect_indices({{"nms_top_k", 2}}, {4, 3}, best);
   expect_indices({{"nms_top_k", 2}, {"nms_threshold", 0.7f}, {"nms_eta", 0.8f}}, {4, 3}, best);
   expect_indices({{"nms_top_k", 2}, {"nms_threshold", 0.65f}, {"normalized", false}}, {4, 3}, best);

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <fstream>
 #include <new>
+#include <utility>
 
 #include "tests/embed/network.h"
 
@@ -21,14 +22,14 @@ namespace {
 int64_t allocations_left = -1;  // before the one that fails
 
 void* Allocate(size_t bytes) noexcept {
-  if (allocations_left >= 0 && allocations_left-- == 0) return nullptr;
+  if (std::exchange(allocations_left, std::max<int64_t>(allocations_left - 1, -1)) == 0)
+    return nullptr;
   return std::malloc(std::max<size_t>(bytes, 1));
 }
 
 }  // namespace
 
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name, misc-new-delete-overloads,
-// cert-*)
+// NOLINTBEGIN(*-parameter-name, misc-new-delete-overloads, cert-*)
 [[gnu::noinline]] void* operator new(size_t bytes) {
   void* memory = Allocate(bytes);
   return memory != nullptr ? memory : throw std::bad_alloc();
@@ -36,7 +37,7 @@ void* Allocate(size_t bytes) noexcept {
 void* operator new(size_t bytes, const std::nothrow_t& /*tag*/) noexcept { return Allocate(bytes); }
 [[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory, size_t /*bytes*/) noexcept { operator delete(memory); }
-// NOLINTEND(readability-inconsistent-declaration-parameter-name, misc-new-delete-overloads, cert-*)
+// NOLINTEND(*-parameter-name, misc-new-delete-overloads, cert-*)
 
 namespace skiff {
 namespace {

@@ -24,6 +24,7 @@ TEST_F(LimitsTest, ASmallProgramCannotAskForGigabytes) {
 
 TEST_F(LimitsTest, ManyTensorsCountTogether) {
   std::vector<Variable> parts;
+  parts.reserve(100);
   for (int i = 0; i < 100; ++i)
     parts.push_back(layers::FillConstant(net, {1 << 22}, static_cast<float>(i)));
   EXPECT_TRUE(Throws(ErrorKind::kMemory, "more are needed", [&] { Run(layers::Sum(parts)); }));

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "loading.h"
+#include "skiff/error.h"
 #include "skiff/trainer.h"
 #include "train/data_set.h"
 #include "train/loss_log.h"

@@ -160,5 +160,10 @@ add_subdirectory(cuda)
 set(disabled_targets HWY_SSSE3 HWY_AVX3_DL HWY_SVE HWY_SVE2 HWY_SVE_256 HWY_SVE2_128 HWY_RVV)
 list(JOIN disabled_targets "|" disabled_targets)
 set(SKIFF_HIGHWAY_DEFINITIONS "HWY_DISABLED_TARGETS=(${disabled_targets})")
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  # Every such CPU has NEON. To dispatch at run time, Highway would give its vectors a target
+  # attribute, which GCC then refuses to inline into std::array. The second name switches that off.
+  list(APPEND SKIFF_HIGHWAY_DEFINITIONS HWY_COMPILE_ONLY_STATIC TOOLCHAIN_MISS_SYS_AUXV_H)
+endif()
 target_compile_definitions(skiff_operators PRIVATE ${SKIFF_HIGHWAY_DEFINITIONS})
 set(SKIFF_HIGHWAY_DEFINITIONS ${SKIFF_HIGHWAY_DEFINITIONS} PARENT_SCOPE)

@@ -61,7 +61,7 @@ def measure(train_step: Path, work: Path, network: Network, rounds: int) -> list
 
     gradient_bytes = sum(file.stat().st_size for file in work.glob("*.[wb]_0"))
     alone = statistics.median(times["one process"])
-    # With its packing and waiting. Noise can make that seem faster than one process, which it is not.
+    # With its packing and waiting. Only noise can make that faster than one process.
     shared = max(alone, statistics.median(times["two ranks, a batch each"]))
     steps = [project(shared, gradient_bytes, *link) for link in LINKS.values()]
     cells = [f"{milliseconds([step])} ms, {MACHINES * alone / step:.0f}×" for step in steps]

@@ -47,6 +47,21 @@ const Json::array_t& ListIn(const Json& json, const char* key) {
   return json.contains(key) ? ListOf(json[key]) : kNone;
 }
 
+// The library would cast a fraction, or a number that is too large.
+int64_t ReadInteger(const Json& json) {
+  if (json.is_number_float() || (json.is_number_unsigned() && json.get<uint64_t>() > INT64_MAX)) {
+    Fail(ErrorKind::kFormat, "it is a damaged program of Paddle 3: {} is no integer of 64 bits",
+         json.dump());
+  }
+  return json.get<int64_t>();
+}
+
+Dims ReadIntegers(const Json& json) {
+  Dims integers;
+  for (const Json& item : ListOf(json)) integers.push_back(ReadInteger(item));
+  return integers;
+}
+
 VarDesc ReadType(const Json& type) {
   VarDesc var;
   const std::string& kind = KindOf(type);
@@ -55,13 +70,13 @@ VarDesc ReadType(const Json& type) {
   const auto* element =
       std::ranges::find(kElementTypes, KindOf(fields.at(0)), &ElementType::as_type);
   if (element != kElementTypes.end()) var.dtype = static_cast<DType>(element->number);
-  var.dims = fields.at(1).get<Dims>();
+  var.dims = ReadIntegers(fields.at(1));
   if (kind != "0.t_dtensor") var.kind = VarKind::kTensorArray;
   return var;
 }
 
 Value ReadValue(const Json& json, const char* id_key) {
-  Value value{json.at(id_key).get<int64_t>()};
+  Value value{ReadInteger(json.at(id_key))};
   const Json& type = json.at("TT");
   if (KindOf(type) != "0.t_vec") {
     value.items.push_back(ReadType(type));
@@ -84,14 +99,14 @@ std::optional<Attribute> ReadItem(const Json& attribute) {
   const std::string& kind = KindOf(attribute);
   if (kind == "0.a_f32" || kind == "0.a_f64") return ReadReal(attribute);
   if (kind == "0.a_i32" || kind == "0.a_i64" || kind == "0.a_index")
-    return attribute.at("D").get<int64_t>();
+    return ReadInteger(attribute.at("D"));
   if (kind == "0.a_bool") return attribute.at("D").get<bool>();
   if (kind == "0.a_str") return attribute.at("D").get<std::string>();
-  if (kind == "1.a_intarray") return attribute.at("D").get<Dims>();
+  if (kind == "1.a_intarray") return ReadIntegers(attribute.at("D"));
   if (kind == "1.a_scalar") {
     const Json& number = attribute.at("D").at(1);
     if (number.is_boolean()) return number.get<bool>();
-    return number.is_number_integer() ? Attribute(number.get<int64_t>()) : number.get<double>();
+    return number.is_number_integer() ? Attribute(ReadInteger(number)) : number.get<double>();
   }
   if (kind != "1.a_dtype") return std::nullopt;
   const auto name = attribute.at("D").get<std::string>();
@@ -145,8 +160,7 @@ Block ReadOnlyBlock(const Json& region, int depth);
 Op ReadOp(const Json& json, int depth) {
   if (KindOf(json) == "p") return ReadWeight(json);
   Op op{FullName(KindOf(json))};
-  for (const Json& operand : ListIn(json, "I"))
-    op.operands.push_back(operand.at("%").get<int64_t>());
+  for (const Json& operand : ListIn(json, "I")) op.operands.push_back(ReadInteger(operand.at("%")));
   for (const Json& result : ListIn(json, "O")) op.results.push_back(ReadValue(result, "%"));
   for (const Json& attribute : ListIn(json, "A")) {
     if (std::optional<Attribute> value = ReadAttribute(attribute.at("AT")))

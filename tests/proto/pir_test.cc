@@ -76,6 +76,13 @@ Names TypesOf(const Program& program) {
   return types;
 }
 
+TEST(Pir, AnExtentMustBeAnInteger) {
+  for (const char* dims : {"[2.5]", "[1e66]", "[9223372036854775808]"}) {
+    const std::string json = Json({Op("1.relu", {1}, {2}, {}, Type("f32", dims))}, 2);
+    EXPECT_TRUE(Throws(ErrorKind::kFormat, "is no integer", [&] { ParseProgram(json); })) << dims;
+  }
+}
+
 TEST(Pir, ConstantOperandsBecomeAttributesAndWeightsKeepTheirNames) {
   const std::string json = Json(
       {R"({"#":"p","A":[0,1,1,"w"],"O":{"%":2,"TT":)" + Type("f32", "[2]") + R"(},"OA":[1,1,0]})",

@@ -51,7 +51,8 @@ void Serve(const fs::path& folder, const Place& place, bool allow_tf32) {
   std::ifstream text = Open(folder / "program.pbtxt");
   Program program = ParseProgram(std::string(std::istreambuf_iterator<char>(text), {}));
   std::vector<std::string> fetches = {"out"};
-  if (fs::exists(folder / "cotangent")) fetches = Differentiate(program, std::ifstream(folder / "wanted"));
+  if (fs::exists(folder / "cotangent"))
+    fetches = Differentiate(program, std::ifstream(folder / "wanted"));
   Scope weights;
   for (const VarDesc& var : program.Weights()) weights.Set(var.name, Read(folder, var));
   Feeds feeds;
@@ -59,10 +60,11 @@ void Serve(const fs::path& folder, const Place& place, bool allow_tf32) {
     // The integers are counts of boxes, which the planner reads on the host.
     feeds[var.name] = CopyTo(var.dtype == DType::kFloat32 ? place : CPUPlace{}, Read(folder, var));
   }
-  const Model model(program, weights,
-                    {.place = place,
-                     .fetches = fetches,
-                     .execution = {.threads = 1, .device_outputs = true, .allow_tf32 = allow_tf32}});
+  const Model model(
+      program, weights,
+      {.place = place,
+       .fetches = fetches,
+       .execution = {.threads = 1, .device_outputs = true, .allow_tf32 = allow_tf32}});
 
   const LoDTensor result = model.Run(feeds)[0].ToHost();
   std::ofstream(folder / "result", std::ios::binary)

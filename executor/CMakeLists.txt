@@ -32,6 +32,7 @@ skiff_add_layer(skiff_executor
   passes/fold_affine.cc
   passes/fuse.cc
   passes/invariants.cc
+  passes/lines.cc
   passes/optimize.cc
   passes/product.cc
   passes/simplify.cc

@@ -29,6 +29,8 @@ struct Value {
   std::optional<LoDTensor> resident{};
   // A feed of a region that changes from one turn of a loop to the next.
   bool varies = false;
+  // An image that a pass has turned to NHWC.
+  bool channels_last = false;
 };
 
 struct Graph;

@@ -65,6 +65,7 @@ skiff_add_layer(skiff_operators
   grid/gpu_sampler.cc
   grid/grid_sampler.cc
   image/fast_pool.cc
+  image/fused_lines.cc
   image/interpolate.cc
   image/pool.cc
   image/pool3d.cc

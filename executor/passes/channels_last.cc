@@ -46,7 +46,14 @@ class Converter {
   }
 
  private:
-  ValueId NewTwin(ValueId id) { return graph_.Add({graph_.values[id].name + "@NHWC"}); }
+  ValueId NewTwin(ValueId id) {
+    Value twin{.name = graph_.values[id].name + "@NHWC", .channels_last = true};
+    if (const auto& meta = graph_.values[id].meta; meta && meta->rank() == kImageRank) {
+      const Shape& shape = meta->shape;
+      twin.meta = {meta->dtype, {shape[0], shape[2], shape[3], shape[1]}, meta->lod};
+    }
+    return graph_.Add(std::move(twin));
+  }
 
   Node Unary(std::string_view type, std::any attrs, ValueId input, ValueId output) const {
     Node node(BuiltinOps().Get(type), std::move(attrs), index_);

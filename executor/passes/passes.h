@@ -44,4 +44,8 @@ void PackWeights(Graph& graph);
 // must be packed.
 void MergeIntoDepthwise(Graph& graph);
 
+// Merges arithmetic, activations, nearest upsampling and concatenation of channels-last images,
+// wherever one alone reads another's result.
+void FuseLines(Graph& graph);
+
 }  // namespace skiff

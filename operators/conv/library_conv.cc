@@ -108,8 +108,8 @@ bool TryLibraryConv(Emitter& emit, Pass pass, const ConvGeometry& g, Operand a, 
   a = EmitAligned(emit, a);
   b = EmitAligned(emit, b);
 
-  emit.OnStream([step = LibraryStep(emit, call), first = a.address, second = b.address,
-                 to = out.address](const Frame& frame) { step(frame, first, second, to); });
+  emit.RawStep([step = LibraryStep(emit, call), first = a.address, second = b.address,
+                to = out.address](const Frame& frame) { step(frame, first, second, to); });
 
   if (reframes && pass == Pass::kBackwardData) {
     emit.Map(kFloats, result.numel(), ReframeBody{framed.in, g.in, -top, -left}, out, result);

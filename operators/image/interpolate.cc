@@ -1,11 +1,11 @@
 // nearest_interp, linear_interp, bilinear_interp, trilinear_interp, bicubic_interp, and the v2 of
 // each. All of them resample one axis at a time.
 
+#include "operators/image/interpolate.h"
+
 #include <algorithm>
 #include <cmath>
 #include <utility>
-
-#include "operators/rearrange/resample.h"
 
 namespace skiff::ops {
 namespace {
@@ -208,6 +208,15 @@ void DefineInterpolation(OpRegistry& ops, const Kind& kind, bool is_v2) {
 }
 
 }  // namespace
+
+bool IsNearest(const std::any& attrs) {
+  const auto* interpolate = std::any_cast<Interpolate>(&attrs);
+  return interpolate != nullptr && interpolate->method == Method::kNearest;
+}
+
+Resampling<Picks> NearestPicks(const std::any& attrs, const OpContext& ctx) {
+  return Describe<NearestAlong>(std::any_cast<const Interpolate&>(attrs), ctx);
+}
 
 void RegisterInterpolation(OpRegistry& ops) {
   using enum Method;

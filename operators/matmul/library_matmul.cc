@@ -63,8 +63,8 @@ bool TryLibraryMatMul(Emitter& emit, MatMulBody body, const MatMulOperands& oper
   const auto advance = [bytes = SizeOf(operands.out.dtype)](Address start, int64_t elements) {
     return Address{start.buffer, start.offset + elements * bytes};
   };
-  emit.OnStream([=, step = LibraryStep(emit, call), x = operands.x.address, y = operands.y.address,
-                 out = operands.out.address](const Frame& frame) {
+  emit.RawStep([=, step = LibraryStep(emit, call), x = operands.x.address, y = operands.y.address,
+                out = operands.out.address](const Frame& frame) {
     for (int64_t i = 0; i < split.calls; ++i) {
       const int64_t start = split.StartOf(i);
       const Walk::Offsets matrix = body.batch.At(start);

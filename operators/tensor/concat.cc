@@ -1,3 +1,5 @@
+#include "operators/tensor/concat.h"
+
 #include <algorithm>
 #include <array>
 
@@ -8,10 +10,6 @@
 
 namespace skiff::ops {
 namespace {
-
-struct Concat {
-  int64_t axis;
-};
 
 std::optional<int> AxisOf(const Concat& attrs, const OpContext& ctx) {
   return AxisFrom(ctx, "AxisTensor", attrs.axis, ctx.In("X").rank());

@@ -28,8 +28,8 @@ void EmitCollective(const Collective& attrs, Emitter& emit) {
     return;
   }
   emit.AllowOverwrite(out, x);
-  emit.OnStream([attrs, group, from = x.address, to = out.address, count = out.numel(),
-                 dtype = out.dtype](const Frame& frame) {
+  emit.RawStep([attrs, group, from = x.address, to = out.address, count = out.numel(),
+                dtype = out.dtype](const Frame& frame) {
     void* data = frame.Pointer<void>(to);
     if (data != frame.Pointer<void>(from)) CopyWithin(frame, to, from, count * SizeOf(dtype));
     const Group::Buffer buffer{data, count, dtype,

@@ -177,15 +177,53 @@ TEST_F(PassesTest, ChannelsStayLastBetweenConvolutions) {
   const Variable joined = Concat({ResizeNearest(coarse, 2), PixelShuffle(coarse, 2), x}, 1);
   const Variable y = Pointwise(Relu(FixedNorm(joined, 27)), 27, 5);
   EXPECT_EQ(Optimized({y}),
-            "transpose2 conv2d pool2d nearest_interp_v2 pixel_shuffle concat batch_norm relu "
-            "conv2d transpose2");
+            "transpose2 conv2d pool2d pixel_shuffle fused_lines batch_norm relu conv2d transpose2");
+}
+
+TEST_F(PassesTest, APyramidIsScaledSummedAndJoinedByLines) {
+  const Variable fine = Pointwise(Input({2, 3, 12, 20}), 3, 19);
+  const Variable coarse = Pointwise(Input({2, 3, 3, 5}), 3, 19);
+  const Variable gated = Multiply(fine, Pointwise(Input({2, 3, 1, 1}), 3, 19));
+  const Variable sum = Relu(Add(gated, ResizeNearest(coarse, 4)));
+  const Variable up = ResizeNearest(Swish(ResizeNearest(coarse, 2)), 2);
+  EXPECT_EQ(Optimized({Concat({up, sum, fine}, 1)}),
+            "transpose2 conv2d transpose2 conv2d transpose2 conv2d fused_lines transpose2");
+  // What is read twice is computed once, and what is not joined along the channels stays apart.
+  EXPECT_EQ(Optimized({Concat({sum, Divide(sum, Sigmoid(up))}, 3)}),
+            "transpose2 conv2d transpose2 conv2d transpose2 conv2d fused_lines fused_lines concat "
+            "transpose2");
+}
+
+TEST_F(PassesTest, FusedLinesBroadcastAlongEveryAxis) {
+  const Dims whole = {2, 5, 3, 7};
+  for (size_t ones = 0; ones < 16; ++ones) {
+    Dims dims = whole;
+    for (size_t axis = 0; axis < 4; ++axis) dims[axis] = (ones >> axis & 1) != 0 ? 1 : whole[axis];
+    const Variable x = Pointwise(Input(whole), 5, 5);
+    const Variable part = Pool2d(Pointwise(Input(dims), dims[1], dims[1]), {.ksize = {1, 1}});
+    const std::string types = Optimized({Subtract(Relu(part), Multiply(x, part))});
+    EXPECT_TRUE(types.ends_with("pool2d fused_lines transpose2")) << types;
+  }
+}
+
+TEST_F(PassesTest, FusedLinesOverwriteNoLineThatIsStillToBeRead) {
+  const Variable x = Pointwise(Input({2, 3, 8, 8}), 3, 4);
+  // Line 3 of the sum needs line 2 of x.
+  const Variable y = Add(x, ResizeNearest(ResizeNearest(x, 0.375f), 2.7f));
+  EXPECT_EQ(Optimized({y}), "transpose2 conv2d fused_lines transpose2");
+}
+
+TEST_F(PassesTest, ALongChainIsFusedInPieces) {
+  const Variable x = Pointwise(Input({1, 3, 4, 5}), 3, 6);
+  Variable y = x;
+  for (int i = 0; i < 20; ++i) y = Subtract(x, y);
+  EXPECT_EQ(Optimized({y}), "transpose2 conv2d fused_lines fused_lines transpose2");
 }
 
 TEST_F(PassesTest, OperandsOfLowerRankFollowTheLayout) {
   const Variable x = Pointwise(Input({2, 3, 4, 5}), 3, 6);
   EXPECT_EQ(Optimized({Subtract(Input({4, 5}), Multiply(x, Input({2, 6}), 0))}),
-            "transpose2 conv2d unsqueeze2 transpose2 elementwise_mul unsqueeze2 transpose2 "
-            "elementwise_sub transpose2");
+            "transpose2 conv2d unsqueeze2 transpose2 unsqueeze2 transpose2 fused_lines transpose2");
 }
 
 TEST_F(PassesTest, AProgramsOwnTranspositionsMergeWithTheLayouts) {
@@ -274,8 +312,7 @@ TEST_F(PassesTest, AFactorThatWouldOverflowTheWeightsIsNotFolded) {
   const Variable x = Scale(Input({1, 2, 3, 3}), 1e-35f);
   const Variable y =
       Multiply(Conv2d(x, Weight({2, 2, 1, 1}, 1e19, 2e19)), Weight({2}, 1e20, 2e20), 1);
-  EXPECT_EQ(Optimized({Scale(y, 1e-4f)}),
-            "scale transpose2 conv2d elementwise_mul scale transpose2");
+  EXPECT_EQ(Optimized({Scale(y, 1e-4f)}), "scale transpose2 conv2d fused_lines transpose2");
 }
 
 TEST_F(PassesTest, FoldingHidesNoErrorBehindAnUnknownRank) {

@@ -120,9 +120,10 @@ class Emitter : public OpContext {
     AddStep(Bind(std::move(function), Type<T>(operands)...));
   }
 
-  // Internal: what the plan is for, and a step that may queue work of a library on `frame.stream`.
+  // Internal: what the plan is for, and a step that finds its own operands. It may queue work of a
+  // library on `frame.stream`.
   const DeviceTarget& target() const { return target_; }
-  void OnStream(Step step) { AddStep(std::move(step)); }
+  void RawStep(Step step) { AddStep(std::move(step)); }
 
   // Memory for this operator alone, unset at the start of each run.
   virtual Operand Scratch(DType dtype, const Dims& dims) = 0;

@@ -1,0 +1,209 @@
+#include "operators/image/fused_lines.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+#include <variant>
+
+#include "framework/memory_meter.h"
+#include "framework/schema.h"
+#include "operators/common/arithmetic.h"
+#include "operators/common/image.h"
+#include "operators/cpu/copy.h"
+#include "operators/cpu/elementwise.h"
+#include "operators/elementwise/activation.h"
+#include "operators/elementwise/binary.h"
+#include "operators/image/interpolate.h"
+#include "operators/tensor/concat.h"
+
+namespace skiff::ops {
+namespace {
+
+using Member = FusedLines::Member;
+
+// Applies the members' own rules in order, calls `visit(member, inputs, result)` for each, and
+// returns the last result.
+template <typename Visit>
+Operand InferMembers(const FusedLines& tree, const OpContext& ctx, Visit visit) {
+  auto leaf = ctx.InList("X").begin();
+  std::vector<Operand> stack;
+  for (const Member& member : tree.members) {
+    Operands inputs;
+    if (member.def == nullptr) {
+      stack.push_back(*leaf++);
+    } else {
+      inputs.resize(member.def->inputs.size());
+      const bool is_list = member.def->inputs[0].list;
+      for (size_t i = 0; i < member.operands; ++i)
+        inputs[is_list ? 0 : i].push_back(std::move(stack[stack.size() - member.operands + i]));
+      stack.resize(stack.size() - member.operands);
+      stack.push_back(
+          {InferOutputs(*member.def, member.attrs, inputs, ctx.paddle_version()).at(0).at(0)});
+      stack.back().present = true;
+    }
+    visit(member, inputs, stack.back());
+  }
+  return stack.back();
+}
+
+void InferFusedLines(const FusedLines& tree, InferContext& ctx) {
+  ctx.Output("Out", InferMembers(tree, ctx, [](const auto&... /*unused*/) {}));
+}
+
+// A member whose extents are known. A leaf is the address of its elements.
+struct Part {
+  std::variant<Address, BinaryOp, Activation, Resampling<Picks>, Concat> work;
+  Image image;
+  std::vector<size_t> operands{};
+  int64_t buffer = 0;  // where its line is kept, in a worker's scratch
+
+  int64_t line_size() const { return image.width * image.channels; }
+};
+
+// One worker's pass over some lines of the output.
+class LineMaker {
+ public:
+  LineMaker(std::span<const Part> parts, const Frame& frame, float* scratch)
+      : parts_(parts), frame_(frame), scratch_(scratch) {
+    held_.fill(-1);
+  }
+
+  void Make(const Part& part, int64_t n, int64_t y, float* to) {
+    const Image& image = part.image;
+    if (const auto* op = std::get_if<BinaryOp>(&part.work)) {
+      Combine(*op, part, n, y, to);
+    } else if (const auto* activation = std::get_if<Activation>(&part.work)) {
+      cpu::Activate(*activation, Line(part.operands[0], n, y), to, part.line_size());
+    } else if (const auto* picks = std::get_if<Resampling<Picks>>(&part.work)) {
+      cpu::GatherRows(Line(part.operands[0], n, picks->lines.sources[y]), picks->columns.sources,
+                      to, image.channels);
+    } else {
+      for (const size_t operand : part.operands) {
+        const int64_t channels = parts_[operand].image.channels;
+        if (channels == 0) continue;
+        cpu::CopyRows(Line(operand, n, y), channels, to, image.channels, image.width, channels);
+        to += channels;
+      }
+    }
+  }
+
+ private:
+  // An extent of 1 broadcasts. Each part keeps its last line, which upsampling asks for again.
+  const float* Line(size_t index, int64_t n, int64_t y) {
+    const Part& part = parts_[index];
+    n = std::min(n, part.image.batch - 1);
+    y = std::min(y, part.image.height - 1);
+    if (const auto* leaf = std::get_if<Address>(&part.work))
+      return frame_.Pointer<float>(*leaf) + part.image.Offset(n, 0, y, 0);
+    const auto* picks = std::get_if<Resampling<Picks>>(&part.work);
+    const int64_t key = (picks != nullptr ? picks->lines.sources[y] : y) * part.image.batch + n;
+    if (std::exchange(held_[index], key) != key) Make(part, n, y, scratch_ + part.buffer);
+    return scratch_ + part.buffer;
+  }
+
+  void Combine(BinaryOp op, const Part& part, int64_t n, int64_t y, float* to) {
+    // The line is one long row, unless an operand repeats along just one of its two axes.
+    const bool is_flat = std::ranges::all_of(part.operands, [&](size_t operand) {
+      return parts_[operand].line_size() == 1 || parts_[operand].line_size() == part.line_size();
+    });
+    const auto rows_of = [&](size_t operand) -> cpu::Rows {
+      const Image& image = parts_[operand].image;
+      return {Line(operand, n, y), image.width == 1 ? 0 : image.channels,
+              (is_flat ? parts_[operand].line_size() : image.channels) == 1};
+    };
+    const int64_t rows = is_flat ? 1 : part.image.width;
+    cpu::Combine(op, rows_of(part.operands[0]), rows_of(part.operands[1]), to, rows,
+                 part.line_size() / rows);
+  }
+
+  std::span<const Part> parts_;
+  const Frame& frame_;
+  float* scratch_;
+  std::array<int64_t, FusedLines::kMostMembers> held_{};
+};
+
+std::vector<Part> PartsOf(const FusedLines& tree, const OpContext& ctx) {
+  std::vector<Part> parts;
+  std::vector<size_t> stack;
+  InferMembers(tree, ctx, [&](const Member& member, const Operands& inputs, const Operand& result) {
+    if (member.def != nullptr) MemoryMeter::RequireRoom(result);
+    Part& part = parts.emplace_back(
+        Part{result.address,
+             {result.size(0), result.size(3), result.size(1), result.size(2), Layout::kNHWC},
+             {stack.end() - static_cast<int64_t>(member.operands), stack.end()}});
+    stack.resize(stack.size() - member.operands);
+    stack.push_back(parts.size() - 1);
+    if (const auto* binary = std::any_cast<Binary>(&member.attrs)) {
+      part.work = binary->op;
+    } else if (const std::optional<Activation> activation = AsActivation(member.attrs)) {
+      part.work = *activation;
+    } else if (IsNearest(member.attrs)) {
+      part.work = NearestPicks(member.attrs, {*member.def, inputs, ctx.paddle_version()});
+    } else if (member.def != nullptr) {
+      part.work = Concat{};
+    }
+  });
+  return parts;
+}
+
+void EmitFusedLines(const FusedLines& tree, Emitter& emit) {
+  const Operand& out = emit.Out("Out");
+  std::vector<Part> parts = PartsOf(tree, emit);
+  constexpr int64_t kCacheLine = 16;
+  int64_t floats = 0;
+  for (Part& part : std::span(parts).first(parts.size() - 1)) {
+    if (std::holds_alternative<Address>(part.work)) continue;
+    part.buffer = floats;
+    floats += DivideUp(part.line_size(), kCacheLine) * kCacheLine;
+  }
+
+  // A line of the output may replace that of a leaf which is read at no other line.
+  const auto reads_other_lines = [&](const Part& part) {
+    if (!std::holds_alternative<Resampling<Picks>>(part.work)) return false;
+    const Image& source = parts[part.operands[0]].image;
+    return source.height * source.width >= out.size(1) * out.size(2);
+  };
+  if (std::ranges::none_of(parts, reads_other_lines)) {
+    for (const Operand& leaf : emit.InList("X")) {
+      if (leaf.shape == out.shape) emit.AllowOverwrite(out, leaf);
+    }
+  }
+
+  const Address scratch = emit.Scratch(DType::kFloat32, {emit.workers(), floats}).address;
+  emit.RawStep([=, parts = std::move(parts), to = out.address](const Frame& frame) {
+    const Part& root = parts.back();
+    const auto make_lines = [&](int64_t begin, int64_t end, int worker) {
+      LineMaker maker(parts, frame, frame.Pointer<float>(scratch) + worker * floats);
+      for (int64_t i = begin; i < end; ++i) {
+        maker.Make(root, i / root.image.height, i % root.image.height,
+                   frame.Pointer<float>(to) + i * root.line_size());
+      }
+    };
+    frame.threads.ParallelFor(root.image.batch * root.image.height,
+                              DivideUp(root.line_size() + floats, 4), make_lines);
+  });
+}
+
+}  // namespace
+
+bool WorksByLines(const std::any& attrs) {
+  if (const auto* binary = std::any_cast<Binary>(&attrs)) return binary->op <= BinaryOp::kDivide;
+  if (const auto* concat = std::any_cast<Concat>(&attrs)) return concat->axis == 3;
+  return IsNearest(attrs) || AsActivation(attrs).has_value();
+}
+
+const OpDef& FusedLinesOp() {
+  static const OpRegistry kRegistry = [] {
+    OpRegistry ops;
+    ops.Define<FusedLines>("fused_lines", "")
+        .Types(Types<float>{})
+        .In("X", {.rank = 4, .list = true})
+        .Out("Out")
+        .Infer(InferFusedLines)
+        .Kernel(EmitFusedLines);
+    return ops;
+  }();
+  return kRegistry.Get("fused_lines");
+}
+
+}  // namespace skiff::ops

@@ -1,0 +1,34 @@
+// Scaling, adding, upsampling and joining images do so little with each element that they wait for
+// memory. `fused_lines` computes a tree of such operators one line of pixels at a time, so that
+// only its leaves and its root pass through memory. Only the passes make one.
+
+#pragma once
+
+#include <any>
+#include <cstddef>
+#include <vector>
+
+#include "skiff/op_def.h"
+
+namespace skiff::ops {
+
+// The attributes of `fused_lines`: a tree in postfix order, whose leaves are the variables of X in
+// theirs. All are float32 and NHWC.
+struct FusedLines {
+  static constexpr size_t kMostMembers = 32;
+
+  struct Member {
+    const OpDef* def = nullptr;  // null for a leaf
+    std::any attrs{};
+    size_t operands = 0;
+  };
+
+  std::vector<Member> members;
+};
+
+// Whether a forward operator on NHWC images can be a member, given that it has no other input.
+bool WorksByLines(const std::any& attrs);
+
+const OpDef& FusedLinesOp();
+
+}  // namespace skiff::ops

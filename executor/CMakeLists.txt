@@ -26,11 +26,11 @@ skiff_add_layer(skiff_executor
   inference.cc
   memory_check.cc
   model.cc
-  passes/bands.cc
   passes/channels_last.cc
   passes/constants.cc
   passes/fold_affine.cc
   passes/fuse.cc
+  passes/into_conv.cc
   passes/invariants.cc
   passes/lines.cc
   passes/optimize.cc

@@ -20,6 +20,7 @@ void Optimize(Graph& graph, const Options& options) {
   run(passes.channels_last && passes.fold_constants, fold_constants);  // their changes of layout
   run(passes.pack_weights && options.tuned_kernels, PackWeights);
   run(passes.fuse, MergeIntoDepthwise);
+  run(passes.fuse, MergeGates);
   run(passes.fuse && options.tuned_kernels, FuseLines);
 }
 

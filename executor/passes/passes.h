@@ -44,6 +44,10 @@ void PackWeights(Graph& graph);
 // must be packed.
 void MergeIntoDepthwise(Graph& graph);
 
+// Makes a narrow convolution scale its packed filter by a squeeze-and-excite gate, in place of the
+// multiplication that scales its input.
+void MergeGates(Graph& graph);
+
 // Merges arithmetic, activations, nearest upsampling and concatenation of channels-last images,
 // wherever one alone reads another's result.
 void FuseLines(Graph& graph);

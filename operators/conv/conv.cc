@@ -10,6 +10,7 @@
 #include "operators/conv/conv_grad.h"
 #include "operators/conv/fast_conv.h"
 #include "operators/conv/library_conv.h"
+#include "operators/elementwise/broadcast.h"
 #include "operators/families.h"
 #include "operators/matmul/library_steps.h"
 
@@ -75,10 +76,12 @@ Shape ProductShape(const Conv& attrs, const Operand& x, const Operand& filter,
       .In(attrs.layout);
 }
 
-// What Filter is applied to. With a head, it has no memory.
+// What Filter is applied to. With a head or a gate, it has no memory.
 Operand ConvInput(const Conv& attrs, const OpContext& ctx) {
   Operand x = ctx.In("Input");
   if (attrs.head) x.shape = ProductShape(*attrs.head, x, ctx.In("HeadFilter"), ctx.In("HeadBias"));
+  if (const Operand& gate = ctx.In("Gate"))
+    static_cast<TensorMeta&>(x) = BroadcastMeta(x, gate, -1);
   return x;
 }
 
@@ -87,9 +90,9 @@ Shape ProductShape(const Conv& attrs, const OpContext& ctx) {
 }
 
 void InferConv(const Conv& attrs, InferContext& ctx) {
-  const Operand& x = ctx.In("Input");
-  ctx.Output("Output",
-             Epilogue::Infer(ctx, {x.dtype, ProductShape(attrs, ctx), x.lod}, attrs.fusion));
+  const Operand x = ConvInput(attrs, ctx);
+  const Shape product = ProductShape(attrs, x, ctx.In("Filter"), ctx.In("Bias"));
+  ctx.Output("Output", Epilogue::Infer(ctx, {x.dtype, product, x.lod}, attrs.fusion));
 }
 
 Dim CountConvFlops(const Conv& attrs, const InferContext& ctx, const TensorMeta& out) {
@@ -192,6 +195,7 @@ OpDefiner<Conv> DefineConv(OpRegistry& ops, std::string type, std::string summar
       .In("ResidualData", {.rank = 4, .optional = true, .internal = true})
       .In("HeadFilter", {.rank = 4, .optional = true, .internal = true})
       .In("HeadBias", {.optional = true, .internal = true})
+      .In("Gate", {.rank = 4, .optional = true, .internal = true})
       .Out("Output")
       .Attr("strides", &Conv::strides, {1, 1}, AtLeast(1))
       .Attr("paddings", &Conv::paddings, {0, 0}, AtLeast(0))

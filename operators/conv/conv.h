@@ -18,6 +18,7 @@ struct Conv {
   Fusion fusion{};
   // The passes may merge the convolution before a depthwise one into it. That then takes Input,
   // with HeadFilter and HeadBias. All filters are packed, so only the tuned kernel meets this.
+  // The same holds for a Gate of [batch, 1, 1, channels], by which Input is multiplied first.
   std::shared_ptr<const Conv> head{};
 
   // As in Paddle, SAME padding cancels the dilation.

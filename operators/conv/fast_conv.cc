@@ -55,7 +55,8 @@ void EmitFastConv(Emitter& emit, const ConvMethod& method, ConvGeometry geometry
                         .bias = emit.In("Bias"),
                         .residual = fused.residual,
                         .output = epilogue.product(),
-                        .activation = fused.activation};
+                        .activation = fused.activation,
+                        .gate = emit.In("Gate")};
   if (channels_last) {
     EmitChannelsLastConv(emit, method, geometry, operands);
     return;

@@ -24,6 +24,7 @@ struct FilterShape {
 struct ConvOperands {
   Operand input, filter, bias{}, residual{}, output;
   Activation activation{};
+  Operand gate{};  // only for `kGemmConv`, with one group
 };
 
 // One algorithm, with the packing that it needs.

@@ -9,6 +9,7 @@
 #include "operators/conv/fast_conv.h"
 #include "operators/conv/padding.h"
 #include "operators/cpu/copy.h"
+#include "operators/cpu/elementwise.h"
 
 namespace skiff::ops {
 namespace {
@@ -44,7 +45,44 @@ void PackGemm(const FilterShape& shape, const float* filter, float* packed) {
   }
 }
 
+// Multiplies the rows of a packed filter by their input channel's factor.
+void ScaleInputs(const PanelLayout& layout, const ConvGeometry& g, const float* filter,
+                 const float* factors, float* scaled) {
+  for (const cpu::Panel& panel : layout.panels()) {
+    for (int64_t tap = 0; tap < g.taps(); ++tap) {
+      const int64_t start = panel.offset + tap * g.in.channels * panel.width();
+      cpu::Combine(BinaryOp::kMultiply, {filter + start, panel.width()}, {factors, 1, true},
+                   scaled + start, g.in.channels, panel.width());
+    }
+  }
+}
+
+// Each image has a filter of its own. The input or the gate may be one for the whole batch.
+void EmitGated(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands) {
+  const GemmConvolver convolver(g);
+  const PanelLayout layout(g.taps() * g.in.channels, g.out.channels);
+  const auto convolve = [=, gates = operands.gate.size(0), activation = operands.activation](
+                            Threads& threads, const float* input, const float* gate,
+                            const float* filter, const float* bias, const float* residual,
+                            float* scaled, float* output) {
+    const cpu::Destination out{output, g.out.channels, bias, residual, activation};
+    for (int64_t n = 0; n < g.out.batch; ++n) {
+      if (n < gates) ScaleInputs(layout, g, filter, gate + n * g.in.channels, scaled);
+      convolver.Convolve(threads, input + convolver.padded().Offset(n % g.in.batch, 0, 0, 0),
+                         scaled, {0, g.out.height * g.out.width},
+                         out.From(g.out.Offset(n, 0, 0, 0)));
+    }
+  };
+  emit.Host<float>(convolve, EmitPadded(emit, g, convolver.padded(), operands.input), operands.gate,
+                   operands.filter, operands.bias, operands.residual,
+                   emit.Scratch(DType::kFloat32, {layout.size()}), operands.output);
+}
+
 void EmitGemm(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands) {
+  if (operands.gate) {
+    EmitGated(emit, g, operands);
+    return;
+  }
   const GemmConvolver convolver(g);
   const auto convolve = [convolver, out = g.out, activation = operands.activation](
                             Threads& threads, const float* input, const float* filter,

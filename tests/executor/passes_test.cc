@@ -171,6 +171,21 @@ TEST_F(PassesTest, ASqueezeAndExciteShortcutGoesIntoItsGate) {
             "transpose2 conv2d pool2d conv2d conv2d elementwise_mul transpose2");
 }
 
+TEST_F(PassesTest, AGateScalesTheFilterOfANarrowConvolution) {
+  const auto gated = [&](int64_t images, int64_t gates) {
+    const Variable mean =
+        Pool2d(Input({gates, 2, 3, 3}), {.pooling_type = "avg", .adaptive = true});
+    return Multiply(Pointwise(Input({images, 3, 5, 7}), 3, 11), Pointwise(mean, 2, 11));
+  };
+  for (const auto& [images, gates] : {std::pair(3, 3), std::pair(1, 3), std::pair(3, 1)}) {
+    const Variable y = Conv2d(gated(images, gates), Weight({7, 11, 3, 3}), {.paddings = {1, 1}});
+    EXPECT_EQ(Optimized({Relu(Add(y, Input({3, 7, 5, 7})))}).find("_mul"), std::string::npos);
+    EXPECT_EQ(Optimized({Pointwise(gated(images, gates), 11, 53)}).find("_mul"), std::string::npos);
+  }
+  EXPECT_TRUE(
+      Optimized({Pointwise(gated(2, 2), 11, 65)}).ends_with("elementwise_mul conv2d transpose2"));
+}
+
 TEST_F(PassesTest, ChannelsStayLastBetweenConvolutions) {
   const Variable x = Pointwise(Input({2, 3, 6, 8}), 3, 12);
   const Variable coarse = Pool2d(x, {.ksize = {2, 2}, .strides = {2, 2}});

@@ -92,7 +92,8 @@ class RandomNetwork {
       case 18: return Softmax(x, Pick({1, 3}));
       default: {
         const Variable mean = Pool2d(x, {.pooling_type = "avg", .global_pooling = true});
-        return x + x * HardSigmoid(Conv2d(mean, Filter({channels, channels, 1, 1})));
+        const Variable gated = x * HardSigmoid(Conv2d(mean, Filter({channels, channels, 1, 1})));
+        return size == 1 ? Conv2d(gated, Filter({outputs, channels, 1, 1})) : x + gated;
       }
     }
   }

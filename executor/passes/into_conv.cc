@@ -19,6 +19,16 @@ bool RunsBy(const Graph& graph, const Node& node, const ops::ConvMethod& method)
          ops::ChooseConvMethod(*conv, filter.meta->dtype, ToDims(filter.meta->shape)) == &method;
 }
 
+// Whether a convolution has fewer weights for each input channel than even a small image has
+// pixels.
+bool IsNarrow(const Graph& graph, const Node& conv) {
+  constexpr int64_t kMostWeights = 64;
+  const std::optional<TensorMeta>& meta = graph.values[conv.In("Filter")].meta;
+  if (!meta || conv.As<ops::Conv>()->groups != 1) return false;
+  const ops::FilterShape filter(ToDims(meta->shape), 1);
+  return filter.outputs * filter.taps <= kMostWeights;
+}
+
 // Whether `node` multiplies each channel of an NHWC image by one factor.
 bool IsGating(const Graph& graph, const Node& node) {
   const auto* binary = node.As<ops::Binary>();
@@ -32,16 +42,11 @@ bool IsGating(const Graph& graph, const Node& node) {
 }  // namespace
 
 void MergeGates(Graph& graph) {
-  // With more weights for each input channel, a small image has fewer elements than the filter.
-  constexpr int64_t kMostWeights = 64;
   const Merger merger(graph);
   for (Node& node : graph.nodes) {
-    if (!RunsBy(graph, node, ops::kGemmConv) || node.As<ops::Conv>()->groups != 1) continue;
+    if (!RunsBy(graph, node, ops::kGemmConv) || !IsNarrow(graph, node)) continue;
     const Node* gating = merger.SoleProducer(node.In("Input"));
-    const ops::FilterShape filter(ToDims(graph.values[node.In("Filter")].meta->shape), 1);
-    if (gating == nullptr || !IsGating(graph, *gating) ||
-        filter.outputs * filter.taps > kMostWeights)
-      continue;
+    if (gating == nullptr || !IsGating(graph, *gating)) continue;
     node.SetIn("Input", gating->In("X"));
     node.SetIn("Gate", gating->In("Y"));
   }

@@ -3,6 +3,7 @@
 
 #include "skiff/op_test.h"
 
+#include "framework/poison.h"
 #include "skiff/op_registry.h"
 
 namespace skiff::op_test {
@@ -90,7 +91,12 @@ TEST_F(Harness, FindsAWritePastTheEnd) {
     emit.Host<float>([](Threads& /*threads*/, float* out) { out[4] = 0; }, emit.Out("Out"));
     return true;
   });
+#ifdef ASAN_POISON_MEMORY_REGION
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_DEATH(Finds(""), "use-after-poison");  // The sanitizer sees it first.
+#else
   EXPECT_TRUE(Finds("outside its buffer"));
+#endif
 }
 
 TEST_F(Harness, FindsAWriteToAnInput) {

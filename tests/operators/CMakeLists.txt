@@ -24,3 +24,4 @@ skiff_add_test(operators_test
   vision_test.cc)
 # A damaged case may hold a megabyte, so any list this long has passed the memory limit by.
 set_tests_properties(operators_test PROPERTIES ENVIRONMENT ASAN_OPTIONS=max_allocation_size_mb=128)
+set_tests_properties(operators_test PROPERTIES COST 100)  # It is the longest, and so starts first.

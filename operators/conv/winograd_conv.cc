@@ -126,57 +126,91 @@ int64_t TilesPerBlock(const PanelLayout& layout) {
   return kWinogradPositions * layout.size() <= kCachedFloats ? DivideUp(12, rows) * rows : 24;
 }
 
-void EmitWinograd(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands) {
-  const Tiling tiling(g);
-  const PanelLayout layout(g.in.channels, g.out.channels);
-  const int64_t in_stride = TileStride(g.in.channels);
-  const int64_t out_stride = TileStride(g.out.channels);
-  const int64_t block_tiles = TilesPerBlock(layout);
-  const int64_t scratch_size = block_tiles * (in_stride + out_stride);
+// The forward pass, on blocks of tiles.
+class WinogradConvolver {
+ public:
+  struct Data {
+    const float *input, *filter, *zeros;
+    cpu::Destination out;
+  };
 
+  explicit WinogradConvolver(const ConvGeometry& geometry)
+      : g_(geometry),
+        tiling_(g_),
+        layout_(g_.in.channels, g_.out.channels),
+        block_tiles_(TilesPerBlock(layout_)) {}
+
+  int64_t blocks() const { return DivideUp(tiling_.count(), block_tiles_); }
+  int64_t block_cost() const { return block_tiles_ * layout_.size() * 2; }
+  int64_t scratch_size() const {
+    return block_tiles_ * (TileStride(g_.in.channels) + TileStride(g_.out.channels));
+  }
+
+  void RunBlock(Threads& threads, int64_t block, const Data& data, float* scratch) const {
+    const int64_t first = block * block_tiles_;
+    const int64_t tiles = std::min(block_tiles_, tiling_.count() - first);
+    const int64_t in_stride = TileStride(g_.in.channels);
+    const int64_t out_stride = TileStride(g_.out.channels);
+    float* patches = scratch;
+    float* products = scratch + block_tiles_ * in_stride;
+    const auto share = [&](int64_t count, int64_t cost, const auto& function) {
+      threads.ParallelFor(count, cost, [&](int64_t begin, int64_t end, int /*worker*/) {
+        [[maybe_unused]] const cpu::DenormalsAsZero flush;
+        for (int64_t i = begin; i < end; ++i) function(i);
+      });
+    };
+    share(tiles, in_stride, [&](int64_t t) {
+      cpu::WinogradInput(tiling_.Patch(first + t, data.input, data.zeros), g_.in.channels,
+                         patches + t * in_stride);
+    });
+    share(kWinogradPositions, tiles * layout_.size() / 16, [&](int64_t position) {
+      const RowTable table(patches + position * g_.in.channels, in_stride, tiles);
+      cpu::Multiply({.rows = table.rows(), .run = g_.in.channels},
+                    {.data = data.filter + position * layout_.size(), .panels = layout_.panels()},
+                    {.data = products + position * g_.out.channels, .stride = out_stride});
+    });
+    share(tiles, out_stride, [&](int64_t t) {
+      const Image::Position corner = tiling_.Corner(first + t);
+      cpu::WinogradOutput(products + t * out_stride, g_.out.channels,
+                          std::min(kWinogradTile, g_.out.height - corner.y),
+                          std::min(kWinogradTile, g_.out.width - corner.x),
+                          data.out.From(g_.out.Offset(corner.n, 0, corner.y, corner.x)));
+    });
+  }
+
+ private:
+  ConvGeometry g_;
+  Tiling tiling_;
+  PanelLayout layout_;
+  int64_t block_tiles_;
+};
+
+void EmitWinograd(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands) {
+  const WinogradConvolver convolver(g);
+  // With too few blocks to go round, the threads share each, and so read a part of the filter each.
+  const bool shares_blocks = convolver.blocks() < 2 * emit.workers();
   const auto convolve = [=, activation = operands.activation](
                             Threads& threads, const float* input, const float* filter,
                             const float* bias, const float* residual, const float* zeros,
                             float* scratch, float* output) {
-    const auto run_block = [&](int64_t first, int64_t tiles, float* patches, float* products) {
-      [[maybe_unused]] const cpu::DenormalsAsZero flush;
-      for (int64_t t = 0; t < tiles; ++t) {
-        cpu::WinogradInput(tiling.Patch(first + t, input, zeros), g.in.channels,
-                           patches + t * in_stride);
-      }
-      for (int64_t position = 0; position < kWinogradPositions; ++position) {
-        const RowTable table(patches + position * g.in.channels, in_stride, tiles);
-        cpu::Multiply({.rows = table.rows(), .run = g.in.channels},
-                      {.data = filter + position * layout.size(), .panels = layout.panels()},
-                      {.data = products + position * g.out.channels, .stride = out_stride});
-      }
-      for (int64_t t = 0; t < tiles; ++t) {
-        const Image::Position corner = tiling.Corner(first + t);
-        const int64_t offset = g.out.Offset(corner.n, 0, corner.y, corner.x);
-        cpu::WinogradOutput(products + t * out_stride, g.out.channels,
-                            std::min(kWinogradTile, g.out.height - corner.y),
-                            std::min(kWinogradTile, g.out.width - corner.x),
-                            {.data = output + offset,
-                             .stride = g.out.width * g.out.channels,
-                             .bias = bias,
-                             .residual = OffsetIfAny(residual, offset),
-                             .activation = activation});
-      }
-    };
-    const int64_t blocks = DivideUp(tiling.count(), block_tiles);
-    threads.ParallelFor(blocks, block_tiles * layout.size() * 2,
-                        [&](int64_t begin, int64_t end, int worker) {
-                          float* patches = scratch + worker * scratch_size;
-                          for (int64_t first = begin * block_tiles; first < end * block_tiles;
-                               first += block_tiles) {
-                            run_block(first, std::min(block_tiles, tiling.count() - first), patches,
-                                      patches + block_tiles * in_stride);
-                          }
-                        });
+    const WinogradConvolver::Data data{
+        input, filter, zeros, {output, g.out.width * g.out.channels, bias, residual, activation}};
+    Threads caller(1);
+    (shares_blocks ? caller : threads)
+        .ParallelFor(convolver.blocks(), convolver.block_cost(),
+                     [&](int64_t begin, int64_t end, int worker) {
+                       Threads alone(1);
+                       for (int64_t block = begin; block < end; ++block) {
+                         convolver.RunBlock(shares_blocks ? threads : alone, block, data,
+                                            scratch + worker * convolver.scratch_size());
+                       }
+                     });
   };
+  const int64_t workers = shares_blocks ? 1 : emit.workers();
   emit.Host<float>(convolve, operands.input, operands.filter, operands.bias, operands.residual,
                    emit.Table(std::vector<float>(static_cast<size_t>(g.in.channels))),
-                   emit.Scratch(DType::kFloat32, {emit.workers(), scratch_size}), operands.output);
+                   emit.Scratch(DType::kFloat32, {workers, convolver.scratch_size()}),
+                   operands.output);
 }
 
 // Tiles per round of the filter's gradient. A panel this deep fits the L1 cache.

@@ -39,6 +39,16 @@ bool IsGating(const Graph& graph, const Node& node) {
          gate->shape[2].Is(1) && x->shape[3].known() && x->shape[3] == gate->shape[3];
 }
 
+// Whether `node` is a convolution that ends as a sigmoid does. Other factors could overflow a
+// filter.
+bool MakesGate(const Node* node) {
+  const auto* conv = node != nullptr ? node->As<ops::Conv>() : nullptr;
+  if (conv == nullptr) return false;
+  const ops::Activation& last = conv->fusion.activation;
+  using enum ops::Activation::Form;
+  return last.form == kLogistic || (last.form == kClamp && last.low >= 0 && last.high <= 2);
+}
+
 }  // namespace
 
 void MergeGates(Graph& graph) {
@@ -46,7 +56,9 @@ void MergeGates(Graph& graph) {
   for (Node& node : graph.nodes) {
     if (!RunsBy(graph, node, ops::kGemmConv) || !IsNarrow(graph, node)) continue;
     const Node* gating = merger.SoleProducer(node.In("Input"));
-    if (gating == nullptr || !IsGating(graph, *gating)) continue;
+    if (gating == nullptr || !IsGating(graph, *gating) ||
+        !MakesGate(merger.SoleProducer(gating->In("Y"))))
+      continue;
     node.SetIn("Input", gating->In("X"));
     node.SetIn("Gate", gating->In("Y"));
   }

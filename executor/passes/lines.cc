@@ -54,9 +54,9 @@ void FuseLines(Graph& graph) {
         tree.AddLeaf(input);
       }
     }
-    tree.attrs.members.push_back({node.def, node.attrs, operands});
-
     const ValueId result = node.result();
+    tree.attrs.members.push_back({node.def, node.attrs, operands, graph.values[result].name});
+
     if (size > operands + 1) {
       node = Node(ops::FusedLinesOp(), tree.attrs, node.index);
       node.inputs[0] = tree.leaves;

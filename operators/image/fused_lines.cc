@@ -34,11 +34,15 @@ Operand InferMembers(const FusedLines& tree, const OpContext& ctx, Visit visit) 
     } else {
       inputs.resize(member.def->inputs.size());
       const bool is_list = member.def->inputs[0].list;
-      for (size_t i = 0; i < member.operands; ++i)
-        inputs[is_list ? 0 : i].push_back(std::move(stack[stack.size() - member.operands + i]));
+      for (size_t i = 0; i < member.operands; ++i) {
+        const size_t slot = is_list ? 0 : i;
+        inputs[slot].push_back(std::move(stack[stack.size() - member.operands + i]));
+        inputs[slot].back().slot = member.def->inputs[slot].name;
+      }
       stack.resize(stack.size() - member.operands);
       stack.push_back(
           {InferOutputs(*member.def, member.attrs, inputs, ctx.paddle_version()).at(0).at(0)});
+      stack.back().name = member.result;
       stack.back().present = true;
     }
     visit(member, inputs, stack.back());
@@ -169,18 +173,20 @@ void EmitFusedLines(const FusedLines& tree, Emitter& emit) {
     }
   }
 
-  const Address scratch = emit.Scratch(DType::kFloat32, {emit.workers(), floats}).address;
+  const int64_t lines = out.numel(0, 2);
+  const int64_t slots = std::min<int64_t>(emit.workers(), lines);
+  const Address scratch = emit.Scratch(DType::kFloat32, {slots, floats}).address;
   emit.RawStep([=, parts = std::move(parts), to = out.address](const Frame& frame) {
     const Part& root = parts.back();
     const auto make_lines = [&](int64_t begin, int64_t end, int worker) {
-      LineMaker maker(parts, frame, frame.Pointer<float>(scratch) + worker * floats);
+      const int64_t slot = slots == lines ? begin : worker;
+      LineMaker maker(parts, frame, frame.Pointer<float>(scratch) + slot * floats);
       for (int64_t i = begin; i < end; ++i) {
         maker.Make(root, i / root.image.height, i % root.image.height,
                    frame.Pointer<float>(to) + i * root.line_size());
       }
     };
-    frame.threads.ParallelFor(root.image.batch * root.image.height,
-                              DivideUp(root.line_size() + floats, 4), make_lines);
+    frame.threads.ParallelFor(lines, DivideUp(root.line_size() + floats, 4), make_lines);
   });
 }
 

@@ -6,6 +6,7 @@
 
 #include <any>
 #include <cstddef>
+#include <string>
 #include <vector>
 
 #include "skiff/op_def.h"
@@ -21,6 +22,7 @@ struct FusedLines {
     const OpDef* def = nullptr;  // null for a leaf
     std::any attrs{};
     size_t operands = 0;
+    std::string result{};  // its name, for errors
   };
 
   std::vector<Member> members;

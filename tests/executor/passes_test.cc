@@ -175,7 +175,7 @@ TEST_F(PassesTest, AGateScalesTheFilterOfANarrowConvolution) {
   const auto gated = [&](int64_t images, int64_t gates) {
     const Variable mean =
         Pool2d(Input({gates, 2, 3, 3}), {.pooling_type = "avg", .adaptive = true});
-    return Multiply(Pointwise(Input({images, 3, 5, 7}), 3, 11), Pointwise(mean, 2, 11));
+    return Multiply(Pointwise(Input({images, 3, 5, 7}), 3, 11), Sigmoid(Pointwise(mean, 2, 11)));
   };
   for (const auto& [images, gates] : {std::pair(3, 3), std::pair(1, 3), std::pair(3, 1)}) {
     const Variable y = Conv2d(gated(images, gates), Weight({7, 11, 3, 3}), {.paddings = {1, 1}});
@@ -328,6 +328,14 @@ TEST_F(PassesTest, AFactorThatWouldOverflowTheWeightsIsNotFolded) {
   const Variable y =
       Multiply(Conv2d(x, Weight({2, 2, 1, 1}, 1e19, 2e19)), Weight({2}, 1e20, 2e20), 1);
   EXPECT_EQ(Optimized({Scale(y, 1e-4f)}), "scale transpose2 conv2d fused_lines transpose2");
+}
+
+TEST_F(PassesTest, AGateThatWouldOverflowTheFilterScalesTheImage) {
+  const Variable x = Pointwise(Scale(Input({1, 2, 3, 3}), 1e-30f), 2, 2);
+  const Variable mean = Pool2d(Input({1, 2, 3, 3}), {.pooling_type = "avg", .adaptive = true});
+  const Variable gate = Conv2d(mean, Weight({2, 2, 1, 1}, 1e21, 2e21));
+  const Variable y = Conv2d(Multiply(x, gate), Weight({2, 2, 1, 1}, 1e19, 2e19));
+  EXPECT_TRUE(Optimized({y}).ends_with("elementwise_mul conv2d transpose2"));
 }
 
 TEST_F(PassesTest, FoldingHidesNoErrorBehindAnUnknownRank) {

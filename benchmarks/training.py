@@ -23,6 +23,7 @@ from torch import nn
 from timing import fastest, median_ratio, milliseconds, print_header, print_row, take_turns
 
 LOSS_TOLERANCE = 1e-4
+NOT_TIMED = "not timed"
 PAUSE_SECONDS = 0.25
 
 
@@ -137,9 +138,10 @@ def measure(job: Job, rounds: int) -> list[object]:
     peers = [Torch(job, last, compiled) for last in (False, True) for compiled in (False, True)]
     exact = Torch(job, channels_last=False, compiled=False, exact=True).run(steps)[:, 0]
     drift = np.abs(losses - exact).max()
-    if drift > LOSS_TOLERANCE:
-        raise SystemExit(f"{network.name}: the losses differ from PyTorch's by {drift:.1e}")
     their_drifts = [np.abs(peer.run(steps)[:, 0] - exact).max() for peer in peers]
+    drifts = f"{drift:.0e} ({min(their_drifts):.0e} to {max(their_drifts):.0e})"
+    if not drift <= LOSS_TOLERANCE:
+        return [network.name, job.threads, NOT_TIMED, "", "", drifts]
 
     def block(run: Callable[[int], npt.NDArray[np.float64]], warmup: int) -> float:
         return float(np.median(run(warmup + network.block_steps)[warmup:, 1]))
@@ -156,7 +158,7 @@ def measure(job: Job, rounds: int) -> list[object]:
         milliseconds(ours),
         f"{milliseconds(theirs)} ({best})",
         f"{median_ratio(theirs, ours):.2f}×",
-        f"{drift:.0e} ({min(their_drifts):.0e} to {max(their_drifts):.0e})",
+        drifts,
     ]
 
 
@@ -181,6 +183,7 @@ def main() -> None:
     args = parser.parse_args()
 
     print_header("network", "threads", "skiff ms", "PyTorch ms", "speed-up", "drift (PyTorch's)")
+    failed = False
     for network in NETWORKS:
         if network.name not in args.only:
             continue
@@ -188,9 +191,13 @@ def main() -> None:
             write_batches(Path(work), network)
             jobs = [Job(args.bin / "train_step", Path(work), network, n) for n in args.threads]
             for job in jobs:
-                print_row(measure(job, args.rounds))
+                row = measure(job, args.rounds)
+                print_row(row)
+                failed |= NOT_TIMED in row
             if args.memory_steps:
                 print_memory(jobs[0], args.memory_steps)
+    if failed:
+        raise SystemExit(f"Where the drift is above {LOSS_TOLERANCE:.0e}, nothing was timed.")
 
 
 if __name__ == "__main__":

@@ -8,8 +8,10 @@ scalar, 2, that the export cannot see. k is n as an int32.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
+from unittest import mock
 
 import numpy as np
 import paddle
@@ -131,10 +133,26 @@ if release.MAJOR > 2:  # 2.6 crashes on the first, and refuses the second.
         V.roi_align(x, boxes(m), counts().astype('int64'), 2)
         V.distribute_fpn_proposals(boxes(m) * 60, 2, 4, 3, 200, rois_num=P.shape(m)[:1])""")
     GROUPS["layers"].append("F.interpolate(x, [n, n * 4])")
+    GROUPS["layers"].append("F.max_pool2d(x, 4, 2, return_mask=True, ceil_mode=True)")
+    GROUPS["activations"].append("F.thresholded_relu(x, 0.2, -5.0)")
+    GROUPS["indexing"] += lines("""
+        P.concat([x, x[:, 3:-1:-1]], 1); P.concat([x, x[:, n:1 - n:-1]], 1)
+        put(x + 0, np.s_[:, 3:-1:-1], 5.0); put(x + 0, np.s_[:, 2::-1], 5.0)""")
+    GROUPS["cuda_build"] = lines("""
+        cuda(F.linear, x[..., :4], m, m[0]); cuda(P.var, x, 1); cuda(P.var, x, correction=0)
+        cuda(P.std, x, [0, -1], keepdim=True); cuda(P.nansum, P.sqrt(x), 2)
+        cuda(P.nansum, x, None, 'float64'); cuda(P.nanmean, P.sqrt(x), [1, 2])""")
 
 
 def put(x: T, index: object, value: object) -> T:
     return paddle.static.setitem(x, index, value)
+
+
+def cuda(function: Callable[..., T], *arguments: object, **options: object) -> T:
+    """Calls it as Paddle's CUDA build would, which exports other operators."""
+    as_cuda = partial(mock.patch.object, attribute="is_compiled_with_cuda", return_value=True)
+    with as_cuda(paddle), as_cuda(paddle.core):
+        return function(*arguments, **options)
 
 
 def boxes(m: T) -> T:
@@ -157,6 +175,7 @@ def propose(scores: T, deltas: T, sizes: T, anchors: T, variances: T) -> object:
 def evaluate(calls: list[str], norm: paddle.nn.Layer, inputs: tuple[T, ...]) -> list[T]:
     names: dict[str, Any] = dict(zip("xypmin", inputs))
     names.update(P=paddle, F=paddle.nn.functional, V=paddle.vision.ops, np=np, put=put)
+    names.update(cuda=cuda)
     names.update(m=names["m"].reshape([4, 4]), i=names["i"].reshape([3]), norm=norm)
     names.update(k=names["n"].astype("int32"))
     names.update(boxes=boxes, propose=propose, counts=lambda: paddle.to_tensor([1, 3], "int32"))

@@ -107,7 +107,7 @@ def largest_error(got: list[Tensor], expected: list[Tensor], check_lod: bool) ->
     return max(errors)
 
 
-def run_saved(file: Path, feeds: Mapping[str, Tensor]) -> list[Tensor]:
+def run_saved(file: Path, feeds: Mapping[str, Tensor], new_ir: bool) -> list[Tensor]:
     """Paddle 3 has to translate a .pdmodel, which Paddle Inference does."""
     if release.MAJOR < 3:
         return PaddleModel(file).run(feeds)
@@ -117,6 +117,8 @@ def run_saved(file: Path, feeds: Mapping[str, Tensor]) -> list[Tensor]:
         config.disable_glog_info()
         config.disable_mkldnn()
         config.switch_ir_optim(False)
+        config.enable_new_ir(new_ir)
+        config.enable_new_executor(new_ir)
         predictor = paddle.inference.create_predictor(config)
         for name in predictor.get_input_names():
             predictor.get_input_handle(name).copy_from_cpu(feeds[name].array)
@@ -146,8 +148,9 @@ def compare(
     with tempfile.TemporaryDirectory() as folder:
         saved = Path(folder) / "saved.pdmodel"
         skiff.call("convert", file, f"--out={saved}")
-        try:
-            largest_error(run_saved(saved, feeds), expected, check_lod=False)
-        except Mismatch as mismatch:
-            raise Mismatch(f"as skiff saves it: {mismatch}") from None
+        for new_ir in (False, True) if release.MAJOR > 2 else (False,):
+            try:
+                largest_error(run_saved(saved, feeds, new_ir), expected, check_lod=False)
+            except Mismatch as mismatch:
+                raise Mismatch(f"as skiff saves it, with new_ir={new_ir}: {mismatch}") from None
     return error, expected

@@ -46,7 +46,7 @@ struct Node {
   auto AllInputs() const { return std::views::join(inputs); }
   auto AllOutputs() const { return std::views::join(outputs); }
 
-  // The first of its outputs, which is what the operator is for.
+  // The first of its outputs, which is what the operator is for. One that `asserts` may have none.
   ValueId result() const { return *AllOutputs().begin(); }
   // Whether it has no other output, and reads only its first input slot.
   bool IsPlain() const;
@@ -80,6 +80,8 @@ struct Node {
   // first feeds are the same variables as they were before, which may be with no value. A loop's
   // first output is its condition.
   std::shared_ptr<const Graph> region;
+  // It is an assert, or its region holds one, so it runs even if nothing reads its outputs.
+  bool asserts = false;
 };
 
 struct Graph {

@@ -7,6 +7,7 @@
 
 #include "framework/check.h"
 #include "framework/footprint.h"
+#include "framework/paddle_attrs.h"
 #include "framework/schema.h"
 #include "operators/control/control.h"
 #include "operators/control/recurrent.h"
@@ -86,7 +87,10 @@ void DropUnchanged(Graph& region, size_t kept) {
 // What the importers of all blocks of a program share.
 struct Source {
   Source(const Program& whole, const OpRegistry& registry)
-      : program(whole), ops(registry), footprints(whole.desc(), registry) {
+      : program(whole),
+        ops(registry),
+        footprints(whole.desc(), registry),
+        paddle_version(PaddleVersionOf(whole.desc())) {
     for (const BlockDesc& block : program.desc().blocks) {
       for (const VarDesc& var : block.vars) {
         if (var.kind == VarKind::kTensorArray) arrays.insert(var.name);
@@ -101,6 +105,7 @@ struct Source {
   const Program& program;
   const OpRegistry& ops;
   Footprints footprints;
+  int64_t paddle_version;
   Names arrays;
 };
 
@@ -108,7 +113,7 @@ struct Source {
 class Importer {
  public:
   Importer(const Source& source, size_t block) : source_(source), ops_(source.ops), block_(block) {
-    graph_.paddle_version = source.program.desc().version;
+    graph_.paddle_version = source.paddle_version;
     if (block != 0) return;
     for (VarDesc& var : source.program.Inputs())
       given_.emplace(var.name, Given{var, &Graph::feeds});
@@ -147,10 +152,12 @@ class Importer {
     } else if (op.type == "assign" && MayBeNoTensor(op.Input("X").front())) {
       const ValueId id = ReadIfSet(op.Input("X").front());
       current_[op.Output("Out").front()] = id;
+    } else if (IsFused(def, op)) {
+      WriteOut(op, node, def.unfuse);
     } else if (def.kernel || def.compute || def.control) {
       AppendNode(op, std::move(node));
     } else {
-      WriteOut(op, node);
+      WriteOut(op, node, def.recipe);
     }
   }
 
@@ -175,6 +182,7 @@ class Importer {
         node.inputs[slot].push_back(def.control ? ReadIfSet(variable) : Read(variable));
       }
     }
+    node.asserts = source_.footprints.Asserts(op);
     if (node.As<ops::WriteToArray>() != nullptr)
       node.SetIn("Array", ReadIfSet(op.Output("Out").front()));
     for (size_t slot = 0; slot < def.outputs.size(); ++slot) {
@@ -211,17 +219,18 @@ class Importer {
       const std::string& name = region.values[region.feeds[i]].name;
       node.outputs[0].push_back(current_[name] = graph_.Add({name}));
     }
+    node.asserts = source_.footprints.Asserts(op);
     node.region = std::make_shared<const Graph>(std::move(region));
     graph_.nodes.push_back(std::move(node));
   }
 
   // Appends the steps of an operator's recipe in its place.
-  void WriteOut(const OpDesc& op, const Node& node) {
+  void WriteOut(const OpDesc& op, const Node& node, const decltype(OpDef::recipe)& write) {
     const auto new_name = [&] { return Format("{}@STEP@{}", op.type, steps_++); };
     Recipe checks(ops_, op, new_name);
     const OpDesc checked = node.def->forward != nullptr ? HoldCotangents(*node.def, checks) : op;
     Recipe recipe(ops_, checked, new_name);
-    node.def->recipe(node.attrs, recipe);
+    write(node.attrs, recipe);
     for (const Recipe* part : {&checks, &recipe}) {
       for (const OpDesc& step : part->steps()) {
         Append(step, node.index, node.written_out_of != nullptr ? node.written_out_of : node.def);

@@ -21,6 +21,7 @@ skiff_add_layer(skiff_framework
   memory_meter.cc
   op_context.cc
   op_registry.cc
+  paddle_attrs.cc
   program.cc
   recipe.cc
   schema.cc

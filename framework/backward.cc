@@ -179,12 +179,14 @@ class Differentiation {
     const OpDef& def = ops_.Get(op.type);
     CheckSlots(def, op);
     const std::any attrs = DecodeAttrs(def, op);
-    if (def.grad != nullptr) {
+    if (IsFused(def, op)) {
+      ReverseRecipe(def.unfuse, attrs, op, cotangents);
+    } else if (def.grad != nullptr) {
       AppendGradOp(def, attrs, op, cotangents);
     } else if (def.backward) {
       AppendBackwardRecipe(def, attrs, op, cotangents);
     } else if (def.recipe) {
-      ReverseRecipe(def, attrs, op, cotangents);
+      ReverseRecipe(def.recipe, attrs, op, cotangents);
     } else {
       ForEachWanted(op, [](const SlotDesc& slot, size_t i) { FailWithout("for input", slot, i); });
     }
@@ -242,10 +244,10 @@ class Differentiation {
   }
 
   // Computes the outputs again, by the recipe, and goes back through its steps.
-  void ReverseRecipe(const OpDef& def, const std::any& attrs, const OpDesc& op,
+  void ReverseRecipe(const decltype(OpDef::recipe)& write, const std::any& attrs, const OpDesc& op,
                      const std::vector<SlotDesc>& cotangents) {
     Recipe recipe(ops_, op, [&] { return out_.NewTemporary(op.type); });
-    def.recipe(attrs, recipe);
+    write(attrs, recipe);
     const size_t first = out_.steps().size();
     for (const OpDesc& step : recipe.steps()) Activate(out_.steps().emplace_back(step));
     for (const SlotDesc& slot : cotangents) {

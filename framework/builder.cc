@@ -35,7 +35,7 @@ OutputMetas Infer(const OpDef& def, const std::any& attrs, const OpDesc& op, con
       operands.back().present = true;
     }
   }
-  if (!all_ranked || !def.infer) return OutputMetas(def.outputs.size());
+  if (!all_ranked || !def.infer || IsFused(def, op)) return OutputMetas(def.outputs.size());
   return InferOutputs(def, attrs, inputs, paddle_version);
 }
 

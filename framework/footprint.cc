@@ -60,6 +60,7 @@ void Footprints::Adopt(const OpDesc& owner, size_t block, int depth) {
     AtOp(desc, i, [&](const OpDesc& op) {
       AppendOnce(summary.reads, ReadBy(op), read);
       AppendOnce(summary.writes, WrittenBy(op), written);
+      summary.asserts |= Asserts(op);
     });
   }
 }
@@ -98,6 +99,11 @@ Footprints::Names Footprints::WrittenBy(const OpDesc& op) const {
   return written;
 }
 
+bool Footprints::Asserts(const OpDesc& op) const {
+  const std::optional<size_t> block = BlockOf(op);
+  return block ? blocks_[*block].asserts : op.type == "assert";
+}
+
 std::vector<size_t> Footprints::NeededOps(size_t block, const Names& wanted) const {
   const BlockDesc& desc = program_.blocks[block];
   std::unordered_set<std::string_view> live(wanted.begin(), wanted.end());
@@ -107,7 +113,7 @@ std::vector<size_t> Footprints::NeededOps(size_t block, const Names& wanted) con
       const Names written = WrittenBy(op);
       size_t supplied = 0;
       for (const std::string_view name : written) supplied += live.erase(name);
-      if (supplied == 0) return;
+      if (supplied == 0 && !Asserts(op)) return;
       needed.push_back(i);
       for (const std::string_view name : ReadBy(op)) live.insert(name);
       if (MayKeepOld(op)) live.insert(written.begin(), written.end());

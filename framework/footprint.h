@@ -41,17 +41,22 @@ class Footprints {
   // Whether what it writes may keep all or part of its old value, or go on having none.
   bool MayKeepOld(const OpDesc& op) const { return BlockOf(op) || op.type == "write_to_array"; }
 
+  // Whether it is an assert, or runs a block that holds one.
+  bool Asserts(const OpDesc& op) const;
+
   // Whether a variable lives only while a block runs.
   bool IsLocal(size_t block, std::string_view name) const {
     return blocks_[block].locals.contains(name);
   }
 
-  // The positions of the operators that `wanted` depends on at the block's end.
+  // The positions of the operators that `wanted` depends on at the block's end, and of the
+  // assertions with all that they depend on.
   std::vector<size_t> NeededOps(size_t block, const Names& wanted) const;
 
  private:
   struct Block {
     bool is_run = false;
+    bool asserts = false;
     std::unordered_set<std::string_view> locals;
     Names reads, writes;  // outer variables, each once
   };

@@ -127,6 +127,7 @@ OpDef& OpRegistry::AddGrad(OpDef& forward, const GradSlots& slots) {
   grad.types = forward.types;
   grad.attrs = forward.attrs;
   grad.ignored_attrs = forward.ignored_attrs;
+  grad.neutral_attrs = forward.neutral_attrs;
   grad.channels_last = forward.channels_last;
   grad.channels_last_unless = forward.channels_last_unless;
 

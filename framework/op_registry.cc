@@ -54,6 +54,20 @@ std::string ValueText(const T& value) {
   }
 }
 
+// Paddle's files hold integers in 32 bits, and other numbers as float.
+template <typename T>
+Attribute AsPaddleWrites(const T& value) {
+  if constexpr (std::is_same_v<T, int64_t>) {
+    return std::in_range<int32_t>(value) ? Attribute(static_cast<int32_t>(value)) : value;
+  } else if constexpr (std::is_same_v<T, double>) {
+    return static_cast<float>(value);
+  } else if constexpr (std::is_same_v<T, Dims>) {
+    return std::vector<int32_t>(value.begin(), value.end());
+  } else {
+    return value;
+  }
+}
+
 // An integer with a range is a size, a stride or a count. Paddle has 32 bits for those, and with no
 // more, kernels can multiply one by an extent.
 template <typename T>
@@ -96,6 +110,7 @@ AttrDef DescribeAttr(std::string name, const T* fallback, const Range& range) {
   attr.name = std::move(name);
   attr.type = TypeText<T>();
   attr.fallback = fallback == nullptr ? "optional" : ValueText(*fallback);
+  if (fallback != nullptr) attr.default_value = AsPaddleWrites(*fallback);
   attr.range = range.text;
   return attr;
 }
@@ -143,6 +158,20 @@ size_t DecodeChoice(const Attribute& value, const std::vector<std::string>& choi
 }
 
 }  // namespace internal
+
+std::string AttributeText(const Attribute& attribute) {
+  return std::visit(
+      [&]<typename T>(const T& held) -> std::string {
+        if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string> ||
+                      std::is_same_v<T, std::vector<int32_t>> || std::is_same_v<T, Dims> ||
+                      std::is_same_v<T, std::vector<float>>) {
+          return ValueText(held);
+        } else {
+          return Format("of the type {}", TypeName(attribute));
+        }
+      },
+      attribute);
+}
 
 size_t OpDef::InputIndex(std::string_view slot) const { return SlotIndex(inputs, slot); }
 

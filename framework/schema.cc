@@ -1,24 +1,12 @@
 #include "framework/schema.h"
 
 #include <algorithm>
-#include <array>
 
 #include "framework/check.h"
+#include "framework/paddle_attrs.h"
 
 namespace skiff {
 namespace {
-
-// Attributes that steer Paddle's tools and back ends, and mean nothing to a result.
-bool IsHint(std::string_view name) {
-  static constexpr std::array kPrefixes = {"op_", "Scale_", "fuse_", "fused_"};
-  static constexpr std::array kNames = {
-      "exhaustive_search", "force_cpu",        "force_fp32_output", "is_test",
-      "mkldnn_data_type",  "onednn_data_type", "place_type",        "use_addto",
-      "use_cudnn",         "use_mkldnn",       "use_onednn",        "use_quantizer",
-      "with_quant_attr",   "workspace_size_MB"};
-  return std::ranges::find(kNames, name) != kNames.end() ||
-         std::ranges::any_of(kPrefixes, [&](const char* start) { return name.starts_with(start); });
-}
 
 template <typename Def>
 std::string NamesOf(const std::vector<Def>& defs) {
@@ -32,12 +20,9 @@ std::string NamesOf(const std::vector<Def>& defs) {
   return names.empty() ? "none" : Join(names);
 }
 
-void ReportUnknownAttr(const OpDef& def, const OpDesc& op, const std::string& name) {
-  if (IsHint(name) || std::ranges::count(def.ignored_attrs, name) > 0) return;
-  if (op.FindAttr("op_role") == nullptr) {
-    Fail(ErrorKind::kNotFound, "unknown attribute {}; it takes {}", name, NamesOf(def.attrs));
-  }
-  Log(Severity::kWarning, Format("{}: ignoring the unknown attribute {}", def.type, name));
+const Attribute* DeclaredNeutralValue(const OpDef& def, const std::string& name) {
+  const auto found = std::ranges::find(def.neutral_attrs, name, &NeutralAttr::name);
+  return found == def.neutral_attrs.end() ? nullptr : &found->value;
 }
 
 void Decode(const AttrDef& attr, const Attribute& value, std::any& attrs) {
@@ -112,12 +97,36 @@ std::string OpLabel(std::string_view type, size_t index) {
   return Format("{} (op {})", type, index);
 }
 
+void CheckUndecodedAttr(const OpDef& def, const AttrDesc& attr) {
+  const Attribute* neutral = DeclaredNeutralValue(def, attr.name);
+  if (neutral != nullptr && def.unfuse) return;
+  if (neutral == nullptr) {
+    if (IsInertAttr(attr.name) || std::ranges::count(def.ignored_attrs, attr.name) > 0) return;
+    neutral = NeutralValueOf(attr.name);
+  }
+  if (neutral == nullptr)
+    Fail(ErrorKind::kNotFound, "unknown attribute {}; it takes {}", attr.name, NamesOf(def.attrs));
+  if (!IsNeutral(attr.value, *neutral)) {
+    Fail(ErrorKind::kUnsupported, "attribute {} is {}, and only {} is supported", attr.name,
+         AttributeText(attr.value), AttributeText(*neutral));
+  }
+}
+
+bool IsFused(const OpDef& def, const OpDesc& op) {
+  if (!def.unfuse) return false;
+  if (!def.fused_input.empty() && !op.Input(def.fused_input).empty()) return true;
+  return std::ranges::any_of(def.neutral_attrs, [&](const NeutralAttr& neutral) {
+    const Attribute* value = op.FindAttr(neutral.name);
+    return value != nullptr && !IsNeutral(*value, neutral.value);
+  });
+}
+
 std::any DecodeAttrs(const OpDef& def, const OpDesc& op) {
   std::any attrs = def.default_attrs;
   for (const AttrDesc& attr : op.attrs) {
     const auto known = std::ranges::find(def.attrs, attr.name, &AttrDef::name);
     if (known == def.attrs.end()) {
-      ReportUnknownAttr(def, op, attr.name);
+      CheckUndecodedAttr(def, attr);
       continue;
     }
     Require(op.FindAttr(attr.name) == &attr.value, "attribute {} is given twice", attr.name);

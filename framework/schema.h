@@ -19,9 +19,15 @@ namespace skiff {
 // `pixel_shuffle (op 12)`, which starts every error about an operator.
 std::string OpLabel(std::string_view type, size_t index);
 
-// The operator's attribute struct. An unknown attribute is an error, unless it is one of Paddle's
-// hints or the operator comes from an export, whose Paddle may be newer than skiff.
+// The operator's attribute struct.
 std::any DecodeAttrs(const OpDef& def, const OpDesc& op);
+
+// Throws unless an attribute that the struct has no member for is known to leave the result alone,
+// or is one that `OpDefiner::Unfuse` implements.
+void CheckUndecodedAttr(const OpDef& def, const AttrDesc& attr);
+
+// Whether the operator must be written out by `OpDefiner::Unfuse`.
+bool IsFused(const OpDef& def, const OpDesc& op);
 
 // Checks that required slots are filled, and that no slot is unknown, doubled or overfull.
 void CheckSlots(const OpDef& def, const OpDesc& op);

@@ -21,6 +21,7 @@ skiff_add_layer(skiff_operators
   builtin_ops.cc
   common/axes.cc
   common/epilogue.cc
+  common/fused_attrs.cc
   common/gemm_driver.cc
   common/reduce.cc
   common/strided_copy.cc
@@ -99,6 +100,7 @@ skiff_add_layer(skiff_operators
   matmul/linear_algebra.cc
   matmul/matmul.cc
   matmul/products.cc
+  matmul/unfuse.cc
   norm/across_channels.cc
   norm/batch_norm.cc
   norm/batch_norm_grad.cc

@@ -19,6 +19,7 @@ skiff_add_layer(skiff_proto
   find_model.cc
   lookalike.cc
   pir/adapt.cc
+  pir/decompose.cc
   pir/syntax.cc
   pir/table.cc
   pir/translate.cc

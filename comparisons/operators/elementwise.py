@@ -130,7 +130,7 @@ def integer_power(d: Draw) -> Op:
     return Op("elementwise_pow", {"X": d.ints(first, -5, 5), "Y": d.ints(second, 0, 4)})
 
 
-@case()
+@case(1, 2)
 def remainder(d: Draw) -> Op:
     first, second = broadcast_shapes(d)
     y = d.floats(second, 0.5, 2) * d.choice(1, -1)

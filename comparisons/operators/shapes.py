@@ -181,6 +181,14 @@ def matmul_v2(d: Draw) -> Op:
 
 
 @case(1, 2)
+def matmul_with_heads(d: Draw) -> Op:
+    heads, (batch, rows, depth, columns) = d.size(2, 3), d.sizes(4)
+    x = d.floats([batch, rows, heads * depth])
+    y = d.floats([batch, *d.choice([heads * depth, columns], [depth, heads * columns])])
+    return Op("matmul", {"X": x, "Y": y}, {"head_number": heads, "alpha": d.real(0.5, 2)})
+
+
+@case(1, 2)
 def products(d: Draw) -> Op:
     batch, rows, depth, columns = d.sizes(4)
     kind = d.choice("bmm", "matmul", "mul")

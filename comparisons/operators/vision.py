@@ -109,13 +109,23 @@ def pooling(axes: int) -> Callable[[Draw], Op]:
         }
         if way == "adaptive" and (axes == 3 or release.MAJOR == 1):
             attrs["pooling_type"] = "avg"  # For a maximum, those kernels pass over adaptive.
-        if release.MAJOR == 1:
-            # Otherwise 1.8 counts what overhangs the padding too, which 2.6 does not.
-            attrs["exclusive"] = True
         x = image(d, d.sizes(axes, 5, 9), layout.endswith("C"))
         return Op(f"pool{axes}d", {"X": x}, attrs, grads=["X"])
 
     return draw
+
+
+@case(1)
+def fused_conv2d(d: Draw) -> Op:
+    x, filters = d.floats([2, 3, 5, 5], -3, 3), d.floats([4, 3, 3, 3])
+    inputs = {"Input": x, "Filter": filters, "Bias": d.floats([4])}
+    attrs = {
+        "use_mkldnn": True,
+        "is_test": True,
+        "fuse_activation": d.choice("", "relu", "leaky_relu", "relu6", "swish"),
+        "fuse_alpha": d.real(0.1, 3),
+    }
+    return Op("conv2d", inputs, attrs, ["Output"])
 
 
 case(1, 2, name="pool2d")(pooling(2))

@@ -65,6 +65,15 @@ std::string FooterOf(const OpDef& schema) {
   if (!schema.ignored_attrs.empty()) {
     footer += fmt::format(" Accepted and ignored: {}.", Join(schema.ignored_attrs));
   }
+  std::vector<std::string> neutral;
+  neutral.reserve(schema.neutral_attrs.size());
+  for (const auto& [name, value] : schema.neutral_attrs)
+    neutral.push_back(fmt::format("{} = {}", name, AttributeText(value)));
+  if (!neutral.empty()) {
+    footer += fmt::format(
+        " {}: {}.", schema.unfuse ? "Fusions, with their defaults" : "Accepted with no other value",
+        Join(neutral));
+  }
   if (schema.grad != nullptr) {
     const OpDef grad = SchemaOf(schema.grad->type);
     footer += fmt::format("\n{} takes {}, and gives {}.", grad.type, NamesOf(grad.inputs),

@@ -1,11 +1,13 @@
 #include "saving.h"
 
+#include <algorithm>
 #include <optional>
 
 #include "fail.h"
 #include "files.h"
 #include "flags.h"
 #include "random.h"
+#include "skiff/export.h"
 
 namespace skiff::cli {
 namespace {
@@ -18,6 +20,13 @@ ProgramFormat FormatOf(const fs::path& file) {
   if (ExtensionOf(file) == ".pbtxt") return ProgramFormat::kText;
   if (ExtensionOf(file) == ".pdmodel") return ProgramFormat::kBinary;
   Fail("--out is \"{}\", expected a file that ends in .pbtxt or .pdmodel", file.string());
+}
+
+// Whether Paddle wrote it, which marks each operator that it does.
+bool IsPaddles(const Program& program) {
+  return std::ranges::any_of(program.global_block().ops, [](const OpDesc& op) {
+    return op.FindAttr("op_role_var") != nullptr;
+  });
 }
 
 // All the weights for `target`, or null if the model has none to write.
@@ -79,8 +88,11 @@ SavedModel SaveModel(const Program& program, const ModelSource& source) {
   }
   const std::optional<Scope> weights = WeightsFor(source, weights_file);
 
+  Program complete = program;
+  if (format == ProgramFormat::kBinary && !IsPaddles(program)) AddDefaultAttrs(complete);
+
   // Both files are complete before either takes its name.
-  StagedFile staged(program_file, SerializeProgram(program, format));
+  StagedFile staged(program_file, SerializeProgram(complete, format));
   if (weights && !SamePath(weights_file, source.weights_path)) {
     WriteWeights(program_file, SerializeWeights(program, *weights));
   }

@@ -52,6 +52,11 @@ std::vector<Held> RunControl(ControlCall call, const RunRegion& run_region) {
     return taken ? run_region(std::move(call.inputs[1])) : std::move(call.inputs[1]);
   }
   if (call.node.As<ops::SelectInput>() != nullptr) return {Select(call)};
+  if (call.node.As<ops::Assert>() != nullptr) {
+    Require(call.Integer("Cond") != 0, "the assertion failed: input Cond \"{}\" is false",
+            call.Name("Cond"));
+    return {};
+  }
   return RunArrayOperator(call);
 }
 

@@ -28,9 +28,9 @@ struct Tree {
 };
 
 bool CanBeMember(const Graph& graph, const Node& node) {
+  if (node.def->forward != nullptr || !ops::WorksByLines(node.attrs)) return false;
   const Value& result = graph.values[node.result()];
   return result.channels_last && result.meta && result.meta->dtype == DType::kFloat32 &&
-         node.def->forward == nullptr && ops::WorksByLines(node.attrs) &&
          (node.IsPlain() || node.As<ops::Binary>() != nullptr);
 }
 

@@ -45,18 +45,19 @@ void Prune(Graph& graph) {
   for (const ValueId output : graph.outputs) live[output] = true;
 
   for (Node& node : std::views::reverse(graph.nodes)) {
-    if (std::ranges::none_of(node.AllOutputs(), is_live)) {
+    if (!node.asserts && std::ranges::none_of(node.AllOutputs(), is_live)) {
       node.outputs.clear();
       continue;
     }
-    for (size_t slot = 0; slot < node.outputs.size(); ++slot) {
+    for (size_t slot = 0; slot < node.outputs.size() && !node.region; ++slot) {
       if (node.def->outputs[slot].optional && std::ranges::none_of(node.outputs[slot], is_live)) {
         node.outputs[slot].clear();
       }
     }
     for (const ValueId input : node.AllInputs()) live[input] = true;
   }
-  std::erase_if(graph.nodes, [](const Node& node) { return node.outputs.empty(); });
+  std::erase_if(graph.nodes,
+                [](const Node& node) { return node.outputs.empty() && !node.asserts; });
 
   for (ValueId id = 0; id < graph.values.size(); ++id) {
     if (!live[id]) graph.values[id].constant = graph.values[id].resident = std::nullopt;

@@ -64,7 +64,8 @@ bool IsNamedLikeConstant(std::string_view name) {
 
 // The operators that `live` depends on. It leaves in `live` what those start from, and returns in
 // `unset` those of them that may start with no value.
-std::vector<OpDesc> NeededOps(const ProgramDesc& program, Names& live, Names& unset) {
+std::vector<OpDesc> NeededOps(const ProgramDesc& program, Names& live, Names& unset,
+                              bool with_asserts) {
   const Footprints footprints(program, BuiltinOps());
   std::vector<OpDesc> kept;
   for (const OpDesc& op : std::views::reverse(program.blocks[0].ops)) {
@@ -75,7 +76,7 @@ std::vector<OpDesc> NeededOps(const ProgramDesc& program, Names& live, Names& un
     }
     size_t supplied = 0;
     for (const std::string_view name : written) supplied += live.erase(std::string(name));
-    if (supplied == 0) continue;
+    if (supplied == 0 && !(with_asserts && footprints.Asserts(op))) continue;
     for (const std::string_view name : footprints.ReadBy(op)) live.emplace(name);
     if (footprints.MayKeepOld(op)) {
       for (const std::string_view name : written) live.insert(*unset.emplace(name).first);
@@ -84,6 +85,18 @@ std::vector<OpDesc> NeededOps(const ProgramDesc& program, Names& live, Names& un
   }
   std::ranges::reverse(kept);
   return kept;
+}
+
+// Assertions stay, unless they need an input that the outputs do not, such as a label.
+bool CanKeepAsserts(const Program& program, const std::vector<std::string>& outputs) {
+  const auto count_inputs = [&](bool with_asserts) {
+    Names sources(outputs.begin(), outputs.end());
+    Names unset;
+    NeededOps(program.desc(), sources, unset, with_asserts);
+    return std::ranges::count_if(program.Inputs(),
+                                 [&](const VarDesc& var) { return sources.contains(var.name); });
+  };
+  return count_inputs(true) == count_inputs(false);
 }
 
 // Drops the blocks that nothing runs any more, and numbers the others anew.
@@ -136,6 +149,18 @@ void AdaptToInference(BlockDesc& block) {
   }
 }
 
+void AddDefaults(OpDesc& op) {
+  const OpDef* def = BuiltinOps().Find(op.type);
+  if (def == nullptr) return;
+  const auto add = [&](const std::string& name, const Attribute& value) {
+    if (op.FindAttr(name) == nullptr) op.attrs.push_back({name, value});
+  };
+  for (const AttrDef& attr : def->attrs) {
+    // Of the lists of elements, Paddle reads the first that is present.
+    if (attr.default_value && !attr.name.ends_with("values")) add(attr.name, *attr.default_value);
+  }
+}
+
 // Declares the variable that all feed or all fetch operators name.
 std::string DeclareHolder(BlockDesc& block, const char* name, VarKind kind) {
   block.vars.push_back({.name = UnusedName(block, name), .kind = kind, .persistable = true});
@@ -143,6 +168,14 @@ std::string DeclareHolder(BlockDesc& block, const char* name, VarKind kind) {
 }
 
 }  // namespace
+
+void AddDefaultAttrs(Program& program) {
+  program.Edit([](ProgramDesc& desc) {
+    for (BlockDesc& block : desc.blocks) {
+      for (OpDesc& op : block.ops) AddDefaults(op);
+    }
+  });
+}
 
 void SetFeedsAndFetches(Program& program, const std::vector<std::string>& inputs,
                         const std::vector<std::string>& outputs) {
@@ -170,7 +203,7 @@ Program ForInference(const Program& program, const std::vector<std::string>& out
   ProgramDesc desc = program.desc();
   Names sources(outputs.begin(), outputs.end());
   Names unset;
-  desc.blocks[0].ops = NeededOps(program.desc(), sources, unset);
+  desc.blocks[0].ops = NeededOps(program.desc(), sources, unset, CanKeepAsserts(program, outputs));
   PruneBlocks(desc);
   PruneVars(desc.blocks[0], sources);
   for (BlockDesc& block : desc.blocks) AdaptToInference(block);
@@ -188,6 +221,7 @@ Program ForInference(const Program& program, const std::vector<std::string>& out
   }
   Program result(std::move(desc));
   SetFeedsAndFetches(result, inputs, outputs);
+  AddDefaultAttrs(result);
   return result;
 }
 

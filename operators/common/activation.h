@@ -19,6 +19,17 @@ SKIFF_HOST_DEVICE T Logistic(T x) {
   return 1 / (1 + std::exp(-x));
 }
 
+// As in Paddle, a softmax takes no logit to lie further than this below the largest. So no
+// probability is zero, and its logarithm and that one's gradient are finite.
+inline constexpr float kMaxLogitGap = 64;
+
+// The exponent of a softmax. NaN stays NaN.
+template <typename T>
+SKIFF_HOST_DEVICE T ShiftedLogit(T logit, T largest) {
+  const T shifted = logit - largest;
+  return shifted < -kMaxLogitGap ? -kMaxLogitGap : shifted;
+}
+
 // A float32 activation in the few forms that tuned kernels apply in registers. With
 // z = slope * x + offset:
 struct Activation {

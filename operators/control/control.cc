@@ -55,6 +55,9 @@ void RegisterBranchesAndLoops(OpRegistry& ops) {
       .In("parameters", kAnyNumber)
       .Out("outputs", kAnyNumber)
       .Out("step_scopes", kScopes)
+      .Ignore("has_states")
+      .Ignore("is_train")
+      .Ignore("skip_eager_deletion_vars")
       .Control();
 
   auto print = ops.Define("print", "In itself. Nothing is printed.")
@@ -72,9 +75,9 @@ void RegisterBranchesAndLoops(OpRegistry& ops) {
     print.Ignore(attr);
   }
 
-  ops.Define("assert", "Has no effect, as no result depends on it. Cond is not tested.")
+  ops.Define<Assert>("assert", "Fails the run unless Cond, which has one element, is true.")
       .In("Cond")
-      .In("Data", kAnyNumber)
+      .In("Data", {.optional = true, .list = true, .use = Use::kNone})
       .Ignore("summarize")
       .Control();
 }

@@ -11,6 +11,7 @@ struct ConditionalBlock {
   bool is_scalar_condition;
 };
 struct SelectInput {};
+struct Assert {};
 
 struct WriteToArray {};
 struct ReadFromArray {};

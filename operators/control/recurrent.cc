@@ -32,6 +32,12 @@ class RecurrentLoop {
  public:
   RecurrentLoop(const OpDesc& op, BlockDesc& outer, BlockDesc& body, int32_t block)
       : outer_(outer), body_(body), block_(block) {
+    for (const AttrDesc& attr : op.attrs) {
+      if (attr.name != "ex_states" && attr.name != "states" && attr.name != "reverse" &&
+          attr.name != "sub_block") {
+        CheckUndecodedAttr(BuiltinOps().Get(op.type), attr);
+      }
+    }
     Require(!op.Input("inputs").empty(), "it has no inputs to step through");
     Count(op.Input("inputs").front(), AttrOr<bool>(op, "reverse"));
     for (const std::string& name : op.Input("inputs")) ReadSteps(name);

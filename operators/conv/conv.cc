@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "operators/common/epilogue.h"
+#include "operators/common/fused_attrs.h"
 #include "operators/conv/banded_conv.h"
 #include "operators/conv/bodies.h"
 #include "operators/conv/conv_grad.h"
@@ -185,6 +186,15 @@ std::optional<LoDTensor> TryPack(const Conv& attrs, const LoDTensor& filter) {
   return packed;
 }
 
+void UnfuseConv(const Conv& /*attrs*/, Recipe& r) {
+  Term x = r.In("Input");
+  if (FusedAttr<bool>(r.op(), "fuse_relu_before_depthwise_conv")) x = x.Then("relu");
+  const Term product =
+      r.Apply(r.op().type, {{"Input", x}, {"Filter", r.In("Filter")}, {"Bias", r.In("Bias")}},
+              UnfusedAttrs(r.op()));
+  r.Output("Output", ApplyFusedTail(product));
+}
+
 OpDefiner<Conv> DefineConv(OpRegistry& ops, std::string type, std::string summary,
                            bool transposed = false) {
   return ops.Define<Conv>(std::move(type), std::move(summary), {.transposed = transposed})
@@ -192,7 +202,7 @@ OpDefiner<Conv> DefineConv(OpRegistry& ops, std::string type, std::string summar
       .In("Input", {.rank = 4})
       .In("Filter", {.rank = 4})
       .In("Bias", kOptional)
-      .In("ResidualData", {.rank = 4, .optional = true, .internal = true})
+      .In("ResidualData", {.rank = 4, .optional = true})
       .In("HeadFilter", {.rank = 4, .optional = true, .internal = true})
       .In("HeadBias", {.optional = true, .internal = true})
       .In("Gate", {.rank = 4, .optional = true, .internal = true})
@@ -203,6 +213,12 @@ OpDefiner<Conv> DefineConv(OpRegistry& ops, std::string type, std::string summar
       .Attr("groups", &Conv::groups, 1, AtLeast(1))
       .Choice("padding_algorithm", &Conv::padding_algorithm, kPaddingNames)
       .Choice("data_format", &Conv::layout, kLayoutNames)
+      .Neutral("fuse_activation", "")
+      .Neutral("fuse_brelu", false)
+      .Neutral("fuse_relu", false)
+      .Neutral("fuse_relu_before_depthwise_conv", false)
+      .Neutral("fuse_residual_connection", false)
+      .Unfuse(UnfuseConv, "ResidualData")
       .Infer(InferConv)
       .Kernel(EmitConv<false>)
       .Fast(TryFastConv)

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "operators/common/fused_attrs.h"
 #include "operators/families.h"
 
 namespace skiff::ops {
@@ -113,7 +114,8 @@ void Conv3dRecipe(const Conv3d& attrs, Recipe& r) {
   const bool first = attrs.layout == Layout::kNCHW;
   const Term x = first ? r.In("Input") : permute(r.In("Input"), {0, 4, 1, 2, 3});
   const Term sources =
-      r.Reapply(attrs.transposed ? "conv3d_transpose_planes" : "conv3d_planes", {});
+      r.Apply(r.op().type + "_planes", {{"Input", r.In("Input")}, {"Filter", r.In("Filter")}},
+              UnfusedAttrs(r.op()));
   const Term padded = x.Then("pad", {{"paddings", Dims{0, 0, 0, 0, 0, 1, 0, 0, 0, 0}}});
   const Term taken =
       r.Apply("gather", {{"X", padded}, {"Index", merge(sources, 0)}}, {{"axis", 2}});
@@ -129,8 +131,9 @@ void Conv3dRecipe(const Conv3d& attrs, Recipe& r) {
               {{"Input", merge(merge(windows, 2), 0)}, {"Filter", filter}}, PlaneAttrs(attrs, r));
   const Term shape =
       r.Apply("concat", {{"X", extents(windows, 0, 2)}, {"X", extents(planes, 1, 4)}});
-  r.Output("Output", permute(r.Apply("reshape2", {{"X", planes}, {"Shape", shape}}),
-                             first ? Dims{0, 2, 1, 3, 4} : Dims{0, 1, 3, 4, 2}));
+  const Term product = permute(r.Apply("reshape2", {{"X", planes}, {"Shape", shape}}),
+                               first ? Dims{0, 2, 1, 3, 4} : Dims{0, 1, 3, 4, 2});
+  r.Output("Output", ApplyFusedTail(product));
 }
 
 OpDefiner<Conv3d> DefineConv3d(OpRegistry& ops, const std::string& type, const std::string& summary,
@@ -162,7 +165,12 @@ void RegisterConv3d(OpRegistry& ops) {
     const std::string type = transposed ? "conv3d_transpose" : "conv3d";
     DefineConv3d(ops, type, Format("As conv2d{}, for volumes.", transposed ? "_transpose" : ""),
                  transposed, Use::kData)
+        .In("ResidualData", {.rank = 5, .optional = true})
         .Out("Output")
+        .Neutral("fuse_activation", "")
+        .Neutral("fuse_relu", false)
+        .Neutral("fuse_residual_connection", false)
+        .Unfuse(Conv3dRecipe)
         .Infer(InferConv3d)
         .Recipe(Conv3dRecipe);
     DefineConv3d(ops, type + "_planes",

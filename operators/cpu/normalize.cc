@@ -23,7 +23,8 @@ void Softmax(const float* x, float* out, int64_t count) {
 
   V sum = hn::Zero(d);
   ForEachVector(count, [&](auto access, int64_t i) SKIFF_LAMBDA {
-    const V e = ExpOfNegative(d, hn::Sub(access.Select(access.Load(x + i), most), most));
+    const V shifted = hn::Sub(access.Select(access.Load(x + i), most), most);
+    const V e = ExpOfNegative(d, BoundBelow(shifted, hn::Set(d, -kMaxLogitGap)));
     sum = hn::Add(sum, access.Select(e, hn::Zero(d)));
     access.Store(e, out + i);
   });

@@ -14,6 +14,9 @@ namespace {
 
 using V = hn::Vec<Full>;
 
+// The greater of two numbers, or NaN if either is.
+HWY_INLINE V MaxOrNaN(V a, V b) { return hn::IfThenElse(hn::Eq(a, a), BoundBelow(b, a), a); }
+
 template <typename Combine>
 HWY_INLINE void Reduce(const Pixels& pixels, V identity, Combine combine, float scale, float* out) {
   const int64_t step = pixels.channels;
@@ -50,9 +53,13 @@ void SumPixels(const Pixels& pixels, float scale, float* out) {
   Reduce(pixels, hn::Zero(Full()), [](V a, V b) SKIFF_LAMBDA { return hn::Add(a, b); }, scale, out);
 }
 
-void MaxPixels(const Pixels& pixels, float* out) {
+void MaxPixels(const Pixels& pixels, bool skips_nan, float* out) {
   const V lowest = hn::Set(Full(), std::numeric_limits<float>::lowest());
-  Reduce(pixels, lowest, [](V a, V b) SKIFF_LAMBDA { return hn::Max(a, b); }, 1, out);
+  if (skips_nan) {
+    Reduce(pixels, lowest, [](V a, V b) SKIFF_LAMBDA { return BoundBelow(b, a); }, 1, out);
+  } else {
+    Reduce(pixels, lowest, [](V a, V b) SKIFF_LAMBDA { return MaxOrNaN(a, b); }, 1, out);
+  }
 }
 
 void AddToPixels(const Pixels& pixels, const float* cotangent, float scale, float* gradient) {
@@ -68,7 +75,7 @@ void AddToMaxPixels(const Pixels& pixels, const float* cotangent, float* gradien
   ForEachVector(pixels.channels, [&](auto access, int64_t c) SKIFF_LAMBDA {
     V most = hn::Set(Full(), std::numeric_limits<float>::lowest());
     ForEachPixel(pixels, [&](int64_t at) SKIFF_LAMBDA {
-      most = hn::Max(access.Load(pixels.corner + at + c), most);
+      most = MaxOrNaN(access.Load(pixels.corner + at + c), most);
     });
     V unspent = access.Load(cotangent + c);
     ForEachPixel(pixels, [&](int64_t at) SKIFF_LAMBDA {
@@ -95,7 +102,9 @@ void SumPixels(const Pixels& pixels, float scale, float* out) {
   HWY_DYNAMIC_DISPATCH(SumPixels)(pixels, scale, out);
 }
 
-void MaxPixels(const Pixels& pixels, float* out) { HWY_DYNAMIC_DISPATCH(MaxPixels)(pixels, out); }
+void MaxPixels(const Pixels& pixels, bool skips_nan, float* out) {
+  HWY_DYNAMIC_DISPATCH(MaxPixels)(pixels, skips_nan, out);
+}
 
 void AddToPixels(const Pixels& pixels, const float* cotangent, float scale, float* gradient) {
   HWY_DYNAMIC_DISPATCH(AddToPixels)(pixels, cotangent, scale, gradient);

@@ -14,10 +14,10 @@ struct Pixels {
 
 // Both write a value for each channel. The maximum of no pixel is the lowest float.
 void SumPixels(const Pixels& pixels, float scale, float* out);
-void MaxPixels(const Pixels& pixels, float* out);
+void MaxPixels(const Pixels& pixels, bool skips_nan, float* out);
 
 // Their gradients. Both add to the pixels of `gradient`, which lie as those of `pixels` do: each
-// pixel gets its share of the cotangent, or the first maximum gets all of it.
+// pixel gets its share of the cotangent, or the first maximum gets all of it, unless it is NaN.
 void AddToPixels(const Pixels& pixels, const float* cotangent, float scale, float* gradient);
 void AddToMaxPixels(const Pixels& pixels, const float* cotangent, float* gradient);
 

@@ -114,7 +114,7 @@ void InferProposals(const Proposals& attrs, InferContext& ctx) {
 }
 
 void ComputeProposals(const Proposals& attrs, ComputeContext& ctx) {
-  const bool is_paddle1 = ctx.paddle_version() > 0 && ctx.paddle_version() < 2'000'000;
+  const bool is_paddle1 = ctx.IsBefore(2'000'000);
   LoD::Level offsets = {0};
   Visit(kFloats, ctx.In("Scores").dtype, [&]<typename T>() {
     std::vector<T> corners;

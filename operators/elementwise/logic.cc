@@ -22,7 +22,7 @@ void InferCompare(const Compare& attrs, InferContext& ctx) {
 
 void EmitCompare(const Compare& attrs, Emitter& emit) {
   const RelationBody body{attrs.relation, WalkOverBoth(emit.In("X"), emit.In("Y"), attrs.axis),
-                          emit.paddle_version() < 3'000'000 ? 1e-8 : 0};
+                          emit.paddle_version() < 3'001'000 ? 1e-8 : 0};
   emit.Map(kAllTypes, body.walk.count(), body, emit.In("X"), emit.In("Y"),
            emit.Out("Out").As<bool>());
 }
@@ -92,7 +92,7 @@ void WhereGrad(const NoAttrs& /*attrs*/, Recipe& r) {
 
 void RegisterLogic(OpRegistry& ops) {
   DefineRelation(ops, "equal", Relation::kEqual,
-                 "X = Y, broadcast as in elementwise_add. Before Paddle 3, floats less than 1e-8 "
+                 "X = Y, broadcast as in elementwise_add. Before Paddle 3.1, floats less than 1e-8 "
                  "apart are equal.");
   DefineRelation(ops, "not_equal", Relation::kNotEqual, "The opposite of equal.");
   DefineRelation(ops, "less_than", Relation::kLess, "X < Y, broadcast.");

@@ -38,7 +38,8 @@ void EmitMath(const MathOp& attrs, Emitter& emit) {
   }
   if (emit.In("X").dtype == out.dtype) emit.AllowOverwrite(out, x);
   Math math = attrs;
-  if (math.function == kRound && emit.paddle_version() >= 3'000'000) math.function = kRoundToEven;
+  if (math.function == kRound && emit.paddle_version() >= 3'001'000) math.function = kRoundToEven;
+  if (math.function == kMish && emit.IsBefore(2'003'000)) math.function = kEarlyMish;
   emit.Map(kNumbers, x.numel(), UnaryBody<Math>{math}, x, out);
 }
 
@@ -144,6 +145,7 @@ void DefineMath(OpRegistry& ops, std::initializer_list<MathRow> rows) {
     if (row.a.name != nullptr) op.Attr<float>(row.a.name, &Math::a, row.a.fallback);
     if (row.b.name != nullptr) op.Attr<float>(row.b.name, &Math::b, row.b.fallback);
     if (row.function == kGelu) op.Attr<bool>("approximate", &Math::approximate, false);
+    if (row.function == kRound) op.Neutral("decimals", 0);
     if (row.function == kPow) op.In("FactorTensor", {.types = kNumbers, .optional = true});
     op.Grad({.of = {"X"}, .reads = {row.reads != nullptr ? row.reads : "", "FactorTensor"}})
         .Recipe(MathGrad);
@@ -154,14 +156,15 @@ void RegisterMath(OpRegistry& ops) {
   DefinePowers(ops);
   DefineAngles(ops);
   DefineMath(
-      ops, {{"erf", kErf, "The error function of X.", "X", ErfGrad},
-            {"abs", kAbs, "|X|.", "X", [](S s) { return s.d * s.v.Then("sign"); }},
-            {"sign", kSign, "1 where X is positive, -1 where it is negative, and else 0."},
-            {"floor", kFloor, "X, rounded down."},
-            {"ceil", kCeil, "X, rounded up."},
-            {"round", kRound,
-             "The nearest whole number. A half rounds away from zero; from Paddle 3 on, to even."},
-            {"trunc", kTrunc, "X, rounded towards zero."}});
+      ops,
+      {{"erf", kErf, "The error function of X.", "X", ErfGrad},
+       {"abs", kAbs, "|X|.", "X", [](S s) { return s.d * s.v.Then("sign"); }},
+       {"sign", kSign, "1 where X is positive, -1 where it is negative, and else 0."},
+       {"floor", kFloor, "X, rounded down."},
+       {"ceil", kCeil, "X, rounded up."},
+       {"round", kRound,
+        "The nearest whole number. A half rounds away from zero; from Paddle 3.1 on, to even."},
+       {"trunc", kTrunc, "X, rounded towards zero."}});
 }
 
 }  // namespace skiff::ops

@@ -49,6 +49,7 @@ enum class Function : uint8_t {
   kSelu,
   kGelu,
   kMish,
+  kEarlyMish,
   kSoftplus,
   kSoftRelu,
   kSoftsign,
@@ -130,7 +131,9 @@ struct Math {
       case Function::kCelu: return x > 0 ? x : a * std::expm1(x / a);
       case Function::kSelu: return a * (x > 0 ? x : b * std::expm1(x));
       case Function::kGelu: return Gelu(x);
-      case Function::kMish: return x * std::tanh(x > a ? x : Softplus(x));
+      case Function::kMish: return x * std::tanh(a > 0 && x > a ? x : Softplus(x));
+      case Function::kEarlyMish:
+        return x * std::tanh(a <= 0 || std::abs(x) <= a ? Softplus(x) : x > 0 ? x : std::exp(x));
       case Function::kSoftplus: return a * x > b ? x : Softplus(a * x) / a;
       case Function::kSoftRelu: return Softplus(Clamp<T>(x, -a, a));
       case Function::kSoftsign: return x / (1 + std::abs(x));
@@ -138,7 +141,7 @@ struct Math {
       case Function::kTanhShrink: return x - std::tanh(x);
       case Function::kHardShrink: return std::abs(x) <= a ? 0 : x;
       case Function::kSoftShrink: return x - Clamp<T>(x, -a, a);
-      case Function::kThresholdedRelu: return x <= a ? 0 : x;
+      case Function::kThresholdedRelu: return x <= a ? b : x;
       default: return b * std::tanh(a * x);
     }
   }

@@ -44,7 +44,7 @@ Term GeluGrad(S s) {
 }
 
 Term MishGrad(S s) {
-  const Term soft = s.v.Then("softplus", {{"threshold", s.a}});
+  const Term soft = s.v.Then("softplus", {{"threshold", s.a > 0 ? s.a : Activation::kInfinity}});
   const Term t = soft.Then("tanh");
   return s.d * (t - s.v * (1 - t * t) * (-soft).Then("expm1"));
 }
@@ -81,7 +81,8 @@ void RegisterNonlinearities(OpRegistry& ops) {
        "Out", SeluGrad, {"scale", 1.05070099f}, {"alpha", 1.67326324f}},
       {"gelu", kGelu, "X × (1 + erf(X / √2)) / 2, or its approximation by tanh.",
        "X", GeluGrad},
-      {"mish", kMish, "X × tanh(softplus(X)).",
+      {"mish", kMish, "X × tanh(softplus(X)). A threshold above 0 is that of softplus; before "
+       "Paddle 2.3, softplus is also exp(X) below -threshold.",
        "X", MishGrad, {"threshold", 20}},
       {"softplus", kSoftplus, "log(1 + exp(beta × X)) / beta, or X where beta × X > threshold.",
        "X", SoftplusGrad, {"beta", 1}, {"threshold", 20}},
@@ -97,8 +98,8 @@ void RegisterNonlinearities(OpRegistry& ops) {
        "X", ShrinkGrad, {"threshold", 0.5f}},
       {"softshrink", kSoftShrink, "X, moved towards 0 by up to lambda.",
        "X", ShrinkGrad, {"lambda", 0.5f}},
-      {"thresholded_relu", kThresholdedRelu, "X where X > threshold, and 0 elsewhere.",
-       "X", ThresholdedGrad, {"threshold", 1}},
+      {"thresholded_relu", kThresholdedRelu, "X where X > threshold, and value elsewhere.",
+       "X", ThresholdedGrad, {"threshold", 1}, {"value", 0}},
       {"stanh", kScaledTanh, "scale_b × tanh(scale_a × X).",
        "X", ScaledTanhGrad, {"scale_a", 0.67f}, {"scale_b", 1.7159f}}});
   // clang-format on

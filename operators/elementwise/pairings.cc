@@ -17,19 +17,19 @@ void InferPair(const Pair& attrs, InferContext& ctx) {
   ctx.Output("Out", BroadcastMeta(ctx.In("X"), ctx.In("Y"), attrs.axis));
 }
 
-// Older releases divide as C does. A program that names no release is taken to be recent.
-Pairing PairingIn(Pairing pairing, int64_t version) {
-  if (version == 0) return pairing;
-  if (pairing == Pairing::kRemainder && version < 2'000'000) return Pairing::kTruncatedRemainder;
-  if (pairing == Pairing::kFloorQuotient && version < 2'006'000) return Pairing::kTruncatedQuotient;
+// Older releases divide integers as C does.
+Pairing PairingIn(Pairing pairing, const OpContext& ctx) {
+  if (pairing == Pairing::kRemainder && !IsFloat(ctx.In("X").dtype) && ctx.IsBefore(2'000'000))
+    return Pairing::kTruncatedRemainder;
+  if (pairing == Pairing::kFloorQuotient && ctx.IsBefore(2'006'000))
+    return Pairing::kTruncatedQuotient;
   return pairing;
 }
 
 void EmitPair(const Pair& attrs, Emitter& emit) {
   const Operand& x = emit.In("X");
   const Operand& y = emit.In("Y");
-  const PairingBody body{PairingIn(attrs.pairing, emit.paddle_version()),
-                         WalkOverBoth(x, y, attrs.axis)};
+  const PairingBody body{PairingIn(attrs.pairing, emit), WalkOverBoth(x, y, attrs.axis)};
   if (body.pairing < Pairing::kFmax && !IsFloat(y.dtype)) {
     emit.Check(kIndices, y.numel(), IsNonzeroBody{}, y, Format("{} holds a zero divisor", y));
   }
@@ -94,7 +94,7 @@ void RegisterPairings(OpRegistry& ops) {
   const GradSlots both{.of = {"X", "Y"}, .reads = {"X", "Y"}};
   DefinePair(ops, "elementwise_mod", Pairing::kRemainder,
              "The remainder of X / Y, broadcast as in elementwise_add. It has the sign of Y; "
-             "before Paddle 2, that of X.")
+             "before Paddle 2, integers have that of X.")
       .Grad(both)
       .Recipe(RemainderGrad);
   DefinePair(ops, "elementwise_floordiv", Pairing::kFloorQuotient,

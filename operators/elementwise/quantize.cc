@@ -10,27 +10,31 @@ struct FakeQuantize {
   int64_t bit_length = 8, quant_axis = 0, round_type = 1;
   bool is_test = true;
 
-  // `scale` is the magnitude of the last level, and is broadcast from `axis` on.
+  // `scale` is the magnitude of the last level, and is broadcast from `axis` on. The order of the
+  // products is Paddle's, as it decides the level of a number that lies close to a half.
   Term Rounded(const Term& x, const Term& scale, int axis) const {
     const auto levels = static_cast<float>((1 << (bit_length - 1)) - 1);
     // A channel of zeros stays that.
     const Term inverse = scale.Then("clip", {{"min", 1e-30f}, {"max", 3e38f}}).Then("reciprocal");
-    const Term steps = Combine("elementwise_mul", x, inverse, axis) * levels;
+    const Term steps = Combine("elementwise_mul", x, inverse * levels, axis);
     const Term clipped =
         steps.Then("clip", {{"min", round_type == 0 ? -levels - 1 : -levels}, {"max", levels}});
     return Combine("elementwise_mul", Whole(clipped), scale * (1 / levels), axis);
   }
 
-  // Which way `round` takes a half depends on the program's version, so it is not used.
+  // Which way `round` takes a half depends on the program's version, so it is not used. Adding a
+  // half would round too, while each of these steps is exact.
   Term Whole(const Term& x) const {
     const Term size = x.Then("abs");
-    Term whole = (size + 0.5f).Then("floor");
+    const Term below = size.Then("floor");
+    const Term halves = (size - below) * 2;
+    Term up = halves.Then("floor");
     if (round_type == 0) {
-      const Term is_half = whole - (size + -0.5f).Then("ceil");
-      const Term is_odd = whole - (whole * 0.5f).Then("floor") * 2;
-      whole = whole - is_half * is_odd;
+      const Term past_half = (halves + -1).Then("relu").Then("ceil");
+      const Term is_odd = below - (below * 0.5f).Then("floor") * 2;
+      up = past_half + (up - past_half) * is_odd;
     }
-    return whole * x.Then("sign");
+    return (below + up) * x.Then("sign");
   }
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <limits>
 
 #include "operators/common/arithmetic.h"
@@ -17,15 +18,19 @@ struct PoolBody {
   Image in, out;
   Window y, x;
   bool average, adaptive, exclusive;
+  // Paddle 1 divides an inclusive average by the size of the window, however far that overhangs.
+  bool counts_overhang = false;
+  // Whether a maximum passes over NaN. Otherwise a NaN in its window is the result.
+  bool skips_nan = false;
 
   // The window along one axis, padding included. As in Paddle, it reaches no further past the end
-  // than the padding before the start.
+  // than the padding before the start, unless the overhang counts.
   SKIFF_HOST_DEVICE Interval Span(const Window& window, int64_t at, int64_t input,
                                   int64_t output) const {
     if (adaptive) return PartOf(input, output, at);
     const int64_t begin = window.Source(at, 0);
     const int64_t limit = input + window.pad;
-    return {begin, begin + window.size < limit ? begin + window.size : limit};
+    return {begin, counts_overhang || begin + window.size < limit ? begin + window.size : limit};
   }
 
   SKIFF_HOST_DEVICE Patch PatchAt(int64_t row, int64_t column) const {
@@ -47,29 +52,32 @@ struct PoolBody {
       for (int64_t w = patch.columns.begin; w < patch.columns.end; ++w) {
         const T value = input[in.Offset(at.n, at.c, h, w)];
         sum += value;
-        most = value > most ? value : most;
+        if (value > most || (!skips_nan && std::isnan(value))) most = value;
       }
     }
     output[i] = average ? static_cast<T>(sum / static_cast<double>(patch.divisor)) : most;
   }
 };
 
-// For each output element, the offset of the first maximum in its window, or -1.
+// For each output element, the offset of the first maximum in its window, or -1 if there is none
+// or it is NaN.
 struct PoolArgmaxBody : PoolBody {
   template <typename T>
   SKIFF_HOST_DEVICE void operator()(int64_t i, const T* input, int64_t* argmax) const {
     const Image::Position at = out.Locate(i);
     const Patch patch = PatchAt(at.y, at.x);
     int64_t best = -1;
+    bool has_nan = false;
     for (int64_t h = patch.rows.begin; h < patch.rows.end; ++h) {
       for (int64_t w = patch.columns.begin; w < patch.columns.end; ++w) {
         const int64_t offset = in.Offset(at.n, at.c, h, w);
         const bool wins = best < 0 ? input[offset] >= std::numeric_limits<T>::lowest()
                                    : input[offset] > input[best];
         if (wins) best = offset;
+        has_nan = has_nan || std::isnan(input[offset]);
       }
     }
-    argmax[i] = best;
+    argmax[i] = has_nan && !skips_nan ? -1 : best;
   }
 };
 

@@ -37,7 +37,7 @@ void EmitWindows(Emitter& emit, const PoolBody& body, const Operand& x, const Op
                       if (body.average) {
                         cpu::SumPixels(pixels, share, output + i * pixels.channels);
                       } else {
-                        cpu::MaxPixels(pixels, output + i * pixels.channels);
+                        cpu::MaxPixels(pixels, body.skips_nan, output + i * pixels.channels);
                       }
                     });
     });

@@ -14,6 +14,7 @@ struct Pool {
   PaddingAlgorithm padding_algorithm;
   bool global_pooling, adaptive, exclusive, ceil_mode;
   Layout layout;
+  bool skips_nan;
 
   Padding PaddingOf(int axis, Dim input) const {
     const auto i = static_cast<size_t>(axis);
@@ -66,7 +67,9 @@ PoolBody BodyOf(const Pool& attrs, const Emitter& emit) {
           .x = window(1, in.width),
           .average = attrs.average,
           .adaptive = adaptive,
-          .exclusive = attrs.exclusive};
+          .exclusive = attrs.exclusive,
+          .counts_overhang = emit.IsBefore(2'000'000),
+          .skips_nan = attrs.skips_nan};
 }
 
 void EmitPool(const Pool& attrs, Emitter& emit) {
@@ -179,7 +182,7 @@ void RegisterPooling(OpRegistry& ops) {
   DefinePool(ops, "pool2d",
              "The maximum or the average in each window. With adaptive, ksize is the size of "
              "the output. With exclusive, an average leaves the padding out, and is 0 if "
-             "that leaves nothing.")
+             "that leaves nothing. A maximum is NaN if its window holds one.")
       .Out("Out")
       .Infer(InferPool)
       .Kernel(EmitPool)
@@ -197,8 +200,12 @@ void RegisterPooling(OpRegistry& ops) {
       .Kernel(EmitPoolTangent)
       .Backward(PoolTangentBackward);
 
+  Pool with_index{};
+  with_index.skips_nan = true;
   ops.Define<Pool>("max_pool2d_with_index",
-                   "The maximum in each window, as in pool2d. Mask is its h × W + w, or -1.")
+                   "The maximum in each window, as in pool2d, except that it passes over NaN. "
+                   "Mask is its h × W + w, or -1.",
+                   with_index)
       .Types(kFloats)
       .In("X", {.rank = 4})
       .Out("Out")
@@ -208,6 +215,7 @@ void RegisterPooling(OpRegistry& ops) {
       .Attr("paddings", &Pool::paddings, {0, 0}, AtLeast(0))
       .Attr("global_pooling", &Pool::global_pooling, false)
       .Attr("adaptive", &Pool::adaptive, false)
+      .Attr("ceil_mode", &Pool::ceil_mode, false)
       .Infer(InferPoolWithMask)
       .Kernel(EmitPoolWithMask<false>)
       .Fast(Always<EmitPoolWithMask<true>>)

@@ -96,6 +96,21 @@ void EmitPut(const Put& attrs, Emitter& emit) {
       .EmitPut(emit, values, out, attrs.merge, attrs.include_self);
 }
 
+// Whether each value is the last to be assigned to its place: it is if its number, assigned in the
+// same way, is still there.
+Term IsLastAssigned(const Put& attrs, Recipe& r) {
+  const auto fill = [](const Term& like, float value) {
+    return like.Then("fill_any_like",
+                     {{"value", value}, {"dtype", static_cast<int32_t>(DType::kInt64)}});
+  };
+  const Term numbers = fill(r.In("Index"), 1).Then("cumsum", {{"axis", attrs.axis}});
+  const Term kept =
+      r.Reapply("put_along_axis", {{"Input", fill(r.In("Input"), 0)}, {"Value", numbers}});
+  const Term found = r.Apply("take_along_axis", {{"Input", kept}, {"Index", r.In("Index")}},
+                             {{"Axis", attrs.axis}});
+  return Combine("equal", found, numbers);
+}
+
 void PutGrad(const Put& attrs, Recipe& r) {
   if (attrs.merge != Merge::kAssign && attrs.merge != Merge::kAdd) {
     Fail(ErrorKind::kUnsupported, R"(there is a gradient only if Reduce is "assign" or "add")");
@@ -104,8 +119,13 @@ void PutGrad(const Put& attrs, Recipe& r) {
   const Term value = r.In("Value");
   r.Output("Input@GRAD",
            r.Reapply("put_along_axis", {{"Input", d}, {"Value", FullLike(value, 0)}}));
-  const Term taken =
+  Term taken =
       r.Apply("take_along_axis", {{"Input", d}, {"Index", r.In("Index")}}, {{"Axis", attrs.axis}});
+  if (attrs.merge == Merge::kAssign) {
+    taken =
+        r.Apply("where",
+                {{"Condition", IsLastAssigned(attrs, r)}, {"X", taken}, {"Y", FullLike(taken, 0)}});
+  }
   r.Output("Value@GRAD", r.Apply("assign_grad", {{"X", value}, {"Out@GRAD", taken}}));
 }
 

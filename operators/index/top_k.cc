@@ -160,6 +160,7 @@ void RegisterTopK(OpRegistry& ops) {
       DefineSelection(ops, "argsort", "X sorted along axis, and the Indices, as in top_k_v2.")
           .Attr("axis", &TopK::axis, -1)
           .Attr("descending", &TopK::largest, false)
+          .Ignore("stable")
           .Infer(InferArgsort));
 }
 

@@ -39,8 +39,8 @@ struct Classification {
   }
 };
 
-// -Σ weight × log p over one line. With a softmax, p may have underflowed, but the line's largest
-// has not: the others' logarithms follow from it and the logits.
+// -Σ weight × log p over one line. With a softmax, the logarithms follow from the logits and the
+// line's largest p.
 struct CrossEntropyBody : Classification {
   static constexpr double kLogOfZero = -1e20;  // Paddle's
 
@@ -56,7 +56,7 @@ struct CrossEntropyBody : Classification {
     double sum = 0;
     ForEachTarget(line, labels, [&](int64_t i, double weight) {
       if (use_softmax) {
-        sum -= weight * (double{logits[i]} - logits[top] + log_top);
+        sum -= weight * (ShiftedLogit<double>(logits[i], logits[top]) + log_top);
       } else {
         sum -= weight * (p[i] == 0 ? kLogOfZero : std::log(double{p[i]}));
       }
@@ -93,10 +93,16 @@ struct CrossEntropyGradBody : Classification {
 struct BinaryLabels {
   double ignore_index;
 
+  // As in Paddle, a label is cut to a whole number for this.
+  template <typename T>
+  SKIFF_HOST_DEVICE bool IsIgnored(T label) const {
+    return std::trunc(label) == ignore_index;
+  }
+
   // `kept` is the number of labels that count, or null not to divide by it.
   template <typename T>
   SKIFF_HOST_DEVICE T Weigh(T value, T label, const int64_t* kept) const {
-    if (label == ignore_index) return 0;
+    if (IsIgnored(label)) return 0;
     return kept == nullptr ? value : value / static_cast<T>(*kept);
   }
 };
@@ -107,7 +113,7 @@ struct CountKeptBody : BinaryLabels {
   template <typename T>
   SKIFF_HOST_DEVICE void operator()(int64_t /*i*/, const T* labels, int64_t* kept) const {
     *kept = 0;
-    for (int64_t i = 0; i < count; ++i) *kept += labels[i] != ignore_index ? 1 : 0;
+    for (int64_t i = 0; i < count; ++i) *kept += IsIgnored(labels[i]) ? 0 : 1;
   }
 };
 

@@ -132,8 +132,8 @@ void CrossEntropyGradBackward(const CrossEntropy& attrs, Recipe& r) {
 
 void RegisterCrossEntropies(OpRegistry& ops) {
   ops.Define<CrossEntropy>("softmax_with_cross_entropy",
-                           "The Softmax of Logits along axis, and its cross_entropy with Label, "
-                           "accurate for any logits. Without use_softmax they are probabilities.",
+                           "The Softmax of Logits along axis, and its cross_entropy with Label. "
+                           "Without use_softmax they are probabilities.",
                            {.scores = "Logits", .probabilities = "Softmax", .loss = "Loss"})
       .Types(kFloats)
       .In("Logits")
@@ -145,6 +145,7 @@ void RegisterCrossEntropies(OpRegistry& ops) {
       .Attr("ignore_index", &CrossEntropy::ignore_index, kIgnoreIndex)
       .Attr("axis", &CrossEntropy::axis, -1)
       .Ignore("numeric_stable_mode")
+      .Neutral("softmax_switch", true)  // The name of use_softmax in Paddle 2.0.
       .Infer(InferCrossEntropy)
       .Kernel(EmitCrossEntropy)
       .Fast(EmitFastCrossEntropy)

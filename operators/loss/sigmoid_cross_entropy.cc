@@ -55,10 +55,10 @@ void SigmoidCrossEntropyGradBackward(const SigmoidCrossEntropy& /*attrs*/, Recip
 }  // namespace
 
 void RegisterSigmoidCrossEntropy(OpRegistry& ops) {
-  ops.Define<SigmoidCrossEntropy>(
-         "sigmoid_cross_entropy_with_logits",
-         "log(1 + exp(X)) - X × Label, or 0 where Label is ignore_index. normalize divides by the "
-         "number of the other labels.")
+  ops.Define<SigmoidCrossEntropy>("sigmoid_cross_entropy_with_logits",
+                                  "log(1 + exp(X)) - X × Label, or 0 where the whole part of Label "
+                                  "is ignore_index. normalize divides by the "
+                                  "number of the other labels.")
       .Types(kFloats)
       .In("X")
       .In("Label")

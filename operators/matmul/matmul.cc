@@ -11,6 +11,7 @@
 #include "operators/elementwise/binary.h"
 #include "operators/families.h"
 #include "operators/matmul/library_steps.h"
+#include "operators/matmul/unfuse.h"
 
 namespace skiff::ops {
 namespace {
@@ -215,24 +216,30 @@ OpDefiner<MatMul> DefineMatMul(OpRegistry& ops, std::string type, std::string su
       .Flops(CountMatMulFlops);
 }
 
+OpDefiner<MatMul> WithFusions(OpDefiner<MatMul> op) {
+  for (const std::string slot : {"X", "Y", "Out"})
+    op.Neutral("fused_reshape_" + slot, Dims()).Neutral("fused_transpose_" + slot, Dims());
+  return op.Unfuse(UnfuseMatMul);
+}
+
 }  // namespace
 
 void RegisterMatMuls(OpRegistry& ops) {
-  DefineGrad(
+  DefineGrad(WithFusions(
       DefineMatMul(ops, "matmul_v2", "numpy.matmul, after transposing the last two axes as asked.")
           .Attr("trans_x", &MatMul::transpose_x, false)
-          .Attr("trans_y", &MatMul::transpose_y, false));
+          .Attr("trans_y", &MatMul::transpose_y, false)));
 
   DefineGrad(
       DefineMatMul(ops, "bmm", "matmul_v2, which Paddle limits to two batches of matrices."));
 
-  DefineGrad(DefineMatMul(ops, "matmul",
-                          "The older matmul_v2, times alpha. It transposes vectors too.",
-                          {.transposes_vectors = true})
-                 .Attr("transpose_X", &MatMul::transpose_x, false)
-                 .Attr("transpose_Y", &MatMul::transpose_y, false)
-                 .Attr("alpha", &MatMul::alpha, 1)
-                 .Ignore("head_number"));
+  DefineGrad(WithFusions(
+      DefineMatMul(ops, "matmul", "The older matmul_v2, times alpha. It transposes vectors too.",
+                   {.transposes_vectors = true})
+          .Attr("transpose_X", &MatMul::transpose_x, false)
+          .Attr("transpose_Y", &MatMul::transpose_y, false)
+          .Attr("alpha", &MatMul::alpha, 1)
+          .Neutral("head_number", 1)));
 
   DefineGrad(
       DefineMatMul(ops, "mul",
@@ -240,9 +247,9 @@ void RegisterMatMuls(OpRegistry& ops) {
                    "y_num_col_dims of Y, into rows and the others into columns.")
           .Attr("x_num_col_dims", &MatMul::x_row_axes, 1, AtLeast(1))
           .Attr("y_num_col_dims", &MatMul::y_row_axes, 1, AtLeast(1))
-          .Ignore("scale_x")
-          .Ignore("scale_y")
-          .Ignore("scale_out"));
+          .Neutral("scale_x", 1.0f)
+          .Neutral("scale_y", 1.0f)
+          .Neutral("scale_out", 1.0f));
 }
 
 }  // namespace skiff::ops

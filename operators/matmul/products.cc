@@ -83,7 +83,6 @@ void RegisterProducts(OpRegistry& ops) {
       .Out("Out")
       .Out("XNorm", kOptional)
       .Out("YNorm", kOptional)
-      .Ignore("@ALL_KERNELS_MUST_COMPUTE_RUNTIME_SHAPE@")
       .Infer(InferCosSim)
       .Recipe(CosSimRecipe);
 }

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "operators/common/axes.h"
+#include "operators/common/fused_attrs.h"
 #include "operators/common/narrow.h"
 #include "operators/common/reduce.h"
 #include "operators/common/strided_copy.h"
@@ -135,6 +136,17 @@ bool TryGpuBatchNorm(const BatchNorm& attrs, Emitter& emit) {
   return true;
 }
 
+// A step of a recipe gives one output, so each statistic that is wanted repeats the operator.
+void UnfuseBatchNorm(const BatchNorm& attrs, Recipe& r) {
+  std::vector<Recipe::Argument> inputs;
+  for (const SlotDesc& slot : r.op().inputs) inputs.push_back({slot.name, r.In(slot.name)});
+  for (const SlotDesc& slot : r.op().outputs) {
+    if (slot.vars.empty() || !WritesSlot(attrs, slot.name)) continue;
+    const Term result = r.Apply(r.op().type, inputs, UnfusedAttrs(r.op()), slot.name);
+    r.Output(slot.name, slot.name == "Y" && AppliesFusions(r.op()) ? result.Then("relu") : result);
+  }
+}
+
 void DefineBatchNorm(OpDefiner<BatchNorm> op) {
   op.Types(kFloats)
       .In("X")
@@ -155,6 +167,8 @@ void DefineBatchNorm(OpDefiner<BatchNorm> op) {
       .Attr("is_test", &BatchNorm::is_test, false)
       .Attr("use_global_stats", &BatchNorm::use_global_stats, false)
       .Attr("trainable_statistics", &BatchNorm::trainable_statistics, false)
+      .Neutral("fuse_with_relu", false)
+      .Unfuse(UnfuseBatchNorm)
       .Writes(WritesSlot)
       .Infer(InferBatchNorm)
       .Kernel(EmitBatchNorm)

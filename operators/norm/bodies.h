@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "operators/common/activation.h"
 #include "operators/common/arithmetic.h"
 
 namespace skiff::ops {
@@ -176,7 +177,7 @@ struct SoftmaxBody {
     T most = x[first];
     for (int64_t i = first; i < end; i += step) most = x[i] > most ? x[i] : most;
     double sum = 0;
-    for (int64_t i = first; i < end; i += step) sum += out[i] = std::exp(x[i] - most);
+    for (int64_t i = first; i < end; i += step) sum += out[i] = std::exp(ShiftedLogit(x[i], most));
     for (int64_t i = first; i < end; i += step) out[i] = static_cast<T>(out[i] / sum);
   }
 };

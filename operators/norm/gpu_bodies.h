@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 
+#include "operators/common/activation.h"
 #include "operators/common/gpu_sum_bodies.h"
 #include "operators/common/narrow.h"
 #include "operators/common/pack.h"
@@ -89,7 +90,7 @@ struct ShareExponentialsBody {
       if (first + k >= count) continue;
       const auto [slice, within] = inner.Split(first + k);
       const int line = size.Split(slice).quotient * inner.value() + within;
-      values[k] = std::exp(values[k] - greatest[line]) / sums[line];
+      values[k] = std::exp(ShiftedLogit(values[k], greatest[line])) / sums[line];
     }
     StorePack(values, out + first, count - first);
   }

@@ -84,7 +84,9 @@ bool TryFastSoftmax(Emitter& emit, AroundAxis lines, const Operand& x, const Ope
 }
 
 void RegisterSoftmax(OpRegistry& ops) {
-  ops.Define<Softmax>("softmax", "exp(X), divided by its sum along axis.")
+  ops.Define<Softmax>("softmax",
+                      "exp(X), divided by its sum along axis. An element more than 64 below the "
+                      "largest counts as 64 below.")
       .Types(kFloats)
       .In("X")
       .Out("Out")

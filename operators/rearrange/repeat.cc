@@ -205,7 +205,8 @@ void RegisterRepeats(OpRegistry& ops) {
           .In("RepeatsTensor", kIntsTensor)
           .Out("Out")
           .Attr("Repeats", &RepeatInterleave::repeats, 0)
-          .Attr("dim", &RepeatInterleave::dim, 0));
+          .Attr("dim", &RepeatInterleave::dim, 0)
+          .Ignore("output_size"));
 }
 
 }  // namespace skiff::ops

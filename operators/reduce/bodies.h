@@ -133,7 +133,8 @@ struct LogSoftmaxBody {
     double sum = 0;
     for (int64_t i = first; i < end; i += lines.inner) sum += std::exp(x[i] - most);
     const double shift = std::log(sum);
-    for (int64_t i = first; i < end; i += lines.inner) out[i] = static_cast<T>(x[i] - most - shift);
+    for (int64_t i = first; i < end; i += lines.inner)
+      out[i] = static_cast<T>(ShiftedLogit(x[i], most) - shift);
   }
 };
 

@@ -50,7 +50,9 @@ void InferArg(const Along& attrs, InferContext& ctx) {
     const bool reduced = !axis || i == *axis;
     if (!reduced || keeps) shape.push_back(reduced ? 1 : x.dim(i));
   }
-  ctx.Output("Out", {dtype, shape.empty() ? ctx.ScalarShape() : shape});
+  // In Paddle 1, this operator alone gives a tensor of rank 0.
+  if (shape.empty() && !ctx.IsBefore(2'000'000)) shape = ctx.ScalarShape();
+  ctx.Output("Out", {dtype, shape});
 }
 
 void EmitArg(const Along& attrs, Emitter& emit) {
@@ -133,7 +135,7 @@ void RegisterLines(OpRegistry& ops) {
       .Kernel(EmitCumsumGrad)
       .Linear();
 
-  ops.Define<Along>("log_softmax", "The logarithm of the softmax along axis, for any X.")
+  ops.Define<Along>("log_softmax", "The logarithm of the softmax along axis.")
       .Types(kFloats)
       .In("X")
       .Out("Out")

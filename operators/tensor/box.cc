@@ -15,12 +15,15 @@ int64_t Bound(Dim given, int64_t length, int64_t low, int64_t high) {
 }
 
 // The first item, and the one that the range stops before.
-Interval Resolve(Dim start, Dim end, bool forwards, int64_t length) {
+Interval Resolve(Dim start, Dim end, bool forwards, int64_t length, int64_t paddle_version,
+                 bool stops_at_first) {
   if (length == 0) return {0, 0};
   if (forwards) return {Bound(start, length, 0, length), Bound(end, length, 0, length)};
-  // Going backwards, Paddle takes an end of -1 to lie before the first item, and not on the last.
+  if (paddle_version >= 3'000'000)  // as in Python
+    return {Bound(start, length, -1, length - 1), Bound(end, length, -1, length - 1)};
+  // Earlier releases take an end of -1 to lie before the first item, and not on the last.
   return {Bound(start, length, 0, length - 1),
-          end.Is(-1) ? -1 : Bound(end, length, -1, length - 1)};
+          end.Is(-1) ? -1 : Bound(end, length, stops_at_first ? 0 : -1, length - 1)};
 }
 
 // The steps between neighbours of the box in a dense `x`, and its first element.
@@ -60,7 +63,8 @@ Box::Box(const OpContext& ctx, const Operand& x, const Bounds& bounds)
     if (!length.known() || !starts[i].known() || !ends[i].known() || !steps[i].known()) continue;
 
     const int64_t step = steps[i].value();
-    Interval range = Resolve(starts[i], ends[i], step > 0, length.value());
+    Interval range = Resolve(starts[i], ends[i], step > 0, length.value(), ctx.paddle_version(),
+                             bounds.stops_at_first);
     // Paddle lowers x[i] to the range [i, i + 1), which for the last item is [-1, 0).
     if (dropped_[axis] && starts[i].Is(-1) && ends[i].Is(0) && step > 0) range.end = length.value();
     const int64_t travel = step > 0 ? range.end - range.begin : range.begin - range.end;

@@ -16,6 +16,8 @@ struct Bounds {
   Dims axes;
   std::optional<Shape> starts, ends, steps;
   Dims dropped;  // the axes of one item that the result does not have
+  // Going backwards, an end that lies before the first item is moved onto it, unless it is -1.
+  bool stops_at_first = false;
 };
 
 // The same by axis of the tensor.

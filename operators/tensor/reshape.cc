@@ -86,6 +86,7 @@ struct FlattenToMatrix {
 void InferFlattenToMatrix(const FlattenToMatrix& attrs, InferContext& ctx) {
   const Operand& x = ctx.In("X");
   Require(attrs.axis <= x.rank(), "axis is {}, but {} has the shape {}", attrs.axis, x, x.shape);
+  if (x.rank() == 0) return OutputReshaped(ctx, {1});  // as in Paddle
   const std::span<const Dim> shape = x.shape;
   const auto split = static_cast<size_t>(attrs.axis);
   OutputReshaped(ctx, {Numel(shape.first(split)), Numel(shape.subspan(split))});

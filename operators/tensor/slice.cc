@@ -20,7 +20,7 @@ Box BoxOf(const Slice& attrs, const OpContext& ctx) {
            IntsFrom(ctx, {"EndsTensor", "EndsTensorList"}, attrs.ends),
            attrs.strided ? IntsFrom(ctx, {"StridesTensor", "StridesTensorList"}, attrs.strides)
                          : Shape(attrs.axes.size(), 1),
-           attrs.decrease_axis}};
+           attrs.decrease_axis, /*stops_at_first=*/ctx.IsBefore(3'000'000)}};
 }
 
 void InferSlice(const Slice& attrs, InferContext& ctx) {
@@ -83,8 +83,8 @@ void RegisterSlice(OpRegistry& ops) {
               "Takes [starts[i], ends[i]) along each of axes, and drops the axes in decrease_axis. "
               "A negative bound counts from the end. Tensors replace the attributes.");
   DefineSlice(ops, "strided_slice", /*strided=*/true,
-              "slice in steps of strides[i]. With a negative stride, an end of -1 lies before the "
-              "first item.");
+              "slice in steps of strides[i]. With a negative stride, an end of -1 is the last item "
+              "from Paddle 3 on, and otherwise lies before the first.");
 }
 
 }  // namespace skiff::ops

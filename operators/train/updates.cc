@@ -154,7 +154,8 @@ OpDefiner<Adam> DefineAdam(OpRegistry& ops, const char* type, const char* summar
       .Attr("beta2", &Adam::beta2, 0.999f, Between(0, 1))
       .Attr("epsilon", &Adam::epsilon, 1e-8f, AtLeast(0))
       .Attr("use_global_beta_pow", &Adam::shared_powers, false)
-      .Ignore("lazy_mode")  // These two concern sparse gradients alone.
+      .Neutral("amsgrad", false)
+      .Neutral("lazy_mode", false)  // It would leave alone the rows that a sparse gradient lacks.
       .Ignore("min_row_size_to_use_multithread")
       .Writes(AdamWrites)
       .Infer(InferAdam)

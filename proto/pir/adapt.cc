@@ -44,15 +44,15 @@ void MoveValuesToTensor(OpDesc& set_value, DType dtype, Writer& out) {
   const Attribute* values = set_value.FindAttr("values");
   const Attribute* shape = set_value.FindAttr("shape");
   if (values == nullptr || shape == nullptr) return;
-  const std::string tensor = out.Temporary(OfType(dtype));
+  const std::string tensor = out.Temporary(OfType(dtype, AttributeAs<Dims>(*shape)));
   out.Fill(tensor, AttributeAs<Dims>(*shape), AttributeAs<std::vector<Scalar>>(*values));
   std::erase_if(set_value.attrs,
                 [](const AttrDesc& attr) { return attr.name == "values" || attr.name == "shape"; });
   set_value.inputs.push_back({"ValueTensor", {tensor}});
 }
 
-// No end means "through the first item" to both Paddle 2.6 and 3.3, so a slice that goes
-// backwards is taken from a flipped input. An end of -1 means that, as it does to strided_slice.
+// No end means "through the first item" to both Paddle 2.6 and 3.3, and -1 is the last item only to
+// the latter. So a slice that goes backwards is taken from a flipped input.
 void SliceForwards(OpDesc& slice, Writer& out) {
   std::vector<Ints> lists;
   for (const char* name : {"axes", "starts", "ends", "strides"}) {
@@ -66,12 +66,12 @@ void SliceForwards(OpDesc& slice, Writer& out) {
     if (stride >= 0) continue;
     flipped.push_back(lists[0][i]);
     start = -1 - start;
-    end = end == -1 ? INT32_MAX : -1 - end;
+    end = -1 - end;
     stride = -std::max(stride, -INT32_MAX);
   }
   if (flipped.empty() || slice.inputs.empty()) return;
   const std::string source = slice.inputs[0].vars[0];
-  const std::string input = out.Temporary(OfType(out.TypeOf(source)));
+  const std::string input = out.Temporary(out.Like(source));
   out.Emit({"flip", {{"X", {source}}}, {{"Out", {input}}}, {{"axis", flipped}}});
   slice.inputs = {{"Input", {input}}};
   slice.SetAttr("starts", lists[1]);
@@ -85,7 +85,7 @@ void NarrowCounts(OpDesc& op, Writer& out) {
     if (slot.name != "RoisNum" && slot.name != "MultiLevelRoIsNum") continue;
     for (std::string& name : slot.vars) {
       if (out.TypeOf(name) != DType::kInt64) continue;
-      const std::string wide = std::exchange(name, out.Temporary(OfType(DType::kInt32)));
+      const std::string wide = std::exchange(name, out.Temporary(out.Like(name, DType::kInt32)));
       out.Cast(wide, name);
     }
   }

@@ -36,7 +36,20 @@ constexpr auto kElementTypes = std::to_array<ElementType>({
     {"0.t_bf16", "bfloat16", 22},
     {"0.t_c64", "complex64", 23},
     {"0.t_c128", "complex128", 24},
+    {"0.t_f8e4m3fn", "float8_e4m3fn", 32},
+    {"0.t_f8e5m2", "float8_e5m2", 33},
 });
+
+// By the version of the format, from 1 on: the first release that wrote it. Each version has
+// widened some attributes or added some, and none has changed the meaning of a tag.
+constexpr std::array<int64_t, 4> kPaddleVersions = {3'000'000, 3'001'000, 3'002'000, 3'003'000};
+
+// The types of results that hold no tensor, such as an optional one that is left out.
+constexpr std::array kEmptyTypes = {"NULL", "2.t_inlet", "2.t_outlet", "2.t_stack"};
+
+[[noreturn]] void FailUnknown(std::string_view what, std::string_view tag) {
+  Fail(ErrorKind::kUnsupported, "the {} \"{}\" is unknown", what, tag);
+}
 
 const std::string& KindOf(const Json& json) { return json.at("#").get_ref<const std::string&>(); }
 
@@ -65,11 +78,13 @@ Dims ReadIntegers(const Json& json) {
 VarDesc ReadType(const Json& type) {
   VarDesc var;
   const std::string& kind = KindOf(type);
-  if (kind != "0.t_dtensor" && kind != "1.t_dense_tensor_array") return var;
+  if (std::ranges::count(kEmptyTypes, kind) > 0) return var;
+  if (kind != "0.t_dtensor" && kind != "1.t_dense_tensor_array") FailUnknown("type tag", kind);
   const Json& fields = type.at("D");
   const auto* element =
       std::ranges::find(kElementTypes, KindOf(fields.at(0)), &ElementType::as_type);
-  if (element != kElementTypes.end()) var.dtype = static_cast<DType>(element->number);
+  if (element == kElementTypes.end()) FailUnknown("type tag", KindOf(fields.at(0)));
+  var.dtype = static_cast<DType>(element->number);
   var.dims = ReadIntegers(fields.at(1));
   if (kind != "0.t_dtensor") var.kind = VarKind::kTensorArray;
   return var;
@@ -94,24 +109,27 @@ double ReadReal(const Json& attribute) {
   return (word.starts_with('-') ? -1 : 1) * std::numeric_limits<double>::infinity();
 }
 
-// Null for a kind that no operator's result depends on, such as a place.
+// Null for an attribute with no value, and for a place, on which no result depends.
 std::optional<Attribute> ReadItem(const Json& attribute) {
   const std::string& kind = KindOf(attribute);
   if (kind == "0.a_f32" || kind == "0.a_f64") return ReadReal(attribute);
   if (kind == "0.a_i32" || kind == "0.a_i64" || kind == "0.a_index")
     return ReadInteger(attribute.at("D"));
   if (kind == "0.a_bool") return attribute.at("D").get<bool>();
-  if (kind == "0.a_str") return attribute.at("D").get<std::string>();
+  if (kind == "0.a_str" || kind == "1.a_layout") return attribute.at("D").get<std::string>();
   if (kind == "1.a_intarray") return ReadIntegers(attribute.at("D"));
   if (kind == "1.a_scalar") {
     const Json& number = attribute.at("D").at(1);
     if (number.is_boolean()) return number.get<bool>();
     return number.is_number_integer() ? Attribute(ReadInteger(number)) : number.get<double>();
   }
-  if (kind != "1.a_dtype") return std::nullopt;
+  if (kind == "1.a_place" || kind == "NULL") return std::nullopt;
+  if (kind != "1.a_dtype") FailUnknown("tag", kind);
   const auto name = attribute.at("D").get<std::string>();
   const auto* element = std::ranges::find(kElementTypes, name, &ElementType::as_attribute);
-  return int64_t{element == kElementTypes.end() ? -1 : element->number};
+  if (element != kElementTypes.end()) return int64_t{element->number};
+  if (!name.starts_with("Undefined")) FailUnknown("element type", name);
+  return int64_t{-1};
 }
 
 template <typename T>
@@ -131,7 +149,7 @@ std::optional<Attribute> ReadAttribute(const Json& attribute) {
        {ReadList<int64_t>, ReadList<double>, ReadList<bool>, ReadList<std::string>}) {
     if (std::optional<Attribute> list = read(ListIn(attribute, "D"))) return list;
   }
-  return std::nullopt;
+  Fail(ErrorKind::kUnsupported, "its items are not all integers, floats, booleans or strings");
 }
 
 // Files give the dialect by number.
@@ -163,8 +181,14 @@ Op ReadOp(const Json& json, int depth) {
   for (const Json& operand : ListIn(json, "I")) op.operands.push_back(ReadInteger(operand.at("%")));
   for (const Json& result : ListIn(json, "O")) op.results.push_back(ReadValue(result, "%"));
   for (const Json& attribute : ListIn(json, "A")) {
-    if (std::optional<Attribute> value = ReadAttribute(attribute.at("AT")))
-      op.attrs.push_back({attribute.at("N").get<std::string>(), *std::move(value)});
+    const auto name = attribute.at("N").get<std::string>();
+    if (name == "stop_gradient" || name == "persistable" || name == "struct_name") continue;
+    try {
+      if (std::optional<Attribute> value = ReadAttribute(attribute.at("AT")))
+        op.attrs.push_back({name, *std::move(value)});
+    } catch (const Error& error) {
+      throw error.In(Format("{}: attribute {}", op.name, name));
+    }
   }
   for (const Json& region : ListIn(json, "regions"))
     op.blocks.push_back(ReadOnlyBlock(region, depth + 1));
@@ -215,7 +239,13 @@ std::string_view Reason(const Json::exception& error) {
 
 }  // namespace
 
-Block ParseJson(std::string_view text) {
+const Attribute& AttrOf(const Op& op, std::string_view name) {
+  const auto found = std::ranges::find(op.attrs, name, &AttrDesc::name);
+  if (found == op.attrs.end()) Fail(ErrorKind::kFormat, "attribute {} is missing", name);
+  return found->value;
+}
+
+Module ParseJson(std::string_view text) {
   try {
     Document document;
     const Json& json = document.root;
@@ -225,7 +255,14 @@ Block ParseJson(std::string_view text) {
       Fail(ErrorKind::kFormat, "it is a damaged program of Paddle 3: text follows its end");
     if (!json.contains("base_code") || json["base_code"].at("magic").get<std::string>() != "pir")
       Fail(ErrorKind::kFormat, "it is JSON, but not a program of Paddle 3");
-    return ReadOnlyBlock(json.at("program").at("regions").at(0), 0);
+    const int64_t version = ReadInteger(json["base_code"].at("version"));
+    if (version < 1 || version > std::ssize(kPaddleVersions)) {
+      Fail(ErrorKind::kUnsupported,
+           "it has version {} of Paddle's JSON format, and skiff reads versions 1 to {}", version,
+           kPaddleVersions.size());
+    }
+    return {ReadOnlyBlock(json.at("program").at("regions").at(0), 0),
+            kPaddleVersions[static_cast<size_t>(version - 1)]};
   } catch (const Json::exception& error) {
     Fail(ErrorKind::kFormat, "it is a damaged program of Paddle 3: {}", Reason(error));
   }

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "framework/check.h"
 #include "skiff/program.h"
 
 namespace skiff::pir {
@@ -36,7 +37,25 @@ struct Op {
   std::vector<Block> blocks{};
 };
 
-// Returns the outermost block. A weight is a "builtin.parameter" with the attribute "name".
-Block ParseJson(std::string_view text);
+struct Module {
+  Block block;             // the outermost one
+  int64_t paddle_version;  // the first release that wrote this version of the format
+};
+
+// A weight is a "builtin.parameter" with the attribute "name".
+Module ParseJson(std::string_view text);
+
+// These throw if the operator lacks the part.
+template <typename T>
+const T& At(const std::vector<T>& list, size_t position, const char* what) {
+  if (position >= list.size()) Fail(ErrorKind::kFormat, "it has too few {}", what);
+  return list[position];
+}
+inline int64_t OperandOf(const Op& op, size_t position) {
+  return At(op.operands, position, "operands");
+}
+inline const Value& ResultOf(const Op& op) { return At(op.results, 0, "results"); }
+inline const VarDesc& TypeOf(const Op& op) { return At(ResultOf(op).items, 0, "results"); }
+const Attribute& AttrOf(const Op& op, std::string_view name);
 
 }  // namespace skiff::pir

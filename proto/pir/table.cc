@@ -13,9 +13,9 @@ constexpr auto kUnary = std::to_array<std::string_view>({
     "broadcast_tensors", "ceil", "celu", "channel_shuffle", "cos", "cosh", "elu", "erf", "exp",
     "expm1", "flip", "floor", "gelu", "is_empty", "log", "log10", "log1p", "log2", "log_softmax",
     "logical_not", "logsigmoid", "meshgrid", "p_norm", "pixel_shuffle", "pixel_unshuffle",
-    "reciprocal", "relu", "relu6", "rsqrt", "selu", "shuffle_channel", "sigmoid", "sign", "silu",
-    "sin", "sinh", "softmax", "softplus", "softsign", "sqrt", "square", "stanh", "swish", "tan",
-    "tanh", "tanh_shrink", "trunc", "unbind",
+    "reciprocal", "relu", "relu6", "round", "rsqrt", "selu", "shuffle_channel", "sigmoid", "sign",
+    "silu", "sin", "sinh", "softmax", "softplus", "softsign", "sqrt", "square", "stanh", "swish",
+    "tan", "tanh", "tanh_shrink", "thresholded_relu", "trunc", "unbind",
 });
 // clang-format on
 constexpr auto kBinary = std::to_array<std::string_view>(
@@ -65,8 +65,6 @@ constexpr auto kRows = std::to_array<Row>({
     {"scale", "", "X float:scale/ScaleTensor"},
     {"softshrink", "", "X", "Out", "threshold>lambda"},
     {"subtract", "elementwise_sub", "X Y"},
-    {"thresholded_relu", "", "X", "Out", "!value"},
-    {"round", "", "X", "Out", "!decimals"},
     {"where", "", "Condition X Y"},
 
     // Reductions and orders.
@@ -76,7 +74,7 @@ constexpr auto kRows = std::to_array<Row>({
     {"any", "reduce_any", "X", "Out", kAxisAndKeepDim},
     {"argmax", "arg_max", "X int:axis"},
     {"argmin", "arg_min", "X int:axis"},
-    {"argsort", "", "X", "Out Indices", "-stable"},
+    {"argsort", "", "X", "Out Indices"},
     {"cumsum", "", "X int:axis"},
     {"frobenius_norm", "", kReduced, "Out", kKeepDim},
     {"logsumexp"},
@@ -126,9 +124,9 @@ constexpr auto kRows = std::to_array<Row>({
     {"print", "", "In"},
     {"put_along_axis", "", "Input Index Value", "Result",
      "axis>Axis reduce>Reduce include_self>Include_self"},
-    {"repeat_interleave", "", "X", "Out", "repeats>Repeats axis>dim -output_size"},
+    {"repeat_interleave", "", "X", "Out", "repeats>Repeats axis>dim"},
     {"repeat_interleave_with_tensor_index", "repeat_interleave", "X RepeatsTensor", "Out",
-     "axis>dim -output_size"},
+     "axis>dim"},
     {"reshape", "reshape2", "X ints:shape/Shape/ShapeTensor"},
     {"roll", "", "X ints:shifts/ShiftsTensor"},
     {"scatter", "", "X Ids Updates"},
@@ -180,7 +178,7 @@ constexpr auto kRows = std::to_array<Row>({
     {"linear_interp", "linear_interp_v2", kResized, "Out", kResizing},
     {"lrn", "", "X", "Out MidOut"},
     {"matmul", "matmul_v2", "X Y", "Out", "transpose_x>trans_x transpose_y>trans_y"},
-    {"max_pool2d_with_index", "", "X", "Out Mask", "kernel_size>ksize !ceil_mode"},
+    {"max_pool2d_with_index", "", "X", "Out Mask", "kernel_size>ksize"},
     {"maxout"},
     {"mv", "", "X Vec"},
     {"nearest_interp", "nearest_interp_v2", kResized, "Out", kResizing},

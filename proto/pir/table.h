@@ -24,7 +24,6 @@ struct Row {
   //   old>new                renamed
   //   -name                  dropped
   //   ?name                  dropped if it is an empty list
-  //   !name                  dropped if it is zero; otherwise the operator has no translation
   //   name=true, name=false  added
   std::string_view attrs{};
 };

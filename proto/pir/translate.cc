@@ -9,6 +9,7 @@
 
 #include "framework/check.h"
 #include "proto/pir/adapt.h"
+#include "proto/pir/decompose.h"
 #include "proto/pir/values.h"
 #include "proto/pir/writer.h"
 
@@ -16,22 +17,6 @@ namespace skiff::pir {
 namespace {
 
 using Names = std::vector<std::string>;
-
-template <typename T>
-const T& At(const std::vector<T>& list, size_t position, const char* what) {
-  if (position >= list.size()) Fail(ErrorKind::kFormat, "it has too few {}", what);
-  return list[position];
-}
-
-int64_t OperandOf(const Op& op, size_t position) { return At(op.operands, position, "operands"); }
-const Value& ResultOf(const Op& op) { return At(op.results, 0, "results"); }
-const VarDesc& TypeOf(const Op& op) { return At(ResultOf(op).items, 0, "results"); }
-
-const Attribute& AttrOf(const Op& op, std::string_view name) {
-  const auto found = std::ranges::find(op.attrs, name, &AttrDesc::name);
-  if (found == op.attrs.end()) Fail(ErrorKind::kFormat, "attribute {} is missing", name);
-  return found->value;
-}
 
 // The operand whose variable is also the result at `position`, if any.
 std::optional<int64_t> Overwritten(const Op& op, size_t position) {
@@ -69,7 +54,6 @@ class Translator {
         {"builtin.parameter", &Translator::Named},
         {"builtin.slice", &Translator::Pick},
         {"builtin.split", &Translator::Unpack},
-        {"pd_op.arange", &Translator::Range},
         {"pd_op.array_pop", &Translator::Pop},
         {"pd_op.assign_value", &Translator::Listed},
         {"pd_op.assign_value_", &Translator::Listed},
@@ -80,8 +64,6 @@ class Translator {
         {"pd_op.full", &Translator::Full},
         {"pd_op.full_int_array", &Translator::Listed},
         {"pd_op.if", &Translator::If},
-        {"pd_op.masked_fill", &Translator::MaskedFill},
-        {"pd_op.shape64", &Translator::Shape64},
         {"pd_op.while", &Translator::While}};
     for (size_t i = 0; i < block.ops.size(); ++i) {
       const Op& op = block.ops[i];
@@ -125,6 +107,7 @@ class Translator {
     const bool lists_scalars = op.name == "pd_op.stack" && TypeOf(op).dims.size() == 1;
     const Names results = DefineResults(
         op, {.parts = lists_scalars ? bindings_.Of(OperandOf(op, 0)).parts : Names()});
+    if (Decompose(op, bindings_, out_)) return;
     if (std::optional<OpDesc> known = ApplyTable(op, bindings_)) {
       Adapt(*known, out_);
       out_.Emit(*std::move(known));
@@ -196,15 +179,6 @@ class Translator {
               is_ints ? Dims{std::ssize(values)} : AttributeAs<Dims>(AttrOf(op, "shape")), values);
   }
 
-  // Operators that Paddle 2 lacks.
-
-  void Shape64(const Op& op) {
-    DefineResults(op);
-    const std::string narrow = out_.Temporary(OfType(DType::kInt32));
-    out_.Emit({"shape", {{"Input", {Operand(op, 0)}}}, {{"Out", {narrow}}}});
-    out_.Cast(narrow, Result(op));
-  }
-
   // Slices can take an item from either end. Any other stays as it is, to be refused by name.
   void Pop(const Op& op) {
     const auto index = AttributeAs<int64_t>(AttrOf(op, "index"));
@@ -225,49 +199,11 @@ class Translator {
     out_.Assign(rest, array);
   }
 
-  // `range` has one type for its operands and its result.
-  void Range(const Op& op) {
-    DefineResults(op);
-    DType common = TypeOf(op).dtype;
-    for (size_t i = 0; i < 3; ++i) {
-      if (out_.TypeOf(Operand(op, i)) != TypeOf(op).dtype) common = DType::kFloat64;
-    }
-    OpDesc range{"range"};
-    for (size_t i = 0; const char* slot : {"Start", "End", "Step"}) {
-      range.inputs.push_back({slot, {out_.Temporary(OfType(common))}});
-      out_.Cast(Operand(op, i++), range.inputs.back().vars[0]);
-    }
-    const std::string numbers = out_.Temporary(OfType(common));
-    range.SetOutput("Out", {numbers});
-    out_.Emit(std::move(range));
-    out_.Cast(numbers, Result(op));
-  }
-
-  // `where` broadcasts nothing, so the mask and the value are added to zeros like X.
-  void MaskedFill(const Op& op) {
-    DefineResults(op);
-    const std::string zeros = out_.Temporary(TypeOf(op));
-    out_.Emit({"fill_any_like", {{"X", {Operand(op, 0)}}}, {{"Out", {zeros}}}});
-    const auto spread = [&](const std::string& name) {
-      const std::string cast = out_.Temporary(OfType(TypeOf(op).dtype));
-      std::string wide = out_.Temporary(TypeOf(op));
-      out_.Cast(name, cast);
-      out_.Emit({"elementwise_add", {{"X", {zeros}}, {"Y", {cast}}}, {{"Out", {wide}}}});
-      return wide;
-    };
-    const std::string mask = out_.Temporary(OfType(DType::kBool));
-    out_.Cast(spread(Operand(op, 1)), mask);
-    const std::string value = spread(Operand(op, 2));
-    out_.Emit({"where",
-               {{"Condition", {mask}}, {"X", {value}}, {"Y", {Operand(op, 0)}}},
-               {{"Out", {Result(op)}}}});
-  }
-
   // Control flow.
 
   void If(const Op& op) {
     const Names results = DefineResults(op);
-    const std::string opposite = out_.Temporary(OfType(DType::kBool));
+    const std::string opposite = out_.Temporary(out_.Like(Operand(op, 0)));
     out_.Emit({"logical_not", {{"X", {Operand(op, 0)}}}, {{"Out", {opposite}}}});
     for (size_t i = 0; const std::string& condition : {Operand(op, 0), opposite}) {
       TranslateBlock(At(op.blocks, i++, "blocks"), results);
@@ -282,7 +218,7 @@ class Translator {
     Names carried = DefineResults(op);
     for (size_t i = 0; i < carried.size(); ++i)
       bindings_.Define(At(body.arguments, i, "block arguments").id, {{carried[i]}});
-    carried.insert(carried.begin(), out_.Temporary(OfType(DType::kBool)));
+    carried.insert(carried.begin(), out_.Temporary(out_.Like(Operand(op, 0))));
     AssignAll(op, carried);
     TranslateBlock(body, carried);
     out_.CloseBlock({"while", {{"Condition", {carried[0]}}}, {}, {{"is_test", true}}});
@@ -301,9 +237,8 @@ class Translator {
     Names sources = targets;
     for (size_t i = 0; i < targets.size(); ++i) {
       if (OperandOf(op, i) == kAbsent || Operand(op, i) == targets[i]) continue;
-      sources[i] = written.contains(Operand(op, i))
-                       ? out_.Temporary(OfType(out_.TypeOf(targets[i])))
-                       : Operand(op, i);
+      sources[i] =
+          written.contains(Operand(op, i)) ? out_.Temporary(out_.Like(targets[i])) : Operand(op, i);
       out_.Assign(Operand(op, i), sources[i]);
     }
     for (size_t i = 0; i < targets.size(); ++i) out_.Assign(sources[i], targets[i]);
@@ -316,6 +251,10 @@ class Translator {
 
 }  // namespace
 
-ProgramDesc Translate(const Block& program) { return Translator().Run(program); }
+ProgramDesc Translate(const Module& module) {
+  ProgramDesc program = Translator().Run(module.block);
+  program.version = module.paddle_version;
+  return program;
+}
 
 }  // namespace skiff::pir

@@ -28,10 +28,7 @@ Attribute Narrow(const Attribute& value) {
   if (const auto* real = std::get_if<double>(&value)) return static_cast<float>(*real);
   if (std::holds_alternative<std::vector<double>>(value))
     return AttributeAs<std::vector<float>>(value);
-  if (!std::holds_alternative<Dims>(value)) return value;
-  std::vector<int32_t> list;
-  for (const Scalar& number : ScalarsOf(value)) list.push_back(Int(number));
-  return list;
+  return std::holds_alternative<Dims>(value) ? IntsOf(value) : value;
 }
 
 void AddOperand(OpDesc& op, const std::string& word, const Binding& operand) {
@@ -70,27 +67,16 @@ void AddOperand(OpDesc& op, const std::string& word, const Binding& operand) {
   }
 }
 
-// Returns false if the operator has no translation.
-bool EditAttrs(OpDesc& op, const std::string& word) {
-  const size_t mark = word.find_first_of("-?!>=");
+void EditAttrs(OpDesc& op, const std::string& word) {
+  const size_t mark = word.find_first_of("-?>=");
   const std::string before = word.substr(0, mark);
   const std::string after = word.substr(mark + 1);
   if (word[mark] == '=') op.SetAttr(before, after == "true");
   const auto attr = std::ranges::find(op.attrs, mark == 0 ? after : before, &AttrDesc::name);
-  if (attr == op.attrs.end()) return true;
-  const auto is_zero = [](const Scalar& number) { return AttributeAs<double>(number) == 0; };
-  switch (word[mark]) {
-    case '>': attr->name = after; break;
-    case '?':
-      if (ScalarsOf(attr->value).empty()) op.attrs.erase(attr);
-      break;
-    case '!':
-      if (!std::ranges::all_of(ScalarsOf(attr->value), is_zero)) return false;
-      [[fallthrough]];
-    case '-': op.attrs.erase(attr); break;
-    default: break;
-  }
-  return true;
+  if (attr == op.attrs.end()) return;
+  if (word[mark] == '>') attr->name = after;
+  if (word[mark] == '-' || (word[mark] == '?' && ScalarsOf(attr->value).empty()))
+    op.attrs.erase(attr);
 }
 
 }  // namespace
@@ -136,6 +122,12 @@ std::vector<Scalar> ScalarsOf(const Attribute& attribute) {
   return numbers;
 }
 
+Ints IntsOf(const Attribute& attribute) {
+  Ints list;
+  for (const Scalar& number : ScalarsOf(attribute)) list.push_back(Int(number));
+  return list;
+}
+
 std::optional<OpDesc> ApplyTable(const Op& op, const Bindings& bindings) {
   constexpr std::string_view kDialect = "pd_op.";
   if (!op.name.starts_with(kDialect)) return std::nullopt;
@@ -145,13 +137,9 @@ std::optional<OpDesc> ApplyTable(const Op& op, const Bindings& bindings) {
   if (!row) return std::nullopt;
 
   OpDesc result{std::string(row->type)};
-  for (const auto& [attr, value, extra] : op.attrs) {
-    if (attr == "stop_gradient" || attr == "struct_name" || attr == "persistable") continue;
+  for (const auto& [attr, value, extra] : op.attrs)
     result.SetAttr(attr, attr == "values" ? ScalarsOf(value) : Narrow(value));
-  }
-  for (const std::string& word : Split(row->attrs, ' ')) {
-    if (!EditAttrs(result, word)) return std::nullopt;
-  }
+  for (const std::string& word : Split(row->attrs, ' ')) EditAttrs(result, word);
   const std::vector<std::string> operands = Split(row->operands, ' ');
   for (size_t i = 0; i < op.operands.size(); ++i) {
     if (op.operands[i] == kAbsent) continue;

@@ -32,10 +32,12 @@ class Bindings {
 };
 
 // The operator that a row of the table makes of `op`, whose results must be defined. Null if there
-// is no row, or if `op` asks for more than that operator can do.
+// is no row, or if `op` has more operands than the row.
 std::optional<OpDesc> ApplyTable(const Op& op, const Bindings& bindings);
 
 // The numbers in an attribute that holds one or a list.
 std::vector<Scalar> ScalarsOf(const Attribute& attribute);
+// The same in 32 bits. One that needs more becomes the nearest that does not.
+Ints IntsOf(const Attribute& attribute);
 
 }  // namespace skiff::pir

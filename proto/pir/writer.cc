@@ -41,14 +41,13 @@ AttrDesc ValuesAttr(DType dtype, const std::vector<Scalar>& values) {
 }  // namespace
 
 Writer::Writer() {
-  program_.version = 3'000'000;
   Declare({.name = {}, .kind = VarKind::kFeedHolder, .persistable = true}, "feed");
   Declare({.name = {}, .kind = VarKind::kFetchHolder, .persistable = true}, "fetch");
 }
 
 std::string Writer::Declare(VarDesc var, std::string name) {
   var.name = name;
-  if (!types_.emplace(name, var.dtype).second)
+  if (!types_.emplace(name, var).second)
     Fail(ErrorKind::kFormat, "two variables are named \"{}\"", name);
   BlockDesc& home = var.persistable ? program_.blocks[0] : Current();
   home.vars.push_back(std::move(var));
@@ -59,11 +58,12 @@ std::string Writer::Temporary(VarDesc var) {
   return Declare(std::move(var), Format("%t{}", types_.size()));
 }
 
-// The role marks an export, in which an attribute from a newer Paddle is only warned of.
-void Writer::Emit(OpDesc op) {
-  op.SetAttr("op_role", 0);
-  Current().ops.push_back(std::move(op));
+VarDesc Writer::Like(const std::string& name, std::optional<DType> dtype) const {
+  const VarDesc& var = types_.at(name);
+  return {.name = {}, .kind = var.kind, .dtype = dtype.value_or(var.dtype), .dims = var.dims};
 }
+
+void Writer::Emit(OpDesc op) { Current().ops.push_back(std::move(op)); }
 
 void Writer::Assign(const std::string& from, const std::string& to) {
   if (from != to) Emit({"assign", {{"X", {from}}}, {{"Out", {to}}}});
@@ -96,7 +96,7 @@ void Writer::Fill(const std::string& to, const Dims& shape, const std::vector<Sc
     if (wide.size() == 1 && std::ranges::count(shape, 1) == std::ssize(shape))
       return Fill(to, shape, wide.front());
     if (dtype == DType::kFloat16 || std::ranges::equal(wide, ListOf<float>(values))) {
-      const std::string narrow = Temporary({.name = {}});
+      const std::string narrow = Temporary(OfType(DType::kFloat32, shape));
       Fill(narrow, shape, values);
       return Cast(narrow, to);
     }

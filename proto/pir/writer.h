@@ -1,14 +1,18 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "skiff/program.h"
 
 namespace skiff::pir {
 
-inline VarDesc OfType(DType dtype) { return {.name = {}, .dtype = dtype}; }
+inline VarDesc OfType(DType dtype, Dims dims = {}) {
+  return {.name = {}, .dtype = dtype, .dims = std::move(dims)};
+}
 
 // Appends variables and operators to the innermost open block of a program, in the form that
 // Paddle 2 loads.
@@ -20,7 +24,9 @@ class Writer {
   std::string Declare(VarDesc var, std::string name);
   std::string Temporary(VarDesc var);
   bool IsDeclared(const std::string& name) const { return types_.contains(name); }
-  DType TypeOf(const std::string& name) const { return types_.at(name); }
+  DType TypeOf(const std::string& name) const { return types_.at(name).dtype; }
+  // For `Temporary`: a variable like this one, by default of the same element type.
+  VarDesc Like(const std::string& name, std::optional<DType> dtype = {}) const;
 
   void Emit(OpDesc op);
   void Assign(const std::string& from, const std::string& to);
@@ -43,7 +49,7 @@ class Writer {
 
   ProgramDesc program_;
   size_t block_ = 0;
-  std::unordered_map<std::string, DType> types_;  // of every variable so far
+  std::unordered_map<std::string, VarDesc> types_;  // of every variable so far
   std::vector<OpDesc> feeds_, fetches_;
 };
 

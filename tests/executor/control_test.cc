@@ -113,6 +113,27 @@ TEST_F(ControlTest, ALoopCarriesItsVariables) {
   EXPECT_EQ(Run("x", {1, 10}, 2), (Floats{1, 10}));
 }
 
+TEST_F(ControlTest, AnAssertionRunsThoughNoResultDependsOnIt) {
+  Add({Fill("limit", 3),
+       Binary("less_than", "n", "limit", "fits"),
+       {"assert", {{"Cond", {"fits"}}, {"Data", {"x"}}}},
+       Unary("relu", "x", "y"),
+       Unary("assign", "n", "count")});
+  EXPECT_EQ(Run("y", {-1, 2}, 2), (Floats{0, 2}));
+  EXPECT_TRUE(Refuses("y", 3, "assert (op 4): the assertion failed"));
+  const Model exported(ForInference(Program(desc), {"y", "count"}), weights);
+  EXPECT_TRUE(Throws(ErrorKind::kValue, "assertion", [&] { exported.Run(FeedsOf({1}, 3)); }));
+}
+
+TEST_F(ControlTest, AnAssertionInABlockRunsWhenTheBlockDoes) {
+  // for (i = 0; i < n; ++i) if (2 < i) assert(false)
+  Add({Unary("relu", "x", "y"), Fill("two", 2), Fill("no", 0, DType::kBool)});
+  const int loop = AddLoop({Binary("less_than", "two", "i", "late")});
+  Add({If("late", NewBlock({{"assert", {{"Cond", {"no"}}}}}, loop))}, loop);
+  EXPECT_EQ(Run("y", {-1, 2}, 3), (Floats{0, 2}));
+  EXPECT_TRUE(Refuses("y", 4, "the assertion failed"));
+}
+
 TEST_F(ControlTest, AStaticRnnStepsThroughItsInputEitherWay) {
   // sum += step, where the block's own x and sums are one step of the outer ones.
   const int block = NewBlock(

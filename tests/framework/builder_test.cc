@@ -86,19 +86,12 @@ TEST_F(BuilderTest, ChecksSlots) {
   EXPECT_TRUE(Throws(ErrorKind::kValue, "declared already", [&] { net.Data("X", {1}); }));
 }
 
-TEST_F(BuilderTest, AnUnknownAttributeIsASlipExceptInAnExport) {
-  OpDesc op{
-      .type = "swish", .inputs = {{"X", {x}}}, .attrs = {{"use_mkldnn", true}, {"betta", 2.0f}}};
+TEST_F(BuilderTest, AnUnknownAttributeIsRefusedInAnExportToo) {
+  const OpDesc op{.type = "swish",
+                  .inputs = {{"X", {x}}},
+                  .attrs = {{"op_role", 0}, {"use_mkldnn", true}, {"betta", 2.0f}}};
   EXPECT_TRUE(Throws(ErrorKind::kNotFound, "unknown attribute betta; it takes beta",
                      [&] { net.Append(op); }));
-
-  Names warnings;
-  SetLogSink(
-      [&](Severity /*severity*/, std::string_view message) { warnings.emplace_back(message); });
-  op.attrs.push_back({"op_role", 0});
-  net.Append(op);
-  SetLogSink(nullptr);
-  EXPECT_EQ(warnings, Names{"swish: ignoring the unknown attribute betta"});
 }
 
 TEST_F(BuilderTest, LeavesARankOpenUntilRunTime) {

@@ -5,6 +5,7 @@ skiff_add_test(operators_test
   detection_test.cc
   elementwise_test.cc
   functions_test.cc
+  fused_attrs_test.cc
   grid_test.cc
   image_test.cc
   index_test.cc
@@ -17,6 +18,7 @@ skiff_add_test(operators_test
   rearrange_test.cc
   recurrent_test.cc
   region_test.cc
+  releases_test.cc
   resample_test.cc
   sequence_test.cc
   tensor_test.cc

@@ -1,5 +1,7 @@
 // Paddle 3's JSON. comparisons/ holds the table's rows to what Paddle really writes.
 
+#include <cmath>
+
 #include "skiff/analysis.h"
 #include "skiff/skiff.h"
 #include "tests/support.h"
@@ -53,11 +55,12 @@ std::string Full(int id, const std::string& value, const std::string& element = 
 }
 
 // The input x is the value 1, and the output y is `result`.
-std::string Json(Names ops, int result) {
+std::string Json(Names ops, int result, int version = 4) {
   ops.insert(ops.begin(), Op("1.data", {}, {1}, {Attr("name", "0.a_str", R"("x")")}));
   ops.push_back(Op("1.fetch", {result}, {999},
                    {Attr("name", "0.a_str", R"("y")"), Attr("col", "0.a_i32", "0")}));
-  return R"({"base_code":{"magic":"pir","version":1},"program":{"regions":[)" + Region(ops) + "]}}";
+  return R"({"base_code":{"magic":"pir","version":)" + std::to_string(version) +
+         R"(},"program":{"regions":[)" + Region(ops) + "]}}";
 }
 
 // Also after saving it as a .pdmodel.
@@ -233,12 +236,141 @@ TEST(Pir, LoopsAndBranchesBecomeBlocks) {
 
 TEST(Pir, WhatHasNoTranslationIsRefusedByName) {
   const Program program =
-      ParseProgram(Json({Op("3.nms_gpu", {1}, {2}), Op("1.fft_c2c", {2}, {3}),
-                         Op("1.round", {3}, {4}, {Attr("decimals", "0.a_i32", "2")})},
-                        4));
-  EXPECT_EQ(UnsupportedOps(program), (Names{"custom_op.nms_gpu", "pd_op.fft_c2c", "pd_op.round"}));
+      ParseProgram(Json({Op("3.nms_gpu", {1}, {2}), Op("1.fft_c2c", {2}, {3})}, 3));
+  EXPECT_EQ(UnsupportedOps(program), (Names{"custom_op.nms_gpu", "pd_op.fft_c2c"}));
   EXPECT_TRUE(
       Throws(ErrorKind::kUnsupported, "custom_op.nms_gpu", [&] { Model(program, Scope()); }));
+}
+
+TEST(Pir, WhatIsUnknownIsRefused) {
+  const auto relu = [](const Names& attrs, const std::string& type = Type(), int version = 4) {
+    return Json({Op("1.relu", {1}, {2}, attrs, type)}, 2, version);
+  };
+  const std::string mixed = List({Tagged("0.a_i32", "1"), Tagged("0.a_str", R"("1")")});
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {relu({Attr("strides", "0.a_new", "1")}), R"(attribute strides: the tag "0.a_new")"},
+      {relu({Attr("strides", "0.a_array", List({Tagged("0.a_new", "1")}))}), "0.a_new"},
+      {relu({Attr("strides", "0.a_array", mixed)}), "attribute strides: its items"},
+      {relu({Attr("dtype", "1.a_dtype", R"("float4")")}), "float4"},
+      {relu({}, Type("f4")), "0.t_f4"},
+      {relu({}, Tagged("1.t_new", "[]")), "1.t_new"},
+      {relu({}, Type(), 5), "version 5"},
+      {Json({Op("1.shape64", {1}, {2}, {Attr("odd", "0.a_i32", "1")})}, 2), "attribute odd"}};
+  for (const auto& [json, fragment] : cases)
+    EXPECT_TRUE(Throws(ErrorKind::kUnsupported, fragment, [&] { ParseProgram(json); })) << fragment;
+  EXPECT_TRUE(Throws(ErrorKind::kNotFound, "unknown attribute odd",
+                     [&] { RunJson(relu({Attr("odd", "0.a_i32", "1")}), {1}); }));
+}
+
+// Version 1 is Paddle 3.0's, which rounds a half away from zero.
+TEST(Pir, TheVersionTellsTheRelease) {
+  const Names round = {Op("1.round", {1}, {2})};
+  EXPECT_EQ(Elements(RunJson(Json(round, 2, 1), {2.5f})), Floats{3});
+  EXPECT_EQ(Elements(RunJson(Json(round, 2, 2), {2.5f})), Floats{2});
+}
+
+TEST(Pir, ABackwardSliceThatEndsAtTheLastItemIsEmpty) {
+  const std::string json =
+      Json({Full(2, "3", "i64"), Full(3, "-1", "i64"),
+            Op("1.strided_slice", {1, 2, 3, 3}, {4}, {Attr("axes", "1.a_intarray", "[0]")})},
+           4);
+  EXPECT_EQ(RunJson(json, {1, 2, 3, 4}).dims(), Dims{0});
+}
+
+// The operators that only Paddle's CUDA build exports, on x in the shape `dims`, which is value 3.
+Floats RunReshaped(const std::string& dims, Names ops, const Floats& x, int result = 9) {
+  ops.insert(ops.begin(),
+             {Op("1.full_int_array", {}, {2}, {Attr("value", "1.a_intarray", dims)}, Type("i64")),
+              Op("1.reshape", {1, 2}, {3}, {}, Type("f32", dims))});
+  return Elements(RunJson(Json(ops, result), x));
+}
+
+void ExpectClose(const Floats& got, const std::vector<double>& expected) {
+  ASSERT_EQ(got.size(), expected.size());
+  for (size_t i = 0; i < got.size(); ++i) EXPECT_NEAR(got[i], expected[i], 1e-5) << i;
+}
+
+std::string Flag(const std::string& name, bool value) {
+  return Attr(name, "0.a_bool", value ? "true" : "false");
+}
+
+TEST(PirOfCuda, LinearAddsItsBias) {
+  const auto linear = [](bool transposed) {
+    return RunReshaped(
+        "[2,2]",
+        {Full(4, "100"), Op("1.linear_v2", {3, 3, 4}, {9}, {Flag("transpose_weight", transposed)})},
+        {1, 2, 3, 4});
+  };
+  EXPECT_EQ(linear(false), (Floats{107, 110, 115, 122}));
+  EXPECT_EQ(linear(true), (Floats{105, 111, 111, 125}));
+}
+
+TEST(PirOfCuda, VarianceAndDeviationTakeACorrection) {
+  const auto spread = [](const char* name, const char* axes, const char* correction) {
+    const Names attrs = {Attr("axis", "1.a_intarray", axes), Flag("keepdim", false),
+                         Flag("unbiased", false), Attr("correction", "0.a_f64", correction)};
+    return RunReshaped("[2,3]", {Op(name, {3}, {9}, attrs)}, {1, 2, 6, 3, 3, 3});
+  };
+  ExpectClose(spread("1.var", "[1]", "1"), {7, 0});
+  ExpectClose(spread("1.var", "[-2]", "0"), {1, 0.25, 2.25});
+  ExpectClose(spread("1.std", "[]", "0.5"), {std::sqrt(14 / 5.5)});
+}
+
+TEST(PirOfCuda, NanSumLeavesNaNOut) {
+  const float nan = std::numeric_limits<float>::quiet_NaN();
+  const Names attrs = {Attr("axis", "1.a_intarray", "[1]"), Flag("keepdim", true),
+                       Attr("dtype", "1.a_dtype", R"#("Undefined(ALL_DTYPE)")#")};
+  EXPECT_EQ(RunReshaped("[2,2]", {Op("1.nansum", {3}, {9}, attrs)}, {1, nan, 2, 3}),
+            (Floats{1, 5}));
+}
+
+TEST(PirOfCuda, AnExtremeComesWithItsIndex) {
+  const Names attrs = {Attr("dim", "0.a_i64", "1"), Flag("keepdim", false), Flag("flatten", false)};
+  const Floats x = {1, 7, 4, 9, 2, 0};
+  EXPECT_EQ(RunReshaped("[2,3]", {Op("1.max_with_index", {3}, {9, 10}, attrs)}, x), (Floats{7, 9}));
+  EXPECT_EQ(RunReshaped("[2,3]", {Op("1.min_with_index", {3}, {10, 9}, attrs)}, x), (Floats{0, 2}));
+}
+
+TEST(PirOfCuda, RmsNormScalesTheLastAxes) {
+  const Names attrs = {Attr("normalized_shape", "1.a_intarray", "[2]"),
+                       Attr("epsilon", "0.a_f64", "3.5")};
+  ExpectClose(
+      RunReshaped("[1,2]", {Full(4, "2"), Op("1.rms_norm", {3, 4}, {9, 10}, attrs)}, {3, 4}),
+      {1.5, 2});
+}
+
+TEST(PirOfCuda, ADepthwiseConvolutionAddsItsBiasByChannel) {
+  for (const bool is_3d : {false, true}) {
+    const std::string ones = is_3d ? "[1,1,1]" : "[1,1]";
+    const Names attrs = {Attr("strides", "1.a_intarray", ones),
+                         Attr("dilations", "1.a_intarray", ones),
+                         Attr("paddings", "1.a_intarray", is_3d ? "[0,0,0]" : "[0,0]"),
+                         Attr("groups", "0.a_i32", "2"),
+                         Attr("padding_algorithm", "0.a_str", R"("EXPLICIT")"),
+                         Attr("data_format", "0.a_str", is_3d ? R"("NCDHW")" : R"("NCHW")")};
+    const Names ops = {
+        Op("1.full", {}, {4},
+           {Attr("shape", "1.a_intarray", is_3d ? "[2,1,1,1,1]" : "[2,1,1,1]"),
+            Attr("value", "0.a_f64", "10")}),
+        Op(is_3d ? "1.depthwise_conv3d_bias" : "1.depthwise_conv2d_bias", {3, 4, 1}, {9}, attrs)};
+    EXPECT_EQ(RunReshaped(is_3d ? "[1,2,1,1,1]" : "[1,2,1,1]", ops, {1, 2}), (Floats{11, 22}));
+  }
+}
+
+TEST(PirOfCuda, AttentionScalesAndMasks) {
+  // Two tokens of one head, (1, 0) and (0, 2), are the queries, the keys and the values.
+  const auto attend = [](const char* scale, bool causal) {
+    const Names attrs = {Attr("scale", "0.a_f32", scale), Flag("causal", causal),
+                         Attr("dropout_p", "0.a_f64", "0.1"), Flag("is_test", true)};
+    return RunReshaped("[1,2,1,2]",
+                       {Op("1.memory_efficient_attention", {3, 3, 3, 0, 0, 0, 0, 0}, {9}, attrs)},
+                       {1, 0, 0, 2});
+  };
+  const auto own_share = [](double score) { return 1 / (1 + std::exp(-score)); };
+  const double first = own_share(std::sqrt(0.5));
+  const double second = own_share(4 * std::sqrt(0.5));
+  ExpectClose(attend("-1", false), {first, 2 - 2 * first, 1 - second, 2 * second});
+  ExpectClose(attend("0.25", true), {1, 0, 1 - own_share(1), 2 * own_share(1)});
 }
 
 TEST(Pir, DamageIsNamed) {
@@ -246,7 +378,8 @@ TEST(Pir, DamageIsNamed) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {whole.substr(0, 100), "line 1, column 101"},
       {R"({"model_type": "bert"})", "not a program of Paddle 3"},
-      {R"({"base_code": {"magic": "pir"}})", "key 'program' not found"},
+      {R"({"base_code": {"magic": "pir"}})", "key 'version' not found"},
+      {R"({"base_code": {"magic": "pir", "version": 1}})", "key 'program' not found"},
       {Json({Op("1.relu", {7}, {2})}, 2), "pd_op.relu (op 1): the value %7 is not defined"},
       {Json({Op("1.while", {1}, {2})}, 2), "pd_op.while (op 1): it has too few blocks"},
       {Json({Op("1.full", {}, {2})}, 2), "attribute value is missing"},

@@ -13,7 +13,8 @@
 namespace skiff {
 
 // The operators that compute `outputs`, with dropout and batch norm in test mode, the variables
-// that they name, and feed and fetch operators. The blocks that they run stay whole.
+// that they name, and feed and fetch operators. The blocks that they run stay whole, and
+// assertions stay unless they need a further input.
 Program ForInference(const Program& program, const std::vector<std::string>& outputs);
 
 // Makes an inference model, which is one with feed or fetch operators, ready for a `Builder` to add
@@ -25,6 +26,10 @@ Program ForTraining(Program program);
 // Replaces the program's feed and fetch operators by those for these variables.
 void SetFeedsAndFetches(Program& program, const std::vector<std::string>& inputs,
                         const std::vector<std::string>& outputs);
+
+// Adds the attributes that a program leaves to their defaults, which Paddle 3 needs in order to
+// load it. `ForInference` does this too.
+void AddDefaultAttrs(Program& program);
 
 // Saves `ForInference(program, outputs)` as PREFIX.pdmodel, and its weights as PREFIX.pdiparams.
 // A failed write leaves the old files. A kill may leave no program, but never one beside the

@@ -83,6 +83,8 @@ class OpContext {
   // What is left when every axis is taken away: [] from Paddle 2.5 on, and [1] before.
   Shape ScalarShape() const;
   int64_t paddle_version() const { return paddle_version_; }
+  // Whether a release before `version` wrote the program. One that names none counts as recent.
+  bool IsBefore(int64_t version) const { return paddle_version_ > 0 && paddle_version_ < version; }
 
  protected:
   const OpDef& def() const { return def_; }

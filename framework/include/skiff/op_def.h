@@ -56,10 +56,17 @@ struct AttrDef {
   std::string fallback;  // for people: the default, "required" or "optional"
   std::string range;     // for people: "at least 1", or empty
   bool required = false;
+  std::optional<Attribute> default_value;  // in the type that Paddle's files have
   // The input that takes the variables which the attribute may name in place of a value.
   std::optional<size_t> variable_slot;
   // Checks a value and stores it in the operator's attribute struct.
   std::function<void(const Attribute&, std::any& attrs)> decode;
+};
+
+// An attribute that asks for more than the kernels do, unless it has this value.
+struct NeutralAttr {
+  std::string name;
+  Attribute value;
 };
 
 // The functions take the operator's attribute struct as a `std::any`; `OpDefiner` documents them
@@ -72,6 +79,7 @@ struct OpDef {
   std::vector<SlotDef> outputs;
   std::vector<AttrDef> attrs;
   std::vector<std::string> ignored_attrs;
+  std::vector<NeutralAttr> neutral_attrs;
   std::any default_attrs;
   bool random = false;
   // Control flow and tensor arrays, which have a schema alone. The executor knows what they do.
@@ -87,6 +95,8 @@ struct OpDef {
   std::function<bool(const std::any&, Emitter&)> gpu;
   std::function<void(const std::any&, Recipe&)> recipe;
   std::function<void(const std::any&, Recipe&)> backward;
+  std::function<void(const std::any&, Recipe&)> unfuse;
+  std::string fused_input;
   std::function<bool(const std::any&)> is_constant;
   std::string packed_slot;
   std::function<std::optional<LoDTensor>(const std::any&, const LoDTensor&)> pack;

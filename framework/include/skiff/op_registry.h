@@ -148,6 +148,21 @@ class OpDefiner {
     return *this;
   }
 
+  // An attribute that the rule and the kernels leave out, which is right as long as it has `value`.
+  // With any other, the operator is written out by `Unfuse`, or else refused by the name.
+  OpDefiner& Neutral(std::string name, Attribute value) {
+    def_->neutral_attrs.push_back({std::move(name), std::move(value)});
+    return *this;
+  }
+
+  // What the operator computes when one of its `Neutral` attributes has another value, or when a
+  // program gives it the slot `input`. The recipe reads those attributes from `Recipe::op`.
+  OpDefiner& Unfuse(void (*recipe)(const Attrs&, skiff::Recipe&), std::string input = {}) {
+    def_->unfuse = Unwrap(recipe);
+    def_->fused_input = std::move(input);
+    return *this;
+  }
+
   // The shape rule.
   OpDefiner& Infer(void (*rule)(const Attrs&, InferContext&)) {
     def_->infer = Unwrap(rule);

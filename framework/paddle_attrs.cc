@@ -1,0 +1,112 @@
+#include "framework/paddle_attrs.h"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <map>
+#include <type_traits>
+
+#include "framework/is_list.h"
+
+namespace skiff {
+namespace {
+
+// clang-format off
+constexpr auto kInertAttrs = std::to_array<std::string_view>({
+    // Where an operator came from, and what it is for.
+    "chunk_id", "op_callstack", "op_namescope", "op_role", "op_role_var", "origin_id",
+    "struct_name", "sym_shape_str",
+    // Which device, library or algorithm runs it.
+    "@ALL_KERNELS_MUST_COMPUTE_RUNTIME_SHAPE@", "@ENABLE_CACHE_RUNTIME_CONTEXT@",
+    "exhaustive_search", "force_cpu", "inplace", "op_device", "place_type", "use_cudnn",
+    "use_gpudnn", "use_mkldnn", "use_onednn", "workspace_size_MB",
+    // An operator that computes something else in training declares this one itself.
+    "is_test",
+    // Notes for a later quantisation. They leave floats as they are.
+    "activation_bits", "bit_length", "force_fp32_output", "out_threshold", "quantization_type",
+    "skip_quant", "support_int8", "use_quantizer", "weight_bits", "with_quant_attr",
+    // The parameters of a fused activation, which is asked for by another attribute.
+    "fuse_alpha", "fuse_beta", "fuse_brelu_threshold",
+});
+// clang-format on
+
+// Calibration records the range of a variable as Out0_threshold, or as NAME.min and NAME.max.
+bool IsCalibratedRange(std::string_view name) {
+  if (name.ends_with(".min") || name.ends_with(".max")) return true;
+  constexpr std::string_view kSuffix = "_threshold";
+  return name.ends_with(kSuffix) && name.size() > kSuffix.size() &&
+         std::isdigit(static_cast<unsigned char>(name[name.size() - kSuffix.size() - 1])) != 0;
+}
+
+template <typename T>
+bool IsNeutralItem(const T& item, const Attribute& neutral) {
+  return std::visit(
+      [&]<typename Neutral>(const Neutral& expected) {
+        if constexpr (std::is_arithmetic_v<T> && std::is_arithmetic_v<Neutral>) {
+          return static_cast<double>(item) == static_cast<double>(expected);
+        } else if constexpr (std::is_same_v<T, std::string> && std::is_same_v<Neutral, T>) {
+          return item.empty() || item == expected;
+        } else {
+          return false;
+        }
+      },
+      neutral);
+}
+
+}  // namespace
+
+bool IsInertAttr(std::string_view name) {
+  return std::ranges::find(kInertAttrs, name) != kInertAttrs.end() || IsCalibratedRange(name);
+}
+
+const Attribute* NeutralValueOf(std::string_view name) {
+  using Ints = std::vector<int32_t>;
+  static const std::map<std::string_view, Attribute> kNeutral = {
+      // Computing in int8 or bfloat16.
+      {"Scale_in", 1.0f},
+      {"Scale_in_eltwise", 1.0f},
+      {"Scale_out", 1.0f},
+      {"Scale_weights", 1.0f},
+      {"Scale_x", 1.0f},
+      {"Scale_y", 1.0f},
+      {"enable_int8", false},
+      {"mkldnn_data_type", "float32"},
+      {"onednn_data_type", "float32"},
+      // Fusions, on an operator that does not declare them.
+      {"fuse_activation", ""},
+      {"fused_output_scale", 1.0f},
+      {"fused_reshape2_shape", Ints()},
+      {"fused_squeeze2_axes", Ints()},
+      {"fused_unsqueeze2_axes", Ints()},
+      // Adding to what the output holds already.
+      {"use_addto", false},
+  };
+  const auto found = kNeutral.find(name);
+  return found == kNeutral.end() ? nullptr : &found->second;
+}
+
+bool IsNeutral(const Attribute& value, const Attribute& neutral) {
+  return std::visit(
+      [&]<typename T>(const T& held) {
+        if constexpr (kIsList<T>) {
+          return std::all_of(held.begin(), held.end(), [&](const typename T::value_type& item) {
+            return IsNeutralItem(item, neutral);
+          });
+        } else {
+          return IsNeutralItem(held, neutral);
+        }
+      },
+      value);
+}
+
+// Paddle has put op_role_var on every operator since before 1.0, and op_device since 1.8.
+int64_t PaddleVersionOf(const ProgramDesc& program) {
+  const auto any_has = [&](std::string_view attr) {
+    return std::ranges::any_of(program.blocks[0].ops,
+                               [&](const OpDesc& op) { return op.FindAttr(attr) != nullptr; });
+  };
+  const bool is_early = program.version == 0 && any_has("op_role_var") && !any_has("op_device");
+  return is_early ? 1'005'000 : program.version;
+}
+
+}  // namespace skiff

@@ -78,7 +78,7 @@ GROUPS = {
         P.index_select(x, i, 2); P.index_sample(m[:1], i[None])
         P.take_along_axis(m, i[None], 1); P.nonzero(x > 0.9); P.scatter(m, i, m[:3] * 2, False)
         P.scatter_nd_add(m, i[:, None], m[:3]); F.embedding(i, m)
-        P.put_along_axis(m, i[None, :1], m[:1, :1], 1); P.masked_select(x, x > 0.5)
+        P.put_along_axis(m, i[None, :1], m[:1, :1], 1); P.masked_select(x, x > 0.4)
         put(x + 0, np.s_[:, 1:3], 5.0); put(x + 0, np.s_[:, n], y[:, 0])
         put(m + 0, np.s_[::2], m[1]); put(x + 0, x > 0.5, 2.0); put(x + 0, x > 5, 2.0)
         put(x + 0, np.s_[:, i], y[:, :1]); P.index_put(m, (i, i - 4), m[0, :3], True)

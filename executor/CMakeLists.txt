@@ -42,6 +42,7 @@ skiff_add_layer(skiff_executor
   train/data_parallel.cc
   train/export.cc
   train/loss_form.cc
+  train/paddle_needs.cc
   train/trainer.cc
   workspace.cc
   workspace_pool.cc

@@ -107,8 +107,8 @@ def pooling(axes: int) -> Callable[[Draw], Op]:
             "ceil_mode": d.flag(),
             "data_format": layout,
         }
-        if way == "adaptive" and (axes == 3 or release.MAJOR == 1):
-            attrs["pooling_type"] = "avg"  # For a maximum, those kernels pass over adaptive.
+        if way == "adaptive":
+            attrs["pooling_type"] = "avg"  # For a maximum, Paddle's kernels pass over adaptive.
         x = image(d, d.sizes(axes, 5, 9), layout.endswith("C"))
         return Op(f"pool{axes}d", {"X": x}, attrs, grads=["X"])
 

@@ -7,6 +7,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "executor/train/paddle_needs.h"
 #include "framework/check.h"
 #include "framework/footprint.h"
 #include "operators/layers/append.h"
@@ -17,38 +18,6 @@ namespace skiff {
 namespace {
 
 using Names = std::unordered_set<std::string>;
-
-// The built-in operators that are not among `get_all_op_names()` of Paddle 2.6.2. A test holds
-// this list to the registry and to tests/train/paddle_operators.txt.
-// clang-format off
-constexpr auto kNotInPaddle = std::to_array<std::string_view>({
-    "argsort_grad_grad", "assign_grad", "cast_grad", "conv3d_planes", "conv3d_transpose_planes",
-    "cos_sim", "elementwise_mod_grad", "expand_as", "expand_as_grad", "flatten", "flatten_grad",
-    "flip_grad", "grid_sampler_derivative", "index_offsets", "lstm_unit", "one_hot",
-    "pool2d_grad_grad", "prroi_pool", "prroi_pool_derivative", "prroi_pool_grad", "reorg",
-    "reorg_grad", "repeat", "repeat_grad", "reverse_grad", "rnn_memory_helper",
-    "roi_pool_grad_grad", "scale_grad", "sequence_context", "sequence_context_grad",
-    "sequence_reverse_grad", "share_data_grad", "sign_grad", "slice_array", "slice_array_dense",
-    "smooth_l1_loss", "smooth_l1_loss_grad", "space_to_depth", "space_to_depth_grad",
-    "spatial_transformer_grid", "spatial_transformer_grid_grad", "squeeze", "squeeze_grad",
-    "sum_grad", "sync_batch_norm", "sync_batch_norm_grad", "top_k_grad_grad", "top_k_v2_grad_grad",
-    "unsqueeze", "unsqueeze_grad",
-});
-// clang-format on
-
-// The outputs that skiff lets a program leave out, and Paddle does not.
-constexpr auto kRequiredByPaddle = std::to_array<std::pair<std::string_view, const char*>>({
-    {"accuracy", "Correct"},
-    {"accuracy", "Total"},
-    {"batch_norm", "SavedMean"},
-    {"batch_norm", "SavedVariance"},
-    {"sync_batch_norm", "SavedMean"},
-    {"sync_batch_norm", "SavedVariance"},
-    {"huber_loss", "Residual"},
-    {"layer_norm", "Mean"},
-    {"layer_norm", "Variance"},
-    {"roi_pool", "Argmax"},
-});
 
 bool IsHolder(const VarDesc& var) {
   return var.kind == VarKind::kFeedHolder || var.kind == VarKind::kFetchHolder;
@@ -139,25 +108,13 @@ void AdaptToInference(BlockDesc& block) {
   for (size_t i = 0; i < block.ops.size(); ++i) {
     OpDesc& op = block.ops[i];
     if (op.type.ends_with("batch_norm") || op.type == "dropout") op.SetAttr("is_test", true);
-    for (const auto& [type, slot] : kRequiredByPaddle) {
-      if (op.type != type || !op.Output(slot).empty()) continue;
-      const std::string name = UnusedName(block, Format("{}_{}.{}", type, i, slot));
+    for (const std::string& slot : OutputsThatPaddleNeeds(op.type)) {
+      if (!op.Output(slot).empty()) continue;
+      const std::string name = UnusedName(block, Format("{}_{}.{}", op.type, i, slot));
       std::erase_if(op.outputs, [&](const SlotDesc& empty) { return empty.name == slot; });
       op.outputs.push_back({slot, {name}});
       block.vars.push_back({.name = name});
     }
-  }
-}
-
-void AddDefaults(OpDesc& op) {
-  const OpDef* def = BuiltinOps().Find(op.type);
-  if (def == nullptr) return;
-  const auto add = [&](const std::string& name, const Attribute& value) {
-    if (op.FindAttr(name) == nullptr) op.attrs.push_back({name, value});
-  };
-  for (const AttrDef& attr : def->attrs) {
-    // Of the lists of elements, Paddle reads the first that is present.
-    if (attr.default_value && !attr.name.ends_with("values")) add(attr.name, *attr.default_value);
   }
 }
 
@@ -168,14 +125,6 @@ std::string DeclareHolder(BlockDesc& block, const char* name, VarKind kind) {
 }
 
 }  // namespace
-
-void AddDefaultAttrs(Program& program) {
-  program.Edit([](ProgramDesc& desc) {
-    for (BlockDesc& block : desc.blocks) {
-      for (OpDesc& op : block.ops) AddDefaults(op);
-    }
-  });
-}
 
 void SetFeedsAndFetches(Program& program, const std::vector<std::string>& inputs,
                         const std::vector<std::string>& outputs) {
@@ -257,7 +206,7 @@ std::vector<std::string> Export(const Program& program, const std::vector<std::s
   std::set<std::string> lacking;
   for (const BlockDesc& block : model.desc().blocks) {
     for (const OpDesc& op : block.ops) {
-      if (std::ranges::count(kNotInPaddle, op.type) > 0) lacking.insert(op.type);
+      if (PaddleLacks(op.type)) lacking.insert(op.type);
     }
   }
   return {lacking.begin(), lacking.end()};

@@ -159,7 +159,7 @@ void RegisterMath(OpRegistry& ops) {
       ops,
       {{"erf", kErf, "The error function of X.", "X", ErfGrad},
        {"abs", kAbs, "|X|.", "X", [](S s) { return s.d * s.v.Then("sign"); }},
-       {"sign", kSign, "1 where X is positive, -1 where it is negative, and else 0."},
+       {"sign", kSign, "1 where X is positive, -1 where it is negative, and else 0 or NaN."},
        {"floor", kFloor, "X, rounded down."},
        {"ceil", kCeil, "X, rounded up."},
        {"round", kRound,

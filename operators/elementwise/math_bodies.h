@@ -77,7 +77,7 @@ struct Math {
   SKIFF_HOST_DEVICE T operator()(T x) const {
     switch (function) {
       case Function::kAbs: return x <= 0 ? Apply<T>(BinaryOp::kSubtract, 0, x) : x;
-      case Function::kSign: return static_cast<T>((x > 0 ? 1 : 0) - (x < 0 ? 1 : 0));
+      case Function::kSign: return x > 0 ? T{1} : x < 0 ? static_cast<T>(-1) : x == 0 ? T{0} : x;
       case Function::kSquare: return Apply(BinaryOp::kMultiply, x, x);
       case Function::kPow: return Power(x, Saturate<T>(a));
       default: break;

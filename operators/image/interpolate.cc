@@ -106,8 +106,12 @@ std::vector<Ruler> RulersOf(const Interpolate& attrs, const OpContext& ctx) {
   const auto inputs = dims.begin() + attrs.first_axis();
   const std::vector<float> scales = ScalesOf(attrs, ctx);
   // A scale that changes no extent changes no pixel either.
-  const bool steps_by_scale =
-      attrs.is_v2 && !scales.empty() && !std::equal(extents.begin(), extents.end(), inputs);
+  // Paddle 3 runs the first versions of these operators with the kernels of the second.
+  const bool steps_by_scale = (attrs.is_v2 || ctx.paddle_version() >= 3'000'000) &&
+                              !scales.empty() &&
+                              !std::equal(extents.begin(), extents.end(), inputs);
+  // An axis of one pixel takes the input's first, except in the trilinear kernel of Paddle 3.3.
+  const bool centres_one_pixel = attrs.axes == 3 && ctx.paddle_version() >= 3'003'000;
   std::vector<Ruler> rulers;
   for (int i = 0; i < std::ssize(extents); ++i) {
     const int64_t in = inputs[i];
@@ -115,7 +119,7 @@ std::vector<Ruler> RulersOf(const Interpolate& attrs, const OpContext& ctx) {
     float ratio = 0;
     if (out > 1 && attrs.align_corners) {
       ratio = static_cast<float>(in - 1) / static_cast<float>(out - 1);
-    } else if (out > 1) {
+    } else if (out > 1 || (centres_one_pixel && !attrs.align_corners)) {
       ratio = steps_by_scale ? 1 / scales[i] : static_cast<float>(in) / static_cast<float>(out);
     }
     rulers.push_back({in, out, ratio});

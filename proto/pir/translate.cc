@@ -185,18 +185,19 @@ class Translator {
     if (index != 0 && index != -1) return Ordinary(op);
     const Names results = DefineResults(op);
     const std::string& array = Operand(op, 0);
-    const auto slice = [&](const std::string& to, int32_t start, int32_t end) {
+    const auto slice = [](const std::string& from, const std::string& to, int32_t start,
+                          int32_t end) {
       return OpDesc{"slice",
-                    {{"Input", {array}}},
+                    {{"Input", {from}}},
                     {{"Out", {to}}},
                     {{"axes", Ints{0}}, {"starts", Ints{start}}, {"ends", Ints{end}}}};
     };
-    OpDesc item = slice(At(results, 1, "results"), static_cast<int32_t>(index), INT32_MAX);
+    OpDesc item = slice(array, At(results, 1, "results"), static_cast<int32_t>(index), INT32_MAX);
     item.SetAttr("decrease_axis", std::vector<int32_t>{0});
     out_.Emit(std::move(item));
     const std::string rest = out_.Temporary(TypeOf(op));
-    out_.Emit(index == 0 ? slice(rest, 1, INT32_MAX) : slice(rest, 0, -1));
-    out_.Assign(rest, array);
+    out_.Emit(index == 0 ? slice(array, rest, 1, INT32_MAX) : slice(array, rest, 0, -1));
+    out_.Emit(slice(rest, array, 0, INT32_MAX));  // Paddle 3 cannot assign to an array that it has.
   }
 
   // Control flow.

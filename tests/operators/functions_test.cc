@@ -58,7 +58,7 @@ TEST(Functions, OfSchoolMathematics) {
 TEST(Paddle3, RoundsComparesAndSlicesAsPythonDoes) {
   const auto expect = [](const char* type, const Inputs& inputs, const Attrs& attrs,
                          const LoDTensor& out) {
-    ExpectOutput({type, inputs, attrs, {{"Out", out}}, {}, 3'000'000});
+    ExpectOutput({type, inputs, attrs, {{"Out", out}}, {}, 3'001'000});
   };
   expect("round", {{"X", Vector({0.5, 2.5, -2.5})}}, {}, Vector({0, 2, -2}));
   expect("equal", {{"X", Vector({1e-9})}, {"Y", Zeros({1})}}, {}, Zeros({1}, DType::kBool));
@@ -129,7 +129,9 @@ TEST(Division, HasARemainderWithTheDivisorsSign) {
                          {"Y", Vector({3, 3, -3, -3}, dtype)}};
     ExpectOut("elementwise_mod", both, {}, Vector({1, 2, -2, -1}, dtype));
     ExpectOut("elementwise_floordiv", both, {}, Vector({2, -3, -3, 2}, dtype));
-    for (const auto& [type, out] : {std::pair("elementwise_mod", Doubles{1, -1, 1, -1}),
+    // Paddle 1 gives the remainder of integers the sign of X.
+    const Doubles early = dtype == kI32 ? Doubles{1, -1, 1, -1} : Doubles{1, 2, -2, -1};
+    for (const auto& [type, out] : {std::pair("elementwise_mod", early),
                                     std::pair("elementwise_floordiv", Doubles{2, -2, -2, 2})}) {
       ExpectOutput({type, both, {}, {{"Out", Vector(out, dtype)}}, {}, 1'008'005});
     }

@@ -88,13 +88,22 @@ TEST(SoftmaxWithCrossEntropy, TakesProbabilities) {
   ExpectSoftmaxLoss(p, {RandomTensor(kF32, p.dims(), 1, 0, 1)}, /*use_softmax=*/false);
 }
 
-TEST(SoftmaxWithCrossEntropy, IsAccurateWhereTheSoftmaxUnderflows) {
+// As in Paddle, a logit counts as at most 64 below the largest, and still has its gradient.
+TEST(SoftmaxWithCrossEntropy, IsFiniteWhereTheSoftmaxWouldUnderflow) {
+  const SlotValue label{"Label", Tensor({2, 1}, {2, 0}, kI64)};
+  const SlotValue softmax{"Softmax", Tensor({2, 3}, {0, 1, 0, 0.5, 0.5, 0})};
   ExpectOutput({kSoftmaxLoss,
-                {{"Logits", Tensor({2, 3}, {0, 1000, -1000, 900, 900, 0})},
-                 {"Label", Tensor({2, 1}, {2, 0}, kI64)}},
+                {{"Logits", Tensor({2, 3}, {0, 1000, 940, 900, 900, 0})}, label},
                 {},
-                {{"Loss", Tensor({2, 1}, {2000, std::numbers::ln2})},
-                 {"Softmax", Tensor({2, 3}, {0, 1, 0, 0.5, 0.5, 0})}}});
+                {{"Loss", Tensor({2, 1}, {60, std::numbers::ln2})}, softmax}});
+  EXPECT_TRUE(CheckOutput({kSoftmaxLoss,
+                           {{"Logits", Tensor({2, 3}, {0, 1000, -1000, 900, 900, 0})}, label},
+                           {},
+                           {{"Loss", Tensor({2, 1}, {64, std::numbers::ln2})}, softmax}}));
+  EXPECT_TRUE(CheckOutput({"softmax_with_cross_entropy_grad",
+                           {softmax, label, {"Loss@GRAD", Tensor({2, 1}, {1, 1})}},
+                           {},
+                           {{"Logits@GRAD", Tensor({2, 3}, {0, 1, -1, -0.5, 0.5, 0})}}}));
 }
 
 // With p = (1, 2, 5) / 8, the gradient is p - (0, 1, 0), and along v it changes by p (v - p · v).

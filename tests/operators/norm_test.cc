@@ -231,7 +231,11 @@ TEST(Softmax, JoinsThePartsOfLongLines) {
 TEST(Softmax, NeitherOverflowsNorUnderflows) {
   ExpectSoftmax(RandomTensor(kF32, {2, 13}, 0, 1000, 1005), 1);
   ExpectSoftmax(RandomTensor(kF32, {2, 13}, 0, -1005, -1000), 1);
-  ExpectOut("softmax", {{"X", Vector({0, -1e30, -kInfinity, 0})}}, {}, Vector({0.5, 0, 0, 0.5}));
+  const LoDTensor halves = Vector({0.5, 0, 0, 0.5});
+  ExpectOut("softmax", {{"X", Vector({0, -1e4, -kInfinity, 0})}}, {}, halves);
+  // Differences cannot check the gradient here: their step of 1e20 would magnify its exp(-64).
+  EXPECT_TRUE(
+      CheckOutput({"softmax", {{"X", Vector({0, -1e30, -kInfinity, 0})}}, {}, {{"Out", halves}}}));
 }
 
 TEST(Softmax, SpreadsANaNOverItsLine) {

@@ -102,6 +102,25 @@ TEST(Releases, EarlyMishTakesAShortCutBelowItsThreshold) {
   expect(kPaddle26, 1, std::log1p(std::exp(-2)));
 }
 
+TEST(Releases, InterpolationChangesInPaddle3) {
+  const Attrs centred = {{"align_corners", false}, {"align_mode", 0}};
+  const Inputs volume = {{"X", Tensor({1, 1, 1, 1, 3}, {0, 1, 2})}};
+  const Attrs to_one = {centred[0], centred[1], {"scale", Floats{1, 1, 0.6f}}};
+  ExpectInRelease(3'002'000, "trilinear_interp_v2", volume, to_one, Zeros({1, 1, 1, 1, 1}));
+  ExpectInRelease(kPaddle33, "trilinear_interp_v2", volume, to_one,
+                  Tensor({1, 1, 1, 1, 1}, {1.0 / 3}));
+
+  const Inputs image = {{"X", Row({0, 1, 2})}};
+  const Attrs wider = {centred[0], centred[1], {"scale", 1.5f}};
+  ExpectInRelease(kPaddle26, "bilinear_interp", image, wider, Row({0, 0.625, 1.375, 2}));
+  ExpectInRelease(kPaddle30, "bilinear_interp", image, wider, Row({0, 0.5, 7.0 / 6, 11.0 / 6}));
+}
+
+TEST(AsPaddle, TheSignOfNaNIsNaN) {
+  EXPECT_TRUE(
+      CheckOutput({"sign", {{"X", Vector({kNaN, -2, 0})}}, {}, {{"Out", Vector({kNaN, -1, 0})}}}));
+}
+
 TEST(Releases, Paddle3AddsAttributes) {
   ExpectInRelease(kPaddle33, "thresholded_relu", {{"X", Vector({0.5, 2})}}, {{"value", -5.0f}},
                   Vector({-5, 2}));

@@ -334,6 +334,25 @@ TEST(Export, AddsTheOutputsThatPaddleNeeds) {
   }
 }
 
+// The defaults are those of Paddle's own schemas.
+TEST(Export, AddsTheAttributesThatPaddleNeeds) {
+  Program main;
+  Program startup;
+  Builder net(main, startup);
+  const Variable x = net.Data("x", {-1, 3});
+  const Variable sum = net.Append({"elementwise_add", {{"X", {x}}, {"Y", {x}}}})[0];
+  const Variable top = net.Append({"top_k_v2", {{"X", {sum}}}, {}, {{"k", 2}}})[0];
+  const Program program = ForInference(main, {top});
+  const auto attr_of = [&](size_t op, const char* name) {
+    const Attribute* value = program.global_block().ops.at(op).FindAttr(name);
+    return value != nullptr ? *value : Attribute("missing");
+  };
+  EXPECT_EQ(attr_of(1, "axis"), Attribute(-1));
+  EXPECT_EQ(attr_of(2, "k"), Attribute(2));
+  EXPECT_EQ(attr_of(2, "largest"), Attribute(true));
+  EXPECT_EQ(attr_of(2, "sorted"), Attribute(true));
+}
+
 TEST(Export, NamesEveryOperatorThatPaddleLacks) {
   std::ifstream file(SKIFF_PADDLE_OPERATORS);
   std::string heading;

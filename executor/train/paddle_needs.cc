@@ -1,0 +1,93 @@
+#include "executor/train/paddle_needs.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "skiff/export.h"
+#include "skiff/op_registry.h"
+
+namespace skiff {
+namespace {
+
+// The built-in operators that are not among `get_all_op_names()` of Paddle 2.6.2. A test holds
+// this list to the registry and to tests/train/paddle_operators.txt.
+// clang-format off
+constexpr auto kNotInPaddle = std::to_array<std::string_view>({
+    "argsort_grad_grad", "assign_grad", "cast_grad", "conv3d_planes", "conv3d_transpose_planes",
+    "cos_sim", "elementwise_mod_grad", "expand_as", "expand_as_grad", "flatten", "flatten_grad",
+    "flip_grad", "grid_sampler_derivative", "index_offsets", "lstm_unit", "one_hot",
+    "pool2d_grad_grad", "prroi_pool", "prroi_pool_derivative", "prroi_pool_grad", "reorg",
+    "reorg_grad", "repeat", "repeat_grad", "reverse_grad", "rnn_memory_helper",
+    "roi_pool_grad_grad", "scale_grad", "sequence_context", "sequence_context_grad",
+    "sequence_reverse_grad", "share_data_grad", "sign_grad", "slice_array", "slice_array_dense",
+    "smooth_l1_loss", "smooth_l1_loss_grad", "space_to_depth", "space_to_depth_grad",
+    "spatial_transformer_grid", "spatial_transformer_grid_grad", "squeeze", "squeeze_grad",
+    "sum_grad", "sync_batch_norm", "sync_batch_norm_grad", "top_k_grad_grad", "top_k_v2_grad_grad",
+    "unsqueeze", "unsqueeze_grad",
+});
+// clang-format on
+
+// The defaults of the attributes that skiff does not decode, and Paddle 3 needs.
+const std::multimap<std::string_view, AttrDesc>& UndecodedDefaults() {
+  static const std::multimap<std::string_view, AttrDesc> kDefaults = {
+      {"bicubic_interp_v2", {"align_mode", 1}},
+      {"nearest_interp_v2", {"align_mode", 1}},
+      {"repeat_interleave", {"output_size", int64_t{-1}}},
+      {"round", {"decimals", 0}},
+      {"softmax_with_cross_entropy", {"numeric_stable_mode", true}},
+      {"top_k_v2", {"sorted", true}},
+  };
+  return kDefaults;
+}
+
+void AddDefaults(OpDesc& op) {
+  const OpDef* def = BuiltinOps().Find(op.type);
+  if (def == nullptr) return;
+  const auto add = [&](const std::string& name, const Attribute& value) {
+    if (op.FindAttr(name) == nullptr) op.attrs.push_back({name, value});
+  };
+  for (const AttrDef& attr : def->attrs) {
+    // Of assign_value's lists of elements, Paddle reads the first that is present.
+    if (attr.default_value && !attr.name.ends_with("values")) add(attr.name, *attr.default_value);
+  }
+  for (auto [entry, end] = UndecodedDefaults().equal_range(op.type); entry != end; ++entry)
+    add(entry->second.name, entry->second.value);
+  // Paddle 2 reads a flag for each axis of a slice. With -1, it finds the extent as it runs.
+  const auto* axes = std::get_if<std::vector<int32_t>>(op.FindAttr("axes"));
+  if (op.type.ends_with("slice") && axes != nullptr)
+    add("infer_flags", std::vector<int32_t>(axes->size(), -1));
+}
+
+}  // namespace
+
+bool PaddleLacks(std::string_view type) { return std::ranges::count(kNotInPaddle, type) > 0; }
+
+std::vector<std::string> OutputsThatPaddleNeeds(std::string_view type) {
+  static const std::map<std::string_view, std::vector<std::string>> kOutputs = {
+      {"accuracy", {"Correct", "Total"}},
+      {"anchor_generator", {"Variances"}},
+      {"batch_norm", {"SavedMean", "SavedVariance"}},
+      {"huber_loss", {"Residual"}},
+      {"layer_norm", {"Mean", "Variance"}},
+      {"lrn", {"MidOut"}},
+      {"max_pool2d_with_index", {"Mask"}},
+      {"norm", {"Norm"}},
+      {"rnn", {"DropoutState", "Reserve"}},
+      {"roi_pool", {"Argmax"}},
+      {"sync_batch_norm", {"SavedMean", "SavedVariance"}},
+      {"unique", {"Index"}},
+  };
+  const auto found = kOutputs.find(type);
+  return found == kOutputs.end() ? std::vector<std::string>() : found->second;
+}
+
+void AddDefaultAttrs(Program& program) {
+  program.Edit([](ProgramDesc& desc) {
+    for (BlockDesc& block : desc.blocks) {
+      for (OpDesc& op : block.ops) AddDefaults(op);
+    }
+  });
+}
+
+}  // namespace skiff

@@ -41,8 +41,11 @@ struct Model::State {
 
 Model Model::Load(const std::filesystem::path& path, const ModelOptions& options) {
   const ModelFiles files = FindModel(path);
-  const Program program = LoadProgram(files.program);
-  return {program, LoadWeights(program, files.weights), options};
+  const FileWatch watch(files.program);
+  const Program program = LoadProgram(files.program, InfoFile::kIgnore);
+  Scope weights = LoadWeights(program, files.weights);
+  watch.RequireUnchanged();
+  return {program, std::move(weights), options};
 }
 
 Model::Model(const Program& program, Scope weights, const ModelOptions& options)

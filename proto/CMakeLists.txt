@@ -17,7 +17,9 @@ skiff_add_layer(skiff_proto
   convert.cc
   file.cc
   find_model.cc
+  frozen_weights.cc
   lookalike.cc
+  pickle.cc
   pir/adapt.cc
   pir/syntax.cc
   pir/table.cc

@@ -16,6 +16,8 @@
 #include <utility>
 
 #include "framework/check.h"
+#include "proto/lookalike.h"
+#include "skiff/io.h"
 
 namespace skiff {
 namespace {
@@ -55,6 +57,14 @@ Descriptor Claim(const fs::path& temporary, const fs::path& path) {
     if (fstat(file.number(), &held) != 0) FailIo("write", path, errno);
     if (stat(temporary.c_str(), &named) == 0 && named.st_ino == held.st_ino) return file;
   }
+}
+
+// Empty for anything but a regular file.
+std::string IdentityOf(const fs::path& file) {
+  struct stat status{};
+  if (stat(file.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return "";
+  return Format("{} {} {} {}.{}", status.st_dev, status.st_ino, status.st_size,
+                status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
 }
 
 }  // namespace
@@ -109,7 +119,7 @@ void ReplaceFile(const fs::path& path, const std::function<void(std::ostream&)>&
   if (path.has_parent_path()) fs::create_directories(path.parent_path(), error);
   if (error) FailIo("write", path, error.value());
 
-  const fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
+  const fs::path folder = FolderOf(path);
   const fs::path temporary = folder / Format(".skiff-{:x}.tmp", fs::hash_value(path.filename()));
   const Descriptor claim = Claim(temporary, path);
   try {
@@ -131,17 +141,42 @@ void ReplaceFile(const fs::path& path, const std::function<void(std::ostream&)>&
 void ReplaceModelFiles(const fs::path& program_file, std::string_view program,
                        const fs::path& weights_file, std::string_view weights) {
   const auto remove_other_program = [&] {
+    std::vector<fs::path> others = FilesIn(FolderOf(program_file), [&](const fs::path& file) {
+      return file.stem() == program_file.stem() && HasExtension(file, ".json") &&
+             !IsOtherJson(file);
+    });
     std::error_code error;
-    if (!fs::is_regular_file(program_file, error) ||
-        ReadFileUpTo(program_file, program.size()) == program)
-      return;
-    fs::remove(program_file, error);
-    if (error) FailIo("write", program_file, error.value());
+    if (fs::is_regular_file(program_file, error) &&
+        ReadFileUpTo(program_file, program.size()) != program)
+      others.push_back(program_file);
+    for (const fs::path& other : others) {
+      fs::remove(other, error);
+      if (error) FailIo("remove", other, error.value());
+    }
   };
   const auto replace_weights = [&] {
     ReplaceFile(weights_file, [&](std::ostream& out) { out << weights; }, remove_other_program);
   };
   ReplaceFile(program_file, [&](std::ostream& out) { out << program; }, replace_weights);
+}
+
+FileWatch::FileWatch(fs::path file) : file_(std::move(file)), identity_(IdentityOf(file_)) {}
+
+void FileWatch::RequireUnchanged() const {
+  if (IdentityOf(file_) == identity_) return;
+  Fail(ErrorKind::kIo, "{} was replaced while the model was being loaded; load it again",
+       file_.string());
+}
+
+fs::path FolderOf(const fs::path& file) {
+  return file.has_parent_path() ? file.parent_path() : ".";
+}
+
+fs::path WithoutLinks(const fs::path& folder) {
+  std::error_code error;
+  const fs::path real = fs::canonical(folder, error);
+  if (error) return folder;
+  return real / "" == (fs::absolute(folder, error) / "").lexically_normal() ? folder : real;
 }
 
 bool HasExtension(const fs::path& path, const char* extension) {

@@ -28,9 +28,17 @@ void ReplaceFile(const std::filesystem::path& path, const std::function<void(std
                  const std::function<void()>& before_rename = {});
 
 // Replaces both files of a model. A failed write leaves the old pair, and at no moment does one
-// program lie beside another's weights: a different old program goes before the new weights come.
+// program lie beside another's weights: a different old program goes before the new weights come,
+// and so does a Paddle 3 program of the same name.
 void ReplaceModelFiles(const std::filesystem::path& program_file, std::string_view program,
                        const std::filesystem::path& weights_file, std::string_view weights);
+
+// "." for a bare name.
+std::filesystem::path FolderOf(const std::filesystem::path& file);
+
+// A path to `folder` that passes through no link. One that has none, or leads nowhere, is returned
+// as it is.
+std::filesystem::path WithoutLinks(const std::filesystem::path& folder);
 
 // In either case of letters. `extension` has its dot.
 bool HasExtension(const std::filesystem::path& path, const char* extension);

@@ -18,10 +18,6 @@ bool IsFile(const fs::path& path) {
   return fs::exists(path, ignored) && !fs::is_directory(path, ignored);
 }
 
-fs::path FolderOf(const fs::path& file) {
-  return file.has_parent_path() ? file.parent_path() : ".";
-}
-
 bool IsNamedLikeProgram(const fs::path& file) {
   return HasExtension(file, ".pdmodel") || HasExtension(file, ".pbtxt") ||
          file.filename() == "__model__" || file.filename() == "model";
@@ -59,9 +55,13 @@ fs::path FindProgram(const fs::path& path) {
     });
   };
   std::vector<fs::path> found = candidates(IsNamedLikeProgram);
-  // Some exports hold the same model in both of Paddle's formats.
+  // Paddle 3 runs the JSON, and leaves the .pdmodel of an earlier export behind when it saves.
   for (const fs::path& json : candidates(IsNamedLikePaddle3Program)) {
-    if (std::ranges::count(found, json.stem(), &fs::path::stem) == 0) found.push_back(json);
+    if (!found.empty() && IsOtherJson(json)) continue;
+    std::erase_if(found, [&](const fs::path& file) {
+      return file.stem() == json.stem() && HasExtension(file, ".pdmodel");
+    });
+    found.push_back(json);
   }
   if (found.size() == 1) return found.front();
   if (found.empty()) FailWithoutProgram(path, is_folder);
@@ -85,11 +85,30 @@ fs::path FindWeights(const fs::path& program) {
   return own.empty() ? folder : own.front();
 }
 
+fs::path WithoutFolderLinks(const fs::path& path) {
+  std::error_code ignored;
+  if (fs::is_directory(path, ignored)) return WithoutLinks(path);
+  return path.has_parent_path() ? WithoutLinks(path.parent_path()) / path.filename() : path;
+}
+
+// In a Kubernetes volume, each file is a link to its namesake behind one moving link to a folder.
+ModelFiles BehindSharedLink(const ModelFiles& files) {
+  std::error_code error;
+  const fs::path shared = fs::read_symlink(files.program, error).parent_path();
+  for (const fs::path& file : {files.program, files.weights}) {
+    if (error || fs::read_symlink(file, error) != shared / file.filename()) return files;
+  }
+  const fs::path linked = FolderOf(files.program) / shared;
+  const fs::path real = WithoutLinks(linked);
+  if (real == linked) return files;
+  return {real / files.program.filename(), real / files.weights.filename()};
+}
+
 }  // namespace
 
 ModelFiles FindModel(const fs::path& path) {
-  const fs::path program = FindProgram(path);
-  return {program, FindWeights(program)};
+  const fs::path program = FindProgram(WithoutFolderLinks(path));
+  return BehindSharedLink({program, FindWeights(program)});
 }
 
 }  // namespace skiff

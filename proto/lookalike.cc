@@ -45,6 +45,16 @@ void RefuseLookalike(std::string_view start) {
             "a NumPy array; an input is given as NAME=FILE, after the model");
 }
 
+bool IsOtherJson(const std::filesystem::path& file) {
+  // Paddle writes the key "base_code" first, which this much text holds however it is indented.
+  std::string start(4096, '\0');
+  std::ifstream(file, std::ios::binary).read(start.data(), std::ssize(start));
+  const size_t first = start.find_first_not_of(" \t\r\n\xEF\xBB\xBF");
+  return first != std::string::npos && (start[first] == '{' || start[first] == '[') &&
+         start.find("\"base_code\"") == std::string::npos &&
+         start.find("\"regions\"") == std::string::npos;
+}
+
 std::string LookalikeIn(const std::filesystem::path& folder) {
   for (const std::pair<const char*, const char*>& kind :
        {std::pair{".pdparams", kPickle}, {".onnx", kOnnx}, {".nb", kLite}}) {

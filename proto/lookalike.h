@@ -11,6 +11,9 @@ namespace skiff {
 // Throws `ErrorKind::kFormat` if a file's first bytes show it to be one.
 void RefuseLookalike(std::string_view start);
 
+// Whether a file holds JSON that is no Paddle 3 program, such as a configuration.
+bool IsOtherJson(const std::filesystem::path& file);
+
 // As in "net.onnx is an ONNX model; give …", going by the names in `folder`. Empty if it has none.
 std::string LookalikeIn(const std::filesystem::path& folder);
 

@@ -9,6 +9,7 @@
 #include "framework/check.h"
 #include "proto/convert.h"
 #include "proto/file.h"
+#include "proto/frozen_weights.h"
 #include "proto/lookalike.h"
 #include "proto/pir/translate.h"
 #include "skiff/io.h"
@@ -106,6 +107,24 @@ uintmax_t MostProgramMiB() {
   return most;
 }
 
+Program ReadProgramFile(const std::filesystem::path& file) {
+  const uintmax_t most = MostProgramMiB();
+  const std::optional<std::string> bytes = ReadFileUpTo(file, most << 20);
+  try {
+    if (bytes) return ParseProgram(*bytes);
+    std::string start(512, '\0');
+    if (std::filesystem::is_regular_file(file))
+      OpenFile(file).read(start.data(), std::ssize(start));
+    RefuseLookalike(start);
+    Fail(ErrorKind::kMemory,
+         "it has more than {} MiB, which is the limit for a program; if it is one, "
+         "raise that with the environment variable SKIFF_MAX_PROGRAM_MB",
+         most);
+  } catch (const Error& error) {
+    throw error.In(file.string());
+  }
+}
+
 }  // namespace
 
 Program ParseProgram(std::string_view bytes) {
@@ -124,22 +143,15 @@ Program ParseProgram(std::string_view bytes) {
   return Program(FromWire(message));
 }
 
+Program LoadProgram(const std::filesystem::path& file, InfoFile info) {
+  Program program = ReadProgramFile(file);
+  // Paddle 3 writes no such file, so one beside its program is left from an earlier export.
+  if (info == InfoFile::kRead && !HasExtension(file, ".json")) ApplyInfoFile(file, program);
+  return program;
+}
+
 Program LoadProgram(const std::filesystem::path& file) {
-  const uintmax_t most = MostProgramMiB();
-  const std::optional<std::string> bytes = ReadFileUpTo(file, most << 20);
-  try {
-    if (bytes) return ParseProgram(*bytes);
-    std::string start(512, '\0');
-    if (std::filesystem::is_regular_file(file))
-      OpenFile(file).read(start.data(), std::ssize(start));
-    RefuseLookalike(start);
-    Fail(ErrorKind::kMemory,
-         "it has more than {} MiB, which is the limit for a program; if it is one, "
-         "raise that with the environment variable SKIFF_MAX_PROGRAM_MB",
-         most);
-  } catch (const Error& error) {
-    throw error.In(file.string());
-  }
+  return LoadProgram(file, InfoFile::kRead);
 }
 
 std::string SerializeProgram(const Program& program, ProgramFormat format) {

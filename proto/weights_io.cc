@@ -136,7 +136,7 @@ std::string SerializeWeights(const Program& program, const Scope& weights) {
 
 Scope LoadWeights(const Program& program, const fs::path& path, MissingWeights missing) {
   std::error_code ignored;
-  if (fs::is_directory(path, ignored)) return ReadSeparate(program, path, missing);
+  if (fs::is_directory(path, ignored)) return ReadSeparate(program, WithoutLinks(path), missing);
   if (missing == MissingWeights::kSkip && !fs::exists(path, ignored)) return {};
   std::ifstream stream = OpenRegularFile(path);
   try {

@@ -11,6 +11,7 @@
 #include "framework/footprint.h"
 #include "operators/layers/append.h"
 #include "proto/file.h"
+#include "proto/frozen_weights.h"
 #include "skiff/io.h"
 
 namespace skiff {
@@ -52,14 +53,6 @@ constexpr auto kRequiredByPaddle = std::to_array<std::pair<std::string_view, con
 
 bool IsHolder(const VarDesc& var) {
   return var.kind == VarKind::kFeedHolder || var.kind == VarKind::kFetchHolder;
-}
-
-// Paddle numbers buffers and other plain tensors like this, and never a parameter. Its exports keep
-// no other trace of the difference.
-bool IsNamedLikeConstant(std::string_view name) {
-  constexpr auto kStems = std::to_array<std::string_view>(
-      {"_generated_var_", "dygraph_tmp_", "eager_tmp_", "generated_tensor_", "generated_var_"});
-  return std::ranges::count(kStems, name.substr(0, name.find_last_not_of("0123456789") + 1)) > 0;
 }
 
 // The operators that `live` depends on. It leaves in `live` what those start from, and returns in
@@ -195,8 +188,7 @@ Program ForTraining(Program program) {
   if (std::ranges::none_of(program.global_block().ops, &OpDesc::IsFeedOrFetch)) return program;
   const std::vector<VarDesc> inputs = program.Inputs();
   SetFeedsAndFetches(program, {}, {});
-  // A mark that every weight has tells nothing about any of them.
-  const bool all_marked = std::ranges::all_of(program.Weights(), &VarDesc::stop_gradient);
+  const bool all_marked = MarksEveryTensor(program.global_block());
   program.Edit([&](ProgramDesc& desc) {
     // Callers feed by position, and without feed operators, the declarations give that order.
     std::vector<VarDesc>& vars = desc.blocks[0].vars;

@@ -15,7 +15,7 @@ if(NOT SKIFF_FUZZ)
 endif()
 
 add_custom_target(fuzzers)
-foreach(target npy pir program request weights)
+foreach(target info npy pir program request weights)
   add_executable(fuzz_${target} ${target}.cc)
   target_link_libraries(fuzz_${target} PRIVATE fuzz_support)
   add_dependencies(fuzzers fuzz_${target})

@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <fstream>
 
+#include "proto/pickle.h"
 #include "skiff/checkpoint.h"
 #include "tests/support.h"
 
@@ -224,8 +225,8 @@ class Files : public testing::Test {
 TEST_F(Files, EveryLayoutIsFoundWithoutAFlag) {
   Create({"v1/__model__", "v1/fc.w", "mixed/__model__", "mixed/params", "old/model",
           "old/__params__", "old/model.pdmodel", "old/model.pdiparams", "v2/net.v2.pdmodel",
-          "v2/net.v2.pdiparams", "v2/net.v2.pdiparams.info", "v2/net.v2.json",
-          "v2/._net.v2.pdmodel", "v2/config.json", "text/A.PBTXT", "text/A.PDIPARAMS"});
+          "v2/net.v2.pdiparams", "v2/net.v2.pdiparams.info", "v2/._net.v2.pdmodel",
+          "v2/config.json", "text/A.PBTXT", "text/A.PDIPARAMS"});
   EXPECT_EQ(Found("v1"), (Names{"v1/__model__", "v1"}));
   EXPECT_EQ(Found("mixed"), (Names{"mixed/__model__", "mixed/params"}));
   EXPECT_EQ(Found("old/model"), (Names{"old/model", "old/__params__"}));
@@ -238,6 +239,87 @@ TEST_F(Files, EveryLayoutIsFoundWithoutAFlag) {
 TEST_F(Files, APaddle3ProgramIsToldFromOtherJson) {
   Create({"config.json", "inference.json"});
   EXPECT_EQ(Found("").front(), "inference.json");
+}
+
+TEST_F(Files, JsonWinsOverAPdmodelOfItsNameWhateverTheirDates) {
+  Create({"m/net.pdmodel", "m/net.pdiparams"});
+  std::ofstream(folder / "m/net.json") << R"({"base_code": {"magic": "pir"}})";
+  for (const int hours : {-1, 1}) {
+    fs::last_write_time(folder / "m/net.json",
+                        fs::last_write_time(folder / "m/net.pdmodel") + std::chrono::hours(hours));
+    for (const char* path : {"m", "m/net"})
+      EXPECT_EQ(Found(path), (Names{"m/net.json", "m/net.pdiparams"}));
+  }
+  EXPECT_EQ(Found("m/net.pdmodel").front(), "m/net.pdmodel");
+  Create({"m/net.pbtxt"});
+  EXPECT_TRUE(Throws(ErrorKind::kValue, "net.pbtxt or net.json", [&] { Found("m"); }));
+  fs::remove(folder / "m/net.pbtxt");
+  std::ofstream(folder / "m/net.json") << R"({"classes": ["cat", "dog"]})";
+  EXPECT_EQ(Found("m").front(), "m/net.pdmodel");
+}
+
+TEST_F(Files, ALinkIsResolvedOnceForBothFiles) {
+  Create({"a/net.pdmodel", "a/net.pdiparams", "blobs/1", "blobs/2"});
+  fs::create_directory_symlink("a", folder / "current");
+  fs::create_directory_symlink(".", folder / "parent");
+  for (const char* name : {"volume", "cache"}) fs::create_directory(folder / name);
+  for (const std::string name : {"net.pdmodel", "net.pdiparams"})
+    fs::create_symlink("../current/" + name, folder / "volume" / name);
+  for (const char* path :
+       {"current", "current/", "current/net", "current/net.pdmodel", "parent/a", "volume"})
+    EXPECT_EQ(Found(path), (Names{"a/net.pdmodel", "a/net.pdiparams"})) << path;
+
+  // A download cache gives its files other names, which must not be followed.
+  fs::create_symlink("../blobs/1", folder / "cache/net.pdmodel");
+  fs::create_symlink("../blobs/2", folder / "cache/net.pdiparams");
+  EXPECT_EQ(Found("cache"), (Names{"cache/net.pdmodel", "cache/net.pdiparams"}));
+}
+
+TEST_F(Files, AProgramThatIsReplacedDuringALoadIsNoticed) {
+  SaveProgram(WithWeights({"a"}), folder / "net.pdmodel");
+  const FileWatch watch(folder / "net.pdmodel");
+  watch.RequireUnchanged();
+  SaveProgram(WithWeights({"b"}), folder / "net.pdmodel");
+  EXPECT_TRUE(Throws(ErrorKind::kIo, "was replaced", [&] { watch.RequireUnchanged(); }));
+}
+
+// Python wrote each from {"w": {"structured_name": "fc.weight", "stop_gradient": False,
+// "trainable": True}, "mean": {"stop_gradient": True}, "权重": {"stop_gradient": False,
+// "trainable": False}}. In "long", 300 more weights that are trained come first.
+TEST(InfoFile, IsReadInEveryProtocolAndNeverInPart) {
+  for (const std::string name : {"protocol2", "protocol3", "protocol4", "protocol5", "long"}) {
+    std::ifstream file(SKIFF_SOURCE_DIR "/tests/fuzz/inputs/info/" + name, std::ios::binary);
+    const std::string bytes(std::istreambuf_iterator<char>(file), {});
+    EXPECT_EQ(ParseFrozenWeights(bytes), (Names{"mean", "权重"})) << name;
+    for (size_t size = 1; size < bytes.size(); size += 1 + bytes.size() / 200) {
+      EXPECT_TRUE(Throws(ErrorKind::kFormat, "cut short",
+                         [&] { ParseFrozenWeights(bytes.substr(0, size)); }));
+    }
+  }
+}
+
+TEST(InfoFile, HoldsNothingButData) {
+  const std::vector<std::pair<std::string, std::string>> pickles = {
+      {"\x80\2cos\ngetcwd\n)R.", "not plain data"},
+      {"\x80\4\x8c\2os\x8c\6getcwd\x93)R.", "not plain data"},
+      {"\x80\6}.", "protocol 6"},
+      {"(dp0\n.", "protocol 2 to 5"},
+      {"\x80\2].", "no dictionary"},
+      {"\x80\2}U\1wNs.", "\"w\""},
+      {"\x80\2h\7.", "damaged"}};
+  for (const std::pair<std::string, std::string>& pickle : pickles)
+    EXPECT_TRUE(
+        Throws(ErrorKind::kFormat, pickle.second, [&] { ParseFrozenWeights(pickle.first); }));
+}
+
+TEST_F(Files, LoadingAProgramMarksTheWeightsThatItsInfoFileFreezes) {
+  SaveProgram(WithWeights({"mean", "w"}), folder / "net.pdmodel");
+  fs::copy(SKIFF_SOURCE_DIR "/tests/fuzz/inputs/info/protocol2", folder / "net.pdiparams.info");
+  const std::vector<VarDesc> weights = LoadProgram(folder / "net.pdmodel").Weights();
+  EXPECT_TRUE(weights.at(0).stop_gradient);
+  EXPECT_FALSE(weights.at(1).stop_gradient);
+  EXPECT_FALSE(
+      LoadProgram(folder / "net.pdmodel", InfoFile::kIgnore).Weights().at(0).stop_gradient);
 }
 
 TEST_F(Files, AFolderMustHoldOneModel) {

@@ -18,7 +18,7 @@ Program ForInference(const Program& program, const std::vector<std::string>& out
 
 // Makes an inference model, which is one with feed or fetch operators, ready for a `Builder` to add
 // a loss to. It drops those operators, and leaves `stop_gradient` on just the weights that
-// can be told to be constants (docs/training.md). Test mode stays. Any other program comes back as
+// are frozen or constant (docs/training.md). Test mode stays. Any other program comes back as
 // it is.
 Program ForTraining(Program program);
 

@@ -23,7 +23,13 @@ enum class ProgramFormat : uint8_t {
 // Reads binary, text or Paddle 3's JSON; the bytes tell which. A file may have 128 MiB, or as many
 // as the environment variable SKIFF_MAX_PROGRAM_MB says.
 Program ParseProgram(std::string_view bytes);
+// Also reads PREFIX.pdiparams.info, in which Paddle 2 says which weights are frozen, and puts
+// `stop_gradient` on those.
 Program LoadProgram(const std::filesystem::path& file);
+
+// Inference has no use for PREFIX.pdiparams.info.
+enum class InfoFile : uint8_t { kRead, kIgnore };
+Program LoadProgram(const std::filesystem::path& file, InfoFile info);
 
 std::string SerializeProgram(const Program& program, ProgramFormat format = ProgramFormat::kBinary);
 // Writes text if the name ends in .pbtxt.
@@ -59,7 +65,22 @@ struct ModelFiles {
 };
 
 // Finds a model from its folder, its program file, or that file's name without the extension.
+// Links to folders are resolved, once, so that both paths stay with one model if a link moves.
 ModelFiles FindModel(const std::filesystem::path& path);
+
+// Notices that a file has been replaced. Make one for a program before reading it, and check it
+// after reading the weights, to be sure that no other model was saved there in between.
+class FileWatch {
+ public:
+  explicit FileWatch(std::filesystem::path file);
+
+  // Throws `ErrorKind::kIo`.
+  void RequireUnchanged() const;
+
+ private:
+  std::filesystem::path file_;
+  std::string identity_;
+};
 
 }  // namespace skiff
 #pragma GCC visibility pop

@@ -4,7 +4,9 @@
 #include "executor/train/data_parallel.h"
 
 #include <algorithm>
+#include <cmath>
 #include <deque>
+#include <span>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
@@ -65,6 +67,15 @@ using Gradient = VarDesc;
 
 int64_t BytesIn(const Gradient& gradient) { return Numel(gradient.dims) * SizeOf(gradient.dtype); }
 
+bool NeedsWholeBatch(const OpDesc& op) {
+  const auto is_set = [&](std::string_view name) {
+    const Attribute* value = op.FindAttr(name);
+    return value != nullptr && AttributeAs<bool>(*value);
+  };
+  return op.type == "sync_batch_norm" && !is_set("use_global_stats") &&
+         (!is_set("is_test") || is_set("trainable_statistics"));
+}
+
 class Distributor {
  public:
   Distributor(const Program& main, std::string loss)
@@ -103,8 +114,11 @@ class Distributor {
     for (const OpDesc& op : main_.global_block().ops) {
       Require(op.type != "c_allreduce_sum" && op.type != "c_broadcast",
               "the program holds {} already; give the one for a single process", op.type);
-      if (op.type == "sync_batch_norm")
-        Log(Severity::kWarning, "sync_batch_norm takes the statistics of each rank's own samples");
+      if (NeedsWholeBatch(op)) {
+        Fail(ErrorKind::kUnsupported,
+             "sync_batch_norm needs the statistics of all ranks' samples, which skiff does not "
+             "gather; train in one process, or use batch_norm");
+      }
       if (op.Input("Param").size() != 1 || op.Input("Grad").size() != 1) continue;
       auto parameter = weights.extract(op.Input("Param").front());
       Require(!parameter.empty(), "\"{}\" is updated twice, or is no weight",
@@ -151,16 +165,26 @@ class Distributor {
                 DType::kFloat64);
   }
 
-  // What this rank's loss is a mean over. Where the program does not show that, it is the samples.
-  std::string CountBehind(const LossForm& form) {
-    if (form.kind == LossForm::Kind::kMean) return RowsOf(Reshape(form.count, {-1}));
-    if (form.kind == LossForm::Kind::kQuotient) return MeanOf(form.count);
-    const std::vector<VarDesc> inputs = main_.Inputs();
-    Require(!inputs.empty(), "the program has no input for the ranks to share");
-    Log(Severity::kWarning, Format("the loss \"{}\" is no mean or sum over the batch, so the ranks "
-                                   "average their own, which may differ from one process's",
-                                   loss_));
-    return RowsOf(std::ranges::min_element(inputs, {}, &VarDesc::lod_level)->name);
+  std::string ShareOf(const std::string& count) {
+    const std::string own = Multiply(count, kTakesPart);
+    return Apply("elementwise_div", {{"X", {own}}, {"Y", {Sum(own)}}});
+  }
+
+  std::string ShareOf(const LossForm::Divisor& divisor) {
+    return ShareOf(divisor.is_value ? MeanOf(divisor.name) : RowsOf(Reshape(divisor.name, {-1})));
+  }
+
+  // One backward pass serves all the means, so it is right only if a rank has the same share of
+  // each.
+  void AppendShareGap(std::span<const LossForm::Divisor> others) {
+    std::vector<std::string> gaps;
+    for (const LossForm::Divisor& divisor : others) {
+      const std::string gap =
+          Apply("elementwise_sub", {{"X", {ShareOf(divisor)}}, {"Y", {share_}}});
+      gaps.push_back(Apply("abs", {{"X", {gap}}}));
+    }
+    block().vars.push_back({.name = kShareGap, .dtype = DType::kFloat64, .dims = {1}});
+    Sum(Apply("sum", {{"X", gaps}}), kShareGap);
   }
 
   void AppendShare() {
@@ -173,10 +197,18 @@ class Distributor {
             "the loss \"{}\" adds a sum over the batch to something else; for several ranks, make "
             "each such term a mean",
             loss_);
-    share_ = kTakesPart;
-    if (form.kind != LossForm::Kind::kSum) {
-      const std::string own = Multiply(CountBehind(form), kTakesPart);
-      share_ = Apply("elementwise_div", {{"X", {own}}, {"Y", {Sum(own)}}});
+    Require(
+        form.kind != LossForm::Kind::kOther,
+        "the loss \"{}\" is no mean or sum over the batch, so the ranks' gradients would not add "
+        "up to one process's; train it in one process",
+        loss_);
+    if (form.kind == LossForm::Kind::kSum) {
+      share_ = kTakesPart;
+    } else if (form.kind == LossForm::Kind::kConstant) {
+      share_ = ShareOf(kTakesPart);
+    } else {
+      share_ = ShareOf(form.divisors.front());
+      if (form.divisors.size() > 1) AppendShareGap(std::span(form.divisors).subspan(1));
     }
     // A mean over nothing is NaN, which a share of 0 would not cancel.
     Sum(Apply("where", {{"Condition", {Cast(share_, DType::kBool)}},
@@ -239,6 +271,14 @@ class Distributor {
 
 Program WithSummedGradients(const Program& main, const std::string& loss) {
   return Distributor(main, loss).Run();
+}
+
+void RequireEqualShares(double gap, const std::string& loss) {
+  constexpr double kRounding = 1e-6;            // A divisor may be a sum in float32.
+  Require(gap <= kRounding || std::isnan(gap),  // NaN reaches the loss too, and is reported there.
+          "the loss \"{}\" adds means whose elements are split differently between the ranks, so "
+          "their gradients would not add up to one process's; divide every term by the same count",
+          loss);
 }
 
 Program Broadcasting(const Scope& scope) {

@@ -13,6 +13,11 @@ namespace skiff {
 inline constexpr const char* kTakesPart = "data_parallel.takes_part";
 // The loss of all the ranks' samples.
 inline constexpr const char* kGlobalLoss = "data_parallel.loss";
+// Declared only if the loss adds several means: how far a rank's shares of them differ.
+inline constexpr const char* kShareGap = "data_parallel.share_gap";
+
+// Throws unless the value of `kShareGap` lets one weight for each rank serve all the means.
+void RequireEqualShares(double gap, const std::string& loss);
 
 // `main` with each parameter's gradient weighted and summed over the ranks, before anything clips
 // or applies it.

@@ -31,7 +31,13 @@ LossForm FormOfSum(const std::vector<LossForm>& terms) {
   if (count(Kind::kSum) == std::ssize(terms)) return {Kind::kSum};
   if (count(Kind::kSum) + count(Kind::kMixed) > 0) return {Kind::kMixed};
   if (count(Kind::kOther) > 0) return {Kind::kOther};
-  return *std::ranges::max_element(terms, {}, &LossForm::kind);
+  LossForm sum{std::ranges::max_element(terms, {}, &LossForm::kind)->kind};
+  for (const LossForm& term : terms) {
+    for (const LossForm::Divisor& divisor : term.divisors) {
+      if (std::ranges::count(sum.divisors, divisor) == 0) sum.divisors.push_back(divisor);
+    }
+  }
+  return sum;
 }
 
 // `forms` are those of the inputs, of which some depend on the batch. X comes first.
@@ -43,11 +49,12 @@ LossForm FormOfResult(const BlockDesc& block, const OpDesc& op,
   const LossForm& y = forms.back();
   const bool divides = op.type == "elementwise_div" && op.Input("Y").size() == 1;
   if (divides && x.kind == Kind::kSum && y.kind != Kind::kConstant)
-    return {Kind::kQuotient, op.Input("Y").front()};
+    return {Kind::kMean, {{op.Input("Y").front(), /*is_value=*/true}}};
   if (std::ranges::count(forms, Kind::kPerSample, &LossForm::kind) > 0) {
     if (!reduces || !ReducesBatch(block, op)) return {Kind::kPerSample};
-    return op.type.ends_with("mean") ? LossForm{Kind::kMean, op.Input("X").front()}
-                                     : LossForm{Kind::kSum};
+    return op.type.ends_with("mean")
+               ? LossForm{Kind::kMean, {{op.Input("X").front(), /*is_value=*/false}}}
+               : LossForm{Kind::kSum};
   }
   if (IsOneOf(op, {"fill_any_like", "shape"})) return {};
   if (IsOneOf(op, {"elementwise_add", "elementwise_sub", "sum"})) return FormOfSum(forms);

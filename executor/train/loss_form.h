@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "skiff/program.h"
 
@@ -13,14 +14,21 @@ struct LossForm {
     kConstant,   // not at all
     kPerSample,  // no operator has reduced the batch yet
     kSum,
-    kMean,      // over the elements of `count`
-    kQuotient,  // a sum divided by `count`
-    kMixed,     // a sum plus something else
-    kOther,     // some function of sums and means
+    kMean,   // or a sum divided by something, or several of either added up
+    kMixed,  // a sum plus something else
+    kOther,  // some function of sums and means
+  };
+
+  // What a mean is divided by: the number of a variable's elements, or its value.
+  struct Divisor {
+    std::string name;
+    bool is_value;
+
+    bool operator==(const Divisor&) const = default;
   };
 
   Kind kind = Kind::kConstant;
-  std::string count{};
+  std::vector<Divisor> divisors{};  // of `kMean`, each once
 };
 
 // Follows the program from its inputs up to the first operator that writes `loss`.

@@ -62,6 +62,23 @@ std::string AppendProbe(Program& main, const OpRegistry& ops) {
   return layers::Sum(zeros).name();
 }
 
+// Counters and batch norm's running statistics change, as do the scales of fake quantisation,
+// without any training.
+void RequireUpdates(const Program& main, const OpRegistry& ops) {
+  std::vector<std::string> written = WrittenWeights(main, ops);
+  for (const OpDesc& op : main.global_block().ops) {
+    for (const char* slot : {"MeanOut", "VarianceOut", "OutScale", "OutState", "OutAccum"}) {
+      for (const std::string& name : op.Output(slot)) std::erase(written, name);
+    }
+  }
+  const auto is_float = [&](const std::string& name) {
+    return IsFloat(main.global_block().FindVar(name)->dtype);
+  };
+  Require(std::ranges::any_of(written, is_float),
+          "the program updates no weight: it holds no optimiser, or every weight that the loss "
+          "depends on is frozen");
+}
+
 }  // namespace
 
 struct Trainer::State {
@@ -71,8 +88,9 @@ struct Trainer::State {
         place(given.place),
         options(given.execution),
         executor(place, options) {
-    if (std::holds_alternative<CUDAPlace>(place))
-      probe = AppendProbe(main, options.ops != nullptr ? *options.ops : BuiltinOps());
+    const OpRegistry& ops = options.ops != nullptr ? *options.ops : BuiltinOps();
+    RequireUpdates(main, ops);
+    if (std::holds_alternative<CUDAPlace>(place)) probe = AppendProbe(main, ops);
     if (options.group != nullptr) distributed = WithSummedGradients(main, loss);
   }
 
@@ -96,6 +114,9 @@ struct Trainer::State {
   StepResult Step(const Feeds& feeds, std::vector<std::string> wanted, bool takes_part) {
     const size_t fetches = wanted.size();
     wanted.push_back(distributed ? kGlobalLoss : loss);
+    const bool compares_shares =
+        distributed && distributed->global_block().FindVar(kShareGap) != nullptr;
+    if (compares_shares) wanted.emplace_back(kShareGap);
     if (!probe.empty()) wanted.push_back(probe);
     Feeds fed = feeds;
     if (distributed) fed[kTakesPart] = LoDTensor::From<double>({1}, {takes_part ? 1.0 : 0.0});
@@ -106,6 +127,7 @@ struct Trainer::State {
     try {
       executor.Reseed(StepSeed());
       std::vector<LoDTensor> results = executor.Run(program(), fed, wanted);
+      if (compares_shares) RequireEqualShares(MeanOf(results[fetches + 1]), loss);
       const double mean = MeanOf(results[fetches]);
       const bool cleared = !probe.empty() && std::isfinite(mean) && IsFinite(results.back());
       const std::string* name = cleared ? nullptr : FindNotFinite(mean, before);

@@ -7,18 +7,27 @@
 
 namespace skiff {
 
-std::vector<std::string> Freeze(Program& program, const std::string& pattern) {
+namespace {
+
+// In byte order, as the weights are.
+std::vector<std::string> WeightsMatching(const Program& program, const std::string& pattern) {
   const std::vector<VarDesc> weights = program.Weights();
-  std::vector<std::string> frozen;  // in byte order, as the weights are
+  std::vector<std::string> names;
   for (const VarDesc& var : weights) {
-    if (fnmatch(pattern.c_str(), var.name.c_str(), 0) == 0) frozen.push_back(var.name);
+    if (fnmatch(pattern.c_str(), var.name.c_str(), 0) == 0) names.push_back(var.name);
   }
-  if (frozen.empty()) {
+  if (names.empty()) {
     Fail(ErrorKind::kNotFound, "no weight's whole name matches \"{}\"; {}", pattern,
          weights.empty() ? "the program has none"
                          : Format("one is \"{}\", and * stands for any text", weights[0].name));
   }
+  return names;
+}
 
+}  // namespace
+
+std::vector<std::string> Freeze(Program& program, const std::string& pattern) {
+  const std::vector<std::string> frozen = WeightsMatching(program, pattern);
   const auto is_frozen = [&](const std::string& name) {
     return std::ranges::binary_search(frozen, name);
   };
@@ -33,6 +42,15 @@ std::vector<std::string> Freeze(Program& program, const std::string& pattern) {
     }
   });
   return frozen;
+}
+
+std::vector<std::string> Unfreeze(Program& program, const std::string& pattern) {
+  const std::vector<std::string> names = WeightsMatching(program, pattern);
+  program.Edit([&](ProgramDesc& desc) {
+    for (VarDesc& var : desc.blocks[0].vars)
+      var.stop_gradient &= !std::ranges::binary_search(names, var.name);
+  });
+  return names;
 }
 
 }  // namespace skiff

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <tuple>
 
 #include "skiff/mpi.h"
 #include "skiff/op_test.h"
@@ -129,14 +130,38 @@ TEST_F(GroupTest, MeansMayBeAddedToEachOtherAndToAPenalty) {
   ExpectSameAsAlone(loss);
 }
 
-TEST_F(GroupTest, AnyOtherLossIsTheRanksAverageBySamples) {
-  const Variable loss =
-      Sqrt(Mean(Square(x * net.Parameter("w", {1}, {.initializer = ConstantInit(1)}))));
+TEST_F(GroupTest, RefusesAnyOtherFunctionOfMeans) {
+  const Variable loss = Sqrt(Mean(Errors()));
   Sgd(0.1f).Minimize(loss);
-  const int rows = group.rank() + 1;
-  const LoDTensor own =
-      op_test::Tabulate(DType::kFloat32, {rows, kFeatures}, [&](const Dims&) { return rows; });
-  EXPECT_NEAR(Together(loss).Step({{"x", own}}).loss, (1 + 4 + 9) / 6.0, 1e-6);
+  ExpectRefused(loss, "no mean or sum");
+}
+
+TEST_F(GroupTest, RefusesMeansThatAreSplitDifferently) {
+  const Variable other = net.Data("other", {-1, kFeatures});
+  const Variable loss = Mean(Errors()) + Mean(nn::Fc(other, 1));
+  Sgd(0.1f).Minimize(loss);
+  Trainer trainer = Together(loss);
+  const auto rows = [](int count) {
+    return op_test::RandomTensor(DType::kFloat32, {count, kFeatures});
+  };
+  trainer.Step({{"x", rows(1 + group.rank())}, {"other", rows(2 + 2 * group.rank())}});
+  EXPECT_THROW(trainer.Step({{"x", rows(1 + group.rank())}, {"other", rows(2)}}), Error);
+  EXPECT_EQ(trainer.steps(), 1);
+}
+
+TEST_F(GroupTest, RefusesSyncBatchNormUnlessItsStatisticsAreFixed) {
+  hidden = nn::BatchNorm(nn::Fc(x, 3));
+  main.Edit([](ProgramDesc& desc) { desc.blocks[0].ops.back().type = "sync_batch_norm"; });
+  const Variable loss = Mean(Square(hidden));
+  const std::pair before(main, startup);
+  Sgd(0.1f).Minimize(loss);
+  ExpectRefused(loss, "sync_batch_norm");
+
+  std::tie(main, startup) = before;
+  Freeze(main, "batch_norm_0.w_1");
+  Builder again(main, startup);
+  Sgd(0.1f).Minimize(again.Var(loss));
+  ExpectSameAsAlone(loss);
 }
 
 TEST_F(GroupTest, ARankMayHaveNoRows) {

@@ -290,6 +290,20 @@ TEST(Trainer, UndoesAStepThatIsNotFinite) {
   EXPECT_FLOAT_EQ(static_cast<float>(trainer.Step({{"x", Vector({3})}}).loss), 1.5f);
 }
 
+TEST(Trainer, RefusesAProgramThatUpdatesNoWeight) {
+  Net net;
+  // Batch norm writes its running statistics all the same.
+  const Variable loss = layers::Mean(nn::BatchNorm(net.builder.Data("x", {-1, 2})));
+  const auto make = [&] { const Trainer trainer(net.main, net.startup, loss); };
+  EXPECT_TRUE(Throws(ErrorKind::kValue, "updates no weight", make));
+  Freeze(net.main, "*");
+  Sgd(1).Minimize(loss);
+  EXPECT_TRUE(Throws(ErrorKind::kValue, "updates no weight", make));
+  EXPECT_EQ(Unfreeze(net.main, "*.b_0"), Names{"batch_norm_0.b_0"});
+  Sgd(1).Minimize(loss);
+  EXPECT_NO_THROW(make());
+}
+
 TEST(Freeze, HoldsWeightsAndStatistics) {
   Classifier net(Sgd(0.1f, {.weight_decay = 0.1f}), "[bc]*_0.*");
   EXPECT_EQ(Changed(net.Train(0).scope(), net.Train(2).scope()),
@@ -407,6 +421,34 @@ TEST(Export, ComesBackWithItsConstants) {
     if (var.stop_gradient) constants.push_back(var.name);
   }
   EXPECT_EQ(constants, (Names{"eager_tmp_7", "fixed"}));
+}
+
+TEST(Export, ComesBackWithCopiedConstantsAndWithEveryWeightFrozen) {
+  Net net;
+  const Variable y = net.builder.Parameter("eager_tmp_7_deepcopy_2", {1}) *
+                     net.builder.Parameter("eager_tmp_0.w_0", {1});
+  const auto marks = [&] {
+    const std::vector<VarDesc> weights = ForTraining(ForInference(net.main, {y})).Weights();
+    return std::pair(weights.at(0).stop_gradient, weights.at(1).stop_gradient);
+  };
+  EXPECT_EQ(marks(), std::pair(false, true));
+  Freeze(net.main, "*");
+  EXPECT_EQ(marks(), std::pair(true, true));
+}
+
+TEST(Export, ReplacesAPaddle3ProgramOfItsName) {
+  Net net;
+  const Variable y = nn::Fc(net.builder.Data("x", {-1, 1}), 2);
+  net.executor.Run(net.startup);
+  const fs::path folder = testing::TempDir() + "skiff-replace-" + std::to_string(getpid());
+  fs::create_directories(folder);
+  std::ofstream(folder / "net.json") << R"({"base_code": {}})";
+  std::ofstream(folder / "other.json") << R"({"classes": 2})";
+  Export(net.main, {y}, net.executor.scope(), folder / "net");
+  EXPECT_EQ(FindModel(folder).program.filename(), "net.pdmodel");
+  Export(net.main, {y}, net.executor.scope(), folder / "other");
+  EXPECT_TRUE(fs::exists(folder / "other.json"));
+  fs::remove_all(folder);
 }
 
 TEST(Export, ComesBackForTraining) {

@@ -36,7 +36,7 @@ struct StepResult {
 // end.
 class Trainer {
  public:
-  // Copies `main`, and runs `startup`.
+  // Copies `main`, and runs `startup`. Throws if `main` updates no weight.
   Trainer(const Program& main, const Program& startup, const std::string& loss,
           const TrainerOptions& options = {});
   Trainer(Trainer&&) noexcept;

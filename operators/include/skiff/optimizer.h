@@ -96,5 +96,9 @@ Optimizer AdamW(LearningRate rate, const Regularization& regularization = {.weig
 // It may be called while a builder holds the program.
 std::vector<std::string> Freeze(Program& program, const std::string& pattern);
 
+// Clears `stop_gradient` on the weights that match, such as those that a model's author froze, and
+// returns their names. Batch norms keep their mode.
+std::vector<std::string> Unfreeze(Program& program, const std::string& pattern);
+
 }  // namespace skiff
 #pragma GCC visibility pop

@@ -12,7 +12,7 @@ foreach(example refine_boxes spatial_transformer super_resolution)
 endforeach()
 
 add_executable(ocr ocr.cc)
-target_link_libraries(ocr PRIVATE skiff::skiff PkgConfig::stb)
+target_link_libraries(ocr PRIVATE skiff_data)
 
 add_subdirectory(embed)
 if(SKIFF_SANITIZE)

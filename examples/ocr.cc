@@ -5,14 +5,15 @@
 // MODELS holds the folders ppocr_v4_det and ppocr_v4_rec, or the two that are named. That of the
 // recogniser also holds its alphabet, a .txt file. The text must be about level.
 
+#include <skiff/data/picture.h>
 #include <skiff/skiff.h>
-#include <stb_image.h>
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <fstream>
 #include <iostream>
+#include <iterator>
 #include <utility>
 
 namespace {
@@ -31,12 +32,26 @@ struct Normalization {
   std::array<double, 3> mean, deviation;
 };
 
+LoDTensor ReadPicture(const std::string& file) {
+  std::ifstream stream(file, std::ios::binary);
+  if (!stream) throw std::runtime_error("cannot read " + file);
+  const std::string bytes(std::istreambuf_iterator<char>(stream), {});
+  const auto check_memory = [&](const std::string& what, int64_t needed) {
+    if (needed > int64_t{2} << 30) throw std::runtime_error(file + ": " + what + " are too many");
+  };
+  try {
+    return skiff::data::DecodePicture(bytes, {.check_memory = check_memory});
+  } catch (const skiff::Error& error) {
+    throw error.In(file);
+  }
+}
+
 class Picture {
  public:
   explicit Picture(const char* file)
-      : pixels_(stbi_load(file, &width_, &height_, nullptr, 4), stbi_image_free) {
-    if (!pixels_) throw std::runtime_error(std::string(file) + ": " + stbi_failure_reason());
-  }
+      : rgb_(ReadPicture(file)),
+        height_(static_cast<int>(rgb_.dims()[2])),
+        width_(static_cast<int>(rgb_.dims()[3])) {}
 
   Box whole() const { return {0, 0, 1.0 * width_, 1.0 * height_}; }
 
@@ -59,12 +74,9 @@ class Picture {
   }
 
  private:
-  // From 0 to 1, on white paper.
   double At(size_t channel, int y, int x) const {
-    const int64_t index =
-        int64_t{std::clamp(y, 0, height_ - 1)} * width_ + std::clamp(x, 0, width_ - 1);
-    const stbi_uc* pixel = pixels_.get() + 4 * index;
-    return std::lerp(1.0, pixel[channel] / 255.0, pixel[3] / 255.0);
+    const size_t row = channel * height_ + std::clamp(y, 0, height_ - 1);
+    return values_[row * width_ + std::clamp(x, 0, width_ - 1)];
   }
 
   double Sample(size_t channel, double y, double x) const {
@@ -76,8 +88,9 @@ class Picture {
         y - row);
   }
 
-  int width_ = 0, height_ = 0;
-  std::unique_ptr<stbi_uc, void (*)(void*)> pixels_;
+  LoDTensor rgb_;
+  std::span<const float> values_ = rgb_.data<float>();
+  int height_, width_;
 };
 
 // The bounds of each connected area of likely text. It clears the map as it goes.

@@ -50,6 +50,9 @@ find_path(SKIFF_DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
 target_include_directories(skiff_executor SYSTEM PRIVATE ${SKIFF_DLPACK_INCLUDE_DIR})
 target_compile_definitions(skiff_executor PRIVATE SKIFF_VERSION="${PROJECT_VERSION}")
 
+if(SKIFF_BUILD_CLI OR PROJECT_IS_TOP_LEVEL)  # The examples need it too.
+  add_subdirectory(data)
+endif()
 if(SKIFF_BUILD_CLI)
   add_subdirectory(cli)
 endif()

@@ -2,13 +2,12 @@ find_package(gflags REQUIRED)
 find_package(glog REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(stb REQUIRED IMPORTED_TARGET stb)
-pkg_check_modules(exif REQUIRED IMPORTED_TARGET libexif)
 pkg_check_modules(serving REQUIRED IMPORTED_TARGET libmicrohttpd prometheus-cpp-core)
 find_package(simdjson REQUIRED)
 
 # The project's root is not on the include path, which holds the command to the public headers.
 add_executable(skiff
+  affinity.cc
   bench.cc
   convert.cc
   dot.cc
@@ -25,7 +24,6 @@ add_executable(skiff
   npy.cc
   ops.cc
   outputs.cc
-  picture.cc
   profile.cc
   random.cc
   room.cc
@@ -52,7 +50,7 @@ skiff_unite_folders(skiff)
 target_include_directories(skiff PRIVATE .)
 target_link_libraries(skiff PRIVATE
   skiff::skiff fmt::fmt gflags glog::glog nlohmann_json::nlohmann_json PkgConfig::serving
-  PkgConfig::exif PkgConfig::stb simdjson::simdjson)
+  simdjson::simdjson skiff_data)
 target_compile_definitions(skiff PRIVATE SKIFF_VERSION="${PROJECT_VERSION}")
 if(TARGET skiff_mpi)
   target_link_libraries(skiff PRIVATE skiff::mpi)

@@ -10,8 +10,9 @@
 #include "files.h"
 #include "lod_text.h"
 #include "npy.h"
-#include "picture.h"
 #include "random.h"
+#include "room.h"
+#include "skiff/data/picture.h"
 #include "text.h"
 
 namespace skiff::cli {
@@ -101,10 +102,12 @@ std::vector<Dims> ParseShapes(std::string_view text, const VarDesc& var) {
   return shapes;
 }
 
+bool IsInteger(DType dtype) { return !IsFloat(dtype) && dtype != DType::kBool; }
+
 LoD ParseLoD(std::string_view text) {
   if (ExtensionOf(text) == ".npy") {
     const LoDTensor array = ReadNpy(text);
-    if (array.rank() != 1 || !DTypeSet(kIndices).contains(array.dtype())) {
+    if (array.rank() != 1 || !IsInteger(array.dtype())) {
       Fail("{} holds {}, expected a list of integer lengths", text, ToString(array.meta()));
     }
     const LoDTensor lengths = array.Cast(DType::kInt64);
@@ -149,16 +152,36 @@ void Normalize(const InputSpec& spec, LoDTensor& picture) {
   }
 }
 
+LoDTensor ToBytes(const LoDTensor& picture) {
+  LoDTensor bytes(DType::kUint8, picture.dims());
+  std::ranges::transform(picture.data<float>(), bytes.data<uint8_t>().begin(),
+                         [](float value) { return Saturate<uint8_t>(std::round(value * 255)); });
+  return bytes;
+}
+
 // `dims` is null to keep the picture's size.
-LoDTensor PictureInput(const InputSpec& spec, std::string_view file, const Dims* dims) {
+LoDTensor PictureInput(const InputSpec& spec, std::string_view contents, const Dims* dims) {
   if (dims != nullptr && (dims->size() != 4 || dims->front() != 1 || Numel(*dims) == 0)) {
     Fail("shape is {}, but a picture needs 1xCxHxW", ToString(*dims));
   }
-  const Dims& wanted = dims != nullptr ? *dims : spec.var->dims;
-  LoDTensor picture = ReadPicture(file, wanted.size() == 4 && wanted[1] > 0 ? wanted[1] : 3);
-  if (dims != nullptr) picture = Resize(picture, wanted[2], wanted[3]);
-  Normalize(spec, picture);
   const DType dtype = spec.var->dtype;
+  if (dtype == DType::kUint8 && (spec.mean || spec.deviation)) {
+    Fail("mean and std cannot apply to a uint8 input, which gets values from 0 to 255");
+  }
+  const Dims& wanted = dims != nullptr ? *dims : spec.var->dims;
+  const data::PictureOptions options{
+      .channels = wanted.size() == 4 && wanted[1] > 0 ? wanted[1] : 3,
+      .check_memory = [&](const std::string& what, int64_t bytes) {
+        RequireRoomFor(what, bytes, std::ssize(contents));
+      }};
+  LoDTensor picture = Within(std::string(spec.file.value_or("")),
+                             [&] { return data::DecodePicture(contents, options); });
+  if (dims != nullptr) {
+    RequireRoomFor("its shape", (Dim(Numel(wanted)) * 4).value());
+    picture = data::Resize(picture, wanted[2], wanted[3]);
+  }
+  Normalize(spec, picture);
+  if (dtype == DType::kUint8) return ToBytes(picture);
   return IsFloat(dtype) ? picture.Cast(dtype) : picture;
 }
 
@@ -167,40 +190,44 @@ LoDTensor Narrowed(const LoDTensor& array) {
   for (const Wide value : array.data<Wide>()) {
     using Limits = std::numeric_limits<Narrow>;
     if (std::isfinite(value) && (value < Limits::lowest() || value > Limits::max())) {
-      Fail("the {} value {} does not fit in {}", ToString(array.dtype()), value,
-           ToString(DTypeOf<Narrow>()));
+      Fail("the value {} does not fit in {}", value, ToString(DTypeOf<Narrow>()));
     }
   }
   return array.Cast(DTypeOf<Narrow>());
 }
 
-// Forgives the widths that NumPy chooses by default. The model refuses any other mismatch.
+// Converts between integer types, and from NumPy's default float64. The model refuses any other
+// mismatch.
 LoDTensor ConvertWidth(const LoDTensor& array, DType dtype) {
-  const auto is = [&](DType from, DType to) { return array.dtype() == from && dtype == to; };
-  if (is(DType::kFloat64, DType::kFloat32)) return Narrowed<float, double>(array);
-  if (is(DType::kInt64, DType::kInt32)) return Narrowed<int32_t, int64_t>(array);
-  if (is(DType::kInt32, DType::kInt64)) return array.Cast(dtype);
-  return array;
+  if (array.dtype() == DType::kFloat64 && dtype == DType::kFloat32)
+    return Narrowed<float, double>(array);
+  if (array.dtype() == dtype || !IsInteger(array.dtype()) || !IsInteger(dtype)) return array;
+  const LoDTensor wide = array.Cast(DType::kInt64);
+  if (dtype == DType::kInt32) return Narrowed<int32_t, int64_t>(wide);
+  return dtype == DType::kUint8 ? Narrowed<uint8_t, int64_t>(wide) : wide;
 }
 
 // A tensor for each of the input's shapes, or the one in its file.
 std::vector<LoDTensor> ReadValues(const InputSpec& spec, uint32_t seed) {
   if (!spec.file && !spec.shape) Fail("it needs {0}=FILE or {0}:shape=", spec.var->name);
-  const std::string_view file = spec.file.value_or("");
-  const bool is_picture = IsPictureFile(file);
+  const std::string file(spec.file.value_or(""));
+  if (spec.file && file.empty()) Fail("the file's name is empty");
+  const std::string contents = spec.file ? ReadFile(file) : "";
+  const bool is_picture = data::IsPicture(contents);
+  LoDTensor array;
+  if (spec.file && !is_picture) array = Within(file, [&] { return DecodeNpy(contents); });
   if (!is_picture && (spec.mean || spec.deviation || spec.order)) {
-    Fail("mean, std and order are for .png and .jpg files");
+    Fail("mean, std and order are for pictures, such as .png and .jpg files");
   }
   if (!spec.shape) {
-    if (file.empty()) Fail("the file's name is empty");
-    return {is_picture ? PictureInput(spec, file, nullptr)
-                       : ConvertWidth(ReadNpy(file), spec.var->dtype)};
+    return {is_picture ? PictureInput(spec, contents, nullptr)
+                       : Within(file, [&] { return ConvertWidth(array, spec.var->dtype); })};
   }
   if (spec.file && !is_picture) Fail("shape resizes pictures, but {} is not one", file);
 
   std::vector<LoDTensor> tensors;
   for (const Dims& dims : ParseShapes(*spec.shape, *spec.var)) {
-    tensors.push_back(is_picture ? PictureInput(spec, file, &dims)
+    tensors.push_back(is_picture ? PictureInput(spec, contents, &dims)
                                  : RandomInput(*spec.var, dims, seed));
   }
   return tensors;
@@ -228,6 +255,23 @@ std::vector<Feeds> ReadFeeds(Arguments arguments, std::span<const VarDesc> input
     for (size_t i = 0; i < sets.size(); ++i) sets[i][spec.var->name] = tensors[i % tensors.size()];
   }
   return sets;
+}
+
+std::vector<std::string> CompleteInputs(Arguments given, Arguments earlier,
+                                        std::span<const VarDesc> inputs) {
+  std::vector<std::string> arguments(given.begin(), given.end());
+  const std::vector<InputSpec> specs = ParseSpecs(given, inputs);
+  for (const InputSpec& before : ParseSpecs(earlier, inputs)) {
+    const auto found = std::ranges::find(specs, before.var, &InputSpec::var);
+    const InputSpec now = found != specs.end() ? *found : InputSpec{};
+    if (now.file && now.file != before.file) continue;
+    for (const auto& [infix, setting] : kForms) {
+      const Setting& value = before.*setting;
+      if (value && !(now.*setting))
+        arguments.push_back(fmt::format("{}{}{}", before.var->name, infix, *value));
+    }
+  }
+  return arguments;
 }
 
 Shapes ReadShapes(Arguments arguments, std::span<const VarDesc> inputs) {

@@ -21,7 +21,7 @@ MODEL is a model's folder, its program file, or that file's name without the ext
 
 Inputs:
   NAME=FILE.npy          a NumPy array
-  NAME=FILE.png or .jpg  a picture, as [1, C, H, W] in 0..1
+  NAME=PICTURE           PNG, JPEG, BMP, GIF, TIFF or WebP, as [1, C, H, W] in 0..1 (uint8: 0..255)
   NAME:shape=1x3x48x320  resizes a picture; with no file, seeded random values
   NAME:order=bgr         swaps a picture's red and blue
   NAME:mean=A,B,C        is then subtracted from its channels
@@ -31,6 +31,11 @@ Inputs:
 
 // One set of feeds for each of the shapes in the lists `NAME:shape=A,B`, and at least one.
 std::vector<Feeds> ReadFeeds(Arguments arguments, std::span<const VarDesc> inputs, uint32_t seed);
+
+// `given`, and those `earlier` arguments that it does not replace. Another file for an input
+// replaces that input's options too.
+std::vector<std::string> CompleteInputs(Arguments given, Arguments earlier,
+                                        std::span<const VarDesc> inputs);
 
 using Shapes = std::map<std::string, Dims, std::less<>>;
 

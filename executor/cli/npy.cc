@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstring>
+#include <utility>
 
 #include "fail.h"
 #include "files.h"
@@ -28,8 +30,15 @@ constexpr std::array<TypeCode, 7> kTypeCodes = {{{DType::kFloat16, "f2"},
                                                  {DType::kUint8, "u1"},
                                                  {DType::kBool, "b1"}}};
 
+// The integer types that tensors lack, and the types that they are read as.
+constexpr std::array<TypeCode, 5> kWidenedCodes = {{{DType::kInt32, "i1"},
+                                                    {DType::kInt32, "i2"},
+                                                    {DType::kInt32, "u2"},
+                                                    {DType::kInt64, "u4"},
+                                                    {DType::kInt64, "u8"}}};
+
 struct Header {
-  DType dtype = DType::kFloat32;
+  TypeCode type;
   bool big_endian = false;
   bool column_major = false;
   Dims dims;
@@ -59,14 +68,17 @@ std::string_view Enclosed(std::string_view value, char open, char close) {
   return value.substr(1, end - 1);
 }
 
-DType ParseType(std::string_view descr) {
+TypeCode ParseType(std::string_view descr) {
   const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
   if (code.starts_with('O')) Fail("it holds pickled Python objects, expected numbers");
-  const auto type = std::ranges::find(kTypeCodes, code, &TypeCode::code);
-  if (type == kTypeCodes.end()) {
-    Fail("its elements have the NumPy type {}, expected {}", descr, ToString(DTypeSet(kAllTypes)));
+  for (const std::span<const TypeCode> types :
+       {std::span<const TypeCode>(kTypeCodes), std::span<const TypeCode>(kWidenedCodes)}) {
+    const auto type = std::ranges::find(types, code, &TypeCode::code);
+    if (type != types.end()) return *type;
   }
-  return type->dtype;
+  Fail(
+      "its elements have the NumPy type {}, expected float16, float32, float64, an integer or bool",
+      descr);
 }
 
 Dims ParseDims(std::string_view tuple) {
@@ -88,7 +100,7 @@ Header ParseHeader(std::string dictionary) {
   const std::string_view descr = Enclosed(type, '\'', '\'');
   const std::string_view order = ValueOf(dictionary, "fortran_order");
   if (!order.starts_with("True") && !order.starts_with("False")) Fail("its header is malformed");
-  return {.dtype = ParseType(descr),
+  return {.type = ParseType(descr),
           .big_endian = descr.starts_with('>'),
           .column_major = order.starts_with("True"),
           .dims = ParseDims(Enclosed(ValueOf(dictionary, "shape"), '(', ')'))};
@@ -99,7 +111,8 @@ Header TakeHeader(std::string_view& bytes) {
   if (bytes.starts_with('\x80')) Fail("it is a Python pickle; save the array with numpy.save");
   if (bytes.starts_with("version https://git-lfs"))
     Fail("it is a Git LFS pointer; `git lfs pull` fetches the real file");
-  if (!bytes.starts_with(kMagic)) Fail("it is not a .npy file; a picture must be a .png or a .jpg");
+  if (!bytes.starts_with(kMagic))
+    Fail("it is not a .npy file, or a PNG, JPEG, BMP, GIF, TIFF or WebP picture");
   bytes.remove_prefix(kMagic.size());
 
   const int version = static_cast<uint8_t>(Take(bytes, 2, "version")[0]);
@@ -127,16 +140,37 @@ void CopyColumnMajor(std::string_view source, const Dims& dims, int64_t size, ch
   }
 }
 
+// Turns the `Stored` elements at the start of the tensor's bytes into its own elements. It goes
+// backwards, so that none is overwritten before it is read.
+template <typename Stored, typename Wide>
+void WidenInPlace(LoDTensor& tensor) {
+  const std::span values = tensor.data<Wide>();
+  for (size_t i = values.size(); i-- > 0;) {
+    Stored value = 0;
+    std::memcpy(&value, &tensor.bytes()[i * sizeof(value)], sizeof(value));
+    if (!std::in_range<Wide>(value)) Fail("the value {} does not fit in int64", value);
+    values[i] = static_cast<Wide>(value);  // NOLINT(bugprone-signed-char-misuse): it is a number
+  }
+}
+
+void Widen(std::string_view code, LoDTensor& tensor) {
+  if (code == "i1") WidenInPlace<int8_t, int32_t>(tensor);
+  if (code == "i2") WidenInPlace<int16_t, int32_t>(tensor);
+  if (code == "u2") WidenInPlace<uint16_t, int32_t>(tensor);
+  if (code == "u4") WidenInPlace<uint32_t, int64_t>(tensor);
+  if (code == "u8") WidenInPlace<uint64_t, int64_t>(tensor);
+}
+
 }  // namespace
 
 LoDTensor DecodeNpy(std::string_view bytes) {
   const Header header = TakeHeader(bytes);
-  const int64_t size = SizeOf(header.dtype);
+  const int64_t size = header.type.code[1] - '0';
   // Taken before the tensor is allocated, since the header may claim any size.
   const std::string_view data =
       Take(bytes, static_cast<size_t>((Dim(Numel(header.dims)) * size).value()), "data");
 
-  LoDTensor tensor(header.dtype, header.dims);
+  LoDTensor tensor(header.type.dtype, header.dims);
   const std::span target(reinterpret_cast<char*>(tensor.bytes().data()), data.size());
   if (header.column_major) {
     CopyColumnMajor(data, header.dims, size, target.data());
@@ -146,9 +180,11 @@ LoDTensor DecodeNpy(std::string_view bytes) {
   if (header.big_endian) {
     for (auto at = target.begin(); at != target.end(); at += size) std::reverse(at, at + size);
   }
-  if (header.dtype == DType::kBool) {  // NumPy takes any byte but 0 as true; C++ allows only 1.
+  if (header.type.dtype ==
+      DType::kBool) {  // NumPy takes any byte but 0 as true; C++ allows only 1.
     for (char& byte : target) byte = byte == 0 ? 0 : 1;
   }
+  Widen(header.type.code, tensor);
   return tensor;
 }
 

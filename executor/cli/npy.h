@@ -10,7 +10,8 @@
 
 namespace skiff::cli {
 
-// Takes either element order, either byte order, and header versions 1 to 3.
+// Takes either element order, either byte order, and header versions 1 to 3. int8, int16 and uint16
+// become int32; uint32 and uint64 become int64.
 LoDTensor DecodeNpy(std::string_view bytes);
 LoDTensor ReadNpy(const std::filesystem::path& file);
 

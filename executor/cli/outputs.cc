@@ -8,7 +8,7 @@
 #include "files.h"
 #include "logging.h"
 #include "npy.h"
-#include "picture.h"
+#include "skiff/data/picture.h"
 #include "text.h"
 
 namespace skiff::cli {
@@ -55,14 +55,14 @@ void SaveOutputs(std::span<Output> outputs, const std::filesystem::path& folder,
   for (Output& output : outputs) {
     const std::string stem = StemOf(output.name);
     output.file = files.Add(stem, "npy", EncodeNpy(output.tensor));
-    if (!draw || !IsDrawable(output.tensor)) continue;
-    const std::vector<std::string> pngs = EncodePngs(output.tensor);
+    if (!draw || !data::IsDrawable(output.tensor)) continue;
+    const std::vector<std::string> pngs = data::EncodePngs(output.tensor);
     for (size_t i = 0; i < pngs.size(); ++i) {
       output.pictures.push_back(
           files.Add(pngs.size() == 1 ? stem : fmt::format("{}.{}", stem, i), "png", pngs[i]));
     }
   }
-  if (draw && std::ranges::none_of(outputs, IsDrawable, &Output::tensor)) {
+  if (draw && std::ranges::none_of(outputs, data::IsDrawable, &Output::tensor)) {
     Warn("--png drew nothing: no output has the shape [N, 1 or 3, H, W]");
   }
 }

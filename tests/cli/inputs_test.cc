@@ -8,6 +8,7 @@
 #include <set>
 
 #include "tests/cli/cli_test.h"
+#include "tests/cli/png.h"
 
 namespace skiff::cli {
 namespace {
@@ -116,6 +117,47 @@ TEST_F(InputTest, ConvertsWidthsWhenTheValuesFit) {
   EXPECT_EQ(Fed<int64_t>({"x=i4.npy"}), std::vector<int64_t>{-5});
 }
 
+TEST_F(InputTest, AnyIntegersFeedAnyIntegerInputThatHoldsThem) {
+  const auto write = [](const std::string& code, bool big_endian,
+                        const std::vector<int64_t>& values) {
+    std::string data;
+    for (const int64_t value : values) {
+      std::string element = Bytes<int64_t>({value}).substr(0, code[1] - '0');
+      if (big_endian) std::ranges::reverse(element);
+      data += element;
+    }
+    Write("x.npy", Npy((big_endian ? '>' : '<') + code, fmt::format("{},", values.size()), data));
+  };
+  const std::vector<std::pair<std::string, int64_t>> extremes = {
+      {"i1", -128}, {"i2", -32768}, {"i4", INT32_MIN},  {"i8", INT64_MIN},
+      {"u1", 255},  {"u2", 65535},  {"u4", UINT32_MAX}, {"u8", INT64_MAX}};
+  for (const auto& [code, extreme] : extremes) {
+    SCOPED_TRACE(code);
+    for (const bool big_endian : {false, true}) {
+      write(code, big_endian, {1, extreme, 2});
+      Declare("INT64");
+      EXPECT_EQ(Fed<int64_t>({"x=x.npy"}), (std::vector<int64_t>{1, extreme, 2}));
+    }
+    Declare("UINT8");
+    if (code != "u1")
+      ExpectRefusal(Echo({"x=x.npy"}), {"x.npy", std::to_string(extreme), "fit in uint8"});
+    write(code, /*big_endian=*/false, {0, 127});
+    EXPECT_EQ(Fed<uint8_t>({"x=x.npy"}), (std::vector<uint8_t>{0, 127}));
+    Declare("INT32");
+    EXPECT_EQ(Fed<int32_t>({"x=x.npy"}), (std::vector<int32_t>{0, 127}));
+  }
+  write("u4", /*big_endian=*/false, {int64_t{1} << 31});
+  ExpectRefusal(Echo({"x=x.npy"}), {"2147483648", "fit in int32"});
+  write("u8", /*big_endian=*/false, {-1});
+  ExpectRefusal(Echo({"x=x.npy"}), {"18446744073709551615", "fit in int64"});
+
+  Write("x.npy", NpyWithHeader("{'descr': '<i2', 'fortran_order': True, 'shape': (2, 2)}",
+                               Bytes<int16_t>({1, 3, -2, 4})));
+  EXPECT_EQ(Fed<int32_t>({"x=x.npy"}), (std::vector<int32_t>{1, -2, 3, 4}));
+  Write("lengths.npy", Npy("|u1", "2,", "\4\2"));
+  EXPECT_TRUE(Contains(Succeed(Echo({"x:lod=lengths.npy", "x:shape=6x1"})), "LoD [[4, 2]]"));
+}
+
 TEST_F(InputTest, RefusesWhatIsNotAnArray) {
   const std::vector<std::array<std::string, 2>> files = {
       {"", "not a .npy file"},
@@ -145,36 +187,23 @@ TEST_F(InputTest, RefusesWhatIsNotAnArray) {
 TEST_F(InputTest, PicturesTakeTheDeclaredChannels) {
   WritePng("rgba.PNG", 2, 4, {255, 0, 51, 102, 0, 255, 204, 255});
   WritePng("grey.png", 2, 1, {51, 255});
-  ExpectFed({"x=rgba.PNG"}, {1, 0, 0, 1, 0.2, 0.8});
+  // The first pixel has an alpha of 0.4, so it is 0.4 of its colour and 0.6 of white.
+  ExpectFed({"x=rgba.PNG"}, {1, 0, 0.6, 1, 0.68, 0.8});
   ExpectFed({"x=grey.png"}, {0.2, 1, 0.2, 1, 0.2, 1});
   Declare("FP32", "-1, 4, -1, -1");
   ExpectFed({"x=rgba.PNG"}, {1, 0, 0, 1, 0.2, 0.8, 0.4, 1});
   Declare("FP32", "-1, 1, -1, -1");
-  ExpectFed({"x=rgba.PNG"}, {0.299 + 0.114 * 0.2, 0.587 + 0.114 * 0.8}, 0.01F);
+  ExpectFed({"x=rgba.PNG"}, {0.299 + 0.587 * 0.6 + 0.114 * 0.68, 0.587 + 0.114 * 0.8});
   Declare("FP64", "-1, 1, -1, -1");
   EXPECT_EQ(Fed<double>({"x=grey.png"}).at(1), 1);
   Declare("FP32", "1, 224, 224, 3");
   ExpectRefusal(Echo({"x=grey.png"}), {"\"x\"", "224 channels"});
 }
 
-// One pixel, in an uncompressed deflate block. The decoder reads no checksum, so they are zero.
-std::string OnePixelPng(char depth, char colour_type, const std::string& pixel,
-                        const std::string& palette = "") {
-  const auto chunk = [](const std::string& type, const std::string& data) {
-    return "\0\0\0"s + static_cast<char>(data.size()) + type + data + "\0\0\0\0"s;
-  };
-  const auto size = static_cast<uint16_t>(pixel.size() + 1);
-  const std::string sizes = Bytes<uint16_t>({size, static_cast<uint16_t>(~size)});
-  return "\x89PNG\r\n\x1a\n" +
-         chunk("IHDR", "\0\0\0\1\0\0\0\1"s + depth + colour_type + "\0\0\0"s) +
-         (palette.empty() ? "" : chunk("PLTE", palette)) +
-         chunk("IDAT", "\x78\1\1" + sizes + '\0' + pixel + "\0\0\0\0"s) + chunk("IEND", "");
-}
-
 TEST_F(InputTest, ReadsDeepPalettedAndJpegPictures) {
-  Write("deep.png", OnePixelPng(16, 0, "\x12\x34"));
+  Write("deep.png", Png(1, 1, 16, 0, "\0\x12\x34"s));
   ExpectFed({"x=deep.png"}, Floats(3, 0x1234 / 65535.0F));
-  Write("palette.png", OnePixelPng(8, 3, "\1", "\0\0\0\xff\x33\x66"s));
+  Write("palette.png", Png(1, 1, 8, 3, "\0\1"s, PngChunk("PLTE", "\0\0\0\xff\x33\x66"s)));
   ExpectFed({"x=palette.png"}, {1, 0.2, 0.4});
   const std::vector<uint8_t> pixel = {255, 51, 102};
   ASSERT_NE(stbi_write_jpg("photo.JPEG", 1, 1, 3, pixel.data(), 100), 0);
@@ -256,6 +285,7 @@ TEST_F(InputTest, MistakesGetTheValidForms) {
   ExpectRefusal(Echo({"x:shape=-1x2"}), {"-1x2"});
   ExpectRefusal(Echo({"x:shape=4611686018427387904x2"}), {"\"x\"", "overflow"});
   ExpectRefusal(Echo({"x:shape=1x2,2x2"}), {"one shape"});
+  Write("x.npy", Npy("<f4", "1, 1", Bytes<float>({1})));
   ExpectRefusal(Echo({"x=x.npy", "x:shape=1x2"}), {"resizes pictures"});
 }
 

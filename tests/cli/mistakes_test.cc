@@ -5,6 +5,7 @@
 
 #include "skiff/io.h"
 #include "tests/cli/cli_test.h"
+#include "tests/cli/png.h"
 
 namespace skiff::cli {
 namespace {
@@ -183,9 +184,7 @@ TEST_F(MistakeTest, TinyFilesCannotTakeGigabytesOrForever) {
   WriteProgram("arrays.pbtxt", arrays + lengths);
   ExpectQuickRefusal({"run", "arrays.pbtxt", "x:shape=1", "--threads=1"}, raise);
 
-  // The header of a PNG of 16,000 × 16,000 pixels.
-  Write("bomb.png",
-        "\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\x3e\x80\0\0\x3e\x80\x01\0\0\0\0crc \0\0\0\0IDAT"s);
+  Write("bomb.png", Png(16000, 16000, 1, 0, std::string(16000 * (1 + 16000 / 8), '\0')));
   ExpectQuickRefusal({"run", "m", "x=bomb.png"}, raise + Words{"16000 by 16000"});
   ExpectQuickRefusal({"run", "m", "x=/dev/zero"}, {"more than 512 MiB"});
   ExpectQuickRefusal({"run", "/dev/zero"}, {"SKIFF_MAX_PROGRAM_MB"});

@@ -1,0 +1,26 @@
+// The orientation tag of TIFF, whose layout EXIF blocks share. ImageMagick 6 does not apply it to
+// PNG and WebP files, and applies it twice to a TIFF file with JPEG compression.
+
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace skiff::data {
+
+// How a stored picture is to be shown: transposed first, then flipped.
+struct Orientation {
+  bool transposed = false;
+  bool mirrored = false;
+  bool upside_down = false;
+};
+
+// Returns the orientation in a TIFF file or an EXIF block, and sets the tag there to upright. One
+// that is absent or malformed counts as upright.
+Orientation TakeOrientation(std::string& tiff);
+
+// The EXIF block in a PNG file's eXIf chunk, which ImageMagick 6 skips. Empty if there is none, or
+// if the file is no PNG.
+std::string_view ExifChunkOfPng(std::string_view file);
+
+}  // namespace skiff::data

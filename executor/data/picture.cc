@@ -1,0 +1,112 @@
+// Resizing pictures, and drawing tensors.
+
+#include "skiff/data/picture.h"
+
+#include <fmt/core.h>
+#include <stb_image_write.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "skiff/error.h"
+
+namespace skiff::data {
+namespace {
+
+// stb counts bytes in an int, and its encoder needs headroom.
+constexpr int64_t kMaxBytes = int64_t{1} << 29;
+
+// The two source pixels around a target pixel's centre, along one axis.
+struct Taps {
+  int64_t low;
+  int64_t high;
+  float weight;  // of `high`
+};
+
+std::vector<Taps> TapsAlong(int64_t source, int64_t target) {
+  const double scale = static_cast<double>(source) / static_cast<double>(target);
+  std::vector<Taps> taps;
+  for (int64_t i = 0; i < target; ++i) {
+    const double centre = std::max((static_cast<double>(i) + 0.5) * scale - 0.5, 0.0);
+    const auto low = static_cast<int64_t>(centre);
+    taps.push_back({low, std::min(low + 1, source - 1),
+                    static_cast<float>(centre - static_cast<double>(low))});
+  }
+  return taps;
+}
+
+// `pixels` holds the channels of each pixel together.
+std::string EncodePng(const std::vector<uint8_t>& pixels, int channels, int height, int width) {
+  std::string png;
+  const auto append = [](void* bytes, void* data, int size) {
+    static_cast<std::string*>(bytes)->append(static_cast<char*>(data), static_cast<size_t>(size));
+  };
+  if (stbi_write_png_to_func(append, &png, width, height, channels, pixels.data(), 0) == 0) {
+    throw Error(ErrorKind::kMemory,
+                fmt::format("out of memory for a picture of {} by {} pixels", width, height));
+  }
+  return png;
+}
+
+}  // namespace
+
+LoDTensor Resize(const LoDTensor& picture, int64_t height, int64_t width) {
+  const int64_t channels = picture.dims()[1];
+  const int64_t source_height = picture.dims()[2];
+  const int64_t source_width = picture.dims()[3];
+  LoDTensor resized(DType::kFloat32, {1, channels, height, width});
+  const std::vector<Taps> rows = TapsAlong(source_height, height);
+  const std::vector<Taps> columns = TapsAlong(source_width, width);
+
+  auto value = resized.data<float>().begin();
+  for (int64_t c = 0; c < channels; ++c) {
+    const float* plane = picture.data<float>().data() + c * source_height * source_width;
+    for (const Taps& y : rows) {
+      const float* upper = plane + y.low * source_width;
+      const float* lower = plane + y.high * source_width;
+      for (const Taps& x : columns) {
+        *value++ = std::lerp(std::lerp(upper[x.low], upper[x.high], x.weight),
+                             std::lerp(lower[x.low], lower[x.high], x.weight), y.weight);
+      }
+    }
+  }
+  return resized;
+}
+
+bool IsDrawable(const LoDTensor& tensor) {
+  return tensor.rank() == 4 && tensor.numel() > 0 &&
+         (tensor.dims()[1] == 1 || tensor.dims()[1] == 3);
+}
+
+std::vector<std::string> EncodePngs(const LoDTensor& batch) {
+  const Dims& dims = batch.dims();
+  const int64_t channels = dims[1];
+  const int64_t size = batch.numel() / dims[0];
+  if (size > kMaxBytes)
+    throw Error(ErrorKind::kValue, ToString(batch.meta()) + " is too large to draw");
+
+  const LoDTensor values = batch.Cast(DType::kFloat64);
+  double black = 0;
+  double white = batch.dtype() == DType::kUint8 ? 255 : 1;
+  for (const double value : values.data<double>()) {
+    if (!std::isfinite(value)) continue;
+    black = std::min(black, value);
+    white = std::max(white, value);
+  }
+
+  std::vector<std::string> pngs;
+  std::vector<uint8_t> pixels(size);
+  auto value = values.data<double>().begin();
+  for (int64_t item = 0; item < dims[0]; ++item) {
+    for (int64_t c = 0; c < channels; ++c) {
+      for (int64_t i = c; i < size; i += channels) {
+        pixels[i] = Saturate<uint8_t>(std::round((*value++ - black) / (white - black) * 255));
+      }
+    }
+    pngs.push_back(EncodePng(pixels, static_cast<int>(channels), static_cast<int>(dims[2]),
+                             static_cast<int>(dims[3])));
+  }
+  return pngs;
+}
+
+}  // namespace skiff::data

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include "command.h"
 #include "dot.h"
@@ -10,6 +11,7 @@
 #include "random.h"
 #include "reports.h"
 #include "skiff/analysis.h"
+#include "skiff/export.h"
 #include "text.h"
 
 namespace skiff::cli {
@@ -82,6 +84,43 @@ WeightSummary SummarizeWeights(const ModelSource& source) {
   return summary;
 }
 
+// The program with other outputs: all that it computes before it meets an operator that skiff
+// lacks.
+Program SupportedPart(Program program) {
+  std::set<std::string, std::less<>> blocked;
+  std::set<std::string> computed;
+  for (const OpDesc& op : program.global_block().ops) {
+    if (op.IsFeedOrFetch()) continue;
+    const bool is_blocked =
+        BuiltinOps().Find(op.type) == nullptr || op.FindAttr("sub_block") != nullptr ||
+        std::ranges::any_of(op.Reads(),
+                            [&](std::string_view name) { return blocked.contains(name); });
+    for (const SlotDesc& slot : op.outputs) {
+      if (is_blocked) blocked.insert(slot.vars.begin(), slot.vars.end());
+    }
+    if (!is_blocked) continue;
+    for (const std::string_view name : op.Reads()) computed.emplace(name);
+  }
+  const std::vector<std::string> outputs = program.Outputs();
+  computed.insert(outputs.begin(), outputs.end());
+  std::erase_if(computed, [&](const std::string& name) { return blocked.contains(name); });
+  SetFeedsAndFetches(program, FedInputs(program), {computed.begin(), computed.end()});
+  return program;
+}
+
+// Throws if the program is invalid at the `given` shapes, or else the declared ones. Returns what
+// skiff lacks for it: types of operators, or if it has them all, the cause of a refusal.
+std::vector<std::string> Validate(const Program& program, const Shapes& given) {
+  std::vector<std::string> unsupported = UnsupportedOps(program);
+  try {
+    CountFlops(unsupported.empty() ? program : SupportedPart(program), given);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kUnsupported) throw;
+    if (unsupported.empty()) return {error.what()};
+  }
+  return unsupported;
+}
+
 FlopCount CountFlopsAt(const Program& program, const Shapes& given) {
   Shapes shapes = given;
   std::vector<std::string> known;
@@ -101,7 +140,7 @@ FlopCount CountFlopsAt(const Program& program, const Shapes& given) {
     return {{}, needed.empty() ? "they depend on the inputs' values" : "give " + Join(needed)};
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::kUnsupported) return {{}, "the model is not supported"};
-    if (!given.empty()) throw;
+    // The program is valid, so it is the batch of 1 that does not fit.
     return {{}, error.what()};
   }
 }
@@ -160,13 +199,15 @@ std::string Inspect(Arguments arguments) {
   if (!options.fetches.empty()) SetFetches(source.program, options.fetches);
   const Program& program = source.program;
   const Shapes shapes = ReadShapes(arguments.subspan(1), program.Inputs());
+  const std::vector<std::string> unsupported =
+      Within(source.files.program.string(), [&] { return Validate(program, shapes); });
   const Program shown = FLAGS_optimized ? Optimize(source, options) : program;
 
   const InspectReport report{.program = source.files.program.string(),
                              .inputs = InputsOf(program),
                              .outputs = OutputsOf(program),
                              .operators = CountOperators(shown),
-                             .unsupported = UnsupportedOps(program),
+                             .unsupported = unsupported,
                              .weights = SummarizeWeights(source),
                              .flops = CountFlopsAt(program, shapes)};
   if (!FLAGS_dot.empty()) WriteFile(FLAGS_dot, ToDot(shown));
@@ -178,8 +219,10 @@ std::string Inspect(Arguments arguments) {
 Command InspectCommand() {
   return {.name = "inspect",
           .usage = "MODEL [NAME:shape=1x3x48x320]...",
-          .summary = "Describes a model, even one that lacks weights or cannot run.",
-          .details = "Shapes are for counting FLOPs. An unknown batch is taken as 1.\n",
+          .summary = "Describes a model, even one that lacks weights or is not supported.",
+          .details =
+              "Shapes are for counting FLOPs. An unknown batch is taken as 1.\nAn invalid program "
+              "is an error.\n",
           .example = "skiff inspect detector x:shape=1x3x640x640 --optimized --dot=graph.dot",
           .flags = {{"dot=FILE"},
                     {"optimized"},

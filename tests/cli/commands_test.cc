@@ -215,6 +215,33 @@ TEST_F(CommandTest, InspectSaysWhatIsLacking) {
   EXPECT_TRUE(Contains(Succeed({"inspect", "model"}), "unreadable"));
 }
 
+TEST_F(CommandTest, InspectFailsOnAnInvalidProgram) {
+  const std::string x = Var("x", "-1, 2");
+  const std::string mismatch =
+      Weight("v", "3, 2") + Op("matmul_v2", In("X", "x") + In("Y", "v") + Out("Out", "y"));
+  const std::vector<std::pair<std::string, std::string>> programs = {
+      {mismatch, "matmul_v2"},
+      {mismatch + Unary("warp", "y", "z"), "matmul_v2"},
+      {Unary("relu", "nothing", "y"), "\"nothing\""},
+      {Op("relu", In("Z", "x") + Out("Out", "y")), "relu"},
+      {Unary("softmax", "x", "y", R"(attrs { name: "axis" type: STRING s: "last" })"), "axis"}};
+  for (const auto& [ops, cause] : programs) {
+    WriteProgram("bad.pbtxt", x + ops);
+    ExpectRefusal({"inspect", "bad.pbtxt", "--json"}, {"bad.pbtxt", cause});
+  }
+  // This one is valid, although not for the batch of 1 that FLOPs are counted at.
+  WriteProgram("pairs.pbtxt", x + Unary("reshape2", "x", "y",
+                                        R"(attrs { name: "shape" type: INTS ints: [-1, 4] })"));
+  EXPECT_TRUE(Report({"inspect", "pairs.pbtxt"})["flops"].is_null());
+}
+
+TEST_F(CommandTest, OpenMPsSettingsDoNotTakeItsThreads) {
+  const Words bench = {"bench", "model", "x=x.npy", "--runs=1", "--json"};
+  const Result bound =
+      Wait(Spawn(Words{"/usr/bin/env", "OMP_PROC_BIND=true", SKIFF_EXECUTABLE} + bench));
+  EXPECT_EQ(Json::parse(bound.out)["threads"], Json::parse(Succeed(bench))["threads"]);
+}
+
 TEST_F(CommandTest, BenchTimesAndProfilesEveryShape) {
   const Json report =
       Report({"bench", "model", "x:shape=1x2,7x2", "--runs=9", "--warmup=0", "--profile=t.json"});

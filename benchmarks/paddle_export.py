@@ -84,7 +84,8 @@ def main() -> int:
         np.save(work / "x.npy", draw_lines(len(swapped), seed=1))
         np.save(work / "label.npy", swapped)
         data = [f"x={work / 'x.npy'}", f"label={work / 'label.npy'}"]
-        flags = ["--loss=cross_entropy", "--batch_size=8", "--epochs=3", f"--out={work / 'tuned'}"]
+        flags = ["--loss=cross_entropy", "--batch_size=8", "--epochs=3", "--lr=0.001"]
+        flags.append(f"--out={work / 'tuned'}")
         report = call(args.skiff, "train", args.model, *data, *flags)
         before = run_skiff(args.skiff, args.model, unseen, work)
         after = run_skiff(args.skiff, work / "tuned", unseen, work)

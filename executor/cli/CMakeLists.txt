@@ -37,6 +37,7 @@ add_executable(skiff
   serve/serve.cc
   serve/service.cc
   text.cc
+  train/class_scores.cc
   train/data_set.cc
   train/loss_curve.cc
   train/loss_log.cc
@@ -45,6 +46,7 @@ add_executable(skiff
   train/ranks.cc
   train/run_folder.cc
   train/run_record.cc
+  train/settings.cc
   train/train.cc)
 skiff_unite_folders(skiff)
 target_include_directories(skiff PRIVATE .)

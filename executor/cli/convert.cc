@@ -9,7 +9,7 @@ namespace {
 std::string Convert(Arguments arguments) {
   if (arguments.size() > 1) Fail("convert takes one MODEL; name the result with --out=FILE");
   if (FLAGS_out.empty()) Fail("convert needs --out=FILE.pbtxt or --out=FILE.pdmodel");
-  const ModelSource source = OpenModel(arguments);
+  const ModelSource source = OpenModel(arguments, InfoFile::kRead);
   const SavedModel saved = SaveModel(source.program, source);
   return FLAGS_json ? ToJson(saved) : "Converted to:\n" + Table(Describe(saved, source.program));
 }

@@ -19,7 +19,7 @@ DEFINE_bool(json, false, "print one JSON object, and nothing else");
 DEFINE_int64(loop_limit, skiff::Options().loop_limit,
              "the most turns that the loops of one run may take");
 DEFINE_string(loss, "", "a variable, or mse or cross_entropy between the first output and label");
-DEFINE_double(lr, 0.001, "the learning rate");
+DEFINE_double(lr, 0.001, "the learning rate; for weights from a file, 0.00001 unless given");
 DEFINE_bool(markdown, false, "print the schemas as a Markdown page");
 DEFINE_uint32(max_body_mb, 64, "the largest request, in MiB");
 DEFINE_uint32(
@@ -38,7 +38,8 @@ DEFINE_string(profile, "", "write a Chrome trace, and report the time by operato
 DEFINE_uint32(queue, 64, "requests that may wait; any more get 503");
 DEFINE_bool(random_weights, false, "fill absent weights with seeded values");
 DEFINE_bool(reference, false, "use no passes and no tuned kernels");
-DEFINE_bool(resume, false, "go on from the checkpoint in --out");
+DEFINE_bool(resume, false,
+            "go on from the checkpoint in --out, with its inputs and flags unless given");
 DEFINE_uint32(runs, 50, "timed runs");
 DEFINE_uint32(seed, 0, "of random inputs, weights and operators");
 DEFINE_bool(shuffle, true, "false keeps the samples in their order");
@@ -46,6 +47,8 @@ DEFINE_string(startup, "", "a program that fills the weights that have no file")
 DEFINE_bool(tf32, false, "on a GPU, let products and convolutions use TF32 tensor cores");
 DEFINE_int32(threads, 0, "threads per run; 0 is all that the process may use");
 DEFINE_uint32(timeout_ms, 60000, "for a request to wait and run; then it gets 504");
+DEFINE_string(unfreeze, "",
+              "train the weights that match, although the model marks them as frozen");
 DEFINE_uint32(warmup, 3, "untimed runs of each shape");
 DEFINE_double(weight_decay, 0, "pulls the weights towards 0; for adamw, 0.01 unless given");
 DEFINE_uint32(workers, 0, "requests that run at once; 0 is the CPUs divided by --threads");

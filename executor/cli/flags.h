@@ -43,6 +43,7 @@ DECLARE_string(startup);
 DECLARE_bool(tf32);
 DECLARE_int32(threads);
 DECLARE_uint32(timeout_ms);
+DECLARE_string(unfreeze);
 DECLARE_uint32(warmup);
 DECLARE_double(weight_decay);
 DECLARE_uint32(workers);

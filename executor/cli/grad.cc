@@ -78,7 +78,7 @@ std::string Grad(Arguments arguments) {
   if (FLAGS_of.empty() || FLAGS_wrt.empty() || FLAGS_out.empty()) {
     Fail("grad needs --of=Y, --wrt=A,B and --out=FILE.pdmodel or --out=FILE.pbtxt");
   }
-  const ModelSource source = OpenModel(arguments);
+  const ModelSource source = OpenModel(arguments, InfoFile::kRead);
   Program program = Differentiable(source.program);
   const Names targets = ParseDistinct("of", FLAGS_of, program);
   const Names inputs = ParseDistinct("wrt", FLAGS_wrt, program);

@@ -26,7 +26,7 @@ Place ParsePlace(std::string_view text) {
 
 }  // namespace
 
-ModelSource OpenModel(Arguments arguments) {
+ModelSource OpenModel(Arguments arguments, InfoFile info) {
   if (arguments.empty() || arguments.front().empty()) {
     Fail("a MODEL is needed: its folder, its program file, or that name without the extension");
   }
@@ -36,7 +36,7 @@ ModelSource OpenModel(Arguments arguments) {
   }
   const ModelFiles files = FindModel(arguments.front());
   return {files, FLAGS_params.empty() ? files.weights : std::filesystem::path(FLAGS_params),
-          LoadProgram(files.program)};
+          FileWatch(files.program), LoadProgram(files.program, info)};
 }
 
 std::vector<std::string> ParseNames(std::string_view flag, const std::string& list,
@@ -75,7 +75,9 @@ Program Differentiable(const Program& program) {
 }
 
 Scope LoadPresentWeights(const ModelSource& source) {
-  return LoadWeights(source.program, source.weights_path, MissingWeights::kSkip);
+  Scope weights = LoadWeights(source.program, source.weights_path, MissingWeights::kSkip);
+  source.watch.RequireUnchanged();
+  return weights;
 }
 
 ModelOptions OptionsFromFlags(const Program& program) {

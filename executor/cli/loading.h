@@ -16,11 +16,12 @@ namespace skiff::cli {
 struct ModelSource {
   ModelFiles files;                    // the model's own
   std::filesystem::path weights_path;  // --params, or else the model's own
+  FileWatch watch;                     // of the program's file
   Program program;
 };
 
 // MODEL is the first of `arguments`.
-ModelSource OpenModel(Arguments arguments);
+ModelSource OpenModel(Arguments arguments, InfoFile info = InfoFile::kIgnore);
 
 // The variables in the value of a flag. A comma ends a name unless it is part of a declared one;
 // the longest of those wins.

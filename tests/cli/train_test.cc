@@ -168,6 +168,55 @@ TEST_F(TrainTest, CrossEntropyTakesLogitsOrASoftmaxAndAnyLabels) {
   ExpectRefusal(Words{"train", "logits"} + wrong, {"holds 255", "probabilities"});
 }
 
+TEST_F(TrainTest, ASoftmaxIsFoundBehindAnyReshapingOrTransposing) {
+  const auto ints = [](const std::string& name, const std::string& list) {
+    return fmt::format(R"(attrs {{ name: "{}" type: INTS ints: [{}] }})", name, list);
+  };
+  const auto softmax = [](const std::string& x, const std::string& type = "softmax") {
+    return Unary(type, x, "p", R"(attrs { name: "axis" type: INT i: 1 })");
+  };
+  const auto expect_loss = [](const std::string& block, const std::string& label, double expected) {
+    WriteModel("net", block, {1}, {1});
+    fs::remove_all("a");
+    const Json report =
+        Report({"train", "net", "x=x.npy", "label=" + label, "--loss=cross_entropy", "--out=a"});
+    EXPECT_NEAR(report["first_loss"], expected, 1e-5) << block;
+  };
+  const std::string scaling = Weight("w", "1") + Binary("elementwise_mul", "x", "w", "y");
+
+  // The logits are (0, 10), and the label is the first class.
+  WriteFloats("x.npy", "1, 2, 1, 1", {0, 10});
+  Write("one.npy", Npy("|u1", "1,", std::string(1, '\0')));
+  const std::string image = Var("x", "-1, 2, 1, 1") + scaling + softmax("y");
+  const std::string to_rows = ints("shape", "-1, 2");
+  for (const std::string& tail :
+       {Unary("flatten", "p", "z"), Unary("flatten2", "p", "z"),
+        Unary("reshape", "p", "z", to_rows), Unary("squeeze", "p", "z", ints("axes", "2, 3")),
+        Unary("unsqueeze", "p", "z", ints("axes", "1")),
+        Unary("reshape2", "p", "p", to_rows) + Unary("share_data", "p", "z"),
+        Unary("transpose", "p", "z", ints("axis", "0, 2, 1, 3")),
+        Unary("cast", "p", "z", R"(attrs { name: "out_dtype" type: INT i: 6 })")}) {
+    expect_loss(image + tail, "one.npy", std::log1p(std::exp(10)));
+  }
+
+  // Two positions have the logits (0, 3) and (1, 0), and both are of the first class. The two axes
+  // have one extent, so only the operators tell which holds the classes.
+  WriteFloats("x.npy", "1, 2, 2", {0, 1, 3, 0});
+  Write("two.npy", Npy("<i2", "1, 2", std::string(4, '\0')));
+  const std::string positions = Var("x", "-1, 2, 2") + scaling;
+  const std::string swap = ints("axis", "0, 2, 1");
+  for (const std::string& tail :
+       {softmax("y") + Unary("transpose2", "p", "z", swap),
+        softmax("y") + Unary("transpose2", "p", "q", swap) + Unary("transpose", "q", "z", swap),
+        softmax("y") + Unary("reshape2", "p", "z", ints("shape", "-1, 2, 2")),
+        softmax("y") + Op("einsum", In("Operands", "p") + Out("Out", "z") +
+                                        R"(attrs { name: "equation" type: STRING s: "ncw->nwc" })"),
+        softmax("y") + Unary("log", "p", "z"), softmax("y", "log_softmax")}) {
+    expect_loss(positions + tail, "two.npy",
+                (std::log1p(std::exp(3)) + std::log1p(std::exp(-1))) / 2);
+  }
+}
+
 TEST_F(TrainTest, CutsBySequence) {
   // Each box lies inside its image, whose pixels are all alike.
   WriteModel("pool",
@@ -193,7 +242,11 @@ TEST_F(TrainTest, PassesOverABatchOfEmptySequences) {
   EXPECT_EQ(Read("a/loss.csv"), "step,loss\n1,10\n2,0\n3,0.5625\n");
   EXPECT_EQ(Slope("a"), 2.4375f);
   // Three labels may be for the three rows, or for the three sequences.
-  EXPECT_TRUE(Contains(Skiff(fit + flags + Words{"--out=b"}).err, "give label:lod="));
+  ExpectRefusal(fit + flags + Words{"--out=b"}, {"give label:lod="});
+  Succeed(fit + Words{"x:lod=1,1,1", "--out=b"});
+  // They may also follow either of two inputs.
+  WriteModel("line", Var("a", "-1") + line, {1, 1}, {1});
+  ExpectRefusal(fit + Words{"a:shape=3", "a:lod=1,2", "x:lod=2,1", "--out=c"}, {"give label:lod="});
 }
 
 TEST_F(TrainTest, CutsAPlainInputLikeAnyLevelOfAnyLoD) {
@@ -221,6 +274,100 @@ TEST_F(TrainTest, KeepsAnExportsConstantsAndSaysSo) {
   EXPECT_EQ(Compute({"d", "x=x.npy", "z@GRAD=x.npy"}, 1), Floats{1 + 4 + 1});
 }
 
+TEST_F(TrainTest, KeepsWhatTheAuthorFrozeThroughEveryExport) {
+  WriteProgram("line/net.pbtxt", Unary("feed", "feed", "x") + line + Weight("k", "1") +
+                                     Binary("elementwise_mul", "y", "k", "z") +
+                                     Unary("fetch", "z", "fetch"));
+  Write("line/net.pdiparams", SerializeTensor(LoDTensor::From({1}, Floats{2})) +
+                                  SerializeTensor(LoDTensor::From({1, 1}, Floats{1})));
+  const auto train = [](const std::string& model, const std::string& out) {
+    return Words{"train", model, "x=x.npy", "label=y.npy", "--loss=mse", "--out=" + out};
+  };
+  const auto k = [](const fs::path& model) { return WeightsOf(model).Get("k").data<float>()[0]; };
+  Succeed(train("line", "unmarked"));
+  const float moved = k("unmarked");
+  EXPECT_GT(moved, 2);
+
+  // {"k": {"stop_gradient": True}}
+  Write("line/net.pdiparams.info", "\x80\4}\x8c\1k}\x8c\rstop_gradient\x88ss.");
+  Succeed(train("line", "a"));
+  Succeed(train("a", "again"));
+  Succeed({"convert", "line", "--out=converted/net.pdmodel"});
+  Succeed(train("converted", "b"));
+  for (const char* model : {"a", "again", "b"}) {
+    EXPECT_EQ(k(model), 2) << model;
+    EXPECT_GT(Slope(model), 1) << model;
+  }
+  Succeed(train("line", "c") + Words{"--unfreeze=k"});
+  EXPECT_EQ(k("c"), moved);
+
+  // This checkpoint has Adam's state for k, as those of skiff 0.1 do.
+  Succeed({"train", "line", "--resume", "--epochs=2", "--out=unmarked"});
+  EXPECT_EQ(k("unmarked"), moved);
+  EXPECT_GT(Slope("unmarked"), Slope("c"));
+
+  // {"k": {"trainable": False}, "w": the same}
+  Write("line/net.pdiparams.info", "\x80\4}(\x8c\1k}q\1\x8c\ttrainable\x89s\x8c\1wh\1u.");
+  ExpectRefusal(train("line", "d"), {"nothing to train", "--unfreeze"});
+
+  // In Python, this would create a folder.
+  Write("line/net.pdiparams.info", "\x80\4cos\nmkdir\n\x8c\4made\x85R.");
+  ExpectRefusal(train("line", "d"), {"net.pdiparams.info", "not plain data"});
+  EXPECT_EQ(Compute({"line", "x=x.npy"}), (Floats{2, 4, -2}));
+  EXPECT_FALSE(fs::exists("made"));
+}
+
+// Adam's first step moves a weight by the learning rate, whatever its gradient.
+TEST_F(TrainTest, FineTunesMoreGentlyThanItTrainsFreshWeights) {
+  Succeed(fit + Words{"--out=tuned"});
+  EXPECT_NEAR(Slope("tuned"), 1.00001, 1e-6);
+  fs::remove("line/net.pdiparams");
+  Succeed(fit + Words{"--random_weights", "--lr=0", "--out=start"});
+  Succeed(fit + Words{"--random_weights", "--out=fresh"});
+  EXPECT_NEAR(Slope("fresh") - Slope("start"), 0.001, 1e-6);
+}
+
+TEST_F(TrainTest, TheExportGetsTheAlphabetAndTheSettings) {
+  for (const std::string name : {"keys.txt", "inference.yml", "deploy.YAML", "notes.md"})
+    Write("line/" + name, name);
+  Succeed(fit + Words{"--out=a"});
+  for (const std::string name : {"keys.txt", "inference.yml", "deploy.YAML"})
+    EXPECT_EQ(Read("a/" + name), name);
+  EXPECT_FALSE(fs::exists("a/notes.md"));
+  Write("a/inference.yml", "edited");
+  Succeed(fit + Words{"--out=a", "--resume", "--epochs=2"});
+  EXPECT_EQ(Read("a/inference.yml"), "edited");
+}
+
+TEST_F(TrainTest, AResumedRunKeepsWhatIsNotGivenAgain) {
+  WriteModel("line", line + Unary("relu", "y", "z"), {1, 1}, {1});
+  const Words run =
+      fit + Words{"--optimizer=adamw", "--lr=0.03", "--weight_decay=0.3", "--clip_norm=0.7",
+                  "--batch_size=2",    "--seed=4",  "--fetch=y",          "--checkpoint_every=1"};
+  Succeed(run + Words{"--epochs=5", "--out=whole"});
+  Succeed(run + Words{"--epochs=2", "--out=broken"});
+  fs::copy("broken", "changed");
+  Succeed({"train", "line", "--resume", "--epochs=5", "--out=broken"});
+  for (const char* file :
+       {"checkpoint.skiff", "inference.pdmodel", "inference.pdiparams", "loss.csv"})
+    EXPECT_TRUE(Read(fs::path("broken") / file) == Read(fs::path("whole") / file)) << file;
+
+  // A setting that is given replaces the kept one, for later runs too.
+  const float slope = Slope("changed");
+  Succeed({"train", "line", "--resume", "--epochs=3", "--lr=0", "--out=changed"});
+  EXPECT_EQ(Report({"train", "line", "--resume", "--epochs=4", "--out=changed"})["steps"], 8);
+  EXPECT_EQ(Slope("changed"), slope);
+}
+
+TEST_F(TrainTest, ACheckpointOfTheFirstReleaseKeepsItsSettings) {
+  fs::copy(SKIFF_SOURCE_DIR "/tests/stored/0.1", "old", fs::copy_options::recursive);
+  WriteFloats("x.npy", "1, 1", {1});
+  WriteFloats("y.npy", "1, 1", {3});
+  Succeed(
+      {"train", "old/line", "x=x.npy", "label=y.npy", "--epochs=2", "--resume", "--out=old/run"});
+  EXPECT_FLOAT_EQ(Slope("old/run"), 2.08f);  // as its README derives
+}
+
 TEST_F(TrainTest, AResumedRunNamesWhatChanged) {
   const Words run = fit + Words{"--out=a", "--resume"};
   Succeed(run + Words{"--lr=0.5"});
@@ -233,7 +380,7 @@ TEST_F(TrainTest, AResumedRunNamesWhatChanged) {
   fs::remove("a/loss.csv");
   const Result other = Skiff(run + Words{"--epochs=3"});
   EXPECT_EQ(other.status, 0);
-  for (const char* part : {"--lr was \"0.5\"", "of the data", "lacks the steps from 1 to 2"}) {
+  for (const char* part : {"of the data", "lacks the steps from 1 to 2"}) {
     EXPECT_TRUE(Contains(other.err, part));
   }
 }
@@ -305,7 +452,7 @@ TEST_F(TrainTest, NaNStopsTheRunAndKeepsTheCheckpoint) {
                 {"step 7", "sqrt (op 2)", "holds step 4"});
   ExpectRefusal(root + Words{"--out=b", "--json"}, {"holds step 6"});
   EXPECT_FALSE(fs::exists("a/inference.pdmodel"));
-  EXPECT_EQ(Report(root + Words{"--out=a", "--resume", "--lr=0"})["steps"], 99);
+  EXPECT_EQ(Report({"train", "root", "--out=a", "--resume", "--lr=0"})["steps"], 99);
   EXPECT_GT(Slope("a"), 0);
 }
 
@@ -395,7 +542,7 @@ TEST_F(TrainTest, ARealExportLearnsSwappedLabels) {
 
   EXPECT_EQ(classes(model), "01010101");
   Succeed({"train", model, "x=x.npy", "label=swapped.npy", "--loss=cross_entropy", "--batch_size=4",
-           "--epochs=5", "--freeze=conv2d_0.*", "--out=tuned"});
+           "--epochs=5", "--lr=0.001", "--freeze=conv2d_0.*", "--out=tuned"});
   EXPECT_EQ(classes("tuned"), "10101010");
 
   const Scope before = WeightsOf(model);

@@ -150,6 +150,14 @@ TEST_F(MpirunTest, TheDeathOfARankEndsAllAndAnyNumberResumes) {
   }
 }
 
+TEST_F(MpirunTest, EveryRankResumesWithTheSettingsOfTheCheckpoint) {
+  Report(Train("alone"));
+  Report(Train("run", {"--epochs=1"}));
+  Report(Mpirun(2) +
+         Words{SKIFF_EXECUTABLE, "train", "net", "--resume", "--epochs=4", "--json", "--out=run"});
+  ExpectSameLosses("run", "alone");
+}
+
 TEST_F(MpirunTest, ARequestToOneRankStopsAllWithACheckpoint) {
   const pid_t mpirun = StartLongRun("run");
   Signal(1, SIGTERM);

@@ -9,7 +9,6 @@
 #include <utility>
 
 #include "fail.h"
-#include "logging.h"
 #include "text.h"
 
 namespace skiff::cli {
@@ -19,11 +18,22 @@ int64_t CountSamples(const LoDTensor& tensor, const LoD& lod) {
   return lod.empty() ? tensor.dims().front() : std::ssize(lod.offsets().front()) - 1;
 }
 
-// Whether some sequence has another length than 1.
-bool IsUneven(const LoD& lod) {
-  return std::ranges::any_of(lod.lengths(), [](const LoD::Level& lengths) {
-    return std::ranges::count(lengths, 1) != std::ssize(lengths);
-  });
+// The first row of each sample, and the end of the last.
+LoD::Level RowOffsets(const LoD& lod) {
+  LoD::Level rows = lod.offsets().front();
+  for (const LoD::Level& level : std::span(lod.offsets()).subspan(1)) {
+    for (int64_t& row : rows) row = level[static_cast<size_t>(row)];
+  }
+  return rows;
+}
+
+// Whether the rows form the same samples in every reading: as `groupings` say, and with
+// `row_for_each`, as one row for each sample.
+bool ReadingsAgree(const std::vector<LoD>& groupings, bool row_for_each) {
+  if (groupings.empty()) return true;
+  LoD::Level first = RowOffsets(groupings.front());
+  if (row_for_each) std::iota(first.begin(), first.end(), 0);
+  return std::ranges::all_of(groupings, [&](const LoD& lod) { return RowOffsets(lod) == first; });
 }
 
 // Takes eight bytes at a time, so that gigabytes do not hold up the start.
@@ -86,35 +96,34 @@ DataSet::DataSet(const Feeds& inputs, int64_t batch_size, std::optional<uint32_t
 
   for (Input& input : inputs_) {
     const int64_t count = CountSamples(input.tensor, input.samples);
-    const LoD grouping = input.samples.empty() ? FindGrouping(count) : LoD();
-    if (count == samples_) {
-      if (IsUneven(grouping)) {
-        Warn(fmt::format(
-            "input \"{0}\" was taken to have a row for each sequence, but there are as many rows "
-            "in the sequences; if it has a row for each of those, give {0}:lod= too",
-            input.name));
-      }
-      continue;
+    const std::vector<LoD> groupings =
+        input.samples.empty() ? FindGroupings(input) : std::vector<LoD>();
+    if (!ReadingsAgree(groupings, /*row_for_each=*/count == samples_)) {
+      Fail(
+          "the {1} of input \"{0}\" can be divided among the {2} in more than one way; give "
+          "{0}:lod= with the number of rows in each, such as 1,1,1",
+          input.name, Count(count, "row"), Count(samples_, "sequence"));
     }
-    if (grouping.empty()) {
+    if (count == samples_) continue;
+    if (groupings.empty()) {
       Fail(R"(input "{}" has {}, but input "{}" has {})", input.name,
            Count(count, input.samples.empty() ? "row" : "sequence"), leader.name,
            Count(samples_, leader.samples.empty() ? "row" : "sequence"));
     }
-    input.samples = grouping;
+    input.samples = groupings.front();
   }
 }
 
-LoD DataSet::FindGrouping(int64_t rows) const {
-  for (const Input& input : inputs_) {
-    std::vector<LoD::Level> lengths = input.tensor.lod().lengths();
+std::vector<LoD> DataSet::FindGroupings(const Input& input) const {
+  std::vector<LoD> groupings;
+  for (const Input& other : inputs_) {
+    std::vector<LoD::Level> lengths = other.tensor.lod().lengths();
     for (; !lengths.empty(); lengths.pop_back()) {
-      if (std::reduce(lengths.back().begin(), lengths.back().end()) == rows) {
-        return LoD::FromLengths(lengths);
-      }
+      if (std::reduce(lengths.back().begin(), lengths.back().end()) == input.tensor.dims().front())
+        groupings.push_back(LoD::FromLengths(lengths));
     }
   }
-  return {};
+  return groupings;
 }
 
 int64_t DataSet::BatchSize(int64_t step) const {

@@ -33,8 +33,8 @@ class DataSet {
     LoD samples;  // how its rows form samples; empty if each is one
   };
 
-  // How `rows` rows that follow some input's LoD form samples; empty if they follow none.
-  LoD FindGrouping(int64_t rows) const;
+  // The ways in which the rows of `input`, which has no LoD, can follow another input's LoD.
+  std::vector<LoD> FindGroupings(const Input& input) const;
   void Shuffle(int64_t epoch);
 
   std::vector<Input> inputs_;

@@ -1,9 +1,9 @@
 #include "train/objective.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <limits>
+#include <numeric>
 #include <optional>
 #include <set>
 
@@ -15,6 +15,7 @@
 #include "skiff/layers.h"
 #include "skiff/optimizer.h"
 #include "text.h"
+#include "train/class_scores.h"
 
 namespace skiff::cli {
 namespace {
@@ -32,52 +33,6 @@ bool Writes(const OpDesc& op, const std::string& name) {
 bool HasOwnLoss(const Program& model) {
   return std::ranges::any_of(model.global_block().ops,
                              [](const OpDesc& op) { return Writes(op, FLAGS_loss); });
-}
-
-template <typename T>
-T AttrOr(const OpDesc& op, std::string_view name, T fallback) {
-  const Attribute* value = op.FindAttr(name);
-  return value != nullptr ? AttributeAs<T>(*value) : fallback;
-}
-
-// Exporters end a model with one of these.
-bool IsIdentity(const OpDesc& op) {
-  return op.type == "assign" || (op.type == "scale" && op.Input("ScaleTensor").empty() &&
-                                 AttrOr(op, "scale", 1.0f) == 1 && AttrOr(op, "bias", 0.0f) == 0);
-}
-
-bool OnlyMovesElements(const OpDesc& op) {
-  constexpr auto kTypes = std::to_array<std::string_view>(
-      {"flatten_contiguous_range", "reshape2", "squeeze2", "transpose2", "unsqueeze2"});
-  return std::ranges::count(kTypes, op.type) > 0;
-}
-
-// What the classes are judged by.
-struct Scores {
-  std::string name;
-  bool logits;  // or else probabilities
-  int64_t axis;
-};
-
-// A softmax at the model's end must not be applied twice. Its input is used if that is at hand,
-// because the logarithm of a tiny probability is not accurate.
-Scores FindScores(const BlockDesc& block, const std::string& output, int rank) {
-  std::string name = output;
-  bool moved = false;
-  for (auto op = block.ops.rbegin(); op != block.ops.rend(); ++op) {
-    if (!Writes(*op, name)) continue;
-    if (op->Input("X").size() != 1) break;
-    name = op->Input("X").front();
-    if (op->type == "softmax") {
-      const bool overwritten = std::any_of(
-          block.ops.rbegin(), op + 1, [&](const OpDesc& later) { return Writes(later, name); });
-      if (moved || overwritten) return {output, /*logits=*/false, -1};
-      return {name, /*logits=*/true, AttrOr<int64_t>(*op, "axis", -1)};
-    }
-    moved |= OnlyMovesElements(*op);
-    if (!OnlyMovesElements(*op) && !IsIdentity(*op)) break;
-  }
-  return {output, /*logits=*/true, rank == 4 ? 1 : -1};
 }
 
 LoDTensor Conform(const LoDTensor& label, DType dtype, const Dims& dims) {
@@ -109,10 +64,18 @@ void RequireProbabilities(const LoDTensor& label) {
   }
 }
 
+Variable MoveAxisLast(const Variable& x, int64_t axis, int rank) {
+  if (axis == rank - 1) return x;
+  layers::Ints order(static_cast<size_t>(rank));
+  std::iota(order.begin(), order.end(), 0);
+  std::rotate(order.begin() + axis, order.begin() + axis + 1, order.end());
+  return layers::Transpose(x, order);
+}
+
 Variable AppendCrossEntropy(const Variable& output, const TensorMeta& meta, LoDTensor& label) {
   Builder& builder = output.builder();
-  const Scores scores = FindScores(builder.main().global_block(), output, meta.rank());
-  const int64_t axis = scores.axis < 0 ? scores.axis + meta.rank() : scores.axis;
+  const ClassScores scores = FindClassScores(builder.main(), output, meta.rank());
+  const int64_t axis = scores.axis;
   if (axis < 1 || axis >= meta.rank() || meta.shape[static_cast<size_t>(axis)].Is(1)) {
     Fail("cross_entropy needs a batch and two or more classes, but the output \"{}\" is {}",
          output.name(), ToString(meta));
@@ -143,7 +106,8 @@ Variable AppendCrossEntropy(const Variable& output, const TensorMeta& meta, LoDT
   const Variable target = DeclareLabel(builder, label);
   return scores.logits
              ? layers::SoftmaxCrossEntropy(builder.Var(scores.name), target, static_cast<int>(axis))
-             : layers::CrossEntropy(output, target);
+             : layers::CrossEntropy(MoveAxisLast(output, axis, meta.rank()),
+                                    MoveAxisLast(target, axis, meta.rank()));
 }
 
 Variable AppendSquaredError(const Variable& output, const TensorMeta& meta, LoDTensor& label) {
@@ -208,9 +172,8 @@ float Amount(std::string_view flag, double value) {
 
 Optimizer OptimizerFromFlags() {
   const float rate = Amount("lr", FLAGS_lr);
-  const Regularization regularization{
-      .clip_global_norm = Amount("clip_norm", FLAGS_clip_norm),
-      .weight_decay = Amount("weight_decay", WeightDecayFromFlags())};
+  const Regularization regularization{.clip_global_norm = Amount("clip_norm", FLAGS_clip_norm),
+                                      .weight_decay = Amount("weight_decay", FLAGS_weight_decay)};
   if (FLAGS_optimizer == "sgd") return Sgd(rate, regularization);
   if (FLAGS_optimizer == "momentum") return Momentum(rate, regularization);
   if (FLAGS_optimizer == "adam") return Adam(rate, regularization);
@@ -231,13 +194,14 @@ void WarnOfConstants(const Program& program) {
   for (const VarDesc& var : program.Weights()) {
     if (var.stop_gradient && !statistics.contains(var.name)) names.push_back(var.name);
   }
-  if (!names.empty()) Warn("these weights count as constants, and are not trained: " + Join(names));
+  if (!names.empty())
+    Warn("these weights are constants or frozen in the model, and are not trained: " + Join(names));
 }
 
 void RequireNothingToAdd(const Program& model) {
   constexpr std::string_view kCause = "the program holds its own optimiser, and is run as it is";
   if (!HasOwnLoss(model)) Fail("{}, so --loss must be one of its variables", kCause);
-  for (const char* flag : {"optimizer", "lr", "weight_decay", "clip_norm", "freeze"}) {
+  for (const char* flag : {"optimizer", "lr", "weight_decay", "clip_norm", "freeze", "unfreeze"}) {
     if (IsGiven(flag)) Fail("{}, so --{} cannot apply", kCause, flag);
   }
 }
@@ -247,10 +211,6 @@ void RequireNothingToAdd(const Program& model) {
 bool HasOptimizer(const Program& program) {
   return std::ranges::any_of(program.global_block().ops,
                              [](const OpDesc& op) { return !op.Output("ParamOut").empty(); });
-}
-
-double WeightDecayFromFlags() {
-  return FLAGS_optimizer == "adamw" && !IsGiven("weight_decay") ? 0.01 : FLAGS_weight_decay;
 }
 
 std::vector<VarDesc> TrainingInputs(const Program& model) {
@@ -278,6 +238,9 @@ Objective BuildObjective(const Program& model, Feeds& data) {
     return objective;
   }
   const Optimizer optimizer = OptimizerFromFlags();
+  for (const std::string_view pattern : Split(FLAGS_unfreeze, ',')) {
+    Within("--unfreeze", [&] { Unfreeze(objective.main, std::string(pattern)); });
+  }
   if (!FedInputs(model).empty()) WarnOfConstants(objective.main);
   for (const std::string_view pattern : Split(FLAGS_freeze, ',')) {
     Within("--freeze", [&] { Freeze(objective.main, std::string(pattern)); });
@@ -287,8 +250,8 @@ Objective BuildObjective(const Program& model, Feeds& data) {
   const Variable losses = AppendLosses(model, builder, data);
   const Variable loss = HasEmptySequence(data) ? MeanOrZero(losses) : layers::Mean(losses);
   if (optimizer.Minimize(loss).empty()) {
-    Fail("there is nothing to train: the loss depends on no weight{}",
-         FLAGS_freeze.empty() ? " without stop_gradient" : " that is not frozen");
+    Fail("there is nothing to train: the loss depends on no weight that is not frozen{}",
+         FLAGS_freeze.empty() ? "; --unfreeze=PATTERN trains those that the model marks" : "");
   }
   objective.loss = loss;
   if (!HasOwnLoss(model) && !FedInputs(model).empty()) {

@@ -18,14 +18,11 @@ struct Objective {
 // Whether the program updates its own weights, as Paddle's training programs do.
 bool HasOptimizer(const Program& program);
 
-// --weight_decay, whose default depends on --optimizer.
-double WeightDecayFromFlags();
-
 // The inputs of `model`, and `label` if --loss needs it.
 std::vector<VarDesc> TrainingInputs(const Program& model);
 
-// Obeys --loss, --startup, --freeze and the optimiser's flags. It gives the labels in `data` the
-// type and the shape that the loss takes.
+// Obeys --loss, --startup, --freeze, --unfreeze and the optimiser's flags. It gives the labels in
+// `data` the type and the shape that the loss takes.
 Objective BuildObjective(const Program& model, Feeds& data);
 
 }  // namespace skiff::cli

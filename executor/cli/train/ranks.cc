@@ -61,6 +61,13 @@ std::pair<int64_t, int64_t> Ranks::ShareOf(int64_t count) const {
   return is_alone() ? std::pair(int64_t{0}, count) : group_->ShareOf(count);
 }
 
+std::string Ranks::Broadcast(std::string own) const {
+  if (is_alone()) return own;
+  own.resize(static_cast<size_t>(Gather(std::ssize(own)).front()));
+  group_->Broadcast({own.data(), std::ssize(own), DType::kUint8}, 0);
+  return own;
+}
+
 std::vector<int64_t> Ranks::Gather(int64_t own) const {
   if (is_alone()) return {own};
   std::vector<int64_t> all(static_cast<size_t>(group_->size()));

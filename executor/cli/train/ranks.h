@@ -25,7 +25,8 @@ class Ranks {
   void Assign(ModelOptions& options) const;
   std::pair<int64_t, int64_t> ShareOf(int64_t count) const;
 
-  // These three are collective.
+  // These four are collective.
+  std::string Broadcast(std::string own) const;  // returns rank 0's
   std::vector<int64_t> Gather(int64_t own) const;
   bool Any(bool own) const;
   void RequireSame(const std::string& what, const std::string& value) const;

@@ -32,6 +32,22 @@ RunFolder::RunFolder(const ModelSource& source) : folder_(FLAGS_out) {
     Fail("another run is training into {}", folder_.string());
   }
   RequireFree(source);
+  CopyCompanionFiles(source);
+}
+
+fs::path RunFolder::checkpoint() { return fs::path(FLAGS_out) / "checkpoint.skiff"; }
+
+void RunFolder::CopyCompanionFiles(const ModelSource& source) const {
+  const fs::path source_folder = fs::absolute(source.files.program).parent_path();
+  for (const fs::directory_entry& entry : fs::directory_iterator(source_folder)) {
+    const fs::path& file = entry.path();
+    const std::string extension = ExtensionOf(file);
+    if (extension != ".txt" && extension != ".yml" && extension != ".yaml") continue;
+    const fs::path copy = folder_ / file.filename();
+    if (file.filename().string().starts_with('.') || !fs::is_regular_file(file) || fs::exists(copy))
+      continue;
+    WriteFile(copy, ReadFile(file));
+  }
 }
 
 void RunFolder::RequireFree(const ModelSource& source) const {

@@ -13,10 +13,11 @@ namespace skiff::cli {
 class RunFolder {
  public:
   // Creates it. Refuses if the run would overwrite `source` or another model, or without --resume,
-  // a checkpoint.
+  // a checkpoint. Copies the .txt, .yml and .yaml files beside `source`, such as an alphabet and
+  // preprocessing settings, unless the folder has its own.
   explicit RunFolder(const ModelSource& source);
 
-  std::filesystem::path checkpoint() const { return folder_ / "checkpoint.skiff"; }
+  static std::filesystem::path checkpoint();
   std::filesystem::path log() const { return folder_ / "loss.csv"; }
   std::filesystem::path curve() const { return folder_ / "loss.svg"; }
   std::filesystem::path prefix() const { return folder_ / "inference"; }
@@ -27,6 +28,7 @@ class RunFolder {
 
  private:
   void RequireFree(const ModelSource& source) const;
+  void CopyCompanionFiles(const ModelSource& source) const;
 
   std::filesystem::path folder_;
   std::unique_ptr<DIR, int (*)(DIR*)> lock_{nullptr, closedir};

@@ -1,75 +1,57 @@
 #include "train/run_record.h"
 
+#include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "fail.h"
 #include "files.h"
 #include "flags.h"
 #include "logging.h"
-#include "text.h"
-#include "train/objective.h"
 
 namespace skiff::cli {
 namespace {
 
-using Settings = decltype(Checkpoint::notes);
-
-// What decides which samples a step gets, and what is done with them.
-Settings FixedSettings(const DataSet& data) {
-  return {{"the number of samples", std::to_string(data.samples())},
-          {"--batch_size", std::to_string(FLAGS_batch_size)},
-          {"--seed", std::to_string(FLAGS_seed)},
-          {"--shuffle", FLAGS_shuffle ? "true" : "false"},
-          {"--loss", FLAGS_loss},
-          {"--optimizer", FLAGS_optimizer},
-          {"--freeze", FLAGS_freeze}};
-}
-
-// A resumed run may change these, but a flag that was only forgotten should not go unnoticed.
-Settings FreeSettings(const DataSet& data) {
-  return {{"the checksum of the data", fmt::format("{:016x}", data.checksum())},
-          {"--lr", fmt::format("{}", FLAGS_lr)},
-          {"--weight_decay", fmt::format("{}", WeightDecayFromFlags())},
-          {"--clip_norm", fmt::format("{}", FLAGS_clip_norm)}};
-}
-
-std::vector<std::string> Changes(const Settings& before, const Settings& now) {
-  std::vector<std::string> changes;
-  for (const auto& [name, value] : now) {
-    const std::string earlier = before.contains(name) ? before.at(name) : "";
-    if (earlier == value) continue;
-    changes.push_back(
-        fmt::format(R"({} was "{}" in that run, and is "{}" now)", name, earlier, value));
+// Drops the optimiser's state for weights that are frozen now, and were trained in the earlier run.
+Scope WithoutUnusedState(const Scope& saved, const Trainer& trainer) {
+  const std::vector<VarDesc> weights = trainer.program().Weights();
+  const auto is_unused_state = [&](const std::string& name) {
+    return trainer.scope().Find(name) == nullptr &&
+           std::ranges::any_of(weights, [&](const VarDesc& weight) {
+             return weight.stop_gradient && name.starts_with(weight.name + '_');
+           });
+  };
+  Scope kept;
+  for (const std::string& name : saved.Names()) {
+    if (!is_unused_state(name)) kept.Set(name, saved.Get(name));
   }
-  return changes;
-}
-
-Settings AllSettings(const DataSet& data) {
-  Settings settings = FixedSettings(data);
-  settings.merge(FreeSettings(data));
-  return settings;
+  return kept;
 }
 
 }  // namespace
 
-RunRecord::RunRecord(const ModelSource& source, const DataSet& data, Trainer& trainer)
-    : data_(data), trainer_(trainer), folder_(source), log_(folder_.log(), Resume()) {}
+RunRecord::RunRecord(const ModelSource& source, Settings settings, Trainer& trainer)
+    : settings_(std::move(settings)),
+      trainer_(trainer),
+      folder_(source),
+      log_(folder_.log(), Resume()) {}
 
 int64_t RunRecord::Resume() {
   if (!FLAGS_resume) return 0;
-  const std::string file = folder_.checkpoint();
+  const std::string file = RunFolder::checkpoint();
   if (!std::filesystem::exists(file)) {
     Warn(fmt::format("there was no {}, so the run began anew", file));
     trainer_.Restore(trainer_.Snapshot());  // which the other ranks wait for
     return 0;
   }
-  const Checkpoint checkpoint = LoadCheckpoint(file);
-  const std::vector<std::string> conflicts = Changes(checkpoint.notes, FixedSettings(data_));
-  if (!conflicts.empty()) Fail("{}: {}", file, Join(conflicts, "; "));
-  Within(file, [&] { trainer_.Restore(checkpoint); });
-  for (const std::string& change : Changes(checkpoint.notes, FreeSettings(data_))) {
-    Warn(fmt::format("{}: {}", file, change));
-  }
+  Checkpoint checkpoint = LoadCheckpoint(file);
+  checkpoint.variables = WithoutUnusedState(checkpoint.variables, trainer_);
+  Within(file, [&] {
+    RequireResumable(checkpoint.notes, settings_);
+    trainer_.Restore(checkpoint);
+  });
+  if (!HaveSameData(checkpoint.notes, settings_))
+    Warn(file + ": the checksum of the data is not that of the earlier run");
   saved_steps_ = checkpoint.steps;
   return checkpoint.steps;
 }
@@ -98,23 +80,17 @@ void RunRecord::Abandon(const Error& error) {
     Warn(lesser.what());
   }
   if (saved_steps_ < 0) throw Error(error);
-  Fail("{}; {} holds step {}", error.what(), folder_.checkpoint().string(), saved_steps_);
+  Fail("{}; {} holds step {}", error.what(), RunFolder::checkpoint().string(), saved_steps_);
 }
 
 void RunRecord::Save() {
   Checkpoint checkpoint = trainer_.Snapshot();
-  checkpoint.notes = AllSettings(data_);
-  SaveCheckpoint(checkpoint, folder_.checkpoint());
+  checkpoint.notes = settings_;
+  SaveCheckpoint(checkpoint, RunFolder::checkpoint());
   saved_steps_ = checkpoint.steps;
   saved_at_ = Clock::now();
 }
 
 void RunRecord::Draw() const { WriteFile(folder_.curve(), log_.curve().ToSvg(FLAGS_loss)); }
-
-std::string DescribeSettings(const DataSet& data) {
-  std::string text;
-  for (const auto& [name, value] : AllSettings(data)) text += fmt::format("{}={}\n", name, value);
-  return text;
-}
 
 }  // namespace skiff::cli

@@ -2,14 +2,13 @@
 
 #include <chrono>
 #include <cstdint>
-#include <string>
 
 #include "loading.h"
 #include "skiff/error.h"
 #include "skiff/trainer.h"
-#include "train/data_set.h"
 #include "train/loss_log.h"
 #include "train/run_folder.h"
+#include "train/settings.h"
 
 namespace skiff::cli {
 
@@ -17,7 +16,7 @@ namespace skiff::cli {
 class RunRecord {
  public:
   // With --resume, it restores the trainer, unless the checkpoint is of a run with other settings.
-  RunRecord(const ModelSource& source, const DataSet& data, Trainer& trainer);
+  RunRecord(const ModelSource& source, Settings settings, Trainer& trainer);
 
   const RunFolder& folder() const { return folder_; }
   const LossLog& log() const { return log_; }
@@ -36,15 +35,12 @@ class RunRecord {
   void Save();
   void Draw() const;
 
-  const DataSet& data_;
+  Settings settings_;
   Trainer& trainer_;
   RunFolder folder_;
   int64_t saved_steps_ = -1;  // of the checkpoint on disk, if there is one
   Clock::time_point saved_at_ = Clock::now();
   LossLog log_;  // last, as it starts from `Resume`
 };
-
-// What decides which samples a step gets and what is done with them, in words.
-std::string DescribeSettings(const DataSet& data);
 
 }  // namespace skiff::cli

@@ -3,6 +3,7 @@
 #include <csignal>
 #include <optional>
 #include <thread>
+#include <utility>
 
 #include "command.h"
 #include "fail.h"
@@ -20,6 +21,7 @@
 #include "train/progress.h"
 #include "train/ranks.h"
 #include "train/run_record.h"
+#include "train/settings.h"
 
 namespace skiff::cli {
 namespace {
@@ -37,9 +39,8 @@ void CatchStopRequests() {
   if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) std::signal(SIGHUP, request_stop);
 }
 
-Trainer MakeTrainer(const ModelSource& source, const Objective& objective,
+Trainer MakeTrainer(const ModelSource& source, Scope weights, const Objective& objective,
                     const ModelOptions& options) {
-  Scope weights = LoadPresentWeights(source);
   if (FLAGS_random_weights) FillAbsentWeights(source.program, weights, FLAGS_seed);
   Trainer trainer(objective.main, objective.startup, objective.loss,
                   {options.place, weights, options.execution});
@@ -145,14 +146,21 @@ std::string Describe(const TrainReport& report) {
 }
 
 std::string TrainAs(const Ranks& ranks, Arguments arguments) {
+  ranks.RequireSame("--resume", FLAGS_resume ? "true" : "false");
+  const Settings earlier = FLAGS_out.empty() ? Settings{} : ResumeSettings(ranks);
+  if (FLAGS_resume && FLAGS_loss.empty() && !FLAGS_out.empty())
+    Fail("{} has no run to resume, and a new one needs --loss=L", FLAGS_out);
   if (FLAGS_loss.empty() || FLAGS_out.empty()) Fail("train needs --loss=L and --out=DIR");
   if (FLAGS_epochs == 0) Fail("--epochs is 0, expected at least 1");
-  const ModelSource source = OpenModel(arguments);
+  const ModelSource source = OpenModel(arguments, InfoFile::kRead);
   RequireSupported(source);
   ModelOptions options = OptionsFromFlags(source.program);
   ranks.Assign(options);
-  std::vector<Feeds> sets =
-      ReadFeeds(arguments.subspan(1), TrainingInputs(source.program), FLAGS_seed);
+  Scope weights = LoadPresentWeights(source);
+  if (earlier.empty()) ChooseDefaults(/*pretrained=*/!weights.Names().empty());
+  const std::vector<VarDesc> declared = TrainingInputs(source.program);
+  const std::vector inputs = CompleteInputs(arguments.subspan(1), InputsIn(earlier), declared);
+  std::vector<Feeds> sets = ReadFeeds(inputs, declared, FLAGS_seed);
   if (sets.size() > 1) Fail("train takes one shape for each input");
 
   // Whatever can be refused is, before any work is done or any file written.
@@ -161,9 +169,9 @@ std::string TrainAs(const Ranks& ranks, Arguments arguments) {
   const Program model = ForInference(source.program, outputs);
   DataSet data(sets.front(), FLAGS_batch_size,
                FLAGS_shuffle ? std::optional(FLAGS_seed) : std::nullopt);
-  ranks.RequireSame("the data or a flag",
-                    DescribeSettings(data) + fmt::format("{} {}", FLAGS_epochs, FLAGS_resume));
-  Trainer trainer = MakeTrainer(source, objective, options);
+  const Settings settings = CurrentSettings(data, inputs);
+  ranks.RequireSame("the data or a flag", DescribeShared(settings));
+  Trainer trainer = MakeTrainer(source, std::move(weights), objective, options);
   Steps steps(trainer, data, ranks);
   if (!ranks.leads()) {
     if (FLAGS_resume) trainer.Restore(trainer.Snapshot());
@@ -174,7 +182,7 @@ std::string TrainAs(const Ranks& ranks, Arguments arguments) {
     return "";
   }
 
-  RunRecord record(source, data, trainer);
+  RunRecord record(source, settings, trainer);
   const RunFolder& folder = record.folder();
   if (!ranks.is_alone()) SaveProgram(trainer.program(), folder.distributed_program());
   CatchStopRequests();
@@ -185,7 +193,7 @@ std::string TrainAs(const Ranks& ranks, Arguments arguments) {
       .first_loss = record.log().first(),
       .final_loss = record.log().last(),
       .saved = {folder.program(), folder.weights()},
-      .checkpoint = folder.checkpoint(),
+      .checkpoint = RunFolder::checkpoint(),
       .log = folder.log(),
       .curve = folder.curve(),
       .not_in_paddle = Export(model, outputs, trainer.scope(), folder.prefix()),
@@ -222,6 +230,7 @@ Under `mpirun -n N`, the ranks share each batch.
                     {"batch_size=N"},
                     {"shuffle"},
                     {"freeze=PATTERN"},
+                    {"unfreeze=PATTERN"},
                     {"checkpoint_every=N"},
                     {"resume"},
                     {"startup=FILE"},

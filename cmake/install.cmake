@@ -50,6 +50,10 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SECTION science)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  # ImageMagick is loaded at run time, so dpkg-shlibdeps does not see it.
+  get_property(magick_file GLOBAL PROPERTY SKIFF_MAGICK_FILE)
+  execute_process(COMMAND dpkg-query --search ${magick_file} OUTPUT_VARIABLE magick_owner ERROR_QUIET)
+  string(REGEX REPLACE ":.*" "" CPACK_DEBIAN_PACKAGE_DEPENDS "${magick_owner}")
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)  # and with that, runs ldconfig
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
   set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libfmt-dev, libgtest-dev, libhwy-dev")

@@ -7,7 +7,6 @@ find_package(simdjson REQUIRED)
 
 # The project's root is not on the include path, which holds the command to the public headers.
 add_executable(skiff
-  affinity.cc
   bench.cc
   convert.cc
   dot.cc

@@ -7,7 +7,6 @@
 #include <exception>
 #include <new>
 
-#include "affinity.h"
 #include "command.h"
 #include "fail.h"
 #include "files.h"
@@ -87,7 +86,6 @@ void OccupyClosedStreams() {
 }
 
 int Main(Arguments words) {
-  RestoreAffinity();
   OccupyClosedStreams();
   // A closed pipe and a limit on file size then fail the write, like any other cause.
   std::signal(SIGPIPE, SIG_IGN);

@@ -1,15 +1,12 @@
-// Decoding pictures, with ImageMagick.
+// From a picture file to a tensor: its format, size, orientation and channels.
 
-#include <Magick++.h>
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <array>
-#include <cmath>
-#include <mutex>
-#include <utility>
+#include <vector>
 
 #include "executor/data/orientation.h"
+#include "executor/data/raster.h"
 #include "skiff/data/picture.h"
 #include "skiff/error.h"
 
@@ -33,84 +30,8 @@ std::string_view FormatOf(std::string_view bytes) {
   return "";
 }
 
-void StartImageMagick() {
-  static std::once_flag once;
-  std::call_once(once, [] {
-    Magick::InitializeMagick(nullptr);
-    Magick::ResourceLimits::thread(1);  // An OpenMP pool would compete with the model's threads.
-  });
-}
-
-// A message reads "PROGRAM: CAUSE `FILE' @ SOURCE LOCATION".
-std::string CauseIn(std::string_view message) {
-  if (const size_t colon = message.find(": "); colon != std::string_view::npos)
-    message.remove_prefix(colon + 2);
-  return std::string(message.substr(0, std::min(message.find(" `"), message.find(" @ "))));
-}
-
-// Decoders fill in the pixels that a file lacks, and only warn. Other warnings are about metadata.
-bool MeansLostPixels(const Magick::Exception& warning) {
-  const std::string_view message = warning.what();
-  const auto has = [&](std::string_view part) { return message.find(part) != message.npos; };
-  return has("Premature") || (has("Corrupt JPEG data") && !has("extraneous bytes"));
-}
-
-[[noreturn]] void FailDamaged(std::string_view format, std::string_view cause) {
-  throw Error(ErrorKind::kFormat,
-              fmt::format("it is a {} picture, but is cut short or damaged: {}", format, cause));
-}
-
-// Calls `step`, and turns what ImageMagick reports into an `Error`, or nothing if it is harmless.
-template <typename Step>
-void Checked(std::string_view format, const Step& step) {
-  try {
-    step();
-  } catch (const Magick::Exception& first) {
-    for (const Magick::Exception* report = &first; report != nullptr; report = report->nested()) {
-      const std::string cause = CauseIn(report->what());
-      if (cause.find("exceeds") != std::string::npos ||
-          cause.find("exhausted") != std::string::npos) {
-        throw Error(ErrorKind::kMemory,
-                    "it is larger than the limits in ImageMagick's policy.xml allow: " + cause);
-      }
-      if (dynamic_cast<const Magick::ErrorResourceLimit*>(report) != nullptr)
-        throw Error(ErrorKind::kMemory, "out of memory for its pixels: " + cause);
-      if (dynamic_cast<const Magick::ErrorMissingDelegate*>(report) != nullptr ||
-          dynamic_cast<const Magick::ErrorPolicy*>(report) != nullptr) {
-        throw Error(ErrorKind::kUnsupported,
-                    fmt::format("this system's ImageMagick does not read {}: {}", format, cause));
-      }
-      if (dynamic_cast<const Magick::Error*>(report) != nullptr || MeansLostPixels(*report))
-        FailDamaged(format, cause);
-    }
-  }
-}
-
-Magick::Image FirstFrameOf(std::string_view format) {
-  Magick::Image image;
-  image.fileName(fmt::format("{}:", format));
-  image.subImage(0);
-  image.subRange(1);
-  return image;
-}
-
-// The whole picture, and the position of the stored pixels in it. Only a GIF's may be smaller.
-struct Canvas {
-  int64_t width, height;
-  int64_t left = 0, top = 0;
-};
-
-Canvas CanvasOf(const Magick::Image& image, std::string_view format) {
-  const auto width = static_cast<int64_t>(image.columns());
-  const auto height = static_cast<int64_t>(image.rows());
-  if (format != "GIF") return {width, height};
-  const MagickCore::RectangleInfo& page = image.constImage()->page;
-  return {std::max<int64_t>(static_cast<int64_t>(page.width), page.x + width),
-          std::max<int64_t>(static_cast<int64_t>(page.height), page.y + height), page.x, page.y};
-}
-
 // Decodes no pixels.
-Canvas DeclaredCanvas(const Magick::Blob& blob, std::string_view bytes, std::string_view format) {
+Extents DeclaredSize(std::string_view bytes, std::string_view format) {
   // Of a PNG file that is over its limits, ImageMagick reports neither the size nor an error.
   if (format == "PNG" && bytes.size() >= 24 && bytes.substr(12, 4) == "IHDR") {
     const auto number = [&](size_t at) {
@@ -120,41 +41,21 @@ Canvas DeclaredCanvas(const Magick::Blob& blob, std::string_view bytes, std::str
     };
     return {number(16), number(20)};
   }
-  Magick::Image header = FirstFrameOf(format);
-  Checked(format, [&] { header.ping(blob); });
-  return CanvasOf(header, format);
+  return Raster(bytes, format, Raster::Part::kHeader).size();
 }
 
-void CheckSize(const Canvas& size, const PictureOptions& options) {
+void CheckSize(const Extents& size, const PictureOptions& options) {
   const std::string what = fmt::format("its {} by {} pixels", size.width, size.height);
   // ImageMagick holds four samples and a palette index, of 16 bits each.
   const int64_t pixel_bytes = 10 + options.channels * 4;
   if (options.check_memory)
     options.check_memory(what, (Dim(size.width) * size.height * pixel_bytes).value());
-  const uint64_t width = Magick::ResourceLimits::width();
-  const uint64_t height = Magick::ResourceLimits::height();
-  if (std::cmp_less_equal(size.width, width) && std::cmp_less_equal(size.height, height)) return;
+  const Extents max = Raster::MaxSize();
+  if (size.width <= max.width && size.height <= max.height) return;
   throw Error(ErrorKind::kMemory,
               fmt::format("{} are over the {} by {} that ImageMagick's policy.xml allows", what,
-                          width, height));
+                          max.width, max.height));
 }
-
-// Models are trained on the stored values, so gamma and colour profiles are not applied.
-void ConvertToRgb(Magick::Image& image) {
-  constexpr std::array kAsStored = {Magick::sRGBColorspace, Magick::RGBColorspace,
-                                    Magick::GRAYColorspace, MagickCore::LinearGRAYColorspace};
-  if (std::ranges::count(kAsStored, image.colorSpace()) == 0)
-    image.colorSpace(Magick::sRGBColorspace);
-}
-
-Orientation ExifOrientationOf(const Magick::Image& image, std::string_view bytes) {
-  std::string block(ExifChunkOfPng(bytes));
-  if (const Magick::Blob profile = image.profile("exif"); profile.length() > 0)
-    block.assign(static_cast<const char*>(profile.data()), profile.length());
-  return TakeOrientation(block);
-}
-
-using Rgba = std::array<uint16_t, 4>;
 
 // The values of the first `channels` channels.
 std::array<double, 4> ValuesOf(const Rgba& pixel, int64_t channels) {
@@ -168,19 +69,16 @@ std::array<double, 4> ValuesOf(const Rgba& pixel, int64_t channels) {
   return {shown((299 * pixel[0] + 587 * pixel[1] + 114 * pixel[2]) / 1000.0), alpha};
 }
 
-LoDTensor ToTensor(Magick::Image& image, const Canvas& canvas, Orientation turn, int64_t channels) {
-  const int64_t rows = turn.transposed ? canvas.width : canvas.height;
-  const int64_t columns = turn.transposed ? canvas.height : canvas.width;
+LoDTensor ToTensor(const Raster& raster, Orientation turn, int64_t channels) {
+  const Extents size = raster.size();
+  const int64_t rows = turn.transposed ? size.width : size.height;
+  const int64_t columns = turn.transposed ? size.height : size.width;
   LoDTensor picture(DType::kFloat32, {1, channels, rows, columns});
   float* const planes = picture.data<float>().data();
-  std::vector<Rgba> line;
-  for (int64_t y = 0; y < canvas.height; ++y) {
-    line.assign(static_cast<size_t>(canvas.width), Rgba{});
-    if (y >= canvas.top && y - canvas.top < static_cast<int64_t>(image.rows())) {
-      image.write(0, y - canvas.top, image.columns(), 1, "RGBA", Magick::ShortPixel,
-                  line.data() + canvas.left);
-    }
-    for (int64_t x = 0; x < canvas.width; ++x) {
+  std::vector<Rgba> line(static_cast<size_t>(size.width));
+  for (int64_t y = 0; y < size.height; ++y) {
+    raster.ReadRow(y, line.data());
+    for (int64_t x = 0; x < size.width; ++x) {
       int64_t row = turn.transposed ? x : y;
       int64_t column = turn.transposed ? y : x;
       if (turn.upside_down) row = rows - 1 - row;
@@ -206,32 +104,15 @@ LoDTensor DecodePicture(std::string_view bytes, const PictureOptions& options) {
   const std::string_view format = FormatOf(bytes);
   if (format.empty())
     throw Error(ErrorKind::kFormat, fmt::format("it is not a {} picture", kPictureFormats));
-  StartImageMagick();
-
-  Orientation turn;
-  Magick::Blob blob;
+  CheckSize(DeclaredSize(bytes, format), options);
   if (format == "TIFF") {
     std::string upright(bytes);
-    turn = TakeOrientation(upright);
-    blob.update(upright.data(), upright.size());
-  } else {
-    blob.update(bytes.data(), bytes.size());
+    const Orientation turn = TakeOrientation(upright);
+    return ToTensor(Raster(upright, format, Raster::Part::kPixels), turn, options.channels);
   }
-
-  CheckSize(DeclaredCanvas(blob, bytes, format), options);
-
-  Magick::Image image = FirstFrameOf(format);
-  Checked(format, [&] { image.read(blob); });
-  if (!image.isValid()) FailDamaged(format, "it has no pixels");
-  LoDTensor picture;
-  Checked(format, [&] {
-    image.quiet(true);  // From here on, a warning must not end the step.
-    if (format != "TIFF") turn = ExifOrientationOf(image, bytes);
-    ConvertToRgb(image);
-    image.alphaChannel(MagickCore::SetAlphaChannel);  // opaque, unless the file has its own
-    picture = ToTensor(image, CanvasOf(image, format), turn, options.channels);
-  });
-  return picture;
+  const Raster raster(bytes, format, Raster::Part::kPixels);
+  std::string exif(raster.exif().empty() ? ExifChunkOfPng(bytes) : raster.exif());
+  return ToTensor(raster, TakeOrientation(exif), options.channels);
 }
 
 }  // namespace skiff::data

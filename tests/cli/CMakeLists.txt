@@ -7,8 +7,6 @@ pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 skiff_add_test(cli_test commands_test.cc inputs_test.cc mistakes_test.cc models_test.cc
                pictures_test.cc stored_test.cc train_test.cc)
 target_link_libraries(cli_test PRIVATE ZLIB::ZLIB)
-set_tests_properties(cli_test PROPERTIES ENVIRONMENT
-  LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/known_leaks.txt:print_suppressions=0)
 skiff_add_test(serve_test serve_test.cc)
 target_link_libraries(serve_test PRIVATE PkgConfig::httplib)
 set(sanitized false)

@@ -235,13 +235,6 @@ TEST_F(CommandTest, InspectFailsOnAnInvalidProgram) {
   EXPECT_TRUE(Report({"inspect", "pairs.pbtxt"})["flops"].is_null());
 }
 
-TEST_F(CommandTest, OpenMPsSettingsDoNotTakeItsThreads) {
-  const Words bench = {"bench", "model", "x=x.npy", "--runs=1", "--json"};
-  const Result bound =
-      Wait(Spawn(Words{"/usr/bin/env", "OMP_PROC_BIND=true", SKIFF_EXECUTABLE} + bench));
-  EXPECT_EQ(Json::parse(bound.out)["threads"], Json::parse(Succeed(bench))["threads"]);
-}
-
 TEST_F(CommandTest, BenchTimesAndProfilesEveryShape) {
   const Json report =
       Report({"bench", "model", "x:shape=1x2,7x2", "--runs=9", "--warmup=0", "--profile=t.json"});

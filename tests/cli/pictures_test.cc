@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cmath>
+#include <nlohmann/json.hpp>
 
 #include "tests/cli/cli_test.h"
 #include "tests/cli/png.h"
@@ -166,6 +167,16 @@ TEST_F(PictureTest, AUint8InputGetsBytes) {
             (std::vector<uint8_t>{60, 60, 60, 60, 60, 60, 255, 215, 175, 135, 95, 55, 0, 40, 80,
                                   120, 160, 200}));
   ExpectRefusal(run + Words{"x:mean=0.5"}, {"mean", "uint8"});
+}
+
+// `bench` counts its threads after it has read its inputs.
+TEST_F(PictureTest, TheDecodersOpenMPDoesNotPinTheRun) {
+  Write("picture", Fixture("rgb.png"));
+  const Words bench = {"bench", "p.pbtxt", "x=picture", "--fetch=x", "--runs=1", "--json"};
+  const Result bound =
+      Wait(Spawn(Words{"/usr/bin/env", "OMP_PROC_BIND=true", SKIFF_EXECUTABLE} + bench));
+  EXPECT_EQ(nlohmann::json::parse(bound.out)["threads"],
+            nlohmann::json::parse(Succeed(bench))["threads"]);
 }
 
 TEST_F(PictureTest, OtherFormatsNeverReachTheDecoder) {

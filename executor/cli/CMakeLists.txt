@@ -2,8 +2,6 @@ find_package(gflags REQUIRED)
 find_package(glog REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(stb REQUIRED IMPORTED_TARGET stb)
-pkg_check_modules(exif REQUIRED IMPORTED_TARGET libexif)
 pkg_check_modules(serving REQUIRED IMPORTED_TARGET libmicrohttpd prometheus-cpp-core)
 find_package(simdjson REQUIRED)
 
@@ -25,7 +23,6 @@ add_executable(skiff
   npy.cc
   ops.cc
   outputs.cc
-  picture.cc
   profile.cc
   random.cc
   room.cc
@@ -39,6 +36,7 @@ add_executable(skiff
   serve/serve.cc
   serve/service.cc
   text.cc
+  train/class_scores.cc
   train/data_set.cc
   train/loss_curve.cc
   train/loss_log.cc
@@ -47,12 +45,13 @@ add_executable(skiff
   train/ranks.cc
   train/run_folder.cc
   train/run_record.cc
+  train/settings.cc
   train/train.cc)
 skiff_unite_folders(skiff)
 target_include_directories(skiff PRIVATE .)
 target_link_libraries(skiff PRIVATE
   skiff::skiff fmt::fmt gflags glog::glog nlohmann_json::nlohmann_json PkgConfig::serving
-  PkgConfig::exif PkgConfig::stb simdjson::simdjson)
+  simdjson::simdjson skiff_data)
 target_compile_definitions(skiff PRIVATE SKIFF_VERSION="${PROJECT_VERSION}")
 if(TARGET skiff_mpi)
   target_link_libraries(skiff PRIVATE skiff::mpi)

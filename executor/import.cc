@@ -229,7 +229,7 @@ class Importer {
     const auto new_name = [&] { return Format("{}@STEP@{}", op.type, steps_++); };
     Recipe checks(ops_, op, new_name);
     const OpDesc checked = node.def->forward != nullptr ? HoldCotangents(*node.def, checks) : op;
-    Recipe recipe(ops_, checked, new_name);
+    Recipe recipe(ops_, checked, new_name, source_.paddle_version);
     write(node.attrs, recipe);
     for (const Recipe* part : {&checks, &recipe}) {
       for (const OpDesc& step : part->steps()) {

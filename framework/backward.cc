@@ -35,7 +35,10 @@ bool Carries(const OpDef* def, std::vector<SlotDef> OpDef::* side, const std::st
 class Differentiation {
  public:
   explicit Differentiation(Builder& builder)
-      : block_(builder.main().global_block()), out_(builder), ops_(out_.registry()) {
+      : block_(builder.main().global_block()),
+        out_(builder),
+        ops_(out_.registry()),
+        paddle_version_(builder.main().desc().version) {
     for (const VarDesc& var : block_.vars) {
       if (var.stop_gradient) stopped_.insert(var.name);
     }
@@ -233,7 +236,7 @@ class Differentiation {
     OpDesc given = op;
     for (const SlotDesc& slot : cotangents)
       given.inputs.push_back({GradName(slot.name), slot.vars});
-    Recipe recipe(ops_, given, [&] { return out_.NewTemporary(op.type); });
+    Recipe recipe(ops_, given, [&] { return out_.NewTemporary(op.type); }, paddle_version_);
     def.backward(attrs, recipe);
     out_.steps().insert(out_.steps().end(), recipe.steps().begin(), recipe.steps().end());
     ForEachWanted(op, [&](const SlotDesc& slot, size_t i) {
@@ -246,7 +249,7 @@ class Differentiation {
   // Computes the outputs again, by the recipe, and goes back through its steps.
   void ReverseRecipe(const decltype(OpDef::recipe)& write, const std::any& attrs, const OpDesc& op,
                      const std::vector<SlotDesc>& cotangents) {
-    Recipe recipe(ops_, op, [&] { return out_.NewTemporary(op.type); });
+    Recipe recipe(ops_, op, [&] { return out_.NewTemporary(op.type); }, paddle_version_);
     write(attrs, recipe);
     const size_t first = out_.steps().size();
     for (const OpDesc& step : recipe.steps()) Activate(out_.steps().emplace_back(step));
@@ -264,6 +267,7 @@ class Differentiation {
   const BlockDesc& block_;
   BackwardProgram out_;
   const OpRegistry& ops_;
+  int64_t paddle_version_;
   std::unordered_set<std::string> stopped_;
   std::unordered_set<std::string> active_;  // the values that depend on an input
   // Those that would but for the `stop_gradient` of a variable, and that variable.

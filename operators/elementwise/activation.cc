@@ -3,6 +3,7 @@
 #include "operators/elementwise/activation.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "operators/common/axes.h"
@@ -157,6 +158,17 @@ void SwishGrad(const Swish& attrs, Recipe& r) {
 
 bool HasBoundTensors(const OpContext& ctx) { return ctx.In("Min") || ctx.In("Max"); }
 
+// From Paddle 3.1 on, an element that equals a bound of clip has a gradient.
+bool PassesAtBounds(const OpContext& ctx) { return ctx.paddle_version() >= 3'001'000; }
+
+bool TryTunedClipGrad(const Clip& attrs, Emitter& emit) {
+  if (HasBoundTensors(emit) || emit.In("X").dtype != DType::kFloat32) return false;
+  const Clip widened{std::nextafter(attrs.min, -Activation::kInfinity),
+                     std::nextafter(attrs.max, Activation::kInfinity)};
+  EmitPiecewiseGrad<true>(PassesAtBounds(emit) ? widened : attrs, emit);
+  return true;
+}
+
 void InferClip(const Clip& attrs, InferContext& ctx) {
   RequireNumel(ctx.In("Min"), 1);
   RequireNumel(ctx.In("Max"), 1);
@@ -169,16 +181,14 @@ void EmitClipped(const Clip& attrs, Emitter& emit, const Operand& cotangent, con
   const Operand& x = emit.In("X");
   const Operand min = Converted(emit, emit.In("Min"), x.dtype);
   const Operand max = Converted(emit, emit.In("Max"), x.dtype);
-  emit.Map(kNumbers, x.numel(), ClipByTensorsBody{attrs}, x, min, max, cotangent, out);
+  emit.Map(kNumbers, x.numel(), ClipByTensorsBody{attrs, PassesAtBounds(emit)}, x, min, max,
+           cotangent, out);
 }
 
 void DefineClip(OpRegistry& ops) {
   constexpr SlotOptions kBound{.types = kNumbers, .optional = true};
   const auto tuned = [](const Clip& attrs, Emitter& emit) {
     return !HasBoundTensors(emit) && TryTunedActivation(Tuned(attrs), emit);
-  };
-  const auto tuned_grad = [](const Clip& attrs, Emitter& emit) {
-    return !HasBoundTensors(emit) && Always<EmitPiecewiseGrad<true, Clip>>(attrs, emit);
   };
   DefinePiecewiseGrad(
       DefineUnary<Clip>(ops, "clip", "X clamped to [min, max]. Tensors replace the attributes.")
@@ -194,8 +204,8 @@ void DefineClip(OpRegistry& ops) {
       .Kernel([](const Clip& f, Emitter& emit) {
         EmitClipped(f, emit, emit.In("Out@GRAD"), emit.Out("X@GRAD"));
       })
-      .Fast(tuned_grad)
-      .Gpu(tuned_grad);
+      .Fast(TryTunedClipGrad)
+      .Gpu(TryTunedClipGrad);
 }
 
 }  // namespace

@@ -87,11 +87,14 @@ void DivideGrad(const Binary& attrs, Recipe& r) {
   t.Output(quotient, quotient * r.In("Out"), -1);
 }
 
-// A tie goes to Y.
+// A tie goes to Y, or from Paddle 3.1 on, half to each.
 void ExtremeGrad(const Binary& attrs, Recipe& r) {
   const BinaryTerms t(attrs.axis, r);
   const Term lead = t.Apply("sub", t.x, t.y);
-  const Term for_x = WherePositive(r, attrs.op == BinaryOp::kMaximum ? lead : -lead, t.d);
+  const Term margin = attrs.op == BinaryOp::kMaximum ? lead : -lead;
+  Term for_x = WherePositive(r, margin, t.d);
+  if (r.paddle_version() >= 3'001'000)
+    for_x = (for_x + (t.d - WherePositive(r, -margin, t.d))) * 0.5f;
   t.Output(for_x, t.d - for_x);
 }
 

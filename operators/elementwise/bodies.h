@@ -140,6 +140,7 @@ struct Clip {
 // A bound that is not null replaces the attribute. With a cotangent, this gives the gradient.
 struct ClipByTensorsBody {
   Clip attrs;
+  bool passes_at_bounds;  // Whether an element that equals a bound has a gradient.
 
   template <typename T>
   SKIFF_HOST_DEVICE void operator()(int64_t i, const T* x, const T* min, const T* max,
@@ -151,7 +152,9 @@ struct ClipByTensorsBody {
     if (cotangent == nullptr) {
       out[i] = static_cast<T>(Clamp(value, low, high));
     } else {
-      out[i] = value > low && value < high ? cotangent[i] : static_cast<T>(0);
+      const bool inside =
+          passes_at_bounds ? value >= low && value <= high : value > low && value < high;
+      out[i] = inside ? cotangent[i] : static_cast<T>(0);
     }
   }
 };

@@ -62,12 +62,14 @@ struct FoldTerms {
   std::vector<AttrDesc> axes;
 };
 
-// Each of several equal extremes gets the whole gradient, or else a share.
+// Each of several equal extremes gets the whole gradient, or else a share, as all do from
+// Paddle 3.1 on.
 template <bool kShares>
 void ExtremeGrad(const Reduce& attrs, Recipe& r) {
   const FoldTerms t(attrs, r);
   const bool maximum = attrs.kind == Kind::kMaximum;
-  const Term each = kShares ? t.d / t.Sum(t.AtExtreme(t.x, maximum, FullLike(t.x, 1))) : t.d;
+  const bool shares = kShares || r.paddle_version() >= 3'001'000;
+  const Term each = shares ? t.d / t.Sum(t.AtExtreme(t.x, maximum, FullLike(t.x, 1))) : t.d;
   r.Output("X@GRAD", t.AtExtreme(t.x, maximum, t.Spread(each)));
 }
 
@@ -139,7 +141,8 @@ void RegisterFolds(OpRegistry& ops) {
     return WithAxes(DefineReduce(ops, type, summary, {.kind = kind, .epsilon = 1e-12f}));
   };
   DefineKernels(over_axes("reduce_max", Kind::kMaximum,
-                          "As reduce_sum, but the maximum. Equal ones each get the gradient."),
+                          "As reduce_sum, but the maximum. Equal ones each get the gradient, or "
+                          "from Paddle 3.1 on a share of it."),
                 kAllTypes, ExtremeGrad<false>);
   DefineKernels(over_axes("reduce_min", Kind::kMinimum, "As reduce_max, but the minimum."),
                 kAllTypes, ExtremeGrad<false>);

@@ -82,6 +82,24 @@ TEST(Releases, HalvesRoundToEvenAndEqualIsExactFromPaddle31) {
   }
 }
 
+TEST(Releases, TiesShareTheirGradientFromPaddle31) {
+  for (const bool is_31 : {false, true}) {
+    const auto expect = [&](const char* type, const Inputs& inputs, const Attrs& attrs,
+                            const LoDTensor& out, const Inputs& gradients) {
+      ExpectOutput(
+          {type, inputs, attrs, {{"Out", out}}, {}, is_31 ? 3'001'000 : kPaddle30, gradients});
+    };
+    const double each = is_31 ? 0.5 : 1;
+    expect("reduce_max", {{"X", Vector({1, 1, 0})}}, {}, Tensor({}, {1}),
+           {{"X", Vector({each, each, 0})}});
+    expect("elementwise_min", {{"X", Vector({1, 0, 3})}, {"Y", Vector({1, 2, 2})}}, {},
+           Vector({1, 0, 2}), {{"X", Vector({1 - each, 1, 0})}, {"Y", Vector({each, 0, 1})}});
+    const double at_bound = is_31 ? 1 : 0;
+    expect("clip", {{"X", Vector({-1, 0, 0.5, 1})}}, {{"min", 0.0f}, {"max", 1.0f}},
+           Vector({0, 0, 0.5, 1}), {{"X", Vector({0, at_bound, 1, at_bound})}});
+  }
+}
+
 TEST(Releases, ShapesOfRankZero) {
   ExpectInRelease(kPaddle18, "arg_max", {{"X", Vector({1, 3, 2})}}, {{"axis", 0}},
                   Tensor({}, {1}, kI64));

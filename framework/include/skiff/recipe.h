@@ -66,8 +66,9 @@ class Recipe {
   };
 
   // Starts a recipe for `op`. `new_name` gives the names of the variables that it computes.
-  Recipe(const OpRegistry& ops, const OpDesc& op, std::function<std::string()> new_name)
-      : registry_(ops), op_(op), new_name_(std::move(new_name)) {}
+  Recipe(const OpRegistry& ops, const OpDesc& op, std::function<std::string()> new_name,
+         int64_t paddle_version = 0)
+      : registry_(ops), op_(op), new_name_(std::move(new_name)), paddle_version_(paddle_version) {}
   Recipe(const Recipe&) = delete;
   Recipe& operator=(const Recipe&) = delete;
 
@@ -86,6 +87,8 @@ class Recipe {
   void Output(const std::string& slot, const Term& term);
 
   const OpDesc& op() const { return op_; }
+  // That of the program.
+  int64_t paddle_version() const { return paddle_version_; }
 
   // Internal: these two are for writing the recipe out.
   const std::vector<OpDesc>& steps() const { return steps_; }
@@ -96,6 +99,7 @@ class Recipe {
   const OpRegistry& registry_;
   const OpDesc& op_;
   std::function<std::string()> new_name_;
+  int64_t paddle_version_;
   std::vector<OpDesc> steps_;
   std::map<std::string, std::vector<Term>, std::less<>> results_;
 };

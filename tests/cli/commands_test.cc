@@ -163,19 +163,23 @@ TEST_F(CommandTest, RandomWeightsKeepADeepNetworkInRange) {
 }
 
 TEST_F(CommandTest, LogsEachWarningOnce) {
-  // op_role marks an operator as Paddle's own export, whose unknown attributes are only warnings.
-  std::string attrs = R"(attrs { name: "op_role" type: INT i: 0 })";
+  // A gradient's own gradient may be zero, which is a warning for each variable.
+  std::string program = Var("x", "-1, 2") + Unary("relu", "x", "y@GRAD");
+  std::string inputs = "--wrt=x";
   for (int i = 0; i < 8; ++i) {
-    attrs += fmt::format(R"(attrs {{ name: "odd{}" type: INT i: 1 }})", i);
+    program += Var(fmt::format("odd{}", i), "1");
+    inputs += fmt::format(",odd{}", i);
   }
-  WriteProgram("odd.pbtxt",
-               Var("x", "-1, 2") + Unary("relu", "x", "h", attrs) + Unary("relu", "h", "y", attrs));
-  EXPECT_EQ(std::ranges::count(Skiff({"run", "odd.pbtxt", "x=x.npy"}).err, '\n'), 8);
-  ExpectRefusal({"run", "odd.pbtxt"}, {"odd0", "missing"});
+  WriteProgram("odd.pbtxt", program);
+  const auto grad = [&](const char* out) -> std::vector<std::string> {
+    return {"grad", "odd.pbtxt", "--of=y@GRAD", inputs, out};
+  };
+  EXPECT_EQ(std::ranges::count(Skiff(grad("--out=first.pbtxt")).err, '\n'), 8);
+  ExpectRefusal(grad("--out=first.txt"), {"odd0", "--out"});
 
   EXPECT_EQ(Skiff({"run", "model", "x=x.npy"}).err, "");
   EXPECT_TRUE(Contains(Skiff({"run", "model", "x=x.npy", "--v=1"}).err, "compiled"));
-  Succeed({"run", "odd.pbtxt", "x=x.npy", "--log_dir=logs"});
+  Succeed({"grad", "odd.pbtxt", "--of=y@GRAD", inputs, "--out=second.pbtxt", "--log_dir=logs"});
   EXPECT_TRUE(Contains(Read("logs/skiff.WARNING"), "odd7"));
 }
 

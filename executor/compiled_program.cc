@@ -25,14 +25,6 @@ int64_t BytesIn(const Feeds& tensors) {
   return bytes;
 }
 
-// A weight is held once with constants folded into it, and packed at up to four times its size.
-// Small ones grow by more, as they are padded to whole vectors.
-int64_t LimitForCompiling(const Options& options, int64_t weight_bytes) {
-  const int64_t for_weights = 5 * weight_bytes + (int64_t{16} << 20);
-  const int64_t for_run = options.memory_limit > 0 ? options.memory_limit : DefaultMemoryLimit();
-  return std::min(for_run, INT64_MAX - for_weights) + for_weights;
-}
-
 // Any other tensor is in memory already, which bounds its extents.
 void RequireRoomIfEmpty(std::string_view kind, const std::string& name, const LoDTensor& tensor) {
   try {
@@ -87,9 +79,12 @@ Options ResolveOptions(const Place& place, Options options) {
 CompiledProgram::CompiledProgram(const Program& program, std::span<const std::string> wanted,
                                  Scope scope, std::span<const std::string> changing,
                                  const Options& options, const Place& place)
-    : options_(options), inputs_(program.Inputs()) {
+    : options_(options),
+      usable_memory_(UsableMemory()),
+      writes_weights_(!changing.empty()),
+      inputs_(program.Inputs()) {
   for (const std::string& name : scope.Names()) weight_bytes_ += scope.Get(name).size_bytes();
-  const MemoryMeter meter(LimitForCompiling(options, weight_bytes_));
+  const MemoryMeter meter(MemoryLimitForCompiling());
   Graph graph = Import(program, wanted, *options.ops);
   for (const ValueId id : graph.feeds) Loosen(graph.values[id].meta);
   // With no other owner, a weight is freed as soon as a pass has replaced it.
@@ -156,6 +151,13 @@ void CompiledProgram::CheckFeeds(const Feeds& feeds) const {
       Fail(ErrorKind::kValue, "the input \"{}\" has the shape {}, expected rank {} as in {}", name,
            tensor.dims(), var->dims.size(), ToShape(var->dims));
     }
+    // Operators pick their level by its position, so another depth would group other rows. A level
+    // of 0 is only the default, which Paddle's programs often keep for inputs that do get a LoD.
+    if (var->lod_level > 0 && !tensor.lod().empty() && tensor.lod().levels() != var->lod_level) {
+      Fail(ErrorKind::kValue,
+           "the input \"{}\" has a LoD of depth {}, but is declared with lod_level {}", name,
+           tensor.lod().levels(), var->lod_level);
+    }
   }
   for (const ValueId id : source_.feeds) {
     const std::string& name = source_.values[id].name;
@@ -219,8 +221,19 @@ std::vector<LoDTensor> CompiledProgram::Run(
 }
 
 int64_t CompiledProgram::MemoryLimitFor(const Feeds& feeds) const {
-  return options_.memory_limit > 0 ? options_.memory_limit
-                                   : DefaultMemoryLimit(weight_bytes_, BytesIn(feeds));
+  if (options_.memory_limit > 0) return options_.memory_limit;
+  return (writes_weights_ ? DefaultTrainingMemoryLimit : DefaultMemoryLimit)(
+      weight_bytes_, BytesIn(feeds), usable_memory_);
+}
+
+// A weight is held once with constants folded into it, and packed at up to five times its size.
+// Small ones grow by more, as they are padded to whole vectors.
+int64_t CompiledProgram::MemoryLimitForCompiling() const {
+  const int64_t for_weights = 6 * weight_bytes_ + (int64_t{16} << 20);
+  if (options_.memory_limit > 0)
+    return std::min(options_.memory_limit, INT64_MAX - for_weights) + for_weights;
+  if (writes_weights_) return MemoryLimitFor({});
+  return std::min(DefaultMemoryLimit(0, 0, usable_memory_) + for_weights, usable_memory_);
 }
 
 std::vector<LoDTensor> CompiledProgram::RunWithinLimits(

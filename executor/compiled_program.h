@@ -54,12 +54,15 @@ class CompiledProgram {
   void CheckFeeds(const Feeds& feeds) const;
   void WarnOfLayouts(const Feeds& feeds) const;
   int64_t MemoryLimitFor(const Feeds& feeds) const;
+  int64_t MemoryLimitForCompiling() const;
   std::vector<LoDTensor> RunWithinLimits(const Feeds& feeds, const Scope& scope, size_t fetches,
                                          Workspace& workspace, const RunOptions& run,
                                          std::span<const Destination* const> destinations) const;
   [[noreturn]] void Explain(const Error& error, const Feeds& feeds) const;
 
   Options options_;
+  int64_t usable_memory_;
+  bool writes_weights_;
   int64_t weight_bytes_ = 0;
   mutable std::atomic_flag warned_;
   Device* device_ = nullptr;

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <list>
-#include <mutex>
 
 #include "executor/workspace.h"
+#include "framework/fork.h"
 
 namespace skiff {
 
@@ -30,7 +30,7 @@ class WorkspacePool {
   void DropIdle();
 
  private:
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   Options options_;
   Device* device_;
   std::list<Workspace> idle_;  // the latest first, whose memory is likeliest to be in a cache

@@ -1,23 +1,19 @@
-if(SKIFF_SANITIZE MATCHES thread)
-  set(workers workers_plain.cc)
-else()
-  set(workers workers_tbb.cc)
-endif()
-
 skiff_add_layer(skiff_framework
   attribute.cc
   backward.cc
   backward_program.cc
   builder.cc
   check.cc
-  cpu_quota.cc
+  control_groups.cc
   device.cc
   dtype.cc
   emitter.cc
   footprint.cc
+  fork.cc
   grad_def.cc
   lod.cc
   log.cc
+  memory.cc
   memory_meter.cc
   op_context.cc
   op_registry.cc
@@ -27,7 +23,8 @@ skiff_add_layer(skiff_framework
   scope.cc
   shape.cc
   tape.cc
+  team.cc
   tensor.cc
   threads.cc
-  ${workers}
-  LINKS TBB::tbb)
+  workers.cc
+  LINKS Threads::Threads)

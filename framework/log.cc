@@ -1,5 +1,8 @@
 #include "skiff/log.h"
 
+#include <pthread.h>
+
+#include <memory>
 #include <mutex>
 #include <utility>
 
@@ -8,26 +11,28 @@
 namespace skiff {
 namespace {
 
-struct Logger {
-  std::mutex mutex;
-  LogSink sink;
-};
+constinit std::mutex sink_mutex;
 
-Logger& TheLogger() {
-  static Logger logger;
-  return logger;
+LogSink& TheSink() {
+  static LogSink sink;
+  return sink;
+}
+
+// fork() cannot wait for this mutex, as a sink may itself wait for the thread that forks.
+[[gnu::constructor]] void FreeSinkMutexInChildren() {
+  pthread_atfork(nullptr, nullptr, [] { std::construct_at(&sink_mutex); });
 }
 
 }  // namespace
 
 void SetLogSink(LogSink sink) {
-  const std::scoped_lock lock(TheLogger().mutex);
-  TheLogger().sink = std::move(sink);
+  const std::scoped_lock lock(sink_mutex);
+  TheSink() = std::move(sink);
 }
 
 void Log(Severity severity, std::string_view message) {
-  const std::scoped_lock lock(TheLogger().mutex);
-  if (TheLogger().sink) TheLogger().sink(severity, message);
+  const std::scoped_lock lock(sink_mutex);
+  if (TheSink()) TheSink()(severity, message);
 }
 
 }  // namespace skiff

@@ -18,6 +18,16 @@ thread_local MemoryMeter* current_meter = nullptr;
 
 }  // namespace
 
+int64_t DefaultMemoryLimit(int64_t weight_bytes, int64_t input_bytes, int64_t usable) {
+  return std::min((int64_t{512} << 20) + 32 * weight_bytes + 1024 * input_bytes,
+                  DefaultTrainingMemoryLimit(weight_bytes, input_bytes, usable));
+}
+
+int64_t DefaultTrainingMemoryLimit(int64_t weight_bytes, int64_t input_bytes, int64_t usable) {
+  // Inputs that are mapped from a file may be larger than the memory, and still leave some free.
+  return std::max(usable - weight_bytes - input_bytes, usable / 16);
+}
+
 MemoryMeter::MemoryMeter(int64_t limit, int64_t lent)
     : limit_(limit),
       lent_(lent),

@@ -4,15 +4,19 @@
 #include <cstdint>
 #include <memory>
 
+#include "skiff/memory.h"
 #include "skiff/tensor.h"
 
 namespace skiff {
 
-// Where no limit is given, what is computed from so many bytes may take this much. Real models stay
-// far below it, and a small file cannot ask for gigabytes.
-constexpr int64_t DefaultMemoryLimit(int64_t weight_bytes = 0, int64_t input_bytes = 0) {
-  return (int64_t{512} << 20) + 32 * weight_bytes + 1024 * input_bytes;
-}
+// The limit of a run where none is given. Real models stay far below it, and a small file cannot
+// ask for gigabytes. Together with the weights and the inputs, it fits the `usable` memory.
+int64_t DefaultMemoryLimit(int64_t weight_bytes = 0, int64_t input_bytes = 0,
+                           int64_t usable = UsableMemory());
+
+// The same for a program that creates or trains weights. Its needs do not follow from the size of
+// its inputs, so it may have all that is left.
+int64_t DefaultTrainingMemoryLimit(int64_t weight_bytes, int64_t input_bytes, int64_t usable);
 
 // While it lives, the tensors that its thread allocates on the host count against a limit. That
 // covers compiling or a run, whose workers allocate none.

@@ -22,9 +22,8 @@ DEFINE_string(loss, "", "a variable, or mse or cross_entropy between the first o
 DEFINE_double(lr, 0.001, "the learning rate");
 DEFINE_bool(markdown, false, "print the schemas as a Markdown page");
 DEFINE_uint32(max_body_mb, 64, "the largest request, in MiB");
-DEFINE_uint32(
-    memory_limit_mb, 0,
-    "the most that one run may hold, in MiB; 0 is 512, and more for its weights and inputs");
+DEFINE_uint32(memory_limit_mb, 0,
+              "the most that one run may hold, in MiB; 0 follows from the model and the machine");
 DEFINE_string(name, "model", "the model's name in routes");
 DEFINE_string(of, "", "the variables to differentiate");
 DEFINE_bool(optimized, false, "count and draw the operators that are left after the passes");

@@ -1,4 +1,6 @@
-skiff_add_test(embed_test c_api_test.cc dlpack_test.cc guest_test.cc model_test.cc)
+skiff_add_test(embed_test c_api_test.cc dlpack_test.cc fork_test.cc guest_test.cc model_test.cc
+               threads_test.cc)
+target_compile_definitions(embed_test PRIVATE SKIFF_SANITIZERS="${SKIFF_SANITIZE}")
 
 add_test(NAME custom_op_example COMMAND custom_op_test)
 add_test(NAME ocr_example COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/read_page

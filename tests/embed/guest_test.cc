@@ -1,6 +1,7 @@
 // What skiff leaves alone in its host. tests/package/ has hosts with libraries of their own.
 
 #include <sched.h>
+#include <sys/resource.h>
 
 #include <cfenv>
 #include <clocale>
@@ -11,7 +12,7 @@
 #include <locale>
 #include <thread>
 
-#include "framework/cpu_quota.h"
+#include "framework/control_groups.h"
 #include "skiff/threads.h"
 #include "tests/embed/network.h"
 
@@ -123,17 +124,50 @@ TEST(Guest, TakesNoMoreThreadsThanItsAffinityAllows) {
   });
 }
 
+// A file with no name is the list of the process's groups.
+using GroupFiles = std::map<std::string, std::string>;
+
+template <typename Read>
+auto QuotaIn(const GroupFiles& files, Read read) {
+  const TemporaryFolder root;
+  for (const auto& [name, text] : files) {
+    const fs::path file = root.path / (name.empty() ? "proc/self/cgroup" : "sys/fs/cgroup/" + name);
+    fs::create_directories(file.parent_path());
+    std::ofstream(file) << text << '\n';
+  }
+  return read(root.path);
+}
+
+TEST(Guest, ReadsTheTightestMemoryLimitOfItsControlGroups) {
+  const auto quota = [](const GroupFiles& files) { return QuotaIn(files, MemoryQuota); };
+  EXPECT_EQ(quota({{"", "0::/"}, {"memory.max", "max"}}), std::nullopt);
+  EXPECT_EQ(quota({{"", "0::/a/b"}, {"a/memory.max", "5000000000"}, {"a/b/memory.max", "max"}}),
+            5'000'000'000);
+  EXPECT_EQ(quota({{"", "5:cpu:/\n4:memory:/docker/1f"},
+                   {"memory/memory.limit_in_bytes", "9223372036854771712"},
+                   {"memory/docker/1f/memory.limit_in_bytes", "268435456"}}),
+            268'435'456);
+  EXPECT_LT(UsableMemory(), MemoryQuota().value_or(INT64_MAX));
+  EXPECT_LT(UsableMemory(), sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+}
+
+TEST(Guest, KeepsItsDefaultMemoryLimitWithinTheAddressSpace) {
+  if (!std::string_view(SKIFF_SANITIZERS).empty()) GTEST_SKIP() << "a sanitizer maps terabytes";
+  ExpectInFreshProcess([] {
+    const rlimit gigabyte{1'000'000'000, 1'000'000'000};
+    setrlimit(RLIMIT_AS, &gigabyte);
+    Program main, startup;
+    Builder net(main, startup);
+    // An input of 4 MB would otherwise allow 4.6 GB.
+    const Variable y = layers::Repeat(net.Data("x", {-1, 1}), {500}, 1);
+    const Model model(main, {}, {.fetches = {y}});
+    const Feeds feeds = {{"x", LoDTensor::From({1'000'000, 1}, Floats(1'000'000))}};
+    return Throws(ErrorKind::kMemory, "limit is 896000000;", [&] { model.Run(feeds); });
+  });
+}
+
 TEST(Guest, ReadsTheTightestQuotaOfItsControlGroups) {
-  const auto quota = [](const std::map<std::string, std::string>& files) {
-    const TemporaryFolder root;
-    for (const auto& [name, text] : files) {
-      const fs::path file =
-          root.path / (name.empty() ? "proc/self/cgroup" : "sys/fs/cgroup/" + name);
-      fs::create_directories(file.parent_path());
-      std::ofstream(file) << text << '\n';
-    }
-    return CpuQuota(root.path);
-  };
+  const auto quota = [](const GroupFiles& files) { return QuotaIn(files, CpuQuota); };
   EXPECT_EQ(quota({}), std::nullopt);
   EXPECT_EQ(quota({{"", "0::/"}, {"cpu.max", "max 100000"}}), std::nullopt);
   EXPECT_EQ(quota({{"", "0::/"}, {"cpu.max", "5000 100000"}}), 1);

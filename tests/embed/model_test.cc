@@ -20,6 +20,24 @@ class SharedModel : public testing::Test {
   const Feeds feeds = BoxNetwork::FeedsOf(8, 8);
 };
 
+TEST(FedLoD, MustHaveTheDeclaredDepthIfThereIsOne) {
+  const auto sums = [](int lod_level, const std::vector<LoD::Level>& lengths) {
+    Program main, startup;
+    Builder net(main, startup);
+    const Variable x = net.Data("x", {-1, 1}, {.lod_level = lod_level});
+    const Variable y = net.Append({"sequence_pool", {{"X", {x}}}, {}, {{"pooltype", "SUM"}}})[0];
+    const LoDTensor fed =
+        LoDTensor::From<float>({3, 1}, {1, 2, 4}).WithLoD(LoD::FromLengths(lengths));
+    return Elements(Model(main, {}, {.fetches = {y}}).Run({{"x", fed}})[0]);
+  };
+  EXPECT_EQ(sums(2, {{2}, {1, 2}}), (Floats{1, 6}));
+  EXPECT_EQ(sums(0, {{1, 2}}), (Floats{1, 6}));
+  EXPECT_TRUE(Throws(ErrorKind::kValue, "depth 1, but is declared with lod_level 2",
+                     [&] { sums(2, {{1, 2}}); }));
+  EXPECT_TRUE(Throws(ErrorKind::kValue, "depth 2, but is declared with lod_level 1",
+                     [&] { sums(1, {{2}, {1, 2}}); }));
+}
+
 TEST_F(SharedModel, GivesSixteenThreadsTheSerialResults) {
   std::vector<Feeds> inputs;  // more than there are plans, so that some are dropped while in use
   std::vector<std::vector<LoDTensor>> serial;

@@ -37,6 +37,19 @@ TEST_F(LimitsTest, TheDefaultGrowsWithTheInputs) {
                      [&] { Run(y, {{"x", op_test::RandomTensor(DType::kFloat32, {1024, 1})}}); }));
 }
 
+TEST_F(LimitsTest, AProgramThatWritesWeightsMayUseTheMachine) {
+  constexpr int kRows = 140'000;  // of 4,000 bytes, which is more than 512 MiB
+  if (UsableMemory() < int64_t{2} << 30) GTEST_SKIP() << "the machine is too small";
+  ProgramDesc desc;
+  desc.blocks[0].vars = {{.name = "row", .dims = {1, 1000}},
+                         {.name = "table", .dims = {kRows, 1000}, .persistable = true}};
+  desc.blocks[0].ops = {
+      {"tile", {{"X", {"row"}}}, {{"Out", {"table"}}}, {{"repeat_times", std::vector{kRows, 1}}}}};
+  Executor executor(CPUPlace{});
+  executor.Run(Program(desc), {{"row", LoDTensor::From({1, 1000}, Floats(1000, 3))}});
+  EXPECT_EQ(executor.scope().Get("table").data<float>().back(), 3);
+}
+
 TEST_F(LimitsTest, AnEmptyInputMayNotHideAHugeExtent) {
   const Variable y = layers::ReduceSum(net.Data("x", {-1, -1}), {0});
   const Feeds feeds = {{"x", LoDTensor(DType::kFloat32, {0, int64_t{1} << 40})}};

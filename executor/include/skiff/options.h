@@ -49,8 +49,8 @@ struct Options {
   bool check_finite = false;
   // The most bytes that one run may hold in its outputs and intermediate tensors on the host, and
   // in any one tensor on a GPU. A run that needs more throws `ErrorKind::kMemory` before it takes
-  // them. Zero is a default that grows with the weights and the inputs. Loading may take a few
-  // times the weights more (docs/safety.md).
+  // them. Zero is a default that grows with the weights and the inputs, up to `UsableMemory()`,
+  // all of which training may take. Loading may take a few times the weights more (docs/safety.md).
   int64_t memory_limit = 0;
   // The most turns that all the loops of one run may take together.
   int64_t loop_limit = 1'000'000;

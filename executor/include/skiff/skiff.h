@@ -13,6 +13,7 @@
 #include "skiff/io.h"          // IWYU pragma: export
 #include "skiff/layers.h"      // IWYU pragma: export
 #include "skiff/log.h"         // IWYU pragma: export
+#include "skiff/memory.h"      // IWYU pragma: export
 #include "skiff/model.h"       // IWYU pragma: export
 #include "skiff/nn.h"          // IWYU pragma: export
 #include "skiff/optimizer.h"   // IWYU pragma: export

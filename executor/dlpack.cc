@@ -1,19 +1,22 @@
 #include "skiff/dlpack.h"
 
-#include <dlpack/dlpack.h>
-
 #include <algorithm>
 #include <array>
 #include <memory>
 #include <utility>
 
+#include "executor/dlpack_versioned.h"
 #include "framework/check.h"
+#include "operators/common/walk.h"
 #include "skiff/placement.h"
 
 namespace skiff {
 namespace {
 
 constexpr uint8_t kDlBool = 6;  // which DLPack names from version 0.8 on
+
+constexpr uint32_t kDlMajorVersion = 1;
+constexpr uint64_t kDlReadOnly = 1;  // among the flags
 
 constexpr auto kDlCodes = std::to_array<std::pair<DType, uint8_t>>({
     {DType::kBool, kDlBool},
@@ -50,15 +53,9 @@ void RequireRowMajor(const Dims& dims, const int64_t* strides) {
   }
 }
 
-struct Exported {
-  LoDTensor tensor;
-  Dims dims;
-};
-
-}  // namespace
-
-LoDTensor FromDLPack(DLManagedTensor* managed) {
-  Require(managed != nullptr, "the DLPack tensor is null");
+// `Managed` is either of DLPack's two structures.
+template <typename Managed>
+LoDTensor TakeOver(Managed* managed, bool copies) {
   const DLTensor& source = managed->dl_tensor;
   Require(source.ndim == 0 || (source.ndim > 0 && source.shape != nullptr),
           "the DLPack tensor has {} axes and no shape for them", source.ndim);
@@ -67,35 +64,66 @@ LoDTensor FromDLPack(DLManagedTensor* managed) {
       source.data != nullptr ? static_cast<std::byte*>(source.data) + source.byte_offset : nullptr;
 
   // It is armed last, when nothing can throw any more.
-  const auto release = [](DLManagedTensor* taken) {
+  const auto release = [](Managed* taken) {
     if (taken->deleter != nullptr) taken->deleter(taken);
   };
-  const auto owner = std::make_shared<std::unique_ptr<DLManagedTensor, decltype(release)>>();
+  const auto owner = std::make_shared<std::unique_ptr<Managed, decltype(release)>>();
   LoDTensor tensor = BorrowAt(PlaceFrom(source.device), DTypeFrom(source.dtype), dims, data, owner);
   RequireRowMajor(dims, source.strides);
+  if (copies) tensor = tensor.Clone();
   owner->reset(managed);
   return tensor;
 }
 
-DLManagedTensor* ToDLPack(const LoDTensor& tensor) {
+template <typename Managed>
+Managed* HandOver(const LoDTensor& tensor) {
+  struct Exported {
+    LoDTensor tensor;
+    Dims dims, strides;
+    Managed managed{};  // NOLINT(bugprone-invalid-enum-default-initialization): set below
+  };
   const Place place = tensor.place();
   const auto* gpu = std::get_if<CUDAPlace>(&place);
   const uint8_t code =
       std::ranges::find(kDlCodes, tensor.dtype(), &std::pair<DType, uint8_t>::first)->second;
-  auto exported = std::make_unique<Exported>(Exported{tensor, tensor.dims()});
-  return new DLManagedTensor{
-      .dl_tensor = {.data = tensor.address(),
-                    .device = gpu != nullptr ? DLDevice{kDLCUDA, gpu->device} : DLDevice{kDLCPU, 0},
-                    .ndim = tensor.rank(),
-                    .dtype = {code, static_cast<uint8_t>(8 * SizeOf(tensor.dtype())), 1},
-                    .shape = exported->dims.data(),
-                    .strides = nullptr,
-                    .byte_offset = 0},
-      .manager_ctx = exported.release(),
-      .deleter = [](DLManagedTensor* self) {
-        delete static_cast<Exported*>(self->manager_ctx);
-        delete self;
-      }};
+  auto* exported = new Exported{tensor, tensor.dims(), ops::RowMajorStrides(tensor.dims())};
+  Managed& managed = exported->managed;
+  managed.dl_tensor = {
+      .data = tensor.address(),
+      .device = gpu != nullptr ? DLDevice{kDLCUDA, gpu->device} : DLDevice{kDLCPU, 0},
+      .ndim = tensor.rank(),
+      .dtype = {code, static_cast<uint8_t>(8 * SizeOf(tensor.dtype())), 1},
+      .shape = exported->dims.data(),
+      .strides = exported->strides.data(),
+      .byte_offset = 0};
+  managed.manager_ctx = exported;
+  managed.deleter = [](Managed* self) { delete static_cast<Exported*>(self->manager_ctx); };
+  return &managed;
+}
+
+}  // namespace
+
+LoDTensor FromDLPack(DLManagedTensor* managed) {
+  Require(managed != nullptr, "the DLPack tensor is null");
+  return TakeOver(managed, /*copies=*/false);
+}
+
+DLManagedTensor* ToDLPack(const LoDTensor& tensor) { return HandOver<DLManagedTensor>(tensor); }
+
+LoDTensor FromDLPackVersioned(DLManagedTensorVersioned* managed) {
+  Require(managed != nullptr, "the DLPack tensor is null");
+  if (managed->version.major != kDlMajorVersion) {
+    Fail(ErrorKind::kUnsupported,
+         "the tensor is of DLPack's version {}, and skiff reads version {}", managed->version.major,
+         kDlMajorVersion);
+  }
+  return TakeOver(managed, /*copies=*/(managed->flags & kDlReadOnly) != 0);
+}
+
+DLManagedTensorVersioned* ToDLPackVersioned(const LoDTensor& tensor) {
+  auto* managed = HandOver<DLManagedTensorVersioned>(tensor);
+  managed->version = {kDlMajorVersion, 0};
+  return managed;
 }
 
 }  // namespace skiff

@@ -50,6 +50,19 @@ skiff_status skiff_tensor_to_dlpack(const skiff_tensor* tensor, DLManagedTensor*
   });
 }
 
+skiff_status skiff_tensor_from_dlpack_versioned(DLManagedTensorVersioned* managed,
+                                                skiff_tensor** tensor) {
+  return Create(tensor, [&] { return skiff_tensor{.tensor = FromDLPackVersioned(managed)}; });
+}
+
+skiff_status skiff_tensor_to_dlpack_versioned(const skiff_tensor* tensor,
+                                              DLManagedTensorVersioned** managed) {
+  return Guarded([&] {
+    *NotNull(managed, "managed") = nullptr;
+    *managed = ToDLPackVersioned(Open(tensor).tensor);
+  });
+}
+
 void skiff_tensor_destroy(skiff_tensor* tensor) { Destroy(tensor); }
 
 skiff_status skiff_tensor_info(const skiff_tensor* tensor, skiff_info* info) {

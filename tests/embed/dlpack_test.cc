@@ -1,7 +1,6 @@
 // comparisons/embedding/ exchanges tensors with NumPy itself.
 
-#include <dlpack/dlpack.h>
-
+#include "executor/dlpack_versioned.h"
 #include "tests/embed/network.h"
 
 namespace skiff {
@@ -31,6 +30,7 @@ TEST_F(DLPack, SharesTheElementsUntilTheLastCopyGoes) {
   const DLTensor& out = passed_on->dl_tensor;
   EXPECT_EQ(out.data, &values[1]);
   EXPECT_EQ(Dims(out.shape, out.shape + out.ndim), dims);
+  EXPECT_EQ(Dims(out.strides, out.strides + out.ndim), (Dims{3, 3, 1}));
   EXPECT_EQ(out.dtype.code, kDLFloat);
   EXPECT_EQ(out.dtype.bits, 32);
   passed_on->deleter(passed_on);
@@ -50,6 +50,33 @@ TEST_F(DLPack, LeavesWhatItRefusesWithTheCaller) {
   EXPECT_TRUE(Throws(ErrorKind::kValue, "no shape", take));
   EXPECT_TRUE(Throws(ErrorKind::kValue, "null", [] { FromDLPack(nullptr); }));
   EXPECT_EQ(deletions, 0);
+}
+
+TEST_F(DLPack, SharesAVersionedTensorUnlessItIsReadOnly) {
+  DLManagedTensorVersioned versioned{
+      {1, 3},
+      &deletions,
+      [](DLManagedTensorVersioned* self) { ++*static_cast<int*>(self->manager_ctx); },
+      /*flags=*/0,
+      managed.dl_tensor};
+  DLManagedTensorVersioned* passed_on = ToDLPackVersioned(FromDLPackVersioned(&versioned));
+  EXPECT_EQ(passed_on->version.major, 1);
+  EXPECT_EQ(passed_on->flags, 0);
+  EXPECT_EQ(passed_on->dl_tensor.data, &values[1]);
+  EXPECT_EQ(deletions, 0);
+  passed_on->deleter(passed_on);
+  EXPECT_EQ(deletions, 1);
+
+  versioned.flags = 1;
+  const LoDTensor copy = FromDLPackVersioned(&versioned);
+  EXPECT_EQ(deletions, 2);
+  EXPECT_NE(copy.address(), &values[1]);
+  EXPECT_EQ(Elements(copy), (Floats{1, 2, 3, 4, 5, 6}));
+
+  versioned.version.major = 2;
+  EXPECT_TRUE(
+      Throws(ErrorKind::kUnsupported, "version 2", [&] { FromDLPackVersioned(&versioned); }));
+  EXPECT_EQ(deletions, 2);
 }
 
 TEST_F(DLPack, KeepsATensorOnItsDevice) {

@@ -65,6 +65,7 @@ typedef struct skiff_info {
 
 typedef struct skiff_tensor skiff_tensor;
 struct DLManagedTensor;
+struct DLManagedTensorVersioned;
 
 /* Full of zeros. */
 skiff_status skiff_tensor_create(skiff_dtype dtype, const int64_t* dims, size_t rank,
@@ -77,6 +78,12 @@ skiff_status skiff_tensor_borrow(skiff_dtype dtype, const int64_t* dims, size_t 
 skiff_status skiff_tensor_from_dlpack(struct DLManagedTensor* managed, skiff_tensor** tensor);
 /* Shares the elements until the result's deleter is called. */
 skiff_status skiff_tensor_to_dlpack(const skiff_tensor* tensor, struct DLManagedTensor** managed);
+/* The same two with the structure of DLPack 1. A read-only tensor is copied, and a result is marked
+ * as writable. */
+skiff_status skiff_tensor_from_dlpack_versioned(struct DLManagedTensorVersioned* managed,
+                                                skiff_tensor** tensor);
+skiff_status skiff_tensor_to_dlpack_versioned(const skiff_tensor* tensor,
+                                              struct DLManagedTensorVersioned** managed);
 void skiff_tensor_destroy(skiff_tensor* tensor);
 
 skiff_status skiff_tensor_info(const skiff_tensor* tensor, skiff_info* info);

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import itertools
+import json
 import subprocess
 import sys
 import tempfile
 import urllib.request
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tritonclient.http as triton
@@ -41,6 +44,8 @@ def check_inference(
     arrays = {name: random.uniform(0, 200, [5, 3]).astype(name) for name in TYPES}
     arrays["bool"] = arrays["uint8"] > 100
     arrays["int64"] += 2**62  # which a double would round
+    for name in ["float16", "float32", "float64"]:
+        arrays[name][0] = [np.inf, -np.inf, np.nan]
     inputs = {}
     for name, array in arrays.items():
         inputs[name] = triton.InferInput(name, array.shape, np_to_triton_dtype(array.dtype))
@@ -75,23 +80,59 @@ def check(address: str) -> None:
     except InferenceServerException as refusal:
         assert refusal.status() == "400" and "is missing" in refusal.message()
 
+    config = client.get_model_config("demo")
+    assert config["max_batch_size"] == 0
+    assert config["input"][1] == {"name": "uint8", "data_type": "TYPE_UINT8", "dims": [-1, 3]}
+    assert client.get_model_repository_index()[0]["name"] == "demo"
+    for statistics in client.get_inference_statistics(), client.get_inference_statistics("demo"):
+        phases = statistics["model_stats"][0]["inference_stats"]
+        assert (phases["success"]["count"], phases["fail"]["count"]) == (8, 1)
+
     with urllib.request.urlopen(f"http://{address}/metrics") as page:
         families = {f.name: f.samples for f in text_string_to_metric_families(page.read().decode())}
     counts = {sample.labels["code"]: sample.value for sample in families["skiff_requests"]}
     assert (counts["200"], counts["400"], counts["503"]) == (8, 1, 0)
 
 
-def main() -> None:
+ANY_RANK = """blocks { idx: 0 parent_idx: -1
+    vars { name: "x" type { type: LOD_TENSOR lod_tensor { tensor { data_type: FP64 } } } }
+    ops { type: "abs" inputs { parameter: "X" arguments: "x" }
+          outputs { parameter: "Out" arguments: "y" } } }"""
+
+
+def check_any_rank(address: str) -> None:
+    client = triton.InferenceServerClient(address)
+    assert client.get_model_metadata("demo")["inputs"][0]["shape"] == [-1]
+
+    def post(body: bytes, headers: dict[str, str]) -> np.ndarray[Any, Any]:
+        request = urllib.request.Request(f"http://{address}/v2/models/demo/infer", body, headers)
+        with urllib.request.urlopen(request) as answer:
+            length = answer.headers["Inference-Header-Content-Length"]
+            result = client.parse_response_body(answer.read(), header_length=length and int(length))
+        return np.asarray(result.as_numpy("y"))
+
+    raw = post(np.array([-1.5, 2]).tobytes(), {"Inference-Header-Content-Length": "0"})
+    np.testing.assert_array_equal(raw, [1.5, 2])
+    x = {"name": "x", "datatype": "FP64", "shape": [1, 2], "data": [-(10**20), -np.inf]}
+    np.testing.assert_array_equal(post(json.dumps({"inputs": [x]}).encode(), {}), [[1e20, np.inf]])
+
+
+def serve(text: str, call: Callable[[str], None]) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        (Path(folder) / "demo.pbtxt").write_text(program())
+        (Path(folder) / "demo.pbtxt").write_text(text)
         command = [sys.argv[1], "serve", folder, "--name=demo", "--port=0"]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
             try:
                 assert server.stdout is not None
-                check(server.stdout.readline().split("/")[2])
+                call(server.stdout.readline().split("/")[2])
             finally:
                 server.terminate()
     assert server.returncode == 0
+
+
+def main() -> None:
+    serve(program(), check)
+    serve(ANY_RANK, check_any_rank)
     print("Triton's client agrees with the server.")
 
 

@@ -31,13 +31,16 @@ add_executable(skiff
   room.cc
   run.cc
   saving.cc
+  serve/client_table.cc
   serve/http_server.cc
+  serve/json_numbers.cc
   serve/metrics.cc
   serve/request_queue.cc
   serve/requests.cc
   serve/responses.cc
   serve/serve.cc
   serve/service.cc
+  serve/statistics.cc
   text.cc
   train/data_set.cc
   train/loss_curve.cc

@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <httplib.h>
 #include <malloc.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -44,6 +45,15 @@ class RawConnection {
         length, headers));
   }
 
+  // Returns once the server has the head, and waits for the body.
+  void BeginUpload(uint64_t length) const {
+    SendHead(length, "Expect: 100-continue\r\n");
+    std::string reply;
+    for (char next = 0; !reply.ends_with("\r\n\r\n") && read(socket_, &next, 1) == 1;)
+      reply += next;
+    EXPECT_TRUE(Contains(reply, "100 Continue"));
+  }
+
   std::string ReadToEnd() const {
     std::string text;
     std::array<char, 4096> part{};
@@ -76,6 +86,19 @@ class ServeTest : public CliTest {
                      Unary("scale", "x", "y",
                            fmt::format(R"(attrs {{ name: "scale" type: FLOAT f: {} }})", factor)));
     std::filesystem::rename("new", "m.pbtxt");
+  }
+
+  static void WriteEndless() {
+    Write(
+        "m.pbtxt",  // It turns for as long as x is positive, and then repeats x 2²⁰ times.
+        "blocks { idx: 0 parent_idx: -1 " + Var("x", "1") + Op("feed", Out("Out", "x")) +
+            Unary("scale", "x", "minus", R"(attrs { name: "scale" type: FLOAT f: -1 })") +
+            Op("less_than", In("X", "minus") + In("Y", "x") + Out("Out", "go")) +
+            Op("while",
+               In("Condition", "go") + R"(attrs { name: "sub_block" type: BLOCK block_idx: 1 })") +
+            Unary("tile", "x", "y", R"(attrs { name: "repeat_times" type: INTS ints: 1048576 })") +
+            Op("fetch", In("X", "y")) + "} blocks { idx: 1 parent_idx: 0 " +
+            Unary("sin", "x", "x") + Unary("assign", "go", "go") + "}");
   }
 
   static void Await(const std::function<bool()>& condition) {
@@ -137,7 +160,8 @@ TEST_F(ServeTest, DescribesItselfAndItsModel) {
   for (const std::string& path : {std::string("/v2/health/live"), std::string("/v2/health/ready"),
                                   model + "/ready", model + "/versions/1/ready"})
     EXPECT_EQ(Get(path).status, 200) << path;
-  EXPECT_EQ(Json::parse(Get("/v2").body)["extensions"], Json::array({"binary_tensor_data"}));
+  EXPECT_EQ(Json::parse(Get("/v2").body)["extensions"],
+            Json::array({"binary_tensor_data", "model_configuration", "statistics"}));
   EXPECT_EQ(Json::parse(Get(model).body), Json::parse(R"({
       "name": "a \"b\" 中", "versions": ["1"], "platform": "paddle",
       "inputs": [{"name": "x", "datatype": "FP32", "shape": [-1, 2]}],
@@ -151,15 +175,60 @@ TEST_F(ServeTest, DescribesItselfAndItsModel) {
 TEST_F(ServeTest, TakesJsonFlatOrNestedAndPassesALoD) {
   Serve();
   const Json expected = Json::parse(R"({"model_name": "model", "model_version": "1", "id": "a\"1",
-      "outputs": [{"name": "y", "datatype": "FP32", "shape": [3, 2], "data": [2, 0.2, -6, 8, 10, null],
+      "outputs": [{"name": "y", "datatype": "FP32", "shape": [3, 2], "data": [2, 0.2, -6, 8, 10, 6e37],
                    "parameters": {"lod": "2/1,2"}}]})");
-  for (const std::string data : {"[1,0.1,-3,4,5,3e38]", "[[1,0.1],[-3,4],[5,3e38]]"}) {
+  for (const std::string data : {"[1,0.1,-3,4,5,3e37]", "[[1,0.1],[-3,4],[5,3e37]]"}) {
     std::string body = Request(R"("shape":[3,2],"parameters":{"lod":"2/1,2"},"data":)" + data);
     body.replace(0, 1, "\xEF\xBB\xBF{\r\n\"id\":\"a\\\"1\",");
     EXPECT_EQ(Json::parse(Post(body).body), expected);
   }
   EXPECT_EQ(Json::parse(Post(Request(R"("shape":[0,2],"data":[])")).body)["outputs"][0]["data"],
             Json::array());
+}
+
+TEST_F(ServeTest, PassesInfinitiesNaNAndLongIntegersInJson) {
+  Serve();
+  std::string body =
+      Request(R"("shape":[6,2],"data":[Infinity,-Infinity,NaN,null,2e308,-1e999,3e38,)"
+              R"("-Infinity",100000000000000000000,-10000000000000000000,1e-999,1])");
+  body.insert(1, R"("id":"\" NaN",)");
+  const std::string answer = Post(body).body;
+  EXPECT_TRUE(
+      Contains(answer, "[2e308,-2e308,null,null,2e308,-2e308,2e308,-2e308,2e+20,-2e+19,0,2]"));
+  EXPECT_TRUE(Contains(answer, R"("id":"\" NaN")"));
+  ExpectError(Post(Request(R"("shape":[1,2],"data":[1,NaN])", "INT64")), 400,
+              "expected an integer");
+  ExpectError(Post(Request(R"("shape":[1,2],"data":[1,Nan])")), 400, "not valid JSON");
+}
+
+TEST_F(ServeTest, TakesARawTensorWithNoJson) {
+  Serve();
+  const httplib::Response response = Post(Bytes<float>({1, 2, 3, 4}), JsonLength(""));
+  const size_t length = std::stoul(response.get_header_value("Inference-Header-Content-Length"));
+  EXPECT_EQ(Json::parse(response.body.substr(0, length))["outputs"][0]["shape"], Json({2, 2}));
+  EXPECT_EQ(response.body.substr(length), Bytes<float>({2, 4, 6, 8}));
+  ExpectError(Post(Bytes<float>({1, 2, 3}), JsonLength("")), 400,
+              "12 bytes, expected a multiple of 8");
+}
+
+TEST_F(ServeTest, GivesTritonsConfigurationStatisticsAndIndex) {
+  WriteProgram("m.pbtxt", Var("x", "") + Unary("relu", "x", "y"));
+  Serve();
+  EXPECT_EQ(Json::parse(Get("/v2/models/model").body)["inputs"],
+            Json::parse(
+                R"([{"name":"x","datatype":"FP32","shape":[-1],"parameters":{"any_rank":true}}])"));
+  EXPECT_EQ(Json::parse(Get("/v2/models/model/config").body)["output"],
+            Json::parse(R"([{"name":"y","data_type":"TYPE_FP32","dims":[-1]}])"));
+  EXPECT_EQ(Json::parse(Answered(Connect().Post("/v2/repository/index", "{}", "")).body),
+            Json::parse(R"([{"name":"model","version":"1","state":"READY"}])"));
+  for (const std::string& body : {good, good, std::string("{")}) Post(body);
+  for (const char* path : {"/v2/models/stats", "/v2/models/model/versions/1/stats"}) {
+    const Json stats = Json::parse(Get(path).body)["model_stats"][0];
+    EXPECT_EQ(stats["inference_count"], 2);
+    EXPECT_EQ(stats["inference_stats"]["fail"]["count"], 1);
+    EXPECT_GT(stats["inference_stats"]["success"]["ns"],
+              stats["inference_stats"]["compute_infer"]["ns"]);
+  }
 }
 
 TEST_F(ServeTest, TakesAndGivesBinaryTensors) {
@@ -230,15 +299,7 @@ TEST_F(ServeTest, LimitsTheBodyHoweverItComes) {
 }
 
 TEST_F(ServeTest, LimitsTheMemoryAndTheTimeOfARun) {
-  Write("m.pbtxt",  // It turns for as long as x is positive, and then repeats x 2²⁰ times.
-        "blocks { idx: 0 parent_idx: -1 " + Var("x", "1") + Op("feed", Out("Out", "x")) +
-            Unary("scale", "x", "minus", R"(attrs { name: "scale" type: FLOAT f: -1 })") +
-            Op("less_than", In("X", "minus") + In("Y", "x") + Out("Out", "go")) +
-            Op("while",
-               In("Condition", "go") + R"(attrs { name: "sub_block" type: BLOCK block_idx: 1 })") +
-            Unary("tile", "x", "y", R"(attrs { name: "repeat_times" type: INTS ints: 1048576 })") +
-            Op("fetch", In("X", "y")) + "} blocks { idx: 1 parent_idx: 0 " +
-            Unary("sin", "x", "x") + Unary("assign", "go", "go") + "}");
+  WriteEndless();
   Serve({"--memory_limit_mb=1", "--timeout_ms=2000", "--workers=1", "--loop_limit=1000000000"});
   const auto endless = [&] {
     ExpectError(Post(Request(R"("shape":[1],"data":[1])")), 504, "deadline");
@@ -260,24 +321,66 @@ TEST_F(ServeTest, LimitsTheMemoryAndTheTimeOfARun) {
 }
 
 TEST_F(ServeTest, Answers503WhileItsQueueIsFull) {
-  Serve({"--workers=1", "--queue=1"});
-  std::deque<RawConnection> idle;  // These take no place.
-  for (int i = 0; i < 50; ++i) idle.emplace_back(port);
-  const RawConnection first(port);
-  first.SendHead(good.size());
-  {
-    const RawConnection second(port);
-    second.SendHead(good.size());
-    AwaitMetric(R"(skiff_requests_queued{model="model"} 2)");
-    const httplib::Response refused = Post(good + std::string(5'000'000, ' '));
-    ExpectError(refused, 503, "queue is full");
-    EXPECT_EQ(refused.get_header_value("Retry-After"), "1");
-    EXPECT_EQ(Get("/v2/health/live").status, 200);
+  WriteEndless();
+  Serve({"--workers=1", "--queue=1", "--loop_limit=1000000000"});
+  const std::string endless = Request(R"("shape":[1],"data":[1])");
+  const RawConnection first(port), second(port);
+  for (const RawConnection* client : {&first, &second}) {
+    client->SendHead(endless.size());
+    client->Send(endless);
   }
-  AwaitMetric(R"(skiff_requests_queued{model="model"} 1)");  // A client that left frees its own.
+  AwaitMetric(R"(skiff_requests_running{model="model"} 1)");
+  AwaitMetric(R"(skiff_requests_queued{model="model"} 1)");
+  const httplib::Response refused = Post(endless + std::string(5'000'000, ' '));
+  ExpectError(refused, 503, "queue is full");
+  EXPECT_EQ(refused.get_header_value("Retry-After"), "1");
+  EXPECT_EQ(Get("/v2/health/live").status, 200);
+  kill(server, SIGKILL);
+  waitpid(std::exchange(server, 0), nullptr, 0);
+}
+
+TEST_F(ServeTest, GivesStalledUploadsNoPlaceInTheQueue) {
+  Serve({"--workers=1", "--queue=0"});
+  std::deque<RawConnection> stalled;
+  for (int i = 0; i < 70; ++i) {
+    stalled.emplace_back(port).BeginUpload(good.size());
+    stalled.back().Send("{");
+  }
   EXPECT_EQ(Post(good).status, 200);
-  first.Send(good);
-  EXPECT_TRUE(Contains(first.ReadToEnd(), "[2,5]"));
+  stalled.front().Send(good.substr(1));
+  EXPECT_TRUE(Contains(stalled.front().ReadToEnd(), "[2,5]"));
+}
+
+TEST_F(ServeTest, TakesTheMemoryOfAStalledUploadForAGoodOne) {
+  Serve({"--workers=1", "--queue=0", "--max_body_mb=32"});
+  const RawConnection stalled(port);
+  stalled.BeginUpload(32 << 20);
+  stalled.Send(Bytes(std::vector<float>(8'000'000)));  // more than the sockets' buffers take
+  EXPECT_EQ(Post(good).status, 200);
+  const std::string large = good + std::string(30 << 20, ' ');
+  Await([&] { return Post(large).status == 200; });
+  EXPECT_EQ(stalled.ReadToEnd(), "");
+}
+
+TEST_F(ServeTest, ClosesTheOldestIdleConnectionsToMakeRoom) {
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  if (setrlimit(RLIMIT_NOFILE, &files) != 0 || files.rlim_cur < 2000)
+    GTEST_SKIP() << "too few files may be open";
+  Serve();
+  std::deque<RawConnection> idle;
+  for (int i = 0; i < 1100; ++i) {
+    idle.emplace_back(port);
+    if (i % 2 == 1) idle.back().Send("POST /v2/mod");
+  }
+  EXPECT_EQ(Get("/v2/health/live").status, 200);
+  EXPECT_EQ(Post(good).status, 200);
+  EXPECT_EQ(idle.front().ReadToEnd(), "");
+  const RawConnection& recent = idle[idle.size() - 2];
+  recent.SendHead(good.size());
+  recent.Send(good);
+  EXPECT_TRUE(Contains(recent.ReadToEnd(), "[2,5]"));
 }
 
 TEST_F(ServeTest, ReloadsOnSighupAndKeepsTheOldModelIfTheNewIsBad) {
@@ -297,8 +400,7 @@ TEST_F(ServeTest, DrainsOnSigterm) {
   Serve();
   const RawConnection idle(port);
   const RawConnection slow(port);
-  slow.SendHead(good.size());
-  AwaitMetric(R"(skiff_requests_queued{model="model"} 1)");
+  slow.BeginUpload(good.size());
   kill(server, SIGTERM);
   Await([&] { return !RawConnection(port).connected; });
   slow.Send(good);
@@ -309,8 +411,7 @@ TEST_F(ServeTest, DrainsOnSigterm) {
 TEST_F(ServeTest, DoesNotDrainForEver) {
   Serve({"--timeout_ms=1"});
   const RawConnection stalled(port);
-  stalled.SendHead(1 << 20);
-  AwaitMetric(R"(skiff_requests_queued{model="model"} 1)");
+  stalled.BeginUpload(1 << 20);
   kill(server, SIGTERM);
   Await([&] {
     stalled.Send(" ");
@@ -320,19 +421,27 @@ TEST_F(ServeTest, DoesNotDrainForEver) {
   server = 0;
 }
 
-TEST_F(ServeTest, CountsALargeAnswerUntilItIsSent) {
-  Serve({"--workers=1", "--queue=0"});
+TEST_F(ServeTest, ASlowReaderHoldsUpNoOtherClient) {
+  Serve({"--workers=1", "--queue=0", "--max_body_mb=32"});
   std::string json = Request(R"("shape":[4000000,2],"parameters":{"binary_data_size":32000000})");
   json.insert(1, R"("parameters":{"binary_data_output":true},)");
+  const auto ask = [&](const RawConnection& client) {
+    client.SendHead(json.size() + 32'000'000,
+                    fmt::format("Inference-Header-Content-Length: {}\r\n", json.size()));
+    client.Send(json);
+    client.Send(Bytes(std::vector<float>(8'000'000)));
+  };
   const RawConnection slow(port);
-  slow.SendHead(json.size() + 32'000'000,
-                fmt::format("Inference-Header-Content-Length: {}\r\n", json.size()));
-  slow.Send(json);
-  slow.Send(Bytes(std::vector<float>(8'000'000)));
+  ask(slow);
   AwaitMetric(R"(skiff_requests_total{model="model",code="200"} 1)");
-  ExpectError(Post(good), 503, "queue is full");
-  EXPECT_GT(slow.ReadToEnd().size(), 32'000'000);
-  Await([&] { return Post(good).status == 200; });
+  EXPECT_EQ(Post(good).status, 200);
+  // There is memory for one large body, which the slow client loses once it counts as stalled.
+  Await([&] {
+    const RawConnection prompt(port);
+    ask(prompt);
+    return prompt.ReadToEnd().size() > 32'000'000;
+  });
+  EXPECT_LT(slow.ReadToEnd().size(), 32'000'000);
 }
 
 // With a heap for each thread, or with holes that no tensor fits again, it would keep every body.

@@ -2,7 +2,7 @@
 find_package(simdjson REQUIRED)
 set(cli ${PROJECT_SOURCE_DIR}/executor/cli)
 add_library(fuzzed_cli OBJECT ${cli}/files.cc ${cli}/lod_text.cc ${cli}/npy.cc ${cli}/serve/requests.cc
-                              ${cli}/text.cc)
+                              ${cli}/serve/json_numbers.cc ${cli}/text.cc)
 set_target_properties(fuzzed_cli PROPERTIES UNITY_BUILD_BATCH_SIZE 0 EXPORT_COMPILE_COMMANDS OFF)
 target_include_directories(fuzzed_cli PUBLIC ${cli})
 target_link_libraries(fuzzed_cli PUBLIC skiff::skiff fmt::fmt simdjson::simdjson)

@@ -3,12 +3,15 @@
 #include <microhttpd.h>
 #include <netdb.h>
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <chrono>
+#include <climits>
 #include <memory>
 #include <string_view>
 #include <system_error>
@@ -21,12 +24,23 @@ namespace skiff::cli {
 namespace {
 
 constexpr unsigned kIdleSeconds = 75;  // above the 60 of common load balancers, which close first
-constexpr unsigned kMostConnections = 1000;
+// Connections that are idle, or in the middle of a transfer. One more replaces the most overdue.
+constexpr rlim_t kMaxAwaitedClients = 1000;
 // Most clients read no answer until they have sent everything, so a refused body is read and
 // dropped. Beyond this, the answer goes out at once and the connection is closed.
 constexpr uint64_t kMostToDrop = uint64_t{256} << 20;
 // How long a drain waits for a request that was on its way.
 constexpr auto kLull = std::chrono::milliseconds(100);
+
+// Raises the process's limit on open files as far as it may. Half of them are kept for clients that
+// are being served, and for reloading the model.
+size_t MaxAwaitedClients() {
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+  return std::min(kMaxAwaitedClients, files.rlim_cur / 2);
+}
 
 int Listen(const std::string& host, uint16_t port) {
   addrinfo hints{};
@@ -68,13 +82,19 @@ bool HttpRequest::IsAbandoned() const {
 
 // One request, from its head to the end of its response.
 struct HttpServer::Exchange {
-  Exchange(HttpServer& owner, HttpRequest head) : server(owner), request(std::move(head)) {
+  Exchange(HttpServer& owner, ClientTable::Client& sender, HttpRequest head)
+      : server(owner), client(sender), request(std::move(head)) {
+    request.socket = client.socket;
     route = server.router_(request);
+    server.clients_.Await(client);
     Count(+1);
   }
   Exchange(const Exchange&) = delete;
   Exchange& operator=(const Exchange&) = delete;
-  ~Exchange() { Count(-1); }
+  ~Exchange() {
+    server.clients_.Await(client);
+    Count(-1);
+  }
 
   void Count(int change) {
     const std::scoped_lock lock(server.mutex_);
@@ -86,9 +106,8 @@ struct HttpServer::Exchange {
   bool IsRefusedUnread() {
     const auto length = request.headers.find("content-length");
     if (length == request.headers.end()) return false;
-    const uint64_t declared = ParseNumber<uint64_t>(length->second).value_or(0);
+    declared = ParseNumber<uint64_t>(length->second).value_or(0);
     request.too_large = declared > route.max_body;
-    if (!request.too_large) request.body.reserve(declared);
     return request.too_large &&
            (request.headers.contains("expect") || declared - route.max_body > kMostToDrop);
   }
@@ -97,19 +116,45 @@ struct HttpServer::Exchange {
   bool Receive(std::string_view part) {
     received += part.size();
     request.too_large |= received > route.max_body;
-    if (!request.too_large) request.body += part;
+    server.clients_.CountProgress(client, part.size());
+    if (!request.too_large && !request.no_room)
+      request.no_room = !server.clients_.TryToHold(client, received);
+    if (request.too_large || request.no_room) {
+      std::string().swap(request.body);
+    } else {
+      // A client gets memory in proportion to what it has sent, whatever length it has declared.
+      constexpr uint64_t kGrowth = 64;
+      if (received > request.body.capacity())
+        request.body.reserve(std::min(declared, kGrowth * received));
+      request.body += part;
+    }
     return received <= route.max_body + kMostToDrop;
   }
 
+  // A large body goes in blocks, each of which shows that the client is still reading.
+  MHD_Response* CreateReply() {
+    constexpr size_t kBlock = 256 << 10;
+    std::string& body = response.body;
+    if (body.size() <= kBlock)
+      return MHD_create_response_from_buffer(body.size(), body.data(), MHD_RESPMEM_PERSISTENT);
+    const auto read = [](void* self, uint64_t position, char* block, size_t size) noexcept {
+      auto& exchange = *static_cast<Exchange*>(self);
+      size = exchange.response.body.copy(block, size, position);
+      exchange.server.clients_.CountProgress(exchange.client, size);
+      return static_cast<ssize_t>(size);
+    };
+    return MHD_create_response_from_callback(body.size(), kBlock, read, this, nullptr);
+  }
+
   MHD_Result Answer(MHD_Connection* connection) {
+    server.clients_.Serve(client);
     response = route.answer(request);
     std::string().swap(request.body);
+    server.clients_.Await(client, response.body.size());
     if (const std::scoped_lock lock(server.mutex_); server.draining_)
       response.headers["Connection"] = "close";
-    const std::unique_ptr<MHD_Response, void (*)(MHD_Response*)> reply(
-        MHD_create_response_from_buffer(response.body.size(), response.body.data(),
-                                        MHD_RESPMEM_PERSISTENT),
-        MHD_destroy_response);
+    const std::unique_ptr<MHD_Response, void (*)(MHD_Response*)> reply(CreateReply(),
+                                                                       MHD_destroy_response);
     if (reply == nullptr) return MHD_NO;
     for (const auto& [name, value] : response.headers)
       MHD_add_response_header(reply.get(), name.c_str(), value.c_str());
@@ -117,13 +162,29 @@ struct HttpServer::Exchange {
   }
 
   HttpServer& server;
+  ClientTable::Client& client;
   HttpRequest request;
   Route route;
+  uint64_t declared = 0;
   uint64_t received = 0;
   HttpResponse response;
 };
 
 struct HttpServer::Callbacks {
+  // Called before a connection's thread starts, and after it has ended.
+  static void OnConnection(void* server, MHD_Connection* connection, void** client,
+                           MHD_ConnectionNotificationCode event) noexcept try {
+    ClientTable& clients = static_cast<HttpServer*>(server)->clients_;
+    if (event == MHD_CONNECTION_NOTIFY_STARTED) {
+      *client = &clients.Add(
+          MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
+    } else if (*client != nullptr) {
+      clients.Remove(*static_cast<ClientTable::Client*>(*client));
+    }
+  } catch (...) {
+    *client = nullptr;  // so that its first request closes the connection
+  }
+
   static MHD_Result OnHeader(void* request, MHD_ValueKind /*kind*/, const char* name,
                              const char* value) noexcept try {
     static_cast<HttpRequest*>(request)->headers[Lowercase(name)] = value != nullptr ? value : "";
@@ -138,11 +199,12 @@ struct HttpServer::Callbacks {
                                size_t* part_size, void** state) noexcept try {
     auto* exchange = static_cast<Exchange*>(*state);
     if (exchange == nullptr) {
+      auto* client = static_cast<ClientTable::Client*>(
+          MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context);
+      if (client == nullptr) return MHD_NO;
       HttpRequest head{method, path};
-      head.socket =
-          MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
       MHD_get_connection_values(connection, MHD_HEADER_KIND, OnHeader, &head);
-      *state = exchange = new Exchange(*static_cast<HttpServer*>(server), std::move(head));
+      *state = exchange = new Exchange(*static_cast<HttpServer*>(server), *client, std::move(head));
       return exchange->IsRefusedUnread() ? exchange->Answer(connection) : MHD_YES;
     }
     if (*part_size == 0) return exchange->Answer(connection);
@@ -158,9 +220,10 @@ struct HttpServer::Callbacks {
 };
 
 HttpServer::HttpServer(const std::string& host, uint16_t port,
-                       std::chrono::milliseconds longest_drain, Router router)
+                       std::chrono::milliseconds longest_drain, size_t max_bodies, Router router)
     : longest_drain_(longest_drain),
       router_(std::move(router)),
+      clients_(MaxAwaitedClients(), max_bodies),
       listener_(Listen(host, port)),
       url_(UrlOf(listener_)) {
   // clang-format off
@@ -168,9 +231,10 @@ HttpServer::HttpServer(const std::string& host, uint16_t port,
       MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC, 0,
       nullptr, nullptr, Callbacks::OnProgress, this,
       MHD_OPTION_LISTEN_SOCKET, listener_,
+      MHD_OPTION_NOTIFY_CONNECTION, Callbacks::OnConnection, this,
       MHD_OPTION_NOTIFY_COMPLETED, Callbacks::OnEnd, nullptr,
       MHD_OPTION_CONNECTION_TIMEOUT, kIdleSeconds,
-      MHD_OPTION_CONNECTION_LIMIT, kMostConnections,
+      MHD_OPTION_CONNECTION_LIMIT, unsigned{INT_MAX},  // The client table and the queue bound them.
       MHD_OPTION_END);
   // clang-format on
   if (daemon_ == nullptr) Fail("cannot start the server at {}", url_);

@@ -9,6 +9,8 @@
 #include <mutex>
 #include <string>
 
+#include "serve/client_table.h"
+
 struct MHD_Daemon;
 
 namespace skiff::cli {
@@ -19,6 +21,7 @@ struct HttpRequest {
   std::map<std::string, std::string, std::less<>> headers{};  // by name in lower case
   std::string body{};
   bool too_large = false;  // The body passed its route's limit, and was dropped.
+  bool no_room = false;    // The server held too many other bodies, and dropped this one.
   int socket = -1;
 
   // Whether the client has closed its side of the connection.
@@ -43,9 +46,9 @@ class HttpServer {
  public:
   using Router = std::function<Route(const HttpRequest& head)>;
 
-  // Port 0 takes a free one.
+  // Port 0 takes a free one. `max_bodies` is the bytes of all requests and responses in hand.
   HttpServer(const std::string& host, uint16_t port, std::chrono::milliseconds longest_drain,
-             Router router);
+             size_t max_bodies, Router router);
   HttpServer(const HttpServer&) = delete;
   HttpServer& operator=(const HttpServer&) = delete;
   // Takes no more connections, and waits until the requests in hand are answered, or for
@@ -61,6 +64,7 @@ class HttpServer {
 
   std::chrono::milliseconds longest_drain_;
   Router router_;
+  ClientTable clients_;
   int listener_;
   std::string url_;
   MHD_Daemon* daemon_;

@@ -19,15 +19,18 @@ Metrics::Metrics(const std::string& model)
                          "Inference requests, by HTTP status.", labels_, registry_)),
       reloads_(FamilyOf(prometheus::BuildCounter(), "skiff_reloads_total",
                         "Attempts to load the model again.", labels_, registry_)),
-      seconds_(FamilyOf(prometheus::BuildHistogram(), "skiff_request_duration_seconds",
-                        "From the head of a successful request to its answer.", labels_, registry_)
-                   .Add({}, prometheus::Histogram::BucketBoundaries{.001, .0025, .005, .01, .025,
-                                                                    .05, .1, .25, .5, 1, 2.5, 10})),
+      seconds_(
+          FamilyOf(
+              prometheus::BuildHistogram(), "skiff_request_duration_seconds",
+              "From receiving the headers of a successful request until its response is ready.",
+              labels_, registry_)
+              .Add({}, prometheus::Histogram::BucketBoundaries{.001, .0025, .005, .01, .025, .05,
+                                                               .1, .25, .5, 1, 2.5, 10})),
       working_(FamilyOf(prometheus::BuildGauge(), "skiff_requests_running",
                         "Requests that have a worker.", labels_, registry_)
                    .Add({})),
       waiting_(FamilyOf(prometheus::BuildGauge(), "skiff_requests_queued",
-                        "Requests that hold a place and no worker.", labels_, registry_)
+                        "Requests that have arrived and wait for a worker.", labels_, registry_)
                    .Add({})) {
   // A rate can see the first event of a series only if that was there before.
   for (const char* code : {"200", "400", "413", "499", "500", "503", "504"})

@@ -49,6 +49,8 @@ HttpResponse InferResponse(std::string_view name, const Model& model, const Infe
                            std::span<const LoDTensor> results);
 HttpResponse ServerMetadata();
 HttpResponse ModelMetadata(std::string_view name, const Model& model);
+HttpResponse ModelConfig(std::string_view name, const Model& model);
+HttpResponse RepositoryIndex(std::string_view name);
 HttpResponse ModelReady(std::string_view name);
 HttpResponse ErrorResponse(unsigned status, std::string_view message);
 

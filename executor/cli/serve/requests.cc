@@ -9,6 +9,7 @@
 
 #include "fail.h"
 #include "lod_text.h"
+#include "serve/json_numbers.h"
 #include "serve/protocol.h"
 #include "text.h"
 
@@ -67,6 +68,17 @@ DType DatatypeNamed(std::string_view name) {
   Fail("datatype is \"{:.60}\", expected one of {}", name, Join(known));
 }
 
+// null is how responses write NaN. The strings are those of `RespellNumbers`.
+double RealFrom(dom::element element) {
+  if (element.is_null()) return std::numeric_limits<double>::quiet_NaN();
+  if (std::string_view word; element.get(word) == simdjson::SUCCESS) {
+    if (word == "NaN") return std::numeric_limits<double>::quiet_NaN();
+    if (word == "Infinity") return std::numeric_limits<double>::infinity();
+    if (word == "-Infinity") return -std::numeric_limits<double>::infinity();
+  }
+  return As<double>(element, "an element");
+}
+
 template <typename T>
 T ElementFrom(dom::element element) {
   if constexpr (std::is_same_v<T, bool>) {
@@ -76,9 +88,10 @@ T ElementFrom(dom::element element) {
     if (!std::in_range<T>(value)) Fail("{} does not fit the datatype", value);
     return static_cast<T>(value);
   } else {
-    const auto value = As<double>(element, "an element");
+    const double value = RealFrom(element);
     const T narrow = Saturate<T>(value);
-    if (!std::isfinite(static_cast<double>(narrow))) Fail("{} does not fit the datatype", value);
+    if (std::isfinite(value) && !std::isfinite(static_cast<double>(narrow)))
+      Fail("{} does not fit the datatype", value);
     return narrow;
   }
 }
@@ -172,8 +185,10 @@ std::vector<InferRequest::Output> ReadOutputs(dom::object root, const std::vecto
   return outputs;
 }
 
+constexpr std::string_view kJsonLength = "inference-header-content-length";
+
 size_t JsonLength(const HttpRequest& request) {
-  const auto header = request.headers.find("inference-header-content-length");
+  const auto header = request.headers.find(kJsonLength);
   if (header == request.headers.end()) return request.body.size();
   const std::optional length = ParseNumber<size_t>(header->second);
   if (!length || *length > request.body.size()) {
@@ -183,19 +198,60 @@ size_t JsonLength(const HttpRequest& request) {
   return *length;
 }
 
+// The declared shape, with its one open extent set so that it has `size` bytes. Where the batch is
+// open beside another extent, it is 1.
+Dims RawShape(const VarDesc& input, int64_t size) {
+  Dims dims = input.dims.empty() ? Dims{-1} : input.dims;
+  const auto is_open = [](int64_t extent) { return extent < 0; };
+  if (is_open(dims.front()) && std::ranges::count_if(dims, is_open) > 1) dims.front() = 1;
+  if (std::ranges::count_if(dims, is_open) > 1)
+    Fail("its shape has several open extents, so the request needs JSON that states them");
+  const auto open = std::ranges::find_if(dims, is_open);
+  if (open != dims.end()) *open = 1;
+  const int64_t unit = (Dim(Numel(dims)) * SizeOf(input.dtype)).value();
+  if (open == dims.end() ? size != unit : unit == 0 || size % unit != 0)
+    Fail("the body has {} bytes, expected {}{}", size, open == dims.end() ? "" : "a multiple of ",
+         unit);
+  if (open != dims.end()) *open = size / unit;
+  return dims;
+}
+
+// The binary extension's form with no JSON: the body is the only input, and all outputs are binary.
+InferRequest ParseRawRequest(std::string_view body, const Model& model) {
+  if (model.inputs().size() != 1)
+    Fail("a request with no JSON gives one input, but the model takes {}", model.inputs().size());
+  const VarDesc& input = model.inputs().front();
+  InferRequest parsed;
+  Within(fmt::format("input \"{}\"", input.name), [&] {
+    const int64_t size = std::ssize(body);
+    parsed.feeds[input.name] = TensorFromBytes(input.dtype, RawShape(input, size), size, body);
+  });
+  for (size_t position = 0; position < model.outputs().size(); ++position)
+    parsed.outputs.push_back({position, /*binary=*/true});
+  return parsed;
+}
+
+// The result points into `parser`.
+dom::element ParseJson(dom::parser& parser, std::string_view text) {
+  dom::element document;
+  simdjson::error_code error = parser.parse(text.data(), text.size()).get(document);
+  // Respelling takes longer than parsing, and few requests need it.
+  if (error != simdjson::SUCCESS) error = parser.parse(RespellNumbers(text)).get(document);
+  if (error != simdjson::SUCCESS)
+    Fail("the request is not valid JSON: {}", simdjson::error_message(error));
+  return document;
+}
+
 }  // namespace
 
 InferRequest ParseInferRequest(const HttpRequest& request, const Model& model) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   std::string_view text = std::string_view(request.body).substr(0, JsonLength(request));
   std::string_view binary = std::string_view(request.body).substr(text.size());
+  if (text.empty() && request.headers.contains(kJsonLength)) return ParseRawRequest(binary, model);
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   dom::parser parser;
-  dom::element document;
-  if (const simdjson::error_code error = parser.parse(text.data(), text.size()).get(document))
-    Fail("the request is not valid JSON: {}", simdjson::error_message(error));
-
-  const auto root = As<dom::object>(document, "the request");
+  const auto root = As<dom::object>(ParseJson(parser, text), "the request");
   InferRequest parsed{.outputs = ReadOutputs(root, model.outputs())};
   if (const std::optional id = OptionalIn<std::string_view>(root, "id")) parsed.id = *id;
   for (const dom::element entry : RequiredIn<dom::array>(root, "inputs")) {

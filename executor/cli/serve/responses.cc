@@ -15,12 +15,16 @@
 namespace skiff::cli {
 namespace {
 
-// The members that say what a tensor is.
-std::string TensorMembers(std::string_view name, DType dtype, const Dims& dims) {
+std::string_view DatatypeOf(DType dtype) {
   const auto* known =
       std::ranges::find(kDatatypes, dtype, &std::pair<DType, std::string_view>::first);
-  return fmt::format(R"("name":{},"datatype":"{}","shape":[{}])", Quoted(name),
-                     known != kDatatypes.end() ? known->second : "INVALID", fmt::join(dims, ","));
+  return known != kDatatypes.end() ? known->second : "INVALID";
+}
+
+// The members that say what a tensor is.
+std::string TensorMembers(std::string_view name, DType dtype, const Dims& dims) {
+  return fmt::format(R"("name":{},"datatype":"{}","shape":[{}])", Quoted(name), DatatypeOf(dtype),
+                     fmt::join(dims, ","));
 }
 
 template <typename T>
@@ -29,8 +33,12 @@ void AppendElement(std::string& text, T value) {
     text += value ? "true" : "false";
   } else if constexpr (std::is_same_v<T, Float16>) {
     AppendElement(text, static_cast<float>(value));
-  } else if (!std::isfinite(static_cast<double>(value))) {
-    text += "null";  // JSON has no such numbers
+  } else if (std::isnan(static_cast<double>(value))) {
+    text += "null";  // which NumPy turns into NaN
+  } else if (std::isinf(static_cast<double>(value))) {
+    // This is valid JSON, unlike Infinity, and rounds to infinity as a double. Triton's client
+    // refuses a larger exponent.
+    text += value > 0 ? "2e308" : "-2e308";
   } else {
     std::array<char, 32> digits{};  // the fewest that read back the same
     text.append(digits.data(),
@@ -58,12 +66,30 @@ void AppendOutput(std::string& text, std::string_view name, const LoDTensor& ten
   text += '}';
 }
 
-std::string ListPorts(const std::vector<VarDesc>& vars) {
+std::string PortMetadata(const VarDesc& var, bool any_rank) {
+  std::vector<std::string> parameters;
+  if (var.lod_level > 0) parameters.push_back(fmt::format(R"("lod_level":{})", var.lod_level));
+  if (any_rank) parameters.emplace_back(R"("any_rank":true)");
+  return '{' + TensorMembers(var.name, var.dtype, var.dims) +
+         (parameters.empty() ? "" : R"(,"parameters":{)" + Join(parameters, ",") + '}') + '}';
+}
+
+std::string PortConfig(const VarDesc& var, bool /*any_rank*/) {
+  return fmt::format(R"({{"name":{},"data_type":"TYPE_{}","dims":[{}]}})", Quoted(var.name),
+                     DatatypeOf(var.dtype), fmt::join(var.dims, ","));
+}
+
+// An input with no dims takes any rank, and an output with none may then have any too. The protocol
+// would read [] as a scalar, so these are described as vectors of any length.
+std::string ListPorts(const Model& model, const std::vector<VarDesc>& vars,
+                      std::string (*describe)(const VarDesc& var, bool any_rank)) {
+  const bool takes_any_rank =
+      std::ranges::any_of(model.inputs(), [](const VarDesc& input) { return input.dims.empty(); });
   std::vector<std::string> ports;
-  for (const VarDesc& var : vars) {
-    const std::string lod =
-        var.lod_level > 0 ? fmt::format(R"(,"parameters":{{"lod_level":{}}})", var.lod_level) : "";
-    ports.push_back('{' + TensorMembers(var.name, var.dtype, var.dims) + lod + '}');
+  for (VarDesc var : vars) {
+    const bool any_rank = takes_any_rank && var.dims.empty();
+    if (any_rank) var.dims = {-1};
+    ports.push_back(describe(var, any_rank));
   }
   return Join(ports, ",");
 }
@@ -94,13 +120,28 @@ HttpResponse InferResponse(std::string_view name, const Model& model, const Infe
 
 HttpResponse ServerMetadata() {
   return {.body = R"({"name":"skiff","version":")" SKIFF_VERSION
-                  R"(","extensions":["binary_tensor_data"]})"};
+                  R"(","extensions":["binary_tensor_data","model_configuration","statistics"]})"};
 }
 
 HttpResponse ModelMetadata(std::string_view name, const Model& model) {
   return {.body = fmt::format(
               R"({{"name":{},"versions":["{}"],"platform":"paddle","inputs":[{}],"outputs":[{}]}})",
-              Quoted(name), kModelVersion, ListPorts(model.inputs()), ListPorts(model.outputs()))};
+              Quoted(name), kModelVersion, ListPorts(model, model.inputs(), PortMetadata),
+              ListPorts(model, model.outputs(), PortMetadata))};
+}
+
+HttpResponse ModelConfig(std::string_view name, const Model& model) {
+  // A max_batch_size of 0 says that the dims are whole shapes, and that the server joins no
+  // requests.
+  return {.body = fmt::format(R"({{"name":{},"platform":"paddle","backend":"skiff",)"
+                              R"("max_batch_size":0,"input":[{}],"output":[{}]}})",
+                              Quoted(name), ListPorts(model, model.inputs(), PortConfig),
+                              ListPorts(model, model.outputs(), PortConfig))};
+}
+
+HttpResponse RepositoryIndex(std::string_view name) {
+  return {.body = fmt::format(R"([{{"name":{},"version":"{}","state":"READY"}}])", Quoted(name),
+                              kModelVersion)};
 }
 
 HttpResponse ModelReady(std::string_view name) {

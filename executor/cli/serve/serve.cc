@@ -15,6 +15,7 @@
 #include "logging.h"
 #include "serve/http_server.h"
 #include "serve/service.h"
+#include "skiff/memory.h"
 #include "skiff/threads.h"
 #include "text.h"
 
@@ -44,6 +45,13 @@ Model LoadFromOneFolder(Arguments arguments) {
                                 ? fs::canonical(path, error)
                                 : fs::canonical(path.parent_path(), error) / path.filename();
   return LoadModel(std::vector{error ? path.string() : resolved.string()});
+}
+
+// Enough for a full queue of the largest requests, unless that is more than half of the memory.
+size_t MaxBodies(const ServiceOptions& options) {
+  const size_t fitting = static_cast<size_t>(UsableMemory()) / 2 / options.max_body;
+  return options.max_body *
+         std::clamp<size_t>(fitting, 1, static_cast<size_t>(options.workers + options.queue));
 }
 
 void TryToReload(Service& service) {
@@ -79,7 +87,7 @@ std::string Serve(Arguments arguments) {
 #endif
   Service service(options, [&] { return LoadFromOneFolder(arguments); });
   const HttpServer server(FLAGS_host, static_cast<uint16_t>(FLAGS_port),
-                          options.timeout + std::chrono::seconds(1),
+                          options.timeout + std::chrono::seconds(1), MaxBodies(options),
                           std::bind_front(&Service::RouteOf, &service));
   LogWarnings();
   Print(fmt::format("Serving {}/v2/models/{}\n", server.url(), FLAGS_name));

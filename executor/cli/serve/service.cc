@@ -17,7 +17,6 @@ namespace {
 
 using SteadyClock = std::chrono::steady_clock;
 
-constexpr size_t kSmallAnswer = 64 << 10;
 // Only after such a wait does a half-closed connection count as a client that gave up.
 constexpr auto kLongWait = std::chrono::milliseconds(100);
 
@@ -96,36 +95,40 @@ Route Service::RouteOf(const HttpRequest& head) {
     return get({.body = metrics_.Render(queue_.load()),
                 .headers = {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}}});
   }
+  if (path == "/v2/repository/index") {
+    // Its body may ask for only the models that are ready, which this one always is.
+    return head.method == "POST" ? Always(RepositoryIndex(options_.name))
+                                 : WrongMethod(head, "POST");
+  }
   if (Consume(path, "/v2/models/" + options_.name)) {
     Consume(path, fmt::format("/versions/{}", kModelVersion));
     if (path.empty()) return get(ModelMetadata(options_.name, CurrentModel()));
     if (path == "/ready") return get(ModelReady(options_.name));
+    if (path == "/config") return get(ModelConfig(options_.name, CurrentModel()));
+    if (path == "/stats") return get({.body = statistics_.Render(options_.name)});
     if (path == "/infer") return head.method == "POST" ? InferRoute() : WrongMethod(head, "POST");
   }
+  if (head.path == "/v2/models/stats") return get({.body = statistics_.Render(options_.name)});
   return Always(ErrorResponse(
       404, fmt::format("there is no {}; the model is at /v2/models/{}", head.path, options_.name)));
 }
 
-// A request takes its place before its body comes, so that the queue bounds the bodies in memory.
 Route Service::InferRoute() {
-  RequestQueue::Token place = queue_.Admit();
-  const size_t max_body = place != nullptr ? options_.max_body : 0;
-  auto answer = [this, place = std::move(place),
-                 start = SteadyClock::now()](const HttpRequest& request) mutable {
-    HttpResponse response =
-        place != nullptr ? Infer(request) : ErrorResponse(503, "the queue is full");
-    // A large answer keeps its place until it is sent. A small one fits the socket's buffer, and
-    // its client's next request might otherwise find the place still taken.
-    if (response.body.size() <= kSmallAnswer) place.reset();
+  const auto answer = [this, start = SteadyClock::now()](const HttpRequest& request) {
+    Statistics::Phases phases;
+    HttpResponse response = Infer(request, phases);
     if (response.status == 503) response.headers["Retry-After"] = "1";
     LOG_IF(ERROR, response.status == 500) << Printable(response.body);
-    metrics_.CountRequest(response.status, SteadyClock::now() - start);
+    const SteadyClock::duration time = SteadyClock::now() - start;
+    metrics_.CountRequest(response.status, time);
+    response.status == 200 ? statistics_.CountSuccess(time, phases)
+                           : statistics_.CountFailure(time);
     return response;
   };
-  return {std::move(answer), max_body};
+  return {answer, options_.max_body};
 }
 
-HttpResponse Service::Infer(const HttpRequest& request) try {
+HttpResponse Service::Infer(const HttpRequest& request, Statistics::Phases& phases) try {
   if (request.too_large) {
     return ErrorResponse(413,
                          fmt::format("the body has more than {} bytes; --max_body_mb raises that",
@@ -135,16 +138,30 @@ HttpResponse Service::Infer(const HttpRequest& request) try {
   if (encoding != request.headers.end() && Lowercase(encoding->second) != "identity")
     return ErrorResponse(415, "the body may not be compressed");
 
+  if (request.no_room) return ErrorResponse(503, "the server holds too many other large bodies");
+  // Only a request that has arrived whole takes a place, so a slow client cannot fill the queue.
+  const RequestQueue::Token place = queue_.Admit();
+  if (place == nullptr) return ErrorResponse(503, "the queue is full");
+
   const SteadyClock::time_point arrival = SteadyClock::now();
   const SteadyClock::time_point deadline = arrival + options_.timeout;
   const RequestQueue::Token turn = queue_.AwaitTurn(deadline);
   if (turn == nullptr) return ErrorResponse(504, "the request passed its deadline in the queue");
   if (SteadyClock::now() > arrival + kLongWait && request.IsAbandoned())
     return ErrorResponse(499, "the client closed the connection while the request waited");
+  auto lap = [last = arrival]() mutable {
+    const SteadyClock::time_point now = SteadyClock::now();
+    return now - std::exchange(last, now);
+  };
+  phases.queue = lap();
   const Model model = CurrentModel();
   const InferRequest parsed = ParseInferRequest(request, model);
-  return InferResponse(options_.name, model, parsed,
-                       model.Run(parsed.feeds, {.deadline = deadline}));
+  phases.input = lap();
+  const std::vector<LoDTensor> results = model.Run(parsed.feeds, {.deadline = deadline});
+  phases.infer = lap();
+  HttpResponse response = InferResponse(options_.name, model, parsed, results);
+  phases.output = lap();
+  return response;
 } catch (const std::exception&) {
   return FailureInHand();
 }

@@ -9,6 +9,7 @@
 #include "serve/http_server.h"
 #include "serve/metrics.h"
 #include "serve/request_queue.h"
+#include "serve/statistics.h"
 #include "skiff/model.h"
 
 namespace skiff::cli {
@@ -33,13 +34,14 @@ class Service {
 
  private:
   Route InferRoute();
-  HttpResponse Infer(const HttpRequest& request);
+  HttpResponse Infer(const HttpRequest& request, Statistics::Phases& phases);
   Model CurrentModel();
 
   const ServiceOptions options_;
   const std::function<Model()> load_;
   RequestQueue queue_;
   Metrics metrics_;
+  Statistics statistics_;
   std::mutex mutex_;
   Model model_;
 };

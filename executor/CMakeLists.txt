@@ -13,6 +13,7 @@ skiff_add_layer(skiff_executor
   compiled_program.cc
   control/flow.cc
   control/held.cc
+  control/liveness.cc
   control/regroup.cc
   control/tensor_array.cc
   describe.cc

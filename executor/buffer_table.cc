@@ -1,5 +1,7 @@
 #include "executor/buffer_table.h"
 
+#include <algorithm>
+
 #include "executor/arena.h"
 
 namespace skiff {
@@ -46,8 +48,31 @@ void BufferTable::AcceptOffers() {
   }
 }
 
+// Whether an input may be overwritten is known only in a run, so these offers are left to that.
+std::vector<Plan::Overwrite> BufferTable::OffersOnInputs() const {
+  std::vector<Plan::Overwrite> overwrites;
+  for (const Offer& offer : offers_) {
+    const Entry& output = entries_[offer.output];
+    const Entry& input = entries_[offer.input];
+    if (input.buffer.home != Home::kInput || input.last != output.first ||
+        output.buffer.home != Home::kOutput || output.owner != offer.output ||
+        output.buffer.bytes != input.buffer.bytes)
+      continue;
+    const Plan::Overwrite next{static_cast<size_t>(output.buffer.position),
+                               static_cast<size_t>(input.buffer.position)};
+    const auto conflicts = [&](const Plan::Overwrite& other) {
+      return other.output == next.output || other.input == next.input;
+    };
+    if (std::ranges::none_of(overwrites, conflicts)) overwrites.push_back(next);
+  }
+  return overwrites;
+}
+
 void BufferTable::Finish(bool reuse, Plan& plan) {
-  if (reuse) AcceptOffers();
+  if (reuse) {
+    AcceptOffers();
+    plan.overwrites = OffersOnInputs();
+  }
 
   std::vector<Plan::Buffer*> temporaries;
   std::vector<Lifetime> lifetimes;

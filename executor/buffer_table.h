@@ -27,9 +27,13 @@ class BufferTable {
   // not a whole temporary, or that is an output already.
   bool MakeOutput(Address address, int64_t bytes, int64_t position);
 
+  bool IsInput(int buffer) const {
+    return entries_[static_cast<size_t>(buffer)].buffer.home == Plan::Buffer::Home::kInput;
+  }
   int64_t BytesOf(int buffer) const { return entries_[static_cast<size_t>(buffer)].buffer.bytes; }
 
-  // Fills in the plan's buffers and arena size. Without `reuse`, no two buffers share memory.
+  // Fills in the plan's buffers, overwrites and arena size. Without `reuse`, no two buffers share
+  // memory.
   void Finish(bool reuse, Plan& plan);
 
  private:
@@ -43,6 +47,7 @@ class BufferTable {
   };
 
   void AcceptOffers();
+  std::vector<Plan::Overwrite> OffersOnInputs() const;
 
   std::vector<Entry> entries_;
   std::vector<Offer> offers_;

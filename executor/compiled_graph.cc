@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <chrono>
 #include <forward_list>
+#include <functional>
 #include <utility>
 
 #include "executor/application.h"
 #include "executor/control/control.h"
+#include "executor/control/liveness.h"
 #include "executor/inference.h"
 #include "executor/passes/passes.h"
 #include "executor/run_steps.h"
@@ -26,16 +28,19 @@ CompiledGraph::CompiledGraph(Graph graph, const Options& options, bool has_devic
     : options_(options), graph_(std::move(graph)) {
   Optimize(graph_, options);
   const std::vector<bool> varying = graph_.FindVarying();
+  uses_ = graph_.CountUses();
   for (Node& node : graph_.nodes) {
     if (node.region) CompileRegion(node, varying, has_device);
   }
   if (!regions_.empty()) Prune(graph_);  // of the constants that went into them
+  unread_if_taken_ = FindUnreadIfTaken(graph_);
   stages_ = SplitIntoStages(graph_, has_device);
   for (size_t i = 0; i < stages_.size(); ++i) plans_.emplace_back(kPlansPerStage);
 }
 
 void CompiledGraph::CompileRegion(Node& node, const std::vector<bool>& varying, bool has_device) {
   Graph region = InferRegion(graph_, node);
+  SkipUnreadOutputs(node, uses_, region);
   const std::vector<ValueId> feeds = std::exchange(region.feeds, {});
   const std::vector<ValueId> given = std::exchange(node.inputs[1], {});
   for (size_t i = 0; i < feeds.size(); ++i) {
@@ -114,8 +119,8 @@ class CompiledGraph::Runner {
 
   std::vector<Held> Run(std::vector<Held> given) {
     auto next = given.begin();
-    for (const ValueId id : graph_.feeds) held_[id] = std::move(*next++);
-    for (const ValueId id : graph_.weights) held_[id] = std::move(*next++);
+    for (const ValueId id : graph_.feeds) Keep(id, std::move(*next++));
+    for (const ValueId id : graph_.weights) Keep(id, std::move(*next++));
     StopIfDue(run_);  // here too, as a loop's body may have no stage
     for (size_t i = 0; i < owner_.stages_.size(); ++i) {
       if (i > 0) StopIfDue(run_);
@@ -132,6 +137,11 @@ class CompiledGraph::Runner {
   }
 
  private:
+  // A value that nothing reads is let go at once, as it may share a tensor that is to be updated.
+  void Keep(ValueId id, Held value) {
+    if (owner_.uses_[id] > 0) held_[id] = std::move(value);
+  }
+
   Held At(ValueId id) {
     const LoDTensor* constant = graph_.ConstantOf(id);
     return constant != nullptr ? Held::Borrow(*constant) : held_[id];
@@ -166,11 +176,27 @@ class CompiledGraph::Runner {
       inputs_.push_back(must_move ? &downloaded.emplace_front(tensor.ToHost()) : &tensor);
     }
     const std::shared_ptr<const Plan> plan = owner_.PlanFor(index, inputs_, workspace_.key());
-    std::vector<const Destination*> homes(destinations_.empty() ? 0 : stage.outputs.size());
-    for (size_t i = 0; i < homes.size(); ++i) homes[i] = DestinationOf(stage.outputs[i]);
-    std::vector<LoDTensor> outputs = workspace_.Run(graph_, stage, *plan, inputs_, homes, run_);
+    std::vector<std::optional<LoDTensor>> placed = PlaceOutputs(stage, *plan);
+    std::vector<LoDTensor> outputs = workspace_.Run(graph_, stage, *plan, inputs_, placed, run_);
     for (size_t i = 0; i < outputs.size(); ++i)
-      held_[stage.outputs[i]] = Held(std::move(outputs[i]));
+      held_[stage.outputs[i]] = Held::Writable(std::move(outputs[i]));
+  }
+
+  // An output goes into the caller's memory, or else over an input that nothing else holds. So a
+  // loop that assigns to a slice does not copy the whole tensor in each iteration.
+  std::vector<std::optional<LoDTensor>> PlaceOutputs(const Stage& stage, const Plan& plan) {
+    if (stage.on_device || (destinations_.empty() && plan.overwrites.empty())) return {};
+    std::vector<std::optional<LoDTensor>> placed(stage.outputs.size());
+    for (const auto [output, input] : plan.overwrites) {
+      if (!held_[stage.inputs[input].id].MayOverwrite()) continue;
+      const TensorMeta& meta = plan.outputs[output];
+      placed[output] = inputs_[input]->Reshaped(ToDims(meta.shape)).WithLoD(meta.lod);
+    }
+    for (size_t i = 0; i < placed.size() && !destinations_.empty(); ++i) {
+      if (const Destination* destination = DestinationOf(stage.outputs[i]))
+        placed[i] = TensorIn(*destination, plan.outputs[i]);
+    }
+    return placed;
   }
 
   void Compute(const Node& node) {
@@ -188,7 +214,11 @@ class CompiledGraph::Runner {
                                results.front().second.meta(), 0, start,
                                std::chrono::steady_clock::now() - start});
     }
-    for (auto& [id, tensor] : results) held_[id] = Held(std::move(tensor));
+    for (auto& [id, tensor] : results) {
+      // A later stage may overwrite an input, so no result may share its elements.
+      const bool is_view = std::ranges::any_of(on_host, std::bind_front(Overlap, tensor));
+      held_[id] = Held(is_view ? tensor.Clone() : std::move(tensor));
+    }
   }
 
   void Control(const Stage& stage, const Node& node) {
@@ -203,6 +233,10 @@ class CompiledGraph::Runner {
                 "Options::loop_limit",
                 owner_.options_.loop_limit);
       }
+      if (const auto unread = owner_.unread_if_taken_.find(&node);
+          unread != owner_.unread_if_taken_.end()) {
+        for (const ValueId id : unread->second) held_.erase(id);
+      }
       const Region& region = owner_.regions_.at(node.region.get());
       if (region.invariants && !invariants)
         invariants = region.invariants->Run(feeds, workspace_, run_);
@@ -210,7 +244,7 @@ class CompiledGraph::Runner {
       return region.body->Run(std::move(feeds), workspace_, run_);
     });
     auto next = results.begin();
-    for (const ValueId id : node.AllOutputs()) held_[id] = std::move(*next++);
+    for (const ValueId id : node.AllOutputs()) Keep(id, std::move(*next++));
   }
 
   const CompiledGraph& owner_;

@@ -2,7 +2,6 @@
 
 #include <deque>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <unordered_map>
 #include <vector>
@@ -14,6 +13,7 @@
 #include "executor/plan.h"
 #include "executor/stage.h"
 #include "executor/workspace.h"
+#include "framework/fork.h"
 
 namespace skiff {
 
@@ -53,10 +53,12 @@ class CompiledGraph {
   Options options_;
   Device* device_ = nullptr;
   Graph graph_;
+  std::vector<int> uses_;  // by value
   std::vector<Stage> stages_;
   std::unordered_map<const Graph*, Region> regions_;  // by their source
+  std::unordered_map<const Node*, std::vector<ValueId>> unread_if_taken_;
 
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   mutable std::deque<PlanCache> plans_;  // by stage
 };
 

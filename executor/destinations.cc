@@ -7,7 +7,6 @@
 #include "framework/check.h"
 
 namespace skiff {
-namespace {
 
 bool Overlap(const LoDTensor& a, const LoDTensor& b) {
   if (!a.on_host() || !b.on_host() || a.numel() == 0 || b.numel() == 0) return false;
@@ -16,8 +15,6 @@ bool Overlap(const LoDTensor& a, const LoDTensor& b) {
   };
   return starts_before_end(a.bytes(), b.bytes()) && starts_before_end(b.bytes(), a.bytes());
 }
-
-}  // namespace
 
 std::vector<const Destination*> FindDestinations(const Feeds& into,
                                                  std::span<const std::string> outputs,

@@ -13,6 +13,9 @@ namespace skiff {
 // One entry of `RunOptions::into`.
 using Destination = Feeds::value_type;
 
+// Whether the two have elements in common, on the host.
+bool Overlap(const LoDTensor& a, const LoDTensor& b);
+
 // One for each of `outputs`, or null. With no destination at all, the list is empty. Throws for an
 // unknown name, for memory that is not the host's, and for memory that overlaps a feed or another.
 std::vector<const Destination*> FindDestinations(const Feeds& into,

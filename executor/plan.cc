@@ -45,6 +45,11 @@ class Planner {
     }
     for (const ValueId id : stage.outputs) PlanOutput(id, *stage.members.back().node);
     buffers_.Finish(options_.passes.reuse_memory, plan_);
+    // A memory check holds every input to be read-only.
+    std::erase_if(plan_.overwrites, [&](Plan::Overwrite overwrite) {
+      return !stage.inputs[overwrite.input].last || device_ != nullptr || options_.check_memory ||
+             inputs[overwrite.input]->dtype() != plan_.outputs[overwrite.output].dtype;
+    });
     if (device_ != nullptr) UploadConstants();
     plan_.ops.shrink_to_fit();
     plan_.constants.shrink_to_fit();
@@ -175,10 +180,6 @@ class Planner {
   }
 
   void PlanSteps(const Node& node, Application& application) {
-    for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
-      if (node.def->inputs[slot].use != Use::kData) continue;
-      for (const ValueId id : node.inputs[slot]) buffers_.Touch(operands_[id].address.buffer);
-    }
     application.ForEachOutput([&](ValueId /*id*/, Operand& output) {
       output.address = {buffers_.AddTemporary(BytesOf(output))};
     });
@@ -192,13 +193,17 @@ class Planner {
       if (options_.check_finite && graph_.values[id].name != kNoVariable)
         CheckFinite(recorder, output);
     });
-    if (recorder.steps.empty()) return;
+    if (recorder.steps.empty()) return;  // A view reads nothing, and its own readers do.
+    for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
+      if (node.def->inputs[slot].use != Use::kData) continue;
+      for (const ValueId id : node.inputs[slot]) buffers_.Touch(operands_[id].address.buffer);
+    }
     plan_.ops.push_back(
         {&node, std::move(recorder.steps), operands_[node.result()], application.Flops().value()});
   }
 
   // An output is computed in place if it can be. A view of something else is copied, on the account
-  // of `last`.
+  // of `last`, unless it can take over an input.
   void PlanOutput(ValueId id, const Node& last) {
     const Operand& output = OperandOf(id);
     const int64_t position = std::ssize(plan_.outputs);
@@ -209,9 +214,11 @@ class Planner {
 
     const Address from = output.address;
     const Address to{buffers_.Add({Home::kOutput, position, bytes})};
+    if (buffers_.IsInput(from.buffer)) buffers_.OfferOverwrite(to.buffer, from.buffer);
     if (plan_.ops.empty()) plan_.ops.push_back({&last, {}, output, 0});
-    plan_.ops.back().steps.emplace_back(
-        [from, to, bytes](const Frame& frame) { CopyWithin(frame, to, from, bytes); });
+    plan_.ops.back().steps.emplace_back([from, to, bytes](const Frame& frame) {
+      if (frame.Pointer<void>(to) != frame.Pointer<void>(from)) CopyWithin(frame, to, from, bytes);
+    });
   }
 
   const Graph& graph_;

@@ -41,12 +41,18 @@ struct Plan {
     std::shared_ptr<const BodyCall> call;
   };
 
+  // The steps also work if this output lies on top of this input, which is read no more.
+  struct Overwrite {
+    size_t output, input;
+  };
+
   uint64_t stamp = 0;  // no other plan's
   std::vector<Check> checks;
   std::vector<Op> ops;  // only those that have steps
   std::vector<Buffer> buffers;
   std::vector<LoDTensor> constants;
   std::vector<TensorMeta> outputs;
+  std::vector<Overwrite> overwrites;  // at most one for each input and each output
   int64_t arena_bytes = 0;
 };
 

@@ -15,16 +15,16 @@ Workspace::Workspace(const Options& options, Device* device)
 
 std::vector<LoDTensor> Workspace::Run(const Graph& graph, const Stage& stage, const Plan& plan,
                                       std::span<const LoDTensor* const> inputs,
-                                      std::span<const Destination* const> homes,
+                                      std::span<std::optional<LoDTensor>> placed,
                                       const RunOptions& run) {
   if (device_ && stage.on_device) return device_->Run(graph, plan, inputs, random_, run);
   std::vector<LoDTensor> outputs;
   outputs.reserve(plan.outputs.size());
   for (const TensorMeta& meta : plan.outputs) {
-    const Destination* home = homes.empty() ? nullptr : homes[outputs.size()];
-    outputs.push_back(home != nullptr
-                          ? TensorIn(*home, meta)
-                          : LoDTensor(meta.dtype, ToDims(meta.shape)).WithLoD(meta.lod));
+    std::optional<LoDTensor> given =
+        placed.empty() ? std::nullopt : std::move(placed[outputs.size()]);
+    outputs.push_back(given ? std::move(*given)
+                            : LoDTensor(meta.dtype, ToDims(meta.shape)).WithLoD(meta.lod));
   }
   Bind(plan, inputs, outputs);
   std::optional<MemoryCheck> check;

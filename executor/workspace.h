@@ -1,11 +1,11 @@
 #pragma once
 
+#include <optional>
 #include <random>
 #include <span>
 #include <vector>
 
 #include "executor/arena_memory.h"
-#include "executor/destinations.h"
 #include "executor/device_runner.h"
 #include "executor/plan.h"
 #include "skiff/model.h"
@@ -20,10 +20,10 @@ class Workspace {
   Workspace(const Options& options, Device* device);
 
   // Returns the plan's outputs, where the stage runs. One on the host needs its inputs there, and
-  // computes in `homes`, which is empty or has a destination or null for each output.
+  // computes in `placed`, which is empty or has a tensor to fill, or none, for each output.
   std::vector<LoDTensor> Run(const Graph& graph, const Stage& stage, const Plan& plan,
                              std::span<const LoDTensor* const> inputs,
-                             std::span<const Destination* const> homes, const RunOptions& run);
+                             std::span<std::optional<LoDTensor>> placed, const RunOptions& run);
 
   // Replaces each tensor that is on a device by a copy on the host.
   void Download(std::span<LoDTensor> tensors);

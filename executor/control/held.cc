@@ -6,6 +6,11 @@
 #include "framework/memory_meter.h"
 
 namespace skiff {
+namespace {
+
+constinit const Held::Array kNoItems;
+
+}  // namespace
 
 Held::Held(Array items) {
   // With the description of the item's tensor, and the allocator's share.
@@ -19,6 +24,12 @@ Held::Held(Array items) {
 Held Held::Borrow(const LoDTensor& tensor) {
   Held held;
   held.borrowed_ = &tensor;
+  return held;
+}
+
+Held Held::Writable(LoDTensor tensor) {
+  Held held(std::move(tensor));
+  held.writable_ = true;
   return held;
 }
 
@@ -42,10 +53,9 @@ int64_t Held::Integer(std::string_view name) const {
 }
 
 const Held::Array& Held::Items(std::string_view name) const {
-  static const Array kEmpty;
   if (items_) return *items_;
   if (is_set()) Fail(ErrorKind::kType, "the variable \"{}\" is a tensor, expected an array", name);
-  return kEmpty;
+  return kNoItems;
 }
 
 LoDTensor Held::Release(std::string_view name) {

@@ -20,6 +20,11 @@ class Held {
   explicit Held(Array items);
   // `tensor` must outlive the run.
   static Held Borrow(const LoDTensor& tensor);
+  // For a tensor that shares its elements with no other.
+  static Held Writable(LoDTensor tensor);
+
+  // Whether it is the only holder of such a tensor.
+  bool MayOverwrite() const { return writable_ && tensor_.use_count() == 1; }
 
   bool is_set() const { return borrowed_ != nullptr || tensor_ || items_; }
 
@@ -38,6 +43,8 @@ class Held {
   const LoDTensor* borrowed_ = nullptr;
   std::shared_ptr<LoDTensor> tensor_;
   std::shared_ptr<Array> items_;
+
+  bool writable_ = false;
 };
 
 }  // namespace skiff

@@ -179,6 +179,25 @@ void EmitFastCopy(Emitter& emit, const StridedCopy& copy, const Operand& target)
   }
 }
 
+void EmitCopyToUpdate(Emitter& emit, const Operand& x, const Operand& out,
+                      std::initializer_list<Address> others) {
+  if (emit.target().device != nullptr) {
+    EmitFastCopy(emit, Gather(x.address, {x.numel()}, {1}), out);
+    return;
+  }
+  if (std::ranges::count(others, x.address.buffer, &Address::buffer) == 0)
+    emit.AllowOverwrite(out, x);
+  const auto copy = [bytes = x.numel() * SizeOf(x.dtype)](Threads& threads, const std::byte* from,
+                                                          std::byte* to) {
+    constexpr int64_t kPiece = 4096;
+    if (from == to) return;
+    threads.ParallelFor(DivideUp(bytes, kPiece), kPiece / 8, [&](int64_t begin, int64_t end, int) {
+      std::copy(from + begin * kPiece, from + std::min(end * kPiece, bytes), to + begin * kPiece);
+    });
+  };
+  emit.Host<std::byte>(copy, x, out);
+}
+
 Operand EmitPermuted(Emitter& emit, const Operand& operand, const Dims& order) {
   Operand permuted = emit.Scratch(operand.dtype, Reorder(operand.sizes(), order));
   EmitFastCopy(emit, Permute(operand.address, operand.sizes(), order), permuted);

@@ -45,6 +45,12 @@ void EmitCopy(Emitter& emit, const StridedCopy& copy, const Operand& target);
 // Tuned for the CPU or the GPU, whichever the plan is for.
 void EmitFastCopy(Emitter& emit, const StridedCopy& copy, const Operand& target);
 
+// Starts `out` as a copy of `x`, for later steps to change a part of it. On the host, that costs
+// nothing if `x` is read no more, as `out` then takes its memory. `others` are what those steps
+// read.
+void EmitCopyToUpdate(Emitter& emit, const Operand& x, const Operand& out,
+                      std::initializer_list<Address> others);
+
 // A dense copy of an operand, with its axes in `order`, in scratch memory.
 Operand EmitPermuted(Emitter& emit, const Operand& operand, const Dims& order);
 

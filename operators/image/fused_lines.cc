@@ -150,16 +150,55 @@ std::vector<Part> PartsOf(const FusedLines& tree, const OpContext& ctx) {
   return parts;
 }
 
-void EmitFusedLines(const FusedLines& tree, Emitter& emit) {
-  const Operand& out = emit.Out("Out");
-  std::vector<Part> parts = PartsOf(tree, emit);
+// Computes the tree whose root is `parts[root]` into `to`.
+void EmitTree(Emitter& emit, std::vector<Part> parts, size_t root, Address to) {
   constexpr int64_t kCacheLine = 16;
   int64_t floats = 0;
-  for (Part& part : std::span(parts).first(parts.size() - 1)) {
+  for (std::vector<size_t> pending = parts[root].operands; !pending.empty();) {
+    Part& part = parts[pending.back()];
+    pending.pop_back();
     if (std::holds_alternative<Address>(part.work)) continue;
     part.buffer = floats;
     floats += DivideUp(part.line_size(), kCacheLine) * kCacheLine;
+    pending.insert(pending.end(), part.operands.begin(), part.operands.end());
   }
+  const int64_t lines = parts[root].image.batch * parts[root].image.height;
+  const int64_t slots = std::min<int64_t>(emit.workers(), lines);
+  const Address scratch = emit.Scratch(DType::kFloat32, {slots, floats}).address;
+  emit.RawStep([=, parts = std::move(parts)](const Frame& frame) {
+    const Part& top = parts[root];
+    const auto make_lines = [&](int64_t begin, int64_t end, int worker) {
+      const int64_t slot = slots == lines ? begin : worker;
+      LineMaker maker(parts, frame, frame.Pointer<float>(scratch) + slot * floats);
+      for (int64_t i = begin; i < end; ++i) {
+        maker.Make(top, i / top.image.height, i % top.image.height,
+                   frame.Pointer<float>(to) + i * top.line_size());
+      }
+    };
+    frame.threads.ParallelFor(lines, DivideUp(top.line_size() + floats, 4), make_lines);
+  });
+}
+
+// A member that is broadcast over the batch would be computed again for each image. So it is
+// computed once beforehand, and becomes a leaf. Any other broadcast repeats the line just made.
+void EmitBatchBroadcasts(Emitter& emit, std::vector<Part>& parts) {
+  for (const Part& reader : parts) {
+    for (const size_t index : reader.operands) {
+      Part& part = parts[index];
+      if (part.image.batch == reader.image.batch || std::holds_alternative<Address>(part.work) ||
+          part.line_size() == 0)
+        continue;
+      const Address whole =
+          emit.Scratch(DType::kFloat32, {part.image.height, part.line_size()}).address;
+      EmitTree(emit, parts, index, whole);
+      part.work = whole;
+    }
+  }
+}
+
+void EmitFusedLines(const FusedLines& tree, Emitter& emit) {
+  const Operand& out = emit.Out("Out");
+  std::vector<Part> parts = PartsOf(tree, emit);
 
   // A line of the output may replace that of a leaf which is read at no other line.
   const auto reads_other_lines = [&](const Part& part) {
@@ -173,21 +212,8 @@ void EmitFusedLines(const FusedLines& tree, Emitter& emit) {
     }
   }
 
-  const int64_t lines = out.numel(0, 2);
-  const int64_t slots = std::min<int64_t>(emit.workers(), lines);
-  const Address scratch = emit.Scratch(DType::kFloat32, {slots, floats}).address;
-  emit.RawStep([=, parts = std::move(parts), to = out.address](const Frame& frame) {
-    const Part& root = parts.back();
-    const auto make_lines = [&](int64_t begin, int64_t end, int worker) {
-      const int64_t slot = slots == lines ? begin : worker;
-      LineMaker maker(parts, frame, frame.Pointer<float>(scratch) + slot * floats);
-      for (int64_t i = begin; i < end; ++i) {
-        maker.Make(root, i / root.image.height, i % root.image.height,
-                   frame.Pointer<float>(to) + i * root.line_size());
-      }
-    };
-    frame.threads.ParallelFor(lines, DivideUp(root.line_size() + floats, 4), make_lines);
-  });
+  EmitBatchBroadcasts(emit, parts);
+  EmitTree(emit, parts, parts.size() - 1, out.address);
 }
 
 }  // namespace

@@ -60,7 +60,7 @@ struct PutBlocksBody {
   Merge merge;
   bool include_self;  // or else the first value on an element replaces it
 
-  // `counts` is like the array and starts as zeros. It may be null if neither a mean nor the
+  // `counts` is scratch memory like the array. It may be null if neither a mean nor the
   // exclusion of the array's own elements needs it.
   template <typename T>
   SKIFF_HOST_DEVICE void operator()(int64_t i, T* array, const T* values, const int64_t* starts,
@@ -69,6 +69,8 @@ struct PutBlocksBody {
     const int64_t line = i / run;
     const int64_t first = line / lines.inner * lines.size * lines.inner + line % lines.inner;
     const int64_t end = first + lines.size * lines.inner;
+    for (int64_t block = first; counts != nullptr && block < end; block += lines.inner)
+      counts[starts[block] + i % run] = 0;
     for (int64_t block = first; block < end; block += lines.inner) {
       const int64_t at = starts[block] + i % run;
       const T value = values[block * run + i % run];

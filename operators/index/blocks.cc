@@ -71,10 +71,8 @@ void Blocks::EmitPut(Emitter& emit, const Operand& values, const Operand& array,
                      bool include_self) const {
   const Typed<int64_t> starts = EmitStarts(emit);
   Operand counts;
-  if (merge == Merge::kMean || (!include_self && merge != Merge::kAssign)) {
+  if (merge == Merge::kMean || (!include_self && merge != Merge::kAssign))
     counts = emit.Scratch(DType::kInt64, array.sizes());
-    EmitZeros(emit, counts);
-  }
   emit.Map(kAllTypes, lines_.outer * lines_.inner * run_,
            PutBlocksBody{lines_, run_, merge, include_self}, array, values, starts,
            counts.As<int64_t>());

@@ -10,12 +10,6 @@ namespace {
 
 constexpr SlotOptions kIndexTensor{.types = kIndices};
 
-// Starts `out` as a copy of `x`.
-Operand EmitStart(Emitter& emit, const Operand& x, const Operand& out) {
-  EmitCopy(emit, Gather(x.address, {x.numel()}, {1}), out);
-  return out;
-}
-
 struct Scatter {
   bool overwrite;
 };
@@ -33,7 +27,8 @@ void InferScatter(const Scatter& /*attrs*/, InferContext& ctx) {
 }
 
 void EmitScatter(const Scatter& attrs, Emitter& emit) {
-  const Operand& out = EmitStart(emit, emit.In("X"), emit.Out("Out"));
+  const Operand& out = emit.Out("Out");
+  EmitCopyToUpdate(emit, emit.In("X"), out, {emit.In("Ids").address, emit.In("Updates").address});
   Blocks::Slices(out, emit.In("Ids"), 0)
       .EmitPut(emit, emit.In("Updates"), out, attrs.overwrite ? Merge::kAssign : Merge::kAdd,
                /*include_self=*/false);
@@ -55,7 +50,8 @@ void InferScatterNd(const NoAttrs& /*attrs*/, InferContext& ctx) {
 }
 
 void EmitScatterNd(const NoAttrs& /*attrs*/, Emitter& emit) {
-  const Operand& out = EmitStart(emit, emit.In("X"), emit.Out("Out"));
+  const Operand& out = emit.Out("Out");
+  EmitCopyToUpdate(emit, emit.In("X"), out, {emit.In("Index").address, emit.In("Updates").address});
   Blocks::AtCoordinates(out, emit.In("Index")).EmitPut(emit, emit.In("Updates"), out, Merge::kAdd);
 }
 
@@ -83,9 +79,10 @@ void InferPut(const Put& attrs, InferContext& ctx) {
 }
 
 void EmitPut(const Put& attrs, Emitter& emit) {
-  const Operand& out = EmitStart(emit, emit.In("Input"), emit.Out("Result"));
+  const Operand& out = emit.Out("Result");
   const Operand& index = emit.In("Index");
   Operand values = emit.In("Value");
+  EmitCopyToUpdate(emit, emit.In("Input"), out, {index.address, values.address});
   if (values.shape != index.shape) {
     const StridedCopy corner =
         Gather(values.address, index.sizes(), RowMajorStrides(values.sizes()));

@@ -118,7 +118,7 @@ template <auto kEmitCopy>
 void EmitReplacement(Emitter& emit, const SetValue& attrs, const Operand& x, const Operand& value,
                      const Operand& out) {
   const Box box = BoxOf(attrs, emit, x);
-  kEmitCopy(emit, Gather(x.address, {x.numel()}, {1}), out);
+  EmitCopyToUpdate(emit, x, out, {value.address});
   if (Numel(box.sizes()).Is(0)) return;
   const Dims extents = ToDims(AlignValue(attrs, box, value.shape));
   Dims strides = RowMajorStrides(extents);
@@ -133,6 +133,11 @@ template <auto kEmitCopy>
 void EmitSetValue(const SetValue& attrs, Emitter& emit) {
   const Operand& x = emit.In("Input");
   const Operand& given = emit.In("ValueTensor");
+  // Paddle ends each x[indices] = value by assigning the result of index_put to all of x.
+  if (given && attrs.axes.empty() && given.shape == x.shape) {
+    emit.View(emit.Out("Out"), given.address);
+    return;
+  }
   EmitReplacement<kEmitCopy>(emit, attrs, x, given ? given : emit.Constant(attrs.Elements(x.dtype)),
                              emit.Out("Out"));
 }

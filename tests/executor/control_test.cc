@@ -1,5 +1,7 @@
 // Loops, branches and tensor arrays, with and without passes, and on the test device.
 
+#include <numeric>
+
 #include "skiff/op_test.h"
 #include "skiff/skiff.h"
 #include "tests/op_test/damage.h"
@@ -84,6 +86,7 @@ class ControlTest : public testing::Test {
       return Elements(model.Run(feeds)[0].Cast(DType::kFloat32));
     };
     Floats result = run(program, CPUPlace{}, Options::Reference());
+    EXPECT_EQ(run(program, CPUPlace{}, {}), result);
     EXPECT_EQ(run(program, CPUPlace{}, {.check_memory = true}), result);
     EXPECT_EQ(run(program, op_test::TestPlace(), {}), result);
     EXPECT_EQ(run(ParseProgram(SerializeProgram(ForInference(program, {fetch}))), CPUPlace{}, {}),
@@ -102,6 +105,115 @@ class ControlTest : public testing::Test {
   ProgramDesc desc;
   Scope weights;
 };
+
+// to = from, with to[i] = value
+OpDesc SetItem(const char* from, const char* value, const char* to) {
+  return {"set_value",
+          {{"Input", {from}},
+           {"ValueTensor", {value}},
+           {"StartsTensorList", {"i"}},
+           {"EndsTensorList", {"next"}}},
+          {{"Out", {to}}},
+          {{"axes", Ints{0}}}};
+}
+
+// Loops that set y[i] = i, where y starts as -x.
+class UpdateTest : public ControlTest {
+ protected:
+  void AddUpdates(Ops body) {
+    Add({Unary("scale", "x", "y", {{"scale", -1.0f}})});
+    body.insert(body.begin(), {Unary("increment", "i", "next"),
+                               Unary("cast", "i", "item",
+                                     {{"out_dtype", static_cast<int32_t>(DType::kFloat32)}})});
+    AddLoop(body);
+  }
+
+  // The memory limit has no room for a second y, so no iteration can have copied it.
+  void ExpectUpdatesInPlace() {
+    EXPECT_EQ(Run("y", {5, 6, 7, 8}, 3), (Floats{0, 1, 2, -8}));
+    const Model model(Program(desc), {},
+                      {.fetches = {"y"}, .execution = {.memory_limit = 600'000}});
+    const Feeds feeds = FeedsOf(Floats(100'000, 9), 3);
+    Floats expected(100'000, -9);
+    std::iota(expected.begin(), expected.begin() + 3, 0.0f);
+    EXPECT_EQ(Elements(model.Run(feeds)[0]), expected);
+    EXPECT_EQ(Elements(feeds.at("x")), Floats(100'000, 9));
+  }
+};
+
+TEST_F(UpdateTest, SetValueIsInPlace) {
+  AddUpdates({SetItem("y", "item", "y")});
+  ExpectUpdatesInPlace();
+}
+
+TEST_F(UpdateTest, ScattersAreInPlace) {
+  AddUpdates({{"scatter", {{"X", {"y"}}, {"Ids", {"i"}}, {"Updates", {"item"}}}, {{"Out", {"y"}}}},
+              {"put_along_axis",
+               {{"Input", {"y"}}, {"Index", {"i"}}, {"Value", {"item"}}},
+               {{"Result", {"y"}}},
+               {{"Axis", 0}}}});
+  ExpectUpdatesInPlace();
+}
+
+// As Paddle writes y[indices] = item.
+TEST_F(UpdateTest, IndexPutIsInPlace) {
+  AddUpdates(
+      {{"index_put", {{"x", {"y"}}, {"indices", {"i"}}, {"value", {"item"}}}, {{"out", {"put"}}}},
+       Unary("transpose2", "put", "turned", {{"axis", Ints{0}}}),
+       {"set_value", {{"Input", {"y"}}, {"ValueTensor", {"turned"}}}, {{"Out", {"y"}}}}});
+  ExpectUpdatesInPlace();
+}
+
+TEST_F(UpdateTest, AnUpdateThroughAReshapeIsInPlace) {
+  AddUpdates({Unary("reshape2", "y", "column", {{"shape", Ints{-1, 1}}}),
+              SetItem("column", "item", "column"),
+              Unary("reshape2", "column", "y", {{"shape", Ints{-1}}})});
+  ExpectUpdatesInPlace();
+}
+
+TEST_F(UpdateTest, AnUpdateInOneBranchIsInPlace) {
+  const int update = NewBlock({SetItem("y", "item", "updated")}, /*parent=*/3);
+  const int keep = NewBlock({Unary("assign", "y", "kept")}, /*parent=*/3);
+  AddUpdates(
+      {Fill("three", 3),
+       Binary("less_than", "i", "three", "early"),
+       Unary("logical_not", "early", "late"),
+       If("early", update),
+       If("late", keep),
+       Unary("cast", "early", "mask", {{"out_dtype", static_cast<int32_t>(DType::kInt32)}}),
+       {"select_input", {{"X", {"kept", "updated"}}, {"Mask", {"mask"}}}, {{"Out", {"y"}}}}});
+  ExpectUpdatesInPlace();
+  EXPECT_EQ(Run("y", {5, 6, 7, 8, 9}, 5), (Floats{0, 1, 2, -8, -9}));
+  // The last update outlives the iterations that make none.
+  EXPECT_EQ(Run("updated", {5, 6, 7, 8, 9}, 5), (Floats{0, 1, 2, -8, -9}));
+}
+
+// Each branch's result is declared outside the loop, and holds y while the other branch updates it.
+TEST_F(UpdateTest, UpdatesInAlternateBranchesAreInPlace) {
+  const int first =
+      NewBlock({SetItem("y", "item", "a"), Unary("assign", "a", "result")}, /*parent=*/3);
+  const int second =
+      NewBlock({SetItem("y", "item", "b"), Unary("assign", "b", "result")}, /*parent=*/3);
+  AddUpdates({Fill("one", 1), Binary("equal", "i", "one", "odd"),
+              Unary("logical_not", "odd", "even"), If("odd", first), If("even", second),
+              Unary("assign", "result", "y")});
+  ExpectUpdatesInPlace();
+}
+
+TEST_F(UpdateTest, AnOldValueThatIsStillReadIsNotOverwritten) {
+  AddUpdates({Indexed("write_to_array", "y", "i", "list"), SetItem("y", "item", "y")});
+  Add({Unary("tensor_array_to_tensor", "list", "history", {{"axis", 0}})});
+  EXPECT_EQ(Run("history", {5, 6, 7}, 3), (Floats{-5, -6, -7, 0, -6, -7, 0, 1, -7}));
+}
+
+TEST_F(UpdateTest, ATensorCanBeAssignedToItselfInReverse) {
+  AddUpdates(
+      {{"set_value",
+        {{"Input", {"y"}}, {"ValueTensor", {"y"}}},
+        {{"Out", {"y"}}},
+        {{"axes", Ints{0}}, {"starts", Ints{-1}}, {"ends", Ints{-100}}, {"steps", Ints{-1}}}}});
+  EXPECT_EQ(Run("y", {5, 6, 7, 8}, 3), (Floats{-8, -7, -6, -5}));
+}
 
 TEST_F(ControlTest, ALoopCarriesItsVariables) {
   desc.blocks[0].vars.push_back({.name = "w", .dims = {2}, .persistable = true});

@@ -221,6 +221,15 @@ TEST_F(PassesTest, FusedLinesBroadcastAlongEveryAxis) {
   }
 }
 
+TEST_F(PassesTest, FusedLinesShareAMemberBetweenTheImagesOfABatch) {
+  const Variable x = Pointwise(Input({3, 3, 4, 5}), 3, 6);
+  const Variable wide = Sigmoid(Pointwise(Input({1, 3, 8, 10}), 3, 6) * 2 + Input({1, 6, 1, 10}));
+  const Variable tall = Relu6(Pool2d(Pointwise(Input({1, 3, 4, 1}), 3, 6), {.ksize = {1, 1}}));
+  const std::string types = Optimized({Subtract(Multiply(x, ResizeNearest(wide, 0.5f)), tall)});
+  EXPECT_TRUE(types.ends_with("fused_lines transpose2")) << types;
+  EXPECT_EQ(types.find("nearest"), std::string::npos) << types;
+}
+
 TEST_F(PassesTest, FusedLinesOverwriteNoLineThatIsStillToBeRead) {
   const Variable x = Pointwise(Input({2, 3, 8, 8}), 3, 4);
   // Line 3 of the sum needs line 2 of x.

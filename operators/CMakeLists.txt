@@ -41,6 +41,7 @@ skiff_add_layer(skiff_operators
   conv/padding.cc
   conv/transposed_conv.cc
   conv/winograd_conv.cc
+  conv/winograd_guard.cc
   detection/anchors.cc
   detection/box_coder.cc
   detection/fpn.cc

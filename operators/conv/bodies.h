@@ -87,9 +87,9 @@ struct FilterGradBody : ConvGeometry {
         for (int64_t column = 0; column < out.width; ++column) {
           const int64_t h = y.Source(row, i / x.size % y.size);
           const int64_t w = x.Source(column, i % x.size);
-          if (!in.Contains(h, w)) continue;
-          sum +=
-              double{input[in.Offset(n, c, h, w)]} * cotangent[out.Offset(n, output, row, column)];
+          // As in Paddle, the padding is multiplied too, so an infinite cotangent gives NaN there.
+          const double pixel = in.Contains(h, w) ? input[in.Offset(n, c, h, w)] : 0;
+          sum += pixel * cotangent[out.Offset(n, output, row, column)];
         }
       }
     }

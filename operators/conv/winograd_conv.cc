@@ -7,16 +7,20 @@
 //
 //   Gᵀ [ Σ over tiles of (Bᵀ d B) ⊙ (A dY Aᵀ) ] G
 //
-// which again is a matrix product for each position.
+// which again is a matrix product for each position. A tile with an outlier goes by the plain sums
+// instead (winograd_guard.h).
 
 #include "operators/conv/winograd_conv.h"
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "operators/common/gemm_driver.h"
 #include "operators/conv/fast_conv.h"
+#include "operators/conv/winograd_guard.h"
 #include "operators/cpu/copy.h"
+#include "operators/cpu/denormals.h"
 #include "operators/cpu/elementwise.h"
 #include "operators/cpu/winograd.h"
 
@@ -42,8 +46,9 @@ float TapWeight(size_t position, size_t tap) {
                             kG[position % kWinogradPatch][tap % 3]);
 }
 
+// The 36 matrices of G g Gᵀ are followed by g itself, as one matrix of taps × inputs rows.
 int64_t WinogradSize(const FilterShape& shape) {
-  return kWinogradPositions * PanelLayout(shape.group_inputs, shape.outputs).size();
+  return (kWinogradPositions + kTaps) * PanelLayout(shape.group_inputs, shape.outputs).size();
 }
 
 // Training packs the filter in every step, so this works on a panel's row of outputs at a time.
@@ -63,6 +68,9 @@ void PackWinograd(const FilterShape& shape, const float* filter, float* packed) 
         cpu::WeightedSum(taps.data(), cpu::kWidestPanel, weights[static_cast<size_t>(position)],
                          row + position * layout.size(), panel.width());
       }
+      float* plain = packed + kWinogradPositions * layout.size() + kTaps * panel.offset;
+      cpu::CopyRows(taps.data(), cpu::kWidestPanel, plain + input * panel.width(),
+                    shape.group_inputs * panel.width(), kTaps, panel.width());
     }
   }
 }
@@ -82,9 +90,15 @@ class Tiling {
             tile % across_ * kWinogradTile};
   }
 
+  // How many of the tile's rows and columns lie on the output.
+  std::pair<int64_t, int64_t> Extents(const Image::Position& corner) const {
+    return {std::min(kWinogradTile, g_.out.height - corner.y),
+            std::min(kWinogradTile, g_.out.width - corner.x)};
+  }
+
   // The pixels of a tile's patch, with `zeros` for those off the image.
-  cpu::WinogradPatch Patch(int64_t tile, const float* input, const float* zeros) const {
-    const Image::Position corner = Corner(tile);
+  cpu::WinogradPatch Patch(const Image::Position& corner, const float* input,
+                           const float* zeros) const {
     cpu::WinogradPatch patch;
     auto* pixel = patch.begin();
     for (int64_t dy = 0; dy < kWinogradPatch; ++dy) {
@@ -98,8 +112,8 @@ class Tiling {
   }
 
   // The same for the tile itself, in an image like the output.
-  cpu::WinogradPixels Pixels(int64_t tile, const float* image, const float* zeros) const {
-    const Image::Position corner = Corner(tile);
+  cpu::WinogradPixels Pixels(const Image::Position& corner, const float* image,
+                             const float* zeros) const {
     cpu::WinogradPixels pixels;
     auto* pixel = pixels.begin();
     for (int64_t y = corner.y; y < corner.y + kWinogradTile; ++y) {
@@ -118,19 +132,22 @@ class Tiling {
 // rows of a product from all falling into the same cache set.
 int64_t TileStride(int64_t channels) { return kWinogradPositions * channels + 16; }
 
+constexpr int64_t kMaxBlockTiles = 24;
+
 // A filter that can stay in the L2 cache should, beside few patches. A larger one is read anew for
 // each block, which then needs more tiles to pay for that.
 int64_t TilesPerBlock(const PanelLayout& layout) {
   constexpr int64_t kCachedFloats = 96 << 10;
   const int64_t rows = layout.panels().front().tile_rows;
-  return kWinogradPositions * layout.size() <= kCachedFloats ? DivideUp(12, rows) * rows : 24;
+  return kWinogradPositions * layout.size() <= kCachedFloats ? DivideUp(12, rows) * rows
+                                                             : kMaxBlockTiles;
 }
 
 // The forward pass, on blocks of tiles.
 class WinogradConvolver {
  public:
   struct Data {
-    const float *input, *filter, *zeros;
+    const float *input, *filter, *zeros, *typical_energies;
     cpu::Destination out;
   };
 
@@ -138,6 +155,7 @@ class WinogradConvolver {
       : g_(geometry),
         tiling_(g_),
         layout_(g_.in.channels, g_.out.channels),
+        plain_layout_(kTaps * g_.in.channels, g_.out.channels),
         block_tiles_(TilesPerBlock(layout_)) {}
 
   int64_t blocks() const { return DivideUp(tiling_.count(), block_tiles_); }
@@ -159,9 +177,14 @@ class WinogradConvolver {
         for (int64_t i = begin; i < end; ++i) function(i);
       });
     };
+    std::array<bool, kMaxBlockTiles> has_outlier{};
     share(tiles, in_stride, [&](int64_t t) {
-      cpu::WinogradInput(tiling_.Patch(first + t, data.input, data.zeros), g_.in.channels,
-                         patches + t * in_stride);
+      const Image::Position corner = tiling_.Corner(first + t);
+      const auto [rows, columns] = tiling_.Extents(corner);
+      const cpu::WinogradPatch patch = tiling_.Patch(corner, data.input, data.zeros);
+      const float energy = cpu::WinogradInput(patch, g_.in.channels, patches + t * in_stride);
+      has_outlier[static_cast<size_t>(t)] = HasOutlier(
+          patch, g_.in.channels, {energy, data.typical_energies[corner.n], rows, columns});
     });
     share(kWinogradPositions, tiles * layout_.size() / 16, [&](int64_t position) {
       const RowTable table(patches + position * g_.in.channels, in_stride, tiles);
@@ -171,17 +194,49 @@ class WinogradConvolver {
     });
     share(tiles, out_stride, [&](int64_t t) {
       const Image::Position corner = tiling_.Corner(first + t);
-      cpu::WinogradOutput(products + t * out_stride, g_.out.channels,
-                          std::min(kWinogradTile, g_.out.height - corner.y),
-                          std::min(kWinogradTile, g_.out.width - corner.x),
-                          data.out.From(g_.out.Offset(corner.n, 0, corner.y, corner.x)));
+      const auto [rows, columns] = tiling_.Extents(corner);
+      const cpu::Destination out = data.out.From(g_.out.Offset(corner.n, 0, corner.y, corner.x));
+      float* sums = products + t * out_stride;
+      if (has_outlier[static_cast<size_t>(t)]) {
+        SumWindows(corner, data, patches + t * in_stride, sums);
+        StoreSums(sums, rows, columns, out);
+      } else {
+        cpu::WinogradOutput(sums, g_.out.channels, rows, columns, out);
+      }
     });
   }
 
  private:
+  // Computes a tile without the transforms, as [16, outputs]. `patch` is scratch memory.
+  void SumWindows(const Image::Position& corner, const Data& data, float* patch,
+                  float* sums) const {
+    const int64_t channels = g_.in.channels;
+    for (float* to = patch; const float* pixel : tiling_.Patch(corner, data.input, data.zeros))
+      to = std::copy_n(pixel, channels, to);
+    const int64_t row_size = kWinogradPatch * channels;
+    RowTable windows;
+    for (int64_t y = 0; y < kWinogradTile; ++y) {
+      for (int64_t x = 0; x < kWinogradTile; ++x) windows.Add(patch + y * row_size + x * channels);
+    }
+    cpu::Multiply({windows.rows(), 3 * channels, std::array{int64_t{0}, row_size, 2 * row_size}},
+                  {.data = data.filter + kWinogradPositions * layout_.size(),
+                   .panels = plain_layout_.panels()},
+                  {.data = sums, .stride = g_.out.channels, .bias = data.out.bias});
+  }
+
+  void StoreSums(float* sums, int64_t rows, int64_t columns, const cpu::Destination& out) const {
+    const int64_t count = columns * g_.out.channels;
+    for (int64_t y = 0; y < rows; ++y, sums += kWinogradTile * g_.out.channels) {
+      const cpu::Destination row = out.From(y * out.stride);
+      if (row.residual != nullptr)
+        cpu::Combine(BinaryOp::kAdd, {sums}, {row.residual}, sums, 1, count);
+      cpu::Activate(out.activation, sums, row.data, count);
+    }
+  }
+
   ConvGeometry g_;
   Tiling tiling_;
-  PanelLayout layout_;
+  PanelLayout layout_, plain_layout_;
   int64_t block_tiles_;
 };
 
@@ -192,9 +247,13 @@ void EmitWinograd(Emitter& emit, const ConvGeometry& g, const ConvOperands& oper
   const auto convolve = [=, activation = operands.activation](
                             Threads& threads, const float* input, const float* filter,
                             const float* bias, const float* residual, const float* zeros,
-                            float* scratch, float* output) {
+                            const float* typical_energies, float* scratch, float* output) {
     const WinogradConvolver::Data data{
-        input, filter, zeros, {output, g.out.width * g.out.channels, bias, residual, activation}};
+        input,
+        filter,
+        zeros,
+        typical_energies,
+        {output, g.out.width * g.out.channels, bias, residual, activation}};
     Threads caller(1);
     (shares_blocks ? caller : threads)
         .ParallelFor(convolver.blocks(), convolver.block_cost(),
@@ -209,6 +268,7 @@ void EmitWinograd(Emitter& emit, const ConvGeometry& g, const ConvOperands& oper
   const int64_t workers = shares_blocks ? 1 : emit.workers();
   emit.Host<float>(convolve, operands.input, operands.filter, operands.bias, operands.residual,
                    emit.Table(std::vector<float>(static_cast<size_t>(g.in.channels))),
+                   EmitTypicalEnergies(emit, g.in, operands.input),
                    emit.Scratch(DType::kFloat32, {workers, convolver.scratch_size()}),
                    operands.output);
 }
@@ -237,23 +297,57 @@ void MultiplyPosition(const ConvGeometry& g, std::span<const cpu::Panel> panels,
   }
 }
 
-// Returns the sums in the brackets, as [36, inputs, outputs].
+// A round's worth of memory for the two operands, and a flag for each tile of the batch.
+struct GradScratch {
+  Typed<float> zeros;
+  Operand patches, cotangents;
+  Typed<bool> has_outlier;
+};
+
+// The input or the cotangent.
+struct GradOperand {
+  const float *pixels, *typical_energies;
+};
+
+// Transforms both operands of a tile. Returns whether it has an outlier, and then leaves zeros.
+bool TransformOperands(const ConvGeometry& g, const Tiling& tiling, int64_t tile, GradOperand x,
+                       GradOperand dy, const float* zeros, float* patch_out, float* cotangent_out) {
+  const int64_t inputs = g.in.channels;
+  const int64_t outputs = g.out.channels;
+  const Image::Position corner = tiling.Corner(tile);
+  const auto [rows, columns] = tiling.Extents(corner);
+  const cpu::WinogradPatch patch = tiling.Patch(corner, x.pixels, zeros);
+  const cpu::WinogradPixels pixels = tiling.Pixels(corner, dy.pixels, zeros);
+  const float x_energy = cpu::WinogradInput(patch, inputs, patch_out);
+  const float dy_energy = cpu::WinogradCotangent(pixels, outputs, cotangent_out);
+  const bool has_outlier =
+      HasOutlier(patch, inputs, {x_energy, x.typical_energies[corner.n], rows, columns}) ||
+      HasOutlier(pixels, outputs, {dy_energy, dy.typical_energies[corner.n], rows, columns});
+  if (has_outlier) {
+    std::fill_n(patch_out, kWinogradPositions * inputs, 0.0f);
+    std::fill_n(cotangent_out, kWinogradPositions * outputs, 0.0f);
+  }
+  return has_outlier;
+}
+
+// Returns the sums in the brackets, as [36, inputs, outputs], over the tiles with no outlier.
 Operand EmitPositionSums(Emitter& emit, const ConvGeometry& g, const Operand& input,
-                         const Operand& cotangent) {
+                         const Operand& cotangent, const GradScratch& scratch) {
   const Tiling tiling(g);
   const int64_t inputs = g.in.channels;
   const int64_t outputs = g.out.channels;
   const auto multiply = [=, panels = cpu::SplitIntoPanels(0, outputs)](
-                            Threads& threads, const float* x, const float* dy, const float* zeros,
-                            float* patches, float* cotangents, float* sums) {
+                            Threads& threads, const float* x, const float* dy,
+                            const float* x_typical, const float* dy_typical, const float* zeros,
+                            float* patches, float* cotangents, bool* has_outlier, float* sums) {
     for (int64_t first = 0; first < tiling.count(); first += kRoundTiles) {
       const int64_t tiles = std::min(kRoundTiles, tiling.count() - first);
       threads.ParallelFor(tiles, 40 * (inputs + outputs), [&](int64_t begin, int64_t end, int) {
+        [[maybe_unused]] const cpu::DenormalsAsZero flush;
         for (int64_t t = begin; t < end; ++t) {
-          cpu::WinogradInput(tiling.Patch(first + t, x, zeros), inputs,
-                             patches + t * TileStride(inputs));
-          cpu::WinogradCotangent(tiling.Pixels(first + t, dy, zeros), outputs,
-                                 cotangents + t * TileStride(outputs));
+          has_outlier[first + t] = TransformOperands(
+              g, tiling, first + t, {x, x_typical}, {dy, dy_typical}, zeros,
+              patches + t * TileStride(inputs), cotangents + t * TileStride(outputs));
         }
       });
       threads.ParallelFor(
@@ -266,11 +360,56 @@ Operand EmitPositionSums(Emitter& emit, const ConvGeometry& g, const Operand& in
     }
   };
   Operand sums = emit.Scratch(DType::kFloat32, {kWinogradPositions, inputs, outputs});
-  emit.Host<float>(multiply, input, cotangent,
-                   emit.Table(std::vector<float>(static_cast<size_t>(std::max(inputs, outputs)))),
-                   emit.Scratch(DType::kFloat32, {kRoundTiles, TileStride(inputs)}),
-                   emit.Scratch(DType::kFloat32, {kRoundTiles, TileStride(outputs)}), sums);
+  emit.Host<float>(multiply, input, cotangent, EmitTypicalEnergies(emit, g.in, input),
+                   EmitTypicalEnergies(emit, g.out, cotangent), scratch.zeros, scratch.patches,
+                   scratch.cotangents, scratch.has_outlier, sums);
   return sums;
+}
+
+// Adds the tiles with an outlier to `gradient` [taps, inputs, outputs]. The products are the same
+// as above, with a pixel in the place of a tile, and the taps of its window as the positions.
+void EmitOutlierTiles(Emitter& emit, const ConvGeometry& g, const Operand& input,
+                      const Operand& cotangent, const GradScratch& scratch,
+                      const Operand& gradient) {
+  const Tiling tiling(g);
+  const int64_t inputs = g.in.channels;
+  const int64_t outputs = g.out.channels;
+  const auto add = [=, panels = cpu::SplitIntoPanels(0, outputs)](
+                       Threads& threads, const float* x, const float* dy, const float* zeros,
+                       float* windows, float* cotangents, const bool* has_outlier, float* taps) {
+    int64_t count = 0;
+    const auto add_round = [&] {
+      threads.ParallelFor(kTaps, count * inputs * outputs / 16,
+                          [&](int64_t begin, int64_t end, int) {
+                            for (int64_t tap = begin; tap < end; ++tap) {
+                              MultiplyPosition(g, panels, count, windows + tap * inputs, cotangents,
+                                               /*adds=*/true, taps + tap * inputs * outputs);
+                            }
+                          });
+      count = 0;
+    };
+    for (int64_t tile = 0; tile < tiling.count(); ++tile) {
+      if (!has_outlier[tile]) continue;
+      const Image::Position corner = tiling.Corner(tile);
+      const auto [rows, columns] = tiling.Extents(corner);
+      if (count + rows * columns > kRoundTiles) add_round();
+      const cpu::WinogradPatch patch = tiling.Patch(corner, x, zeros);
+      for (int64_t i = 0; i < rows * columns; ++i, ++count) {
+        const int64_t row = i / columns;
+        const int64_t column = i % columns;
+        std::copy_n(dy + g.out.Offset(corner.n, 0, corner.y + row, corner.x + column), outputs,
+                    cotangents + count * TileStride(outputs));
+        for (int64_t tap = 0; tap < kTaps; ++tap) {
+          const int64_t pixel = (row + tap / 3) * kWinogradPatch + column + tap % 3;
+          std::copy_n(patch[static_cast<size_t>(pixel)], inputs,
+                      windows + count * TileStride(inputs) + tap * inputs);
+        }
+      }
+    }
+    if (count > 0) add_round();
+  };
+  emit.Host<float>(add, input, cotangent, scratch.zeros, scratch.patches, scratch.cotangents,
+                   scratch.has_outlier, gradient);
 }
 
 }  // namespace
@@ -306,9 +445,15 @@ Operand EmitWinogradFilterGrad(Emitter& emit, const ConvGeometry& g, const Opera
       }
     });
   };
-  const Operand sums = EmitPositionSums(emit, g, input, cotangent);
+  const GradScratch scratch{
+      emit.Table(std::vector<float>(static_cast<size_t>(std::max(g.in.channels, g.out.channels)))),
+      emit.Scratch(DType::kFloat32, {kRoundTiles, TileStride(g.in.channels)}),
+      emit.Scratch(DType::kFloat32, {kRoundTiles, TileStride(g.out.channels)}),
+      emit.Scratch(DType::kBool, {Tiling(g).count()}).As<bool>()};
+  const Operand sums = EmitPositionSums(emit, g, input, cotangent, scratch);
   Operand taps = emit.Scratch(DType::kFloat32, {kTaps, pairs});
   emit.Host<float>(combine, sums, taps);
+  EmitOutlierTiles(emit, g, input, cotangent, scratch, taps);
   return taps;
 }
 

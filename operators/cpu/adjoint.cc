@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "operators/cpu/elementwise.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "operators/cpu/adjoint.cc"
 #include <hwy/foreach_target.h>
@@ -57,6 +59,7 @@ void AddWeighted(const float* from, std::span<const float> weights, float* rows,
       values[s] = hn::LoadU(d, from + done + s * kLanes);
     }
     for (int64_t k = 0; k < std::ssize(weights); ++k) {
+      if (IsGap(weights[k])) continue;
       const V weight = hn::Set(d, weights[k]);
       SKIFF_UNROLL for (int64_t s = 0; s < kBatch; ++s) {
         float* at = rows + k * stride + done + s * kLanes;
@@ -67,6 +70,7 @@ void AddWeighted(const float* from, std::span<const float> weights, float* rows,
   ForEachVector(count - done, [&](auto access, int64_t i) SKIFF_LAMBDA {
     const V value = access.Load(from + done + i);
     for (int64_t k = 0; k < std::ssize(weights); ++k) {
+      if (IsGap(weights[k])) continue;
       float* at = rows + k * stride + done + i;
       access.Store(hn::MulAdd(hn::Set(d, weights[k]), value, access.Load(at)), at);
     }

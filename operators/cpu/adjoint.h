@@ -8,7 +8,7 @@
 
 namespace skiff::ops::cpu {
 
-// rows[k × stride + i] += weights[k] × from[i], for i below `count`.
+// rows[k × stride + i] += weights[k] × from[i], for i below `count`. It skips a weight of `kGap`.
 void AddWeighted(const float* from, std::span<const float> weights, float* rows, int64_t stride,
                  int64_t count);
 

@@ -98,6 +98,7 @@ void WeightedSum(const float* rows, int64_t stride, std::span<const float> weigh
     std::array<V, kSums> sums;
     SKIFF_UNROLL for (V& sum : sums) sum = hn::Zero(Full());
     for (int64_t k = 0; k < std::ssize(weights); ++k) {
+      if (IsGap(weights[k])) continue;
       const V weight = hn::Set(Full(), weights[k]);
       SKIFF_UNROLL for (int64_t s = 0; s < kSums; ++s) {
         sums[s] =
@@ -110,6 +111,7 @@ void WeightedSum(const float* rows, int64_t stride, std::span<const float> weigh
   ForEachVector(count - done, [&](auto access, int64_t i) SKIFF_LAMBDA {
     V sum = hn::Zero(Full());
     for (int64_t k = 0; k < std::ssize(weights); ++k) {
+      if (IsGap(weights[k])) continue;
       sum = hn::MulAdd(hn::Set(Full(), weights[k]), access.Load(rows + k * stride + done + i), sum);
     }
     access.Store(sum, out + done + i);

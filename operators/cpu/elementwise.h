@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <span>
 
@@ -37,7 +38,14 @@ struct Rows {
 // For the four operations up to division. `out` is dense, and may be an operand that is too.
 void Combine(BinaryOp op, const Rows& x, const Rows& y, float* out, int64_t rows, int64_t columns);
 
-// out[i] = Σ over k of weights[k] × rows[k × stride + i], for i below `count`.
+// The weight of a row that takes no part in a sum, even if it holds NaN or an infinity. Adding any
+// weight to it, including 0, gives that weight.
+inline constexpr float kGap = -0.0f;
+inline bool IsGap(float weight) {
+  return std::bit_cast<uint32_t>(weight) == std::bit_cast<uint32_t>(kGap);
+}
+
+// out[i] = Σ over k of weights[k] × rows[k × stride + i], for i below `count`. It skips gaps.
 void WeightedSum(const float* rows, int64_t stride, std::span<const float> weights, float* out,
                  int64_t count);
 

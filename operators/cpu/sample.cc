@@ -235,7 +235,9 @@ void SampleImageGrad(const Sampling& sampling, const float* grid, const float* d
         SKIFF_UNROLL for (int corner = 0; corner < 4; ++corner) {
           float* sum = sums + squares.Offset(i, corner) * kSampleGroup + c;
           const auto weight = hn::Set(d, weights.factors[corner][i]);
-          hn::StoreU(hn::MulAdd(weight, cotangent, hn::LoadU(d, sum)), d, sum);
+          // Masked, as a point off the image has a square on it, with weights of zero.
+          const auto share = hn::IfThenZeroElse(hn::Eq(weight, hn::Zero(d)), cotangent);
+          hn::StoreU(hn::MulAdd(weight, share, hn::LoadU(d, sum)), d, sum);
         }
       }
     }

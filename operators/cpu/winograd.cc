@@ -65,16 +65,21 @@ HWY_INLINE Six SpreadByA(const Four& y) {
           y[3]};
 }
 
-// Applies `transform` to the rows of a square of kSize pixels, and then to its columns.
+// Applies `transform` to the rows of a square of kSize pixels, and then to its columns. Returns the
+// sum of the squares of the pixels.
 template <size_t kSize, typename Transform>
-HWY_INLINE void TransformSquare(const std::array<const float*, kSize * kSize>& pixels,
-                                int64_t channels, float* transformed, Transform transform) {
+HWY_INLINE float TransformSquare(const std::array<const float*, kSize * kSize>& pixels,
+                                 int64_t channels, float* transformed, Transform transform) {
+  // Three sums hide each other's latency.
+  std::array<V, 3> squares = {hn::Zero(Full()), hn::Zero(Full()), hn::Zero(Full())};
   ForEachVector(channels, [&](auto access, int64_t c) SKIFF_LAMBDA {
     std::array<Six, kSize> rows;
     for (size_t y = 0; y < kSize; ++y) {
       std::array<V, kSize> row;
-      SKIFF_UNROLL for (size_t x = 0; x < kSize; ++x) row[x] =
-          access.Load(pixels[y * kSize + x] + c);
+      SKIFF_UNROLL for (size_t x = 0; x < kSize; ++x) {
+        row[x] = access.Load(pixels[y * kSize + x] + c);
+        squares[x % 3] = hn::MulAdd(row[x], row[x], squares[x % 3]);
+      }
       rows[y] = transform(row);
     }
     for (int x = 0; x < kWinogradPatch; ++x) {
@@ -86,18 +91,19 @@ HWY_INLINE void TransformSquare(const std::array<const float*, kSize * kSize>& p
       }
     }
   });
+  return hn::GetLane(hn::SumOfLanes(Full(), hn::Add(hn::Add(squares[0], squares[1]), squares[2])));
 }
 
 }  // namespace
 
-void WinogradInput(const WinogradPatch& patch, int64_t channels, float* transformed) {
-  TransformSquare<kWinogradPatch>(patch, channels, transformed,
-                                  [](const Six& d) SKIFF_LAMBDA { return TimesB(d); });
+float WinogradInput(const WinogradPatch& patch, int64_t channels, float* transformed) {
+  return TransformSquare<kWinogradPatch>(patch, channels, transformed,
+                                         [](const Six& d) SKIFF_LAMBDA { return TimesB(d); });
 }
 
-void WinogradCotangent(const WinogradPixels& pixels, int64_t channels, float* transformed) {
-  TransformSquare<kWinogradTile>(pixels, channels, transformed,
-                                 [](const Four& y) SKIFF_LAMBDA { return SpreadByA(y); });
+float WinogradCotangent(const WinogradPixels& pixels, int64_t channels, float* transformed) {
+  return TransformSquare<kWinogradTile>(pixels, channels, transformed,
+                                        [](const Four& y) SKIFF_LAMBDA { return SpreadByA(y); });
 }
 
 void WinogradOutput(const float* products, int64_t channels, int64_t rows, int64_t columns,
@@ -139,12 +145,12 @@ HWY_EXPORT(WinogradInput);
 HWY_EXPORT(WinogradCotangent);
 HWY_EXPORT(WinogradOutput);
 
-void WinogradCotangent(const WinogradPixels& pixels, int64_t channels, float* transformed) {
-  HWY_DYNAMIC_DISPATCH(WinogradCotangent)(pixels, channels, transformed);
+float WinogradCotangent(const WinogradPixels& pixels, int64_t channels, float* transformed) {
+  return HWY_DYNAMIC_DISPATCH(WinogradCotangent)(pixels, channels, transformed);
 }
 
-void WinogradInput(const WinogradPatch& patch, int64_t channels, float* transformed) {
-  HWY_DYNAMIC_DISPATCH(WinogradInput)(patch, channels, transformed);
+float WinogradInput(const WinogradPatch& patch, int64_t channels, float* transformed) {
+  return HWY_DYNAMIC_DISPATCH(WinogradInput)(patch, channels, transformed);
 }
 
 void WinogradOutput(const float* products, int64_t channels, int64_t rows, int64_t columns,

@@ -16,14 +16,14 @@ inline constexpr int64_t kWinogradPositions = kWinogradPatch * kWinogradPatch;
 // The pixels that one tile reads, row by row.
 using WinogradPatch = std::array<const float*, kWinogradPositions>;
 
-// Writes Bᵀ d B as [36, channels].
-void WinogradInput(const WinogradPatch& patch, int64_t channels, float* transformed);
+// Writes Bᵀ d B as [36, channels], and returns the sum of the squares of d.
+float WinogradInput(const WinogradPatch& patch, int64_t channels, float* transformed);
 
 // The pixels of one tile, row by row.
 using WinogradPixels = std::array<const float*, kWinogradTile * kWinogradTile>;
 
-// Writes A dY Aᵀ as [36, channels].
-void WinogradCotangent(const WinogradPixels& pixels, int64_t channels, float* transformed);
+// Writes A dY Aᵀ as [36, channels], and returns the sum of the squares of dY.
+float WinogradCotangent(const WinogradPixels& pixels, int64_t channels, float* transformed);
 
 // Writes the first `rows` × `columns` pixels of Aᵀ m A, for m as [36, channels]. The stride of
 // `out` is between image rows.

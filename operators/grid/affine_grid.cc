@@ -1,6 +1,7 @@
 // affine_grid and spatial_transformer_grid.
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "operators/common/axes.h"
@@ -113,6 +114,12 @@ bool EmitFastGrid(const AffineGrid& attrs, Emitter& emit) {
         }
         cpu::WeightedSum(fixed, length, std::span(weights).first(2 * spread), out + row * length,
                          length);
+        if (std::isfinite(weights[0] + weights[1] + weights[2] + weights[3])) continue;
+        // The zeros of the fixed rows have carried one coordinate's NaN into the other.
+        for (int64_t i = 0; i < length; ++i) {
+          const int64_t k = 2 * (i % spread);
+          out[row * length + i] = weights[k] * fixed[k * length + i] + weights[k + 1];
+        }
       }
     });
   };

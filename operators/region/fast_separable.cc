@@ -130,14 +130,15 @@ class Box {
   int64_t MapStride() const { return regions_.in.width * channels_; }
   int64_t MapOffset() const { return rows_.begin * MapStride() + columns_.begin * channels_; }
 
-  // Sums a bin's taps into `weights`, by pixel, and returns the pixels that have one.
+  // Sums a bin's taps into `weights`, by pixel, and returns the pixels from the first to the last
+  // that has one. Those between two distant samples stay gaps.
   Interval Gather(Side<float> side, int64_t bin, float* weights) const {
     Interval span{side.extent, 0};
     Taps::ForEach(regions_.binning, side, bin, [&](int64_t pixel, float /*weight*/) {
       span = {std::min(span.begin, pixel), std::max(span.end, pixel + 1)};
     });
     if (span.size() == 0) return {0, 0};
-    std::ranges::fill(Within(weights, span), 0.0f);
+    std::ranges::fill(Within(weights, span), cpu::kGap);
     Taps::ForEach(regions_.binning, side, bin,
                   [&](int64_t pixel, float weight) { weights[pixel] += weight; });
     return span;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <random>
 
 #include "skiff/op_test.h"
@@ -13,9 +14,11 @@ namespace {
 
 class RandomNetwork {
  public:
-  explicit RandomNetwork(uint32_t seed) : random_(seed) {
-    const Dims dims = {Pick({1, 1, 2, 3}), Pick({1, 3, 8, 17}), Pick({1, 4, 7, 12}),
-                       Pick({2, 7, 9, 16})};
+  // With no `input`, the seed picks its shape too.
+  explicit RandomNetwork(uint32_t seed, const std::optional<Dims>& input = {}) : random_(seed) {
+    const Dims dims = input ? *input
+                            : Dims{Pick({1, 1, 2, 3}), Pick({1, 3, 8, 17}), Pick({1, 4, 7, 12}),
+                                   Pick({2, 7, 9, 16})};
     feeds["x"] = op_test::RandomTensor(DType::kFloat32, dims, seed);
     images_.push_back(net_.Data("x", dims));
     while (images_.size() < 14) {
@@ -129,6 +132,44 @@ TEST(RandomNetworks, GiveTheReferencesResults) {
       }
     }
   }
+}
+
+// A pixel has not reached the elements where the reference gives the same with it as without it.
+// Those must be as accurate as if it were not there.
+TEST(RandomNetworks, KeepAnOutlierWhereTheReferenceDoes) {
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  constexpr std::array kOutliers = {1e4f, -1e6f, 1e9f, -1e30f, kInfinity, -kInfinity, NAN};
+  int64_t compared = 0;
+  for (uint32_t seed = 0; seed < 280; ++seed) {
+    // Half of the inputs have enough channels for Winograd.
+    const RandomNetwork net(seed,
+                            seed % 2 == 0 ? std::optional(Dims{2, 17, 10, 13}) : std::nullopt);
+    const auto run = [&](const Options& options, const LoDTensor& x) {
+      return Model(net.program, net.weights, {.fetches = net.fetches, .execution = options})
+          .Run({{"x", x}});
+    };
+    LoDTensor x = net.feeds.at("x").Clone();
+    const std::vector<LoDTensor> clean = run(Options::Reference(), x);
+    x.data<float>()[size_t{seed} * 7919 % x.data<float>().size()] =
+        kOutliers[seed % kOutliers.size()];
+    const std::vector<LoDTensor> expected = run(Options::Reference(), x);
+    const std::vector<LoDTensor> got = run({}, x);
+    for (size_t i = 0; i < got.size(); ++i) {
+      const double tolerance = 1e-4 * std::max(0.1, Largest(clean[i]));
+      for (size_t k = 0; const float value : expected[i].data<float>()) {
+        const float tuned = got[i].data<float>()[k];
+        if (value == clean[i].data<float>()[k++]) {
+          ASSERT_NEAR(tuned, value, tolerance + 1e-4 * std::abs(value))
+              << "seed " << seed << ", " << net.fetches[i];
+          ++compared;
+        } else if (std::isnan(kOutliers[seed % kOutliers.size()])) {
+          ASSERT_EQ(std::isnan(tuned), std::isnan(value))
+              << "seed " << seed << ", " << net.fetches[i];
+        }
+      }
+    }
+  }
+  EXPECT_GT(compared, 100'000);
 }
 
 TEST(RandomNetworks, SurviveDamage) {

@@ -17,7 +17,7 @@ include(cmake/cuda.cmake)
 find_package(fmt 9 REQUIRED)
 find_package(hwy 1.0 REQUIRED)
 find_package(Protobuf REQUIRED)
-find_package(Threads REQUIRED)
+find_package(TBB REQUIRED)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT DEFINED SKIFF_WITH_MPI)
   find_package(MPI QUIET COMPONENTS C)

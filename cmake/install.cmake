@@ -33,7 +33,7 @@ install(FILES ${staged}/skiff-config.cmake ${staged}/skiff-config-version.cmake
 file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
                                  ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 if(NOT SKIFF_SHARED)
-  set(pc_requires "fmt libhwy protobuf")
+  set(pc_requires "fmt libhwy protobuf tbb")
   set(pc_libs "-lstdc++ -lm")
   if(SKIFF_WITH_CUDA)
     string(APPEND pc_libs " -L${CUDAToolkit_LIBRARY_DIR} -lcudart_static")

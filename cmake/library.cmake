@@ -3,7 +3,7 @@
 if(SKIFF_SHARED)
   add_library(libskiff SHARED)
   set(exports ${CMAKE_CURRENT_LIST_DIR}/exports.map)
-  # It is never unloaded, because its worker threads outlive the last model.
+  # It is never unloaded, because oneTBB's workers outlive the last model.
   target_link_options(libskiff PRIVATE
     "LINKER:--version-script=${exports}" LINKER:--gc-sections LINKER:-z,nodelete)
   set_target_properties(libskiff PROPERTIES LINK_DEPENDS ${exports})

@@ -1,3 +1,9 @@
+if(SKIFF_SANITIZE MATCHES thread)
+  set(workers workers_plain.cc)
+else()
+  set(workers workers_tbb.cc)
+endif()
+
 skiff_add_layer(skiff_framework
   attribute.cc
   backward.cc
@@ -24,8 +30,7 @@ skiff_add_layer(skiff_framework
   scope.cc
   shape.cc
   tape.cc
-  team.cc
   tensor.cc
   threads.cc
-  workers.cc
-  LINKS Threads::Threads)
+  ${workers}
+  LINKS TBB::tbb)

@@ -36,9 +36,9 @@ int CpusAllowed() {
 }  // namespace
 
 struct Threads::Pool {
-  explicit Pool(int count) : workers(count) {}
+  explicit Pool(int count) : workers(Workers::Start(count)) {}
 
-  Workers workers;
+  std::unique_ptr<Workers> workers;
   SharingTrial trial;
   bool shares_small_work = false;
 };
@@ -63,7 +63,7 @@ void Threads::Enter(const void* job, const std::function<void()>& function) {
   }
   pool_->shares_small_work = pool_->trial.Begin(job);
   const auto start = std::chrono::steady_clock::now();
-  pool_->workers.Enter(function);
+  pool_->workers->Enter(function);
   pool_->trial.End(std::chrono::steady_clock::now() - start);
 }
 
@@ -75,7 +75,7 @@ bool Threads::WorthSharing(int64_t items, int64_t item_cost) const {
 void Threads::Share(int64_t items, int64_t item_cost,
                     const std::function<void(int64_t, int64_t, int)>& function) {
   const bool is_large = Cycles(items, item_cost) >= kLargeWork;
-  pool_->workers.Share(items, is_large ? std::max<int64_t>(1, kGrain / item_cost) : 0, function);
+  pool_->workers->Share(items, is_large ? std::max<int64_t>(1, kGrain / item_cost) : 0, function);
 }
 
 }  // namespace skiff

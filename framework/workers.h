@@ -1,6 +1,5 @@
-// The threads behind `Threads`. They belong to one pool for the whole process, so callers that run
-// at the same time do not multiply them. A child of fork() starts a pool of its own, and never
-// touches its parent's. Libraries such as oneTBB and OpenMP cannot be restarted in that way.
+// The threads behind `Threads`. oneTBB gives ThreadSanitizer false reports, so a build with that
+// has workers_plain.cc in place of workers_tbb.cc.
 
 #pragma once
 
@@ -8,34 +7,22 @@
 #include <functional>
 #include <memory>
 
-#include "framework/team.h"
-
 namespace skiff {
 
-// One caller's claim on the pool.
 class Workers {
  public:
-  // `count` includes the caller.
-  explicit Workers(int count) : count_(count) {}
-  Workers(const Workers&) = delete;
-  Workers& operator=(const Workers&) = delete;
-  ~Workers();
+  using Task = std::function<void(int64_t begin, int64_t end, int worker)>;
 
-  // Calls `function`. Between the loops in it, the threads do not leave for another caller.
-  void Enter(const std::function<void()>& function);
+  // Counting the caller.
+  static std::unique_ptr<Workers> Start(int count);
+  virtual ~Workers() = default;
 
-  // As `Team::Share`, with the threads that the pool can spare.
-  void Share(int64_t items, int64_t grain, const Team::Task& task);
+  // Calls `function` with the workers at hand.
+  virtual void Enter(const std::function<void()>& function) = 0;
 
- private:
-  class Pool;
-  struct Client;
-
-  Client& CurrentClient();
-  void AbandonIfInherited();
-
-  int count_;
-  std::shared_ptr<Client> client_;
+  // Idle workers take parts of at least `grain` items from busy ones. With no grain, each gets the
+  // same part as in the call before, and still has its data.
+  virtual void Share(int64_t items, int64_t grain, const Task& task) = 0;
 };
 
 }  // namespace skiff

@@ -79,19 +79,23 @@ TEST_F(Fork, AChildRunsWhileTheParentsOtherThreadsPlanRunAndLog) {
   SetLogSink(nullptr);
 }
 
-TEST_F(Fork, AChildStillHasSeveralThreads) {
-  if (Threads::Resolve(2) < 2) GTEST_SKIP() << "there is one CPU";
+TEST_F(Fork, AChildOfAParentThatSharedWorkUsesItsOwnThread) {
   Threads threads(2);
-  // Neither item ends until the other has begun.
-  const auto meet = [&] {
-    std::atomic<int> arrived = 0;
-    threads.ParallelFor(2, 1'000'000, [&](int64_t /*begin*/, int64_t /*end*/, int /*worker*/) {
-      for (++arrived; arrived < 2;) std::this_thread::yield();
+  const auto count_items = [](Threads& team, const std::function<bool()>& counts) {
+    std::atomic<int64_t> items = 0;
+    team.ParallelFor(64, 1'000'000, [&](int64_t begin, int64_t end, int /*worker*/) {
+      if (counts()) items += end - begin;
     });
-    return arrived == 2;
+    return items.load();
   };
-  ASSERT_TRUE(meet());
-  EXPECT_TRUE(HoldsInChild([&] { return meet() && HoldsInChild(meet); }));
+  ASSERT_EQ(count_items(threads, [] { return true; }), 64);
+  EXPECT_TRUE(HoldsInChild([&] {
+    const auto is_caller = [caller = std::this_thread::get_id()] {
+      return std::this_thread::get_id() == caller;
+    };
+    Threads fresh(2);
+    return count_items(threads, is_caller) == 64 && count_items(fresh, is_caller) == 64;
+  }));
 }
 
 }  // namespace

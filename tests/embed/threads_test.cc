@@ -1,4 +1,4 @@
-// The pool behind `Threads`. It is tested here so that ThreadSanitizer sees it.
+// `Threads` itself. It is tested here so that ThreadSanitizer sees it.
 
 #include "skiff/threads.h"
 
@@ -42,18 +42,6 @@ TEST(ParallelFor, PassesAnExceptionToTheCallerAndGoesOn) {
     };
     EXPECT_THROW(threads.ParallelFor(64, kCostlyItem, fail), std::out_of_range);
   }
-}
-
-TEST(ParallelFor, RunsALoopInsideALoopAsTheSameWorker) {
-  Threads threads(2);
-  std::atomic<int64_t> pairs = 0;
-  threads.ParallelFor(100, kCostlyItem, [&](int64_t begin, int64_t end, int outer) {
-    threads.ParallelFor(50, kCostlyItem, [&](int64_t first, int64_t last, int inner) {
-      EXPECT_EQ(inner, outer);
-      pairs += (end - begin) * (last - first);
-    });
-  });
-  EXPECT_EQ(pairs, 5000);
 }
 
 }  // namespace

@@ -47,9 +47,15 @@ void AddDefaults(OpDesc& op) {
   const auto add = [&](const std::string& name, const Attribute& value) {
     if (op.FindAttr(name) == nullptr) op.attrs.push_back({name, value});
   };
+  // Paddle 1's name for the axis of flip and roll is dims. A default for either would undo the
+  // other.
+  const Attribute* dims = op.FindAttr("dims");
+  if (dims != nullptr && std::ranges::count(def->attrs, "dims", &AttrDef::name) > 0)
+    add("axis", Attribute(*dims));
   for (const AttrDef& attr : def->attrs) {
     // Of assign_value's lists of elements, Paddle reads the first that is present.
-    if (attr.default_value && !attr.name.ends_with("values")) add(attr.name, *attr.default_value);
+    if (!attr.default_value || attr.name == "dims" || attr.name.ends_with("values")) continue;
+    add(attr.name, *attr.default_value);
   }
   for (auto [entry, end] = UndecodedDefaults().equal_range(op.type); entry != end; ++entry)
     add(entry->second.name, entry->second.value);

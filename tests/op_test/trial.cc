@@ -4,6 +4,7 @@
 
 #include "framework/schema.h"
 #include "skiff/backward.h"
+#include "skiff/export.h"
 #include "skiff/op_registry.h"
 #include "tests/op_test/damage.h"
 
@@ -151,6 +152,7 @@ void Checker::Run(const std::string& way, Options options, const Arrangement& ho
                   std::optional<ProgramFormat> saved_as, Place place) {
   Attempt(way, [&] {
     Trial trial(subject_, ops_, how);
+    if (saved_as == ProgramFormat::kBinary) AddDefaultAttrs(trial.program);  // as an export does
     if (saved_as) trial.program = ParseProgram(SerializeProgram(trial.program, *saved_as));
     options.ops = &ops_;
     Executor executor(place, trial.weights, options);

@@ -100,6 +100,13 @@ TEST(Releases, TiesShareTheirGradientFromPaddle31) {
   }
 }
 
+TEST(Releases, Paddle1CallsTheAxisOfFlipAndRollDims) {
+  const Inputs x = {{"X", Counting({2, 2})}};
+  ExpectInRelease(kPaddle18, "flip", x, {{"dims", Ints{0}}}, Tensor({2, 2}, {3, 4, 1, 2}));
+  ExpectInRelease(kPaddle18, "roll", x, {{"dims", Ints{1}}, {"shifts", Ints{1}}},
+                  Tensor({2, 2}, {2, 1, 4, 3}));
+}
+
 TEST(Releases, ShapesOfRankZero) {
   ExpectInRelease(kPaddle18, "arg_max", {{"X", Vector({1, 3, 2})}}, {{"axis", 0}},
                   Tensor({}, {1}, kI64));

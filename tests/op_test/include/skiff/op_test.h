@@ -64,7 +64,7 @@ struct OpCase {
 //  - with the passes, on all threads, and again from the cached plan;
 //  - with inputs as weights, which the passes pack or fold;
 //  - after a convolution, which the passes turn channels-last and fuse it with;
-//  - after saving and loading the program, as binary and as text;
+//  - after saving and loading the program, as text, and as binary with its defaults spelt out;
 //  - on `TestPlace`, and on cuda:0 if there is one: reference and tuned, and replayed.
 // It also checks that the shape rule, with each dim hidden in turn, never contradicts them. And
 // it damages the case in seeded ways, each of which must end in a result or an `Error`.

@@ -23,16 +23,19 @@ constexpr auto kInertAttrs = std::to_array<std::string_view>({
     // An operator that computes something else in training declares this one itself.
     "is_test",
     // Notes for a later quantisation. They leave floats as they are.
-    "activation_bits", "bit_length", "force_fp32_output", "out_threshold", "quantization_type",
-    "skip_quant", "support_int8", "use_quantizer", "weight_bits", "with_quant_attr",
+    "activation_bits", "bit_length", "force_fp32_output", "out_max", "out_min", "out_threshold",
+    "quantization_type", "quantize_weight_bits", "skip_quant", "support_int8", "use_quantizer",
+    "weight_bits", "with_quant_attr",
     // The parameters of a fused activation, which is asked for by another attribute.
     "fuse_alpha", "fuse_beta", "fuse_brelu_threshold",
 });
 // clang-format on
 
-// Calibration records the range of a variable as Out0_threshold, or as NAME.min and NAME.max.
+// Calibration records the range of a variable as Out0_threshold, as NAME.min and NAME.max, or as
+// NAME_quant_scale.
 bool IsCalibratedRange(std::string_view name) {
-  if (name.ends_with(".min") || name.ends_with(".max")) return true;
+  if (name.ends_with(".min") || name.ends_with(".max") || name.ends_with("_quant_scale"))
+    return true;
   constexpr std::string_view kSuffix = "_threshold";
   return name.ends_with(kSuffix) && name.size() > kSuffix.size() &&
          std::isdigit(static_cast<unsigned char>(name[name.size() - kSuffix.size() - 1])) != 0;

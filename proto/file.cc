@@ -142,6 +142,8 @@ void ReplaceModelFiles(const fs::path& program_file, std::string_view program,
                        const fs::path& weights_file, std::string_view weights) {
   const auto remove_other_program = [&] {
     std::vector<fs::path> others = FilesIn(FolderOf(program_file), [&](const fs::path& file) {
+      // The marks of frozen weights belong to the weights that are being replaced.
+      if (file.stem() == weights_file.filename() && HasExtension(file, ".info")) return true;
       return file.stem() == program_file.stem() && HasExtension(file, ".json") &&
              !IsOtherJson(file);
     });

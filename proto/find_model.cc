@@ -33,7 +33,8 @@ std::vector<fs::path> WeightsNamedLike(const fs::path& program) {
 // Other JSON lies beside models too.
 bool IsNamedLikePaddle3Program(const fs::path& file) {
   return HasExtension(file, ".json") &&
-         (strcasecmp(file.stem().c_str(), "inference") == 0 || !WeightsNamedLike(file).empty());
+         (strcasecmp(file.stem().c_str(), "inference") == 0 || !WeightsNamedLike(file).empty() ||
+          IsFile(fs::path(file).replace_extension(".pdmodel")));
 }
 
 [[noreturn]] void FailWithoutProgram(const fs::path& path, bool is_folder) {

@@ -74,6 +74,7 @@ void WriteWeights(const fs::path& program, const std::string& bytes) {
   StagedFile staged(file, bytes);
   // A kill must not leave the old program beside the new weights.
   fs::remove(program);
+  fs::remove(fs::path(file) += ".info");  // Its marks are those of the old weights.
   staged.Commit();
 }
 

@@ -30,6 +30,15 @@ std::string_view FormatOf(std::string_view bytes) {
   return "";
 }
 
+// Programs write all sorts of numbers into a BMP header's file size, and ImageMagick refuses any
+// but the true one. It still notices pixels that are missing.
+std::string WithTrueFileSize(std::string_view bmp) {
+  std::string bytes(bmp);
+  for (size_t i = 0; i < 4 && 2 + i < bytes.size(); ++i)
+    bytes[2 + i] = static_cast<char>(bmp.size() >> (8 * i));
+  return bytes;
+}
+
 // Decodes no pixels.
 Extents DeclaredSize(std::string_view bytes, std::string_view format) {
   // Of a PNG file that is over its limits, ImageMagick reports neither the size nor an error.
@@ -104,6 +113,8 @@ LoDTensor DecodePicture(std::string_view bytes, const PictureOptions& options) {
   const std::string_view format = FormatOf(bytes);
   if (format.empty())
     throw Error(ErrorKind::kFormat, fmt::format("it is not a {} picture", kPictureFormats));
+  const std::string mended = format == "BMP" ? WithTrueFileSize(bytes) : "";
+  if (!mended.empty()) bytes = mended;
   CheckSize(DeclaredSize(bytes, format), options);
   if (format == "TIFF") {
     std::string upright(bytes);

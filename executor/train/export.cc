@@ -4,6 +4,7 @@
 #include <array>
 #include <ranges>
 #include <set>
+#include <tuple>
 #include <unordered_set>
 #include <utility>
 
@@ -111,6 +112,23 @@ void AdaptToInference(BlockDesc& block) {
   }
 }
 
+void PortToPaddle3(BlockDesc& block, size_t block_index) {
+  for (OpDesc& op : std::exchange(block.ops, {})) {
+    const std::vector<int32_t> axes = PortBackwardRanges(op);
+    if (!axes.empty() && !op.Input("Input").empty()) {
+      const std::string source = op.Input("Input").front();
+      const VarDesc* declared = block.FindVar(source);
+      VarDesc flipped{.name = UnusedName(block, Format("{}.flipped_{}", source, block_index))};
+      if (declared != nullptr)
+        std::tie(flipped.dtype, flipped.dims) = std::tie(declared->dtype, declared->dims);
+      block.ops.push_back({"flip", {{"X", {source}}}, {{"Out", {flipped.name}}}, {{"axis", axes}}});
+      op.inputs = {{"Input", {flipped.name}}};
+      block.vars.push_back(std::move(flipped));
+    }
+    block.ops.push_back(std::move(op));
+  }
+}
+
 // Declares the variable that all feed or all fetch operators name.
 std::string DeclareHolder(BlockDesc& block, const char* name, VarKind kind) {
   block.vars.push_back({.name = UnusedName(block, name), .kind = kind, .persistable = true});
@@ -148,7 +166,10 @@ Program ForInference(const Program& program, const std::vector<std::string>& out
   desc.blocks[0].ops = NeededOps(program.desc(), sources, unset, CanKeepAsserts(program, outputs));
   PruneBlocks(desc);
   PruneVars(desc.blocks[0], sources);
-  for (BlockDesc& block : desc.blocks) AdaptToInference(block);
+  for (size_t i = 0; i < desc.blocks.size(); ++i) {
+    AdaptToInference(desc.blocks[i]);
+    if (desc.version < 3'000'000) PortToPaddle3(desc.blocks[i], i);
+  }
 
   std::vector<std::string> inputs;
   for (const VarDesc& var : program.Inputs()) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <utility>
 
 #include "skiff/export.h"
 #include "skiff/op_registry.h"
@@ -86,6 +87,47 @@ std::vector<std::string> OutputsThatPaddleNeeds(std::string_view type) {
   };
   const auto found = kOutputs.find(type);
   return found == kOutputs.end() ? std::vector<std::string>() : found->second;
+}
+
+std::vector<int32_t> PortBackwardRanges(OpDesc& op) {
+  const bool assigns = op.type == "set_value";
+  const auto is_bound = [](const SlotDesc& slot) {
+    return !slot.vars.empty() && slot.name != "Input" && slot.name != "ValueTensor";
+  };
+  if ((!assigns && op.type != "strided_slice") || std::ranges::any_of(op.inputs, is_bound))
+    return {};
+  const char* steps_name = assigns ? "steps" : "strides";
+  const auto list = [&](const char* name) {
+    const Attribute* value = op.FindAttr(name);
+    return value != nullptr ? AttributeAs<Dims>(*value) : Dims();
+  };
+  const Dims axes = list("axes");
+  Dims starts = list("starts");
+  Dims ends = list("ends");
+  Dims steps = list(steps_name);
+  if (starts.size() != axes.size() || ends.size() != axes.size() || steps.size() != axes.size())
+    return {};
+
+  std::vector<int32_t> flipped;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    if (steps[i] >= 0 || ends[i] != -1) continue;
+    ends[i] = assigns ? INT32_MIN : INT32_MAX;
+    // No end takes a strided_slice through the first item in both, so it goes forwards instead.
+    if (assigns) continue;
+    flipped.push_back(static_cast<int32_t>(axes[i]));
+    starts[i] = -1 - starts[i];
+    steps[i] = -std::max<int64_t>(steps[i], -INT32_MAX);
+  }
+  if (ends == list("ends")) return {};
+  for (const auto& [name, values] :
+       {std::pair("starts", starts), {"ends", ends}, {steps_name, steps}}) {
+    std::vector<int32_t> narrow(values.size());
+    std::ranges::transform(values, narrow.begin(), [](int64_t value) {
+      return static_cast<int32_t>(std::clamp<int64_t>(value, INT32_MIN, INT32_MAX));
+    });
+    op.SetAttr(name, narrow);
+  }
+  return flipped;
 }
 
 void AddDefaultAttrs(Program& program) {

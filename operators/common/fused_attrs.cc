@@ -19,8 +19,11 @@ Term ApplyFusedActivation(const Term& x, const OpDesc& op) {
     if (!FusedAttr<bool>(op, "fuse_brelu")) return x;
     return Clipped(x, 0, FusedAttr<float>(op, "fuse_brelu_threshold", 6));
   }
-  if (name == "relu" || name == "leaky_relu")
+  if (name == "relu" || name == "leaky_relu") {
+    // With an alpha above 1, the operator leaky_relu means something else in Paddle 1.
+    if (alpha > 1) return x.Then("relu") - (-x).Then("relu") * alpha;
     return alpha == 0 ? x.Then("relu") : x.Then("leaky_relu", {{"alpha", alpha}});
+  }
   // The upper bound was in alpha until oneDNN 3, which has it in beta.
   if (name == "relu6") return Clipped(x, 0, std::max(alpha, beta) > 0 ? std::max(alpha, beta) : 6);
   if (name == "clip") return Clipped(x, alpha, beta);

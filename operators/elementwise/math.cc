@@ -21,6 +21,15 @@ bool HasFactorTensor(const MathOp& attrs, const OpContext& ctx) {
   return attrs.function == kPow && ctx.In("FactorTensor");
 }
 
+// The function as the release that wrote the program has it.
+Math InRelease(Math math, const OpContext& ctx) {
+  if (math.function == kRound && ctx.paddle_version() >= 3'001'000) math.function = kRoundToEven;
+  if (math.function == kMish && ctx.IsBefore(2'003'000)) math.function = kEarlyMish;
+  if (math.function == kLeakyRelu && IsEarlyLeakyRelu(math.a, ctx.paddle_version()))
+    math.function = kEarlyLeakyRelu;
+  return math;
+}
+
 void InferMath(const MathOp& attrs, InferContext& ctx) {
   TensorMeta meta = ctx.In("X");
   if (attrs.function > kTrunc && !IsFloat(meta.dtype)) meta.dtype = DType::kFloat32;
@@ -37,15 +46,12 @@ void EmitMath(const MathOp& attrs, Emitter& emit) {
     return;
   }
   if (emit.In("X").dtype == out.dtype) emit.AllowOverwrite(out, x);
-  Math math = attrs;
-  if (math.function == kRound && emit.paddle_version() >= 3'001'000) math.function = kRoundToEven;
-  if (math.function == kMish && emit.IsBefore(2'003'000)) math.function = kEarlyMish;
-  emit.Map(kNumbers, x.numel(), UnaryBody<Math>{math}, x, out);
+  emit.Map(kNumbers, x.numel(), UnaryBody<Math>{InRelease(attrs, emit)}, x, out);
 }
 
 bool TryFastMath(const MathOp& attrs, Emitter& emit) {
   const Operand& x = emit.In("X");
-  const Math math = attrs;
+  const Math math = InRelease(attrs, emit);
   if (x.dtype != DType::kFloat32 || HasFactorTensor(attrs, emit) || !cpu::IsTuned(math))
     return false;
   const auto apply = [math, count = x.numel()](Threads& threads, const float* in, float* out) {

@@ -20,6 +20,11 @@ struct Slope {
   Term Where(const Term& test) const { return WherePositive(d.recipe(), test, d); }
 };
 
+// In Paddle 1, leaky_relu is max(X, alpha × X), so an alpha above 1 scales the positive side.
+inline bool IsEarlyLeakyRelu(float alpha, int64_t paddle_version) {
+  return alpha > 1 && paddle_version > 0 && paddle_version < 2'000'000;
+}
+
 struct MathRow {
   struct Parameter {
     const char* name = nullptr;

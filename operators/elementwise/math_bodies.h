@@ -44,6 +44,7 @@ enum class Function : uint8_t {
   kAtanh,
   kErf,
   kLeakyRelu,
+  kEarlyLeakyRelu,
   kElu,
   kCelu,
   kSelu,
@@ -127,6 +128,7 @@ struct Math {
   SKIFF_HOST_DEVICE T Activate(T x) const {
     switch (function) {
       case Function::kLeakyRelu: return x < 0 ? a * x : x;
+      case Function::kEarlyLeakyRelu: return x > 0 ? a * x : x;
       case Function::kElu: return x > 0 ? x : a * std::expm1(x);
       case Function::kCelu: return x > 0 ? x : a * std::expm1(x / a);
       case Function::kSelu: return a * (x > 0 ? x : b * std::expm1(x));

@@ -21,6 +21,7 @@ Term NegativePart(const Term& x) { return -(-x).Then("relu"); }
 
 Term LeakyReluGrad(S s) {
   const Term above = s.Where(s.v);
+  if (IsEarlyLeakyRelu(s.a, s.d.recipe().paddle_version())) return above * s.a + (s.d - above);
   return above + (s.d - above) * s.a;
 }
 

@@ -20,7 +20,8 @@ Box BoxOf(const Slice& attrs, const OpContext& ctx) {
            IntsFrom(ctx, {"EndsTensor", "EndsTensorList"}, attrs.ends),
            attrs.strided ? IntsFrom(ctx, {"StridesTensor", "StridesTensorList"}, attrs.strides)
                          : Shape(attrs.axes.size(), 1),
-           attrs.decrease_axis, /*stops_at_first=*/ctx.IsBefore(3'000'000)}};
+           attrs.decrease_axis,
+           /*stops_at_first=*/ctx.IsBefore(3'000'000) && !ctx.IsBefore(2'000'000)}};
 }
 
 void InferSlice(const Slice& attrs, InferContext& ctx) {

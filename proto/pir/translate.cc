@@ -10,6 +10,7 @@
 #include "framework/check.h"
 #include "proto/pir/adapt.h"
 #include "proto/pir/decompose.h"
+#include "proto/pir/detached.h"
 #include "proto/pir/values.h"
 #include "proto/pir/writer.h"
 
@@ -252,7 +253,8 @@ class Translator {
 
 }  // namespace
 
-ProgramDesc Translate(const Module& module) {
+ProgramDesc Translate(Module module) {
+  FreezeDetachedWeights(module.block);
   ProgramDesc program = Translator().Run(module.block);
   program.version = module.paddle_version;
   return program;

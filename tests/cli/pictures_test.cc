@@ -70,6 +70,13 @@ TEST_F(PictureTest, EveryKindIsToldByContentAndComposedOntoWhite) {
   EXPECT_EQ(count, 27);
 }
 
+TEST_F(PictureTest, ABmpNeedNotStateItsOwnSize) {
+  const std::string bmp = Fixture("rgb.bmp");
+  ExpectShown("rgb.bmp", std::string(bmp).replace(2, 4, 4, '\0'));
+  ExpectShown("rgb.bmp", bmp + "\0\0"s);
+  ExpectRefusal(Feed(bmp.substr(0, bmp.size() - 9)), {"cut short"});
+}
+
 TEST_F(PictureTest, EveryOrientationHoldsInEveryFormat) {
   // By the EXIF standard, the stored first row is shown at the top, top, bottom, bottom, left,
   // right, right or left, and the first column at the left, right, right, left, top, top, bottom or

@@ -195,6 +195,10 @@ TEST_F(TrainTest, ASoftmaxIsFoundBehindAnyReshapingOrTransposing) {
         Unary("unsqueeze", "p", "z", ints("axes", "1")),
         Unary("reshape2", "p", "p", to_rows) + Unary("share_data", "p", "z"),
         Unary("transpose", "p", "z", ints("axis", "0, 2, 1, 3")),
+        Unary("pixel_shuffle", "p", "z", R"(attrs { name: "upscale_factor" type: INT i: 1 })"),
+        Unary("log", "p", "q") + Unary("exp", "q", "z"),
+        Binary("elementwise_add", "p", "p", "q") +
+            Unary("scale", "q", "z", R"(attrs { name: "scale" type: FLOAT f: 0.5 })"),
         Unary("cast", "p", "z", R"(attrs { name: "out_dtype" type: INT i: 6 })")}) {
     expect_loss(image + tail, "one.npy", std::log1p(std::exp(10)));
   }
@@ -330,6 +334,12 @@ TEST_F(TrainTest, FineTunesMoreGentlyThanItTrainsFreshWeights) {
 TEST_F(TrainTest, TheExportGetsTheAlphabetAndTheSettings) {
   for (const std::string name : {"keys.txt", "inference.yml", "deploy.YAML", "notes.md"})
     Write("line/" + name, name);
+  // A run that fails leaves none behind, for another model's export to take as its own.
+  WriteFloats("nan.npy", "4, 1", {NAN, NAN, NAN, NAN});
+  EXPECT_EQ(Skiff({"train", "line", "x=nan.npy", "label=nan.npy", "--loss=mse", "--out=a"}).status,
+            1);
+  EXPECT_TRUE(fs::exists("a"));
+  EXPECT_FALSE(fs::exists("a/keys.txt"));
   Succeed(fit + Words{"--out=a"});
   for (const std::string name : {"keys.txt", "inference.yml", "deploy.YAML"})
     EXPECT_EQ(Read("a/" + name), name);

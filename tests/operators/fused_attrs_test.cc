@@ -142,6 +142,8 @@ TEST(FusedAttrs, WhatIsNotImplementedIsRefusedUnlessItIsNeutral) {
              {"mkldnn_data_type", ""},
              {"fuse_activation", ""},
              {"Out0_threshold", 2.5f},
+             {"out_max", 2.5f},
+             {"w_0_quant_scale", Floats{0.5f}},
              {"quantization_type", "qat_with_weight"}},
             Tensor({1, 1}, {5}));
   const auto expect_refused = [&](const char* type, const AttrDesc& attr, std::string_view text) {

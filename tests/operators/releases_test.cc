@@ -24,6 +24,7 @@ TEST(Releases, ABackwardSliceEndsAsItsReleaseSays) {
         {{"axes", Ints{0}}, {"starts", Ints{start}}, {"ends", Ints{end}}, {"strides", Ints{-1}}},
         Vector(out));
   };
+  expect(kPaddle18, 2, -5, {3, 2, 1});
   expect(kPaddle26, 2, -1, {3, 2, 1});
   expect(kPaddle26, 2, -5, {3, 2});
   expect(kPaddle30, 2, -1, {});
@@ -111,6 +112,12 @@ TEST(Releases, ShapesOfRankZero) {
   ExpectInRelease(kPaddle18, "arg_max", {{"X", Vector({1, 3, 2})}}, {{"axis", 0}},
                   Tensor({}, {1}, kI64));
   ExpectInRelease(kPaddle26, "flatten2", {{"X", Tensor({}, {7})}}, {{"axis", 0}}, Vector({7}));
+}
+
+TEST(Releases, Paddle1TakesLeakyReluToBeTheGreaterOfXAndAlphaX) {
+  const Inputs x = {{"X", Vector({-1, 2})}};
+  ExpectInRelease(kPaddle18, "leaky_relu", x, {{"alpha", 3.0f}}, Vector({-1, 6}));
+  ExpectInRelease(kPaddle26, "leaky_relu", x, {{"alpha", 3.0f}}, Vector({-3, 2}));
 }
 
 TEST(Releases, EarlyMishTakesAShortCutBelowItsThreshold) {

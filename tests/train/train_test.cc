@@ -315,7 +315,9 @@ TEST(Export, KeepsWhatInferenceNeeds) {
   const Classifier net;
   const Trainer trainer = net.Train(30);
   const fs::path folder = testing::TempDir() + "skiff-export-" + std::to_string(getpid());
+  std::ofstream(folder / "net.pdiparams.info") << "the marks of another model";
   EXPECT_EQ(Export(net.main, {net.logits}, trainer.scope(), folder / "net"), Names{});
+  EXPECT_FALSE(std::filesystem::exists(folder / "net.pdiparams.info"));
   const Program program = LoadProgram(folder / "net.pdmodel");
   const Model model = Model::Load(folder);
   fs::remove_all(folder);
@@ -365,6 +367,27 @@ TEST(Export, AddsTheAttributesThatPaddleNeeds) {
   EXPECT_EQ(attr_of(2, "k"), Attribute(2));
   EXPECT_EQ(attr_of(2, "largest"), Attribute(true));
   EXPECT_EQ(attr_of(2, "sorted"), Attribute(true));
+}
+
+TEST(Export, GoesBackwardsInAWayThatPaddle3MeansAlike) {
+  Program main;
+  Program startup;
+  Builder net(main, startup);
+  const auto range = [](const char* steps) -> std::vector<AttrDesc> {
+    return {{"axes", Dims{0}}, {"starts", Dims{2}}, {"ends", Dims{-1}}, {steps, Dims{-1}}};
+  };
+  const Variable x = net.Data("x", {-1});
+  const Variable read = net.Append({"strided_slice", {{"Input", {x}}}, {}, range("strides")})[0];
+  const Variable written = net.Append(
+      {"set_value", {{"Input", {x}}, {"ValueTensor", {layers::Mean(x)}}}, {}, range("steps")})[0];
+  Program program = ForInference(main, {read, written});
+  for (const int64_t version : {2'006'002, 3'003'001}) {
+    program.Edit([&](ProgramDesc& desc) { desc.version = version; });
+    const auto outputs =
+        Model(program, {}).Run({{"x", LoDTensor::From<float>({4}, {1, 2, 3, 14})}});
+    EXPECT_EQ(Elements(outputs[0]), (Floats{3, 2, 1}));
+    EXPECT_EQ(Elements(outputs[1]), (Floats{5, 5, 5, 14}));
+  }
 }
 
 TEST(Export, NamesEveryOperatorThatPaddleLacks) {

@@ -5,6 +5,7 @@
 #include <initializer_list>
 #include <optional>
 #include <span>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -44,7 +45,10 @@ bool IsTranspose(const OpDesc& op) {
 // Whether probabilities come out where probabilities go in: it moves, selects or averages them.
 bool KeepsProbabilities(const OpDesc& op) {
   return IsIdentity(op) || IsReshape(op) || IsTranspose(op) ||
-         op.type.find("_interp") != std::string::npos ||
+         op.type.find("_interp") != std::string::npos || op.type.starts_with("pad") ||
+         op.type.find("shuffle") != std::string::npos ||
+         (op.type == "scale" && AttrOr(op, "scale", 1.0f) > 0 && AttrOr(op, "bias", 0.0f) >= 0) ||
+         IsOneOf(op, {"reorg", "repeat_interleave", "space_to_depth"}) ||
          IsOneOf(op,
                  {"cast",           "clip",         "concat",    "dropout",      "expand",
                   "expand_as",      "expand_as_v2", "expand_v2", "flip",         "gather",
@@ -71,26 +75,52 @@ std::optional<size_t> WriterOf(const BlockDesc& block, const std::string& name, 
   return std::nullopt;
 }
 
+bool IsSoftmax(const OpDesc& op, const std::string& result) {
+  return IsOneOf(op, {"softmax", "log_softmax"}) ||
+         std::ranges::count(op.Output("Softmax"), result) > 0;
+}
+
+// What a variable holds, as far as its operators show.
+enum class Scores : uint8_t { kUnknown, kProbabilities, kLogProbabilities };
+
+Scores ScoresIn(const BlockDesc& block, const std::string& variable) {
+  std::unordered_map<std::string, Scores> scores;
+  const auto result_of = [&](const OpDesc& op, const std::string& result) {
+    if (IsSoftmax(op, result))
+      return op.type == "log_softmax" ? Scores::kLogProbabilities : Scores::kProbabilities;
+    const Scores given = scores[MainInputOf(op)];
+    if (op.type == "log" && given == Scores::kProbabilities) return Scores::kLogProbabilities;
+    if (op.type == "exp" && given == Scores::kLogProbabilities) return Scores::kProbabilities;
+    // An ensemble adds the probabilities of its members.
+    const auto is_alike = [&](std::string_view name) { return scores[std::string(name)] == given; };
+    const bool adds_alike =
+        IsOneOf(op, {"elementwise_add", "sum"}) && std::ranges::all_of(op.Reads(), is_alike);
+    return adds_alike || KeepsProbabilities(op) ? given : Scores::kUnknown;
+  };
+  for (const OpDesc& op : block.ops) {
+    for (const SlotDesc& slot : op.outputs) {
+      for (const std::string& name : slot.vars) scores[name] = result_of(op, name);
+    }
+  }
+  return scores[variable];
+}
+
 // An operator on the way from the softmax to the output, and its result on that way.
 struct Link {
   size_t op;
   std::string result;
 };
 
-// From the softmax to the output. Empty if there is no softmax.
+// From the softmax to `name`, which must hold probabilities or their logarithms.
 std::vector<Link> FindSoftmaxChain(const BlockDesc& block, std::string name) {
   std::vector<Link> chain;
   for (size_t end = block.ops.size(); const auto writer = WriterOf(block, name, end);) {
     end = *writer;
-    const OpDesc& op = block.ops[end];
     chain.insert(chain.begin(), {end, name});
-    if (IsOneOf(op, {"softmax", "log_softmax"}) ||
-        std::ranges::count(op.Output("Softmax"), name) > 0)
-      return chain;
-    if (!KeepsProbabilities(op) && op.type != "log") break;
-    name = MainInputOf(op);
+    if (IsSoftmax(block.ops[end], name)) break;
+    name = MainInputOf(block.ops[end]);
   }
-  return {};
+  return chain;
 }
 
 // The program is cut after the operator, because a later one may overwrite its result.
@@ -177,15 +207,13 @@ int64_t ClassAxis(const Program& program, std::span<const Link> chain, int rank)
 
 ClassScores FindClassScores(const Program& program, const std::string& output, int rank) {
   const BlockDesc& block = program.global_block();
+  const Scores scores = ScoresIn(block, output);
+  if (scores == Scores::kUnknown) return {output, /*logits=*/true, rank == 4 ? 1 : rank - 1};
   const std::vector<Link> chain = FindSoftmaxChain(block, output);
-  if (chain.empty()) return {output, /*logits=*/true, rank == 4 ? 1 : rank - 1};
   const int64_t axis = ClassAxis(program, chain, rank);
 
   // Logarithms of probabilities serve as logits: a softmax gives the probabilities back.
-  const auto takes_log = [&](const Link& link) {
-    return block.ops[link.op].type.starts_with("log");
-  };
-  if (std::ranges::any_of(chain, takes_log)) return {output, /*logits=*/true, axis};
+  if (scores == Scores::kLogProbabilities) return {output, /*logits=*/true, axis};
 
   // The softmax's own input is better where it is at hand, since a probability may underflow.
   const std::string input = MainInputOf(block.ops[chain.front().op]);

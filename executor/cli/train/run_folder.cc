@@ -32,7 +32,6 @@ RunFolder::RunFolder(const ModelSource& source) : folder_(FLAGS_out) {
     Fail("another run is training into {}", folder_.string());
   }
   RequireFree(source);
-  CopyCompanionFiles(source);
 }
 
 fs::path RunFolder::checkpoint() { return fs::path(FLAGS_out) / "checkpoint.skiff"; }

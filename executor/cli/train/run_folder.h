@@ -13,9 +13,12 @@ namespace skiff::cli {
 class RunFolder {
  public:
   // Creates it. Refuses if the run would overwrite `source` or another model, or without --resume,
-  // a checkpoint. Copies the .txt, .yml and .yaml files beside `source`, such as an alphabet and
-  // preprocessing settings, unless the folder has its own.
+  // a checkpoint.
   explicit RunFolder(const ModelSource& source);
+
+  // Copies the .txt, .yml and .yaml files beside `source`, such as an alphabet and preprocessing
+  // settings, unless the folder has its own.
+  void CopyCompanionFiles(const ModelSource& source) const;
 
   static std::filesystem::path checkpoint();
   std::filesystem::path log() const { return folder_ / "loss.csv"; }
@@ -28,7 +31,6 @@ class RunFolder {
 
  private:
   void RequireFree(const ModelSource& source) const;
-  void CopyCompanionFiles(const ModelSource& source) const;
 
   std::filesystem::path folder_;
   std::unique_ptr<DIR, int (*)(DIR*)> lock_{nullptr, closedir};

@@ -198,6 +198,7 @@ std::string TrainAs(const Ranks& ranks, Arguments arguments) {
       .curve = folder.curve(),
       .not_in_paddle = Export(model, outputs, trainer.scope(), folder.prefix()),
       .samples_by_rank = ranks.Gather(steps.samples())};
+  folder.CopyCompanionFiles(source);
   return FLAGS_json ? ToJson(report) : Describe(report);
 }
 

@@ -41,19 +41,27 @@ bool IsCalibratedRange(std::string_view name) {
          std::isdigit(static_cast<unsigned char>(name[name.size() - kSuffix.size() - 1])) != 0;
 }
 
+template <typename T, typename Neutral>
+bool IsNeutralItem(const T& item, const Neutral& neutral) {
+  if constexpr (std::is_arithmetic_v<T> && std::is_arithmetic_v<Neutral>) {
+    return static_cast<double>(item) == static_cast<double>(neutral);
+  } else if constexpr (std::is_same_v<T, std::string> && std::is_same_v<Neutral, T>) {
+    return item.empty() || item == neutral;
+  } else {
+    return false;
+  }
+}
+
+// The neutral value is a number, a string, or an empty list, which no item equals.
 template <typename T>
-bool IsNeutralItem(const T& item, const Attribute& neutral) {
-  return std::visit(
-      [&]<typename Neutral>(const Neutral& expected) {
-        if constexpr (std::is_arithmetic_v<T> && std::is_arithmetic_v<Neutral>) {
-          return static_cast<double>(item) == static_cast<double>(expected);
-        } else if constexpr (std::is_same_v<T, std::string> && std::is_same_v<Neutral, T>) {
-          return item.empty() || item == expected;
-        } else {
-          return false;
-        }
-      },
-      neutral);
+bool IsNeutralValue(const T& value, const Attribute& neutral) {
+  if constexpr (kIsList<T>) {
+    using Item = T::value_type;
+    return std::all_of(value.begin(), value.end(),
+                       [&](const Item& item) { return IsNeutralValue(item, neutral); });
+  } else {
+    return std::visit([&](const auto& held) { return IsNeutralItem(value, held); }, neutral);
+  }
 }
 
 }  // namespace
@@ -89,17 +97,7 @@ const Attribute* NeutralValueOf(std::string_view name) {
 }
 
 bool IsNeutral(const Attribute& value, const Attribute& neutral) {
-  return std::visit(
-      [&]<typename T>(const T& held) {
-        if constexpr (kIsList<T>) {
-          return std::all_of(held.begin(), held.end(), [&](const typename T::value_type& item) {
-            return IsNeutralItem(item, neutral);
-          });
-        } else {
-          return IsNeutralItem(held, neutral);
-        }
-      },
-      value);
+  return std::visit([&](const auto& held) { return IsNeutralValue(held, neutral); }, value);
 }
 
 // Paddle has put op_role_var on every operator since before 1.0, and op_device since 1.8.

@@ -22,7 +22,6 @@ skiff_add_layer(skiff_proto
   pickle.cc
   pir/adapt.cc
   pir/decompose.cc
-  pir/detached.cc
   pir/syntax.cc
   pir/table.cc
   pir/translate.cc

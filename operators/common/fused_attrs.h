@@ -12,7 +12,7 @@ namespace skiff::ops {
 
 // The value of an attribute that `OpDefiner::Neutral` declared.
 template <typename T>
-T FusedAttr(const OpDesc& op, std::string_view name, T neutral = {}) {
+T FusedAttr(const OpDesc& op, std::string_view name, const T& neutral = {}) {
   const Attribute* value = op.FindAttr(name);
   try {
     return value != nullptr ? AttributeAs<T>(*value) : neutral;

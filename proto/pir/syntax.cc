@@ -190,13 +190,6 @@ Op ReadOp(const Json& json, int depth) {
       throw error.In(Format("{}: attribute {}", op.name, name));
     }
   }
-  for (const Json& attribute : ListIn(json, "OA")) {
-    if (attribute.at("N") != "stop_gradient") continue;
-    const Json::array_t& marks = ListIn(attribute.at("AT"), "D");
-    op.stops_gradient = !marks.empty() && std::ranges::all_of(marks, [](const Json& mark) {
-      return mark.at("D") == true;
-    });
-  }
   for (const Json& region : ListIn(json, "regions"))
     op.blocks.push_back(ReadOnlyBlock(region, depth + 1));
   return op;

@@ -35,7 +35,6 @@ struct Op {
   // In the widest of their types. An element type is its number, or -1 for none.
   std::vector<AttrDesc> attrs{};
   std::vector<Block> blocks{};
-  bool stops_gradient = false;  // All its results have `stop_gradient`.
 };
 
 struct Module {

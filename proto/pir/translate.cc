@@ -10,7 +10,6 @@
 #include "framework/check.h"
 #include "proto/pir/adapt.h"
 #include "proto/pir/decompose.h"
-#include "proto/pir/detached.h"
 #include "proto/pir/values.h"
 #include "proto/pir/writer.h"
 
@@ -253,8 +252,7 @@ class Translator {
 
 }  // namespace
 
-ProgramDesc Translate(Module module) {
-  FreezeDetachedWeights(module.block);
+ProgramDesc Translate(const Module& module) {
   ProgramDesc program = Translator().Run(module.block);
   program.version = module.paddle_version;
   return program;

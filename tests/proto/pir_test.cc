@@ -203,32 +203,6 @@ TEST(Pir, AParameterThatIsNotPersistableHasNoRecord) {
   EXPECT_TRUE(ParseProgram(Json({state}, 1)).Weights().empty());
 }
 
-TEST(Pir, AWeightThatIsCutOffFromEveryOutputIsFrozen) {
-  const auto weight = [](int id, const std::string& name) {
-    return R"({"#":"p","A":[0,1,1,")" + name + R"("],"OA":[1,0,1],"O":{"%":)" + std::to_string(id) +
-           R"(,"TT":)" + Type() + "}}";
-  };
-  const std::string marked =
-      R"("OA":)" + List({Attr("stop_gradient", "0.a_array", List({Tagged("0.a_bool", "true")}))}) +
-      ',';
-  const auto frozen = [&](int detached, int kept, bool under_no_grad) {
-    // y = detach(x × a) + kept × b
-    std::string json = Json({weight(2, "a"), weight(3, "b"), Op("1.multiply", {1, 2}, {4}),
-                             Op("1.share_data_", {detached}, {5}).insert(1, marked),
-                             Op("1.multiply", {kept, 3}, {6}), Op("1.add", {5, 6}, {7})},
-                            7);
-    if (under_no_grad) json.insert(json.find(R"("#":"1.fetch")"), marked);
-    Names names;
-    for (const VarDesc& var : ParseProgram(json).Weights()) {
-      if (var.stop_gradient) names.push_back(var.name);
-    }
-    return names;
-  };
-  EXPECT_EQ(frozen(4, 1, false), Names{"a"});
-  EXPECT_EQ(frozen(4, 4, false), Names{});
-  EXPECT_EQ(frozen(4, 1, true), Names{});
-}
-
 TEST(Pir, InfinityIsAWord) {
   std::string json = Json({Full(2, "0"), Op("1.add", {1, 2}, {3})}, 3);
   const std::string zero = R"("0.a_f64","D":0)";

@@ -8,8 +8,6 @@ needs numpy and Pillow 10.1 or later:
 """
 
 import argparse
-import json
-import subprocess
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,6 +17,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
+
+from command import call, run_skiff
 
 Array = NDArray[Any]
 
@@ -52,15 +52,8 @@ def draw(texts: list[str], random: np.random.Generator | None = None) -> Array:
     return lines
 
 
-def call(skiff: Path, *words: str | Path) -> dict[str, Any]:
-    report: dict[str, Any] = json.loads(subprocess.check_output([skiff, *words, "--json"]))
-    return report
-
-
 def predict(skiff: Path, model: Path, x: Array, work: Path) -> Array:
-    np.save(work / "input.npy", x)
-    report = call(skiff, "run", model, f"x={work / 'input.npy'}", f"--out={work}")
-    return np.asarray(np.load(work / report["outputs"][0]["file"]).argmax(axis=-1))
+    return np.asarray(run_skiff(skiff, model, x, work).argmax(axis=-1))
 
 
 def reading(classes: Array) -> list[int]:

@@ -7,17 +7,16 @@ skiff and to both of Paddle's loaders. It needs numpy and paddlepaddle 2.6:
 """
 
 import argparse
-import json
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import paddle
 import paddle.inference
 from numpy.typing import NDArray
+
+from command import call, run_skiff
 
 Array = NDArray[np.float32]
 
@@ -41,17 +40,6 @@ def draw_lines(count: int, seed: int) -> Array:
                 line[:, 20:40, left + 11 : left + 15] = -0.8
     lines[1::2] = lines[1::2, :, ::-1, ::-1].copy()
     return lines
-
-
-def call(skiff: Path, *words: str | Path) -> dict[str, Any]:
-    report: dict[str, Any] = json.loads(subprocess.check_output([skiff, *words, "--json"]))
-    return report
-
-
-def run_skiff(skiff: Path, model: Path, x: Array, work: Path) -> Array:
-    np.save(work / "input.npy", x)
-    report = call(skiff, "run", model, f"x={work / 'input.npy'}", f"--out={work}")
-    return np.asarray(np.load(work / report["outputs"][0]["file"]), np.float32)
 
 
 def run_executor(prefix: Path, x: Array) -> Array:

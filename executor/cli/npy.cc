@@ -180,8 +180,8 @@ LoDTensor DecodeNpy(std::string_view bytes) {
   if (header.big_endian) {
     for (auto at = target.begin(); at != target.end(); at += size) std::reverse(at, at + size);
   }
-  if (header.type.dtype ==
-      DType::kBool) {  // NumPy takes any byte but 0 as true; C++ allows only 1.
+  // NumPy takes any byte but 0 as true; C++ allows only 1.
+  if (header.type.dtype == DType::kBool) {
     for (char& byte : target) byte = byte == 0 ? 0 : 1;
   }
   Widen(header.type.code, tensor);

@@ -22,8 +22,8 @@ ProgramFormat FormatOf(const fs::path& file) {
   Fail("--out is \"{}\", expected a file that ends in .pbtxt or .pdmodel", file.string());
 }
 
-// Whether Paddle wrote it, which marks each operator that it does.
-bool IsPaddles(const Program& program) {
+// Paddle gives the attribute op_role_var to the operators that it writes.
+bool WasWrittenByPaddle(const Program& program) {
   return std::ranges::any_of(program.global_block().ops, [](const OpDesc& op) {
     return op.FindAttr("op_role_var") != nullptr;
   });
@@ -90,7 +90,7 @@ SavedModel SaveModel(const Program& program, const ModelSource& source) {
   const std::optional<Scope> weights = WeightsFor(source, weights_file);
 
   Program complete = program;
-  if (format == ProgramFormat::kBinary && !IsPaddles(program)) AddDefaultAttrs(complete);
+  if (format == ProgramFormat::kBinary && !WasWrittenByPaddle(program)) AddDefaultAttrs(complete);
 
   // Both files are complete before either takes its name.
   StagedFile staged(program_file, SerializeProgram(complete, format));

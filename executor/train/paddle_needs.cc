@@ -112,8 +112,9 @@ std::vector<int32_t> PortBackwardRanges(OpDesc& op) {
   for (size_t i = 0; i < axes.size(); ++i) {
     if (steps[i] >= 0 || ends[i] != -1) continue;
     ends[i] = assigns ? INT32_MIN : INT32_MAX;
-    // No end takes a strided_slice through the first item in both, so it goes forwards instead.
     if (assigns) continue;
+    // For strided_slice, no value of `ends` means "through the first item" to both Paddle 2 and
+    // Paddle 3. So the axis is flipped, and the slice goes forwards.
     flipped.push_back(static_cast<int32_t>(axes[i]));
     starts[i] = -1 - starts[i];
     steps[i] = -std::max<int64_t>(steps[i], -INT32_MAX);

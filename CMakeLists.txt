@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(skiff VERSION 0.1.0 DESCRIPTION "Runs PaddlePaddle programs" LANGUAGES C CXX)
 
 option(SKIFF_BUILD_CLI "Build the skiff command" ${PROJECT_IS_TOP_LEVEL})
+option(SKIFF_BUILD_TOOLKIT "Build libskiff_toolkit, even without the command" ${SKIFF_BUILD_CLI})
 option(SKIFF_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(SKIFF_INSTALL "Generate the rules to install and package skiff" ${PROJECT_IS_TOP_LEVEL})
 option(SKIFF_SHARED "Build libskiff.so, and not libskiff.a" ${PROJECT_IS_TOP_LEVEL})

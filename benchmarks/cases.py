@@ -17,7 +17,8 @@ from torch import Tensor
 from timing import Timer
 
 BINS = 7
-CORE, REARRANGING, ROI_ALIGN, NETWORK = "core", "rearranging", "roi_align", "network"
+CORE, REARRANGING, ROI_ALIGN = "core", "rearranging", "roi_align"
+TYPE_NAMES = {torch.float32: "FP32", torch.int32: "INT32", torch.int64: "INT64"}
 
 
 class Failure(Exception):
@@ -38,7 +39,7 @@ class Case:
         variables = [
             f'vars {{ name: "{name}" persistable: {str(name in self.weights).lower()} '
             "type { type: LOD_TENSOR lod_tensor { tensor { "
-            f"data_type: {'FP32' if tensor.is_floating_point() else 'INT32'} "
+            f"data_type: {TYPE_NAMES[tensor.dtype]} "
             f"dims: {list(tensor.shape)} }} }} }} }}"
             for name, tensor in (self.inputs | self.weights).items()
         ]
@@ -111,6 +112,12 @@ def process_timer(command: list[str]) -> Iterator[Timer]:
         yield timer
 
 
+def write(case: Case, arrays: dict[str, Tensor], folder: Path) -> None:
+    (folder / "program.pbtxt").write_text(case.program())
+    for name, tensor in arrays.items():
+        tensor.detach().contiguous().cpu().numpy().tofile(folder / name)
+
+
 def prepare(case: Case, backward: bool, folder: Path) -> Callable[[], Tensor]:
     """Writes what timed_runs reads, and returns PyTorch's side."""
     x = case.inputs["x"].detach().requires_grad_(backward)
@@ -120,23 +127,22 @@ def prepare(case: Case, backward: bool, folder: Path) -> Callable[[], Tensor]:
         out = case.peer(x)
         arrays["cotangent"] = torch.randn_like(out)
         (folder / "wanted").write_text(" ".join(["x", *case.also]))
-    (folder / "program.pbtxt").write_text(case.program())
-    for name, tensor in arrays.items():
-        tensor.detach().contiguous().cpu().numpy().tofile(folder / name)
+    write(case, arrays, folder)
     if backward:
         return lambda: torch.autograd.grad(out, wanted, arrays["cotangent"], retain_graph=True)[0]
     return lambda: case.peer(x)
 
 
-def read_result(folder: Path) -> Tensor:
-    return torch.frombuffer(bytearray((folder / "result").read_bytes()), dtype=torch.float32)
+def read_result(folder: Path, dtype: torch.dtype = torch.float32) -> Tensor:
+    return torch.frombuffer(bytearray((folder / "result").read_bytes()), dtype=dtype)
 
 
 def require_close(got: Tensor, expected: Tensor, tolerance: float = 1e-4) -> None:
     """The tolerance is for the norm of the difference, relative to that of what is expected."""
     if got.numel() != expected.numel():
         raise Failure(f"{got.numel()} elements, expected {expected.numel()}")
-    error = float((got.flatten() - expected.flatten()).norm() / expected.norm())
+    got, expected = got.flatten().double(), expected.detach().flatten().double()
+    error = float((got - expected).norm() / expected.norm())
     if not error <= tolerance:
         raise Failure(f"off by {error:.1e}")
 

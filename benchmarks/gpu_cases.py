@@ -1,16 +1,17 @@
-"""What gpu.py times: each case as a skiff program, and as the same function in PyTorch."""
+"""The operators that gpu.py times, each as a skiff program and as a function in PyTorch."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import torch
 import torchvision
 from torch import Tensor
 from torch.nn import functional
 
-from cases import BINS, CORE, NETWORK, REARRANGING, ROI_ALIGN, Case, op, precise_pool, reorg
+from cases import BINS, CORE, REARRANGING, ROI_ALIGN, Case, op, precise_pool, reorg
+
+LINES = "lines"
 
 
 def rearranging(batch: int) -> Iterator[Case]:
@@ -86,40 +87,29 @@ def grids(batch: int) -> Iterator[Case]:
     )
 
 
-def resnet50() -> Case:
-    """torchvision's, with random weights."""
-    net = torchvision.models.resnet50().eval()
-    ops: list[str] = []
-    weights: dict[str, Tensor] = {}
+def lines() -> Iterator[Case]:
+    """Few long lines, which threads must share. 6,625 is the size of an OCR alphabet."""
 
-    def add(kind: str, inputs: dict[str, str | Tensor], slot: str = "Out", **attrs: object) -> str:
-        name = f"v{len(ops)}"
-        weights.update({name + k: v for k, v in inputs.items() if isinstance(v, Tensor)})
-        slots = {k: v if isinstance(v, str) else name + k for k, v in inputs.items()}
-        ops.append(op(kind, slots, {slot: name}, **attrs))
-        return name
+    def case(kind: str, size: list[int], peer: Callable[[Tensor], Tensor], **attrs: object) -> Case:
+        ops = [op(kind, {"X": "x"}, {"Y" if kind == "layer_norm" else "Out": "out"}, **attrs)]
+        return Case(kind, LINES, ops, {"x": torch.randn(size)}, peer)
 
-    def layer(x: str, conv: Any, norm: Any) -> str:  # noqa: ANN401 (torchvision has no types)
-        window = {"strides": list(conv.stride), "paddings": list(conv.padding)}
-        x = add("conv2d", {"Input": x, "Filter": conv.weight}, "Output", **window)
-        statistics = {"Mean": norm.running_mean, "Variance": norm.running_var}
-        affine = {"Scale": norm.weight, "Bias": norm.bias}
-        return add("batch_norm", {"X": x, **affine, **statistics}, "Y", is_test=True)
-
-    def relu(x: str) -> str:
-        return add("relu", {"X": x})
-
-    x = relu(layer("x", net.conv1, net.bn1))
-    x = add("pool2d", {"X": x}, pooling_type="max", ksize=[3, 3], strides=[2, 2], paddings=[1, 1])
-    for block in (*net.layer1, *net.layer2, *net.layer3, *net.layer4):
-        shortcut = x if block.downsample is None else layer(x, *block.downsample)
-        x = relu(layer(relu(layer(x, block.conv1, block.bn1)), block.conv2, block.bn2))
-        x = relu(add("elementwise_add", {"X": layer(x, block.conv3, block.bn3), "Y": shortcut}))
-    x = add("pool2d", {"X": x}, pooling_type="avg", ksize=[1, 1], global_pooling=True)
-    x = add("mul", {"X": x, "Y": net.fc.weight.T})
-    weights["bias"] = net.fc.bias
-    ops.append(op("elementwise_add", {"X": x, "Y": "bias"}, {"Out": "out"}))
-    return Case("ResNet-50", NETWORK, ops, {"x": torch.randn(1, 3, 224, 224)}, net, weights)
+    yield case("reduce_sum", [10**6], torch.sum)
+    yield case("reduce_max", [10**6], torch.max)
+    yield case("cumsum", [10**5], lambda x: x.cumsum(0))
+    yield case("arg_max", [40, 6625], lambda x: x.argmax(1), axis=1)
+    yield case("softmax", [320, 6625], lambda x: x.softmax(1))
+    yield case("log_softmax", [64, 6625], lambda x: x.log_softmax(1))
+    yield case("layer_norm", [4096, 768], lambda x: functional.layer_norm(x, [768]))
+    labels = torch.randint(6625, (64, 1))
+    kind = "softmax_with_cross_entropy"
+    yield Case(
+        kind,
+        LINES,
+        [op(kind, {"Logits": "x", "Label": "labels"}, {"Softmax": "p", "Loss": "out"})],
+        {"x": torch.randn(64, 6625), "labels": labels},
+        lambda x: functional.cross_entropy(x, labels[:, 0], reduction="none"),
+    )
 
 
 def cases(place: str) -> list[Case]:
@@ -131,5 +121,5 @@ def cases(place: str) -> list[Case]:
             *rearranging(1 if small else 16),
             *regions(16 if small else 256),
             *grids(2 if small else 32),
-            resnet50(),
+            *lines(),
         ]

@@ -11,8 +11,10 @@ foreach(example refine_boxes spatial_transformer super_resolution)
   target_link_libraries(${example} PRIVATE skiff_example_support)
 endforeach()
 
-add_executable(ocr ocr.cc)
-target_link_libraries(ocr PRIVATE skiff_data)
+if(TARGET skiff::toolkit)
+  add_executable(ocr ocr.cc)
+  target_link_libraries(ocr PRIVATE skiff::toolkit)
+endif()
 
 add_subdirectory(embed)
 if(SKIFF_SANITIZE)

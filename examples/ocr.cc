@@ -9,7 +9,6 @@
 #include <skiff/skiff.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <fstream>
 #include <iostream>
@@ -26,10 +25,6 @@ struct Box {
 
   double width() const { return right - left; }
   double height() const { return bottom - top; }
-};
-
-struct Normalization {
-  std::array<double, 3> mean, deviation;
 };
 
 LoDTensor ReadPicture(const std::string& file) {
@@ -55,37 +50,29 @@ class Picture {
 
   Box whole() const { return {0, 0, 1.0 * width_, 1.0 * height_}; }
 
-  // A part of it, resized, as [1, 3, height, width] with blue first.
-  LoDTensor Crop(const Box& box, int64_t height, int64_t width, const Normalization& norm) const {
-    LoDTensor crop(skiff::DType::kFloat32, {1, 3, height, width});
-    float* next = crop.data<float>().data();
-    const double step_y = box.height() / static_cast<double>(height);
-    const double step_x = box.width() / static_cast<double>(width);
-    for (size_t c = 0; c < 3; ++c) {
-      for (int y = 0; y < height; ++y) {
-        for (int x = 0; x < width; ++x) {
-          const double value = Sample(2 - c, box.top + (y + 0.5) * step_y - 0.5,
-                                      box.left + (x + 0.5) * step_x - 0.5);
-          *next++ = static_cast<float>((value - norm.mean[c]) / norm.deviation[c]);
-        }
+  // A part of it, resized and normalised, as [1, 3, height, width]. Edge pixels repeat beyond it.
+  LoDTensor Crop(const Box& box, int64_t height, int64_t width,
+                 const skiff::data::NormalizeOptions& normalization) const {
+    const int64_t top = std::lround(box.top);
+    const int64_t left = std::lround(box.left);
+    const int64_t rows = std::max<int64_t>(1, std::lround(box.bottom) - top);
+    const int64_t columns = std::max<int64_t>(1, std::lround(box.right) - left);
+    LoDTensor part(skiff::DType::kFloat32, {1, 3, rows, columns});
+    float* next = part.data<float>().data();
+    for (int64_t c = 0; c < 3; ++c) {
+      for (int64_t y = top; y < top + rows; ++y) {
+        for (int64_t x = left; x < left + columns; ++x) *next++ = At(c, y, x);
       }
     }
+    LoDTensor crop = skiff::data::Resize(part, height, width);
+    skiff::data::Normalize(crop, normalization);
     return crop;
   }
 
  private:
-  double At(size_t channel, int y, int x) const {
-    const size_t row = channel * height_ + std::clamp(y, 0, height_ - 1);
-    return values_[row * width_ + std::clamp(x, 0, width_ - 1)];
-  }
-
-  double Sample(size_t channel, double y, double x) const {
-    const auto row = static_cast<int>(std::floor(y));
-    const auto column = static_cast<int>(std::floor(x));
-    return std::lerp(
-        std::lerp(At(channel, row, column), At(channel, row, column + 1), x - column),
-        std::lerp(At(channel, row + 1, column), At(channel, row + 1, column + 1), x - column),
-        y - row);
+  float At(int64_t channel, int64_t y, int64_t x) const {
+    const int64_t row = channel * height_ + std::clamp<int64_t>(y, 0, height_ - 1);
+    return values_[row * width_ + std::clamp<int64_t>(x, 0, width_ - 1)];
   }
 
   LoDTensor rgb_;
@@ -126,8 +113,9 @@ std::vector<Box> Detect(const skiff::Model& detector, const Picture& picture) {
   };
   const int height = fit(page.height());
   const int width = fit(page.width());
-  const LoDTensor x =
-      picture.Crop(page, height, width, {{0.485, 0.456, 0.406}, {0.229, 0.224, 0.225}});
+  const LoDTensor x = picture.Crop(
+      page, height, width,
+      {.bgr = true, .mean = {0.485f, 0.456f, 0.406f}, .stddev = {0.229f, 0.224f, 0.225f}});
   LoDTensor map = detector.Run({{"x", x}}).at(0);
 
   std::vector<Box> boxes = FindAreas(map.data<float>(), width);
@@ -160,7 +148,7 @@ std::vector<std::string> ReadAlphabet(const fs::path& folder) {
 std::string Recognize(const skiff::Model& recogniser, const std::vector<std::string>& alphabet,
                       const Picture& picture, const Box& box) {
   const int64_t width = std::max<int64_t>(16, std::lround(48 * box.width() / box.height()));
-  const LoDTensor x = picture.Crop(box, 48, width, {{0.5, 0.5, 0.5}, {0.5, 0.5, 0.5}});
+  const LoDTensor x = picture.Crop(box, 48, width, {.bgr = true, .mean = {0.5f}, .stddev = {0.5f}});
   const LoDTensor scores = recogniser.Run({{"x", x}}).at(0);
   if (scores.dims().back() != std::ssize(alphabet))
     throw std::runtime_error("the alphabet is not that of the recogniser");

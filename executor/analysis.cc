@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "executor/import.h"
-#include "executor/inference.h"
+#include "executor/graph/import.h"
+#include "executor/graph/inference.h"
 #include "framework/memory_meter.h"
 
 namespace skiff {

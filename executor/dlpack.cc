@@ -1,7 +1,6 @@
 #include "skiff/dlpack.h"
 
 #include <algorithm>
-#include <array>
 #include <memory>
 #include <utility>
 
@@ -18,19 +17,19 @@ constexpr uint8_t kDlBool = 6;  // which DLPack names from version 0.8 on
 constexpr uint32_t kDlMajorVersion = 1;
 constexpr uint64_t kDlReadOnly = 1;  // among the flags
 
-constexpr auto kDlCodes = std::to_array<std::pair<DType, uint8_t>>({
-    {DType::kBool, kDlBool},
-    {DType::kUint8, kDLUInt},
-    {DType::kInt32, kDLInt},
-    {DType::kInt64, kDLInt},
-    {DType::kFloat16, kDLFloat},
-    {DType::kFloat32, kDLFloat},
-    {DType::kFloat64, kDLFloat},
-});
+uint8_t CodeOf(const DTypeInfo& info) {
+  switch (info.kind) {
+    case DTypeInfo::Kind::kBool: return kDlBool;
+    case DTypeInfo::Kind::kSigned: return kDLInt;
+    case DTypeInfo::Kind::kUnsigned: return kDLUInt;
+    default: return kDLFloat;
+  }
+}
 
 DType DTypeFrom(DLDataType type) {
-  for (const auto& [dtype, code] : kDlCodes) {
-    if (type.code == code && type.bits == 8 * SizeOf(dtype) && type.lanes == 1) return dtype;
+  for (const DTypeInfo& info : AllDTypes()) {
+    if (type.code == CodeOf(info) && type.bits == 8 * info.size && type.lanes == 1)
+      return info.dtype;
   }
   Fail(ErrorKind::kType, "skiff has no type for DLPack's code {} with {} bits and {} lanes",
        type.code, type.bits, type.lanes);
@@ -63,7 +62,7 @@ LoDTensor TakeOver(Managed* managed, bool copies) {
   void* data =
       source.data != nullptr ? static_cast<std::byte*>(source.data) + source.byte_offset : nullptr;
 
-  // It is armed last, when nothing can throw any more.
+  // The deleter is enabled last, when nothing can throw any more.
   const auto release = [](Managed* taken) {
     if (taken->deleter != nullptr) taken->deleter(taken);
   };
@@ -84,8 +83,7 @@ Managed* HandOver(const LoDTensor& tensor) {
   };
   const Place place = tensor.place();
   const auto* gpu = std::get_if<CUDAPlace>(&place);
-  const uint8_t code =
-      std::ranges::find(kDlCodes, tensor.dtype(), &std::pair<DType, uint8_t>::first)->second;
+  const uint8_t code = CodeOf(InfoOf(tensor.dtype()));
   auto* exported = new Exported{tensor, tensor.dims(), ops::RowMajorStrides(tensor.dims())};
   Managed& managed = exported->managed;
   managed.dl_tensor = {

@@ -2,10 +2,10 @@
 
 #include <utility>
 
-#include "executor/compiled_program.h"
-#include "executor/devices.h"
-#include "executor/import.h"
-#include "executor/lru_cache.h"
+#include "executor/graph/import.h"
+#include "executor/run/compiled_program.h"
+#include "executor/run/devices.h"
+#include "framework/lru_cache.h"
 
 namespace skiff {
 namespace {

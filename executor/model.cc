@@ -4,10 +4,10 @@
 
 #include <utility>
 
-#include "executor/compiled_program.h"
-#include "executor/describe.h"
-#include "executor/devices.h"
-#include "executor/workspace_pool.h"
+#include "executor/plan/describe.h"
+#include "executor/run/compiled_program.h"
+#include "executor/run/devices.h"
+#include "executor/run/workspace_pool.h"
 #include "framework/check.h"
 #include "skiff/io.h"
 

@@ -11,7 +11,7 @@
 namespace skiff {
 namespace {
 
-// Whether `AttributeAs` turns a From into a To.
+// Whether `AttributeAs` can convert a From to a To.
 template <typename To, typename From>
 consteval bool Converts() {
   if constexpr (kIsList<To> && kIsList<From>) {
@@ -25,7 +25,7 @@ consteval bool Converts() {
 template <typename To, typename From>
 std::optional<To> Convert(const From& value) {
   if constexpr (std::is_same_v<From, Scalar> && std::is_arithmetic_v<To>) {
-    // A SCALAR stands where Paddle takes any number, so an integer in it serves as a float.
+    // Paddle uses SCALAR where it takes any number, so an integer in it also converts to a float.
     return std::visit(
         []<typename Held>(const Held& held) -> std::optional<To> {
           if constexpr (std::is_integral_v<Held>) return static_cast<To>(held);
@@ -66,7 +66,7 @@ T AttributeAs(const Attribute& attribute) {
       std::visit([](const auto& held) { return Convert<T>(held); }, attribute);
   if (result) return *std::move(result);
 
-  // Schemas say INT and FLOAT for both widths.
+  // Schemas use the names INT and FLOAT for both 32 and 64 bits.
   Attribute expected = T{};
   if (std::is_same_v<T, int64_t>) expected = int32_t{};
   if (std::is_same_v<T, double>) expected = float{};
@@ -82,6 +82,8 @@ template std::string AttributeAs(const Attribute&);
 template std::vector<int64_t> AttributeAs(const Attribute&);
 template std::vector<float> AttributeAs(const Attribute&);
 template std::vector<double> AttributeAs(const Attribute&);
+template BlockRef AttributeAs(const Attribute&);
+template std::vector<std::string> AttributeAs(const Attribute&);
 template std::vector<Scalar> AttributeAs(const Attribute&);
 
 }  // namespace skiff

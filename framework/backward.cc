@@ -17,8 +17,8 @@ const SlotDef* FindSlot(const std::vector<SlotDef>& slots, const std::string& na
   return found == slots.end() ? nullptr : &*found;
 }
 
-// Whether a gradient can pass through a slot. It may through one that is not known.
-bool Carries(const OpDef* def, std::vector<SlotDef> OpDef::* side, const std::string& name) {
+// Whether a gradient can pass through a slot. An unknown slot is assumed to pass one.
+bool PassesGradient(const OpDef* def, std::vector<SlotDef> OpDef::* side, const std::string& name) {
   const SlotDef* slot = def == nullptr ? nullptr : FindSlot(def->*side, name);
   if (slot == nullptr) return true;
   const DTypeSet types = slot->types.empty() ? def->types : slot->types;
@@ -87,7 +87,8 @@ class Differentiation {
 
   bool Reached(const Variable& input) const { return out_.HasParts(out_.tape().SourceOf(input)); }
 
-  // For an error: where a gradient would have passed but for `stop_gradient`.
+  // For an error message: names the variable whose `stop_gradient` kept the gradient from the
+  // targets.
   std::string Obstacle(const std::vector<Variable>& targets) const {
     for (const Variable& target : targets) {
       const auto found = obstacles_.find(target);
@@ -96,7 +97,8 @@ class Differentiation {
     return "";
   }
 
-  // Adds to the program what the gradients of `inputs` take. One that was not reached is zero.
+  // Appends the operators that compute the gradients of `inputs`. The gradient of an input that was
+  // not reached is zero.
   std::vector<Variable> Finish(const std::vector<Variable>& inputs) {
     std::vector<std::string> sources;
     for (const Variable& input : inputs) {
@@ -112,7 +114,8 @@ class Differentiation {
         {"fill_any_like", {{"X", {name}}}, {{"Out", {out_.NewPart(name)}}}, {{"value", value}}});
   }
 
-  // Through an operator that holds it to the target's shape, which not every gradient knows.
+  // The cotangent passes through assign_grad, which checks it against the target's shape. Not every
+  // gradient operator could do that.
   void AddCotangent(const std::string& target, const std::string& cotangent) {
     const std::string part = out_.NewPart(target, /*keeps_name=*/true);
     out_.steps().push_back(
@@ -120,7 +123,8 @@ class Differentiation {
   }
 
   bool IsWanted(const OpDef* def, const SlotDesc& input, size_t position) const {
-    return active_.contains(input.vars[position]) && Carries(def, &OpDef::inputs, input.name);
+    return active_.contains(input.vars[position]) &&
+           PassesGradient(def, &OpDef::inputs, input.name);
   }
 
   // Calls `function(slot, position)` for each input that needs a gradient.
@@ -140,7 +144,8 @@ class Differentiation {
     return any;
   }
 
-  // Marks the outputs that depend on an input of the differentiation, or would.
+  // Marks the outputs that depend on an input of the differentiation, and notes those that only
+  // `stop_gradient` keeps from doing so.
   void Activate(const OpDesc& op) {
     const OpDef* def = ops_.Find(op.type);
     const bool wanted = HasWanted(op);
@@ -152,7 +157,7 @@ class Differentiation {
     if (!wanted && obstacle.empty()) return;
     if (def != nullptr && def->is_constant && def->is_constant(DecodeAttrs(*def, op))) return;
     for (const SlotDesc& slot : op.outputs) {
-      if (!Carries(def, &OpDef::outputs, slot.name)) continue;
+      if (!PassesGradient(def, &OpDef::outputs, slot.name)) continue;
       for (const std::string& name : slot.vars) {
         const std::string variable = out_.tape().VariableOf(name);
         if (wanted && !stopped_.contains(variable)) {
@@ -205,7 +210,7 @@ class Differentiation {
                     const std::vector<SlotDesc>& cotangents) {
     OpDesc grad{.type = def.grad->type, .attrs = op.attrs};
     for (const SlotDef& slot : def.grad->inputs) {
-      // State that the operator has moved on is of no use to its gradient.
+      // State that the forward operator has already updated is of no use to its gradient.
       const bool outdated = slot.state && !op.Output(slot.name + "Out").empty();
       if (slot.use == Use::kNone || outdated) continue;
       if (const auto given = op.Input(slot.name); !given.empty()) {
@@ -246,7 +251,7 @@ class Differentiation {
     });
   }
 
-  // Computes the outputs again, by the recipe, and goes back through its steps.
+  // Recomputes the outputs with the recipe, and differentiates the recipe's steps.
   void ReverseRecipe(const decltype(OpDef::recipe)& write, const std::any& attrs, const OpDesc& op,
                      const std::vector<SlotDesc>& cotangents) {
     Recipe recipe(ops_, op, [&] { return out_.NewTemporary(op.type); }, paddle_version_);
@@ -257,7 +262,7 @@ class Differentiation {
       for (size_t i = 0; i < slot.vars.size(); ++i) {
         if (slot.vars[i] == kNoVariable) continue;
         const Term* result = recipe.Result(slot.name, i);
-        Require(result != nullptr, "nothing gives its output {}", slot.name);
+        Require(result != nullptr, "its recipe does not produce output {}", slot.name);
         if (active_.contains(result->name())) out_.AddPart(result->name(), slot.vars[i]);
       }
     }
@@ -270,7 +275,7 @@ class Differentiation {
   int64_t paddle_version_;
   std::unordered_set<std::string> stopped_;
   std::unordered_set<std::string> active_;  // the values that depend on an input
-  // Those that would but for the `stop_gradient` of a variable, and that variable.
+  // For each value that `stop_gradient` keeps from being active, the variable that has the mark.
   std::unordered_map<std::string, std::string> obstacles_;
 };
 

@@ -19,7 +19,8 @@ constexpr int32_t kBackwardRole = 1;  // Paddle's op_role
 BackwardProgram::BackwardProgram(Builder& builder)
     : builder_(builder), tape_(builder, builder.ops_) {}
 
-// A builder knows each variable's last value, and a declaration gives an input's first.
+// The builder knows the shape of each variable's last value. For an input, the declaration gives
+// that of its first value.
 std::optional<TensorMeta> BackwardProgram::MetaOf(const std::string& value) const {
   if (const Tape::Version* version = tape_.Find(value)) {
     const VarDesc* var = builder_.main().global_block().FindVar(version->variable);
@@ -87,7 +88,7 @@ std::string BackwardProgram::SumOfParts(const std::string& value) {
   return parts.front();
 }
 
-// The steps that `results` depend on, under their final names.
+// Returns the steps that `results` depend on, with their variables' final names.
 std::vector<OpDesc> BackwardProgram::TakeSteps(const std::vector<std::string>& results) {
   std::unordered_set<std::string> live(results.begin(), results.end());
   const auto rename = [&](std::string& name) {
@@ -115,8 +116,8 @@ std::vector<OpDesc> BackwardProgram::TakeSteps(const std::vector<std::string>& r
   return kept;
 }
 
-// The forward operators, with the outputs that gradients read, and with a copy of each value
-// that `steps` read before it is overwritten.
+// Returns the forward operators, with the optional outputs that the gradients read. It inserts a
+// copy of each value that `steps` read and that a forward operator overwrites.
 std::vector<OpDesc> BackwardProgram::ForwardOps(const std::vector<OpDesc>& steps) {
   std::map<size_t, std::set<std::string>> saved;  // by the operator that overwrites them
   for (const OpDesc& step : steps) {

@@ -11,8 +11,9 @@
 
 namespace skiff {
 
-// What one backward pass adds to a program: operators, their variables, and the sums of partial
-// gradients. The program is untouched until `Commit`. Values go by their names on the tape.
+// Collects what one backward pass adds to a program: operators, their variables, and the sums of
+// partial gradients. The program does not change until `Commit`. Values are identified by their
+// names on the tape.
 class BackwardProgram {
  public:
   explicit BackwardProgram(Builder& builder);
@@ -23,21 +24,22 @@ class BackwardProgram {
 
   // The operators so far. Adding one leaves references to the others valid.
   std::deque<OpDesc>& steps() { return steps_; }
-  // For a variable that only later steps read.
+  // Returns a name for a variable that only later steps read.
   std::string NewTemporary(const std::string& type);
 
-  // Reserves the name that the caller will know the gradient of `value` by.
+  // Reserves the name under which the caller will get the gradient of `value`.
   void Promise(const std::string& value);
   // Adds a variable to the parts whose sum is the gradient of `value`.
   void AddPart(const std::string& value, const std::string& part);
-  // The same for a new variable, which a step must write. If it stays the only part, it takes the
-  // gradient's name, unless `keeps_name`.
+  // Adds a new variable as a part, which a step must then write. If it remains the only part, it is
+  // renamed to the gradient, unless `keeps_name` is set.
   std::string NewPart(const std::string& value, bool keeps_name = false);
   bool HasParts(const std::string& value) const;
-  // No part may be added after this.
+  // Returns the variable that holds the sum of the parts. No part may be added afterwards.
   std::string SumOfParts(const std::string& value);
 
-  // Writes into the program what the promised gradients of `values` take, and returns them.
+  // Appends to the program the steps that the promised gradients of `values` need, and returns
+  // those gradients.
   std::vector<Variable> Commit(const std::vector<std::string>& values);
 
  private:
@@ -49,7 +51,7 @@ class BackwardProgram {
   };
 
   std::optional<TensorMeta> MetaOf(const std::string& value) const;
-  // The first free one of `name_for(0)`, `name_for(1)`, ...
+  // Reserves the first unused name among `name_for(0)`, `name_for(1)` and so on.
   std::string Reserve(const std::function<std::string(int)>& name_for,
                       const std::optional<TensorMeta>& meta);
   std::string NewGradName(const std::string& value);

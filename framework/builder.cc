@@ -20,7 +20,8 @@ const std::optional<TensorMeta>& MetaOf(const Metas& metas, std::string_view nam
   return found->second;
 }
 
-// The metas of the outputs in slot order, all empty if an input's rank or an attribute is unknown.
+// Returns the types and shapes of the outputs in slot order. They are all empty if an input's rank
+// or an attribute is unknown.
 OutputMetas Infer(const OpDef& def, const std::any& attrs, const OpDesc& op, const Metas& metas,
                   int64_t paddle_version) {
   Operands inputs;
@@ -147,9 +148,9 @@ std::string Builder::NewName(const std::string& prefix, const std::string& suffi
   }
 }
 
-// A typed program need not declare what its operators compute, and one declaration cannot describe
-// each value of a variable that is overwritten. A faulty operator is left for the executor to
-// refuse.
+// A hand-written program need not declare the results of its operators, and one declaration cannot
+// describe every value of a variable that is overwritten, so these are inferred. An invalid
+// operator is skipped here, and the executor reports it.
 void Builder::InferUndeclared() {
   const BlockDesc& block = main_.global_block();
   std::unordered_set<std::string_view> met;

@@ -42,11 +42,29 @@ template <typename... Args>
   throw Error(kind, Format<Args...>(format, args...));
 }
 
+// Throws `ErrorKind::kValue`.
+template <typename... Args>
+[[noreturn, gnu::cold]] void Fail(internal::FormatString<Args...> format, const Args&... args) {
+  Fail<Args...>(ErrorKind::kValue, format, args...);
+}
+
 // Throws `ErrorKind::kValue` unless `condition` holds. Only then are the arguments formatted.
 template <typename... Args>
 void Require(bool condition, internal::FormatString<Args...> format, const Args&... args) {
   if (!condition) Fail<Args...>(ErrorKind::kValue, format, args...);
 }
+
+// Returns `function()`. If that throws an `Error`, "`where`: " is put in front of its message.
+template <typename Function>
+auto Within(const std::string& where, const Function& function) {
+  try {
+    return function();
+  } catch (const Error& error) {
+    throw error.In(where);
+  }
+}
+
+#pragma GCC visibility push(default)  // for the toolkit and the command
 
 // "a, b, c".
 std::string Join(std::span<const std::string> parts, std::string_view separator = ", ");
@@ -56,5 +74,7 @@ std::string JoinAlternatives(std::span<const std::string> parts);
 
 // Sends a message to the host's sink.
 void Log(Severity severity, std::string_view message);
+
+#pragma GCC visibility pop
 
 }  // namespace skiff

@@ -17,7 +17,8 @@ std::ifstream OpenPlain(const std::string& file) {
   return stream;
 }
 
-// Version 2 has one file, where "max" is no quota. Version 1 has two, and -1.
+// Cgroup version 2 has one file, in which "max" means no quota. Version 1 has two files, and uses
+// -1.
 std::optional<int> CpuQuotaOf(const std::string& group) {
   int64_t quota = 0;
   int64_t period = 0;
@@ -37,8 +38,8 @@ std::optional<int64_t> MemoryQuotaOf(const std::string& group) {
   return std::nullopt;
 }
 
-// Paths are joined as strings, since libstdc++ 12 frees one twice if appending to it runs out of
-// memory.
+// Paths are joined as strings, because libstdc++ 12 has a double free if appending to a path runs
+// out of memory.
 template <typename T>
 std::optional<T> TightestQuota(const fs::path& root, const std::string& controller,
                                std::optional<T> (*quota_of)(const std::string& group)) {
@@ -50,7 +51,8 @@ std::optional<T> TightestQuota(const fs::path& root, const std::string& controll
     if (!controllers.empty() &&
         (',' + controllers + ',').find(',' + controller + ',') == std::string::npos)
       continue;
-    // Each group above binds too. In a container, the mount itself may be the process's group.
+    // The limits of all ancestor groups apply too. In a container, the mount point itself may be
+    // the process's group.
     const std::string mount =
         root.native() + "/sys/fs/cgroup/" + (controllers.empty() ? "" : controller);
     for (size_t length = path.size(); length != std::string::npos; length = path.rfind('/')) {

@@ -10,10 +10,10 @@
 #pragma GCC visibility push(default)  // for their tests
 namespace skiff {
 
-// How many CPUs it may keep busy, rounded up.
+// How many CPUs the process may keep busy, rounded up.
 std::optional<int> CpuQuota(const std::filesystem::path& root = "/");
 
-// How many bytes of memory it may use.
+// How many bytes of memory the process may use.
 std::optional<int64_t> MemoryQuota(const std::filesystem::path& root = "/");
 
 }  // namespace skiff

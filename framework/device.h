@@ -12,9 +12,11 @@
 #include <mutex>
 #include <set>
 #include <typeinfo>
+#include <utility>
 #include <vector>
 
 #include "framework/libraries.h"
+#include "framework/lru_cache.h"
 #include "skiff/emitter.h"
 #include "skiff/place.h"
 #include "skiff/tensor.h"
@@ -24,15 +26,15 @@ namespace skiff {
 
 enum class Direction : uint8_t { kToDevice, kToHost, kOnDevice };
 
-// A word in device memory that tells how a run is going. A check that fails lowers it to its number
-// and the index that it failed at, so the first failure stays. Bodies do nothing from then on,
-// since they trust what was checked.
+// The status of a run, kept in one word of device memory. A failed check stores its number and the
+// failing index there with an atomic minimum, so the first failure is kept. Later bodies then do
+// nothing, because they rely on the checked data.
 struct RunStatus {
   static constexpr uint64_t kFine = ~uint64_t{0};
   static constexpr int kIndexBits = 44;
 };
 
-// A body on its way to the device.
+// The arguments of one kernel launch, which runs a body on the device.
 struct Launch {
   const void* kernel;  // from `Device::FindKernel`
   const BodyCall* call;
@@ -40,39 +42,48 @@ struct Launch {
   uint64_t check;         // for a check, its number << RunStatus::kIndexBits
 };
 
-// Work that a stream has recorded, with its addresses.
+// Work that a stream has recorded for replay (a CUDA graph). It is tied to the addresses that it
+// used.
 class Recording {
  public:
   virtual ~Recording() = default;
 };
 
-// A queue of work, for one thread at a time. Nothing need have happened until `Wait` returns.
+// A queue of work, for one thread at a time. The work is guaranteed to be finished only when `Wait`
+// returns.
 class Stream {
  public:
-  static constexpr int64_t kStagingBytes = int64_t{4} << 20;
+  static constexpr int64_t kStagingBytes = int64_t{1} << 20;
 
   virtual ~Stream() = default;
 
-  // These go through pinned memory. The source of an upload may change at once, and the target of a
-  // download must stay until `Wait`.
+  // Small copies go through a pinned staging buffer, so they do not block. Larger ones are left to
+  // the driver, which overlaps staging with the transfer, and needs no staging for pinned memory.
+  // So the source of a large upload, and the target of any download, must stay valid until `Wait`
+  // returns.
   void Upload(void* to, const void* from, int64_t bytes);
   void Download(void* to, const void* from, int64_t bytes);
   void Wait();
 
-  // What other libraries know it as.
+  // Makes the next `Wait` call `check` repeatedly until the stream is idle. This is for work that
+  // may hang unless `check` notices a failure. If `check` throws, it must have cancelled the work.
+  void Watch(std::function<void()> check) { watch_ = std::move(check); }
+
+  // Returns the handle by which other libraries know the stream.
   virtual void* native() { return this; }
 
-  // Host memory here must be pinned.
+  // `Copy` may block until the stream is idle, unless the host memory involved is pinned.
   virtual void Copy(void* to, const void* from, int64_t bytes, Direction direction) = 0;
   virtual void Start(const Launch& launch, uint64_t* status) = 0;
 
-  // What `enqueue` would have queued, which must be only work on the device.
+  // Records the work that `enqueue` queues, without running it. It must all be work on the device.
   virtual std::unique_ptr<Recording> Record(const std::function<void()>& enqueue) = 0;
   virtual void Replay(const Recording& recording) = 0;
 
  protected:
   // `kStagingBytes` of pinned memory.
   virtual std::byte* staging() = 0;
+  virtual bool IsBusy() = 0;
   virtual void Synchronize() = 0;
 
  private:
@@ -81,13 +92,14 @@ class Stream {
     std::span<const std::byte> staged;
   };
 
-  std::span<std::byte> Stage(int64_t most);
+  std::span<std::byte> Stage(int64_t bytes);
 
   int64_t staged_ = 0;
   std::vector<Delivery> deliveries_;
+  std::function<void()> watch_;
 };
 
-// A step's copy between two of its buffers, on the host or on its stream.
+// Copies between two buffers of a step, on the host or on the frame's stream.
 void CopyWithin(const Frame& frame, Address to, Address from, int64_t bytes);
 
 // Any number of threads may use a device. It must outlive its tensors, so none is ever destroyed.
@@ -98,51 +110,77 @@ class Device {
 
   CUDAPlace place() const { return place_; }
 
-  // Unset memory. Throws `ErrorKind::kMemory` if there is none, and stays usable. No work may be
-  // pending on it when it is let go.
-  virtual std::shared_ptr<void> Allocate(int64_t bytes);
-  LoDTensor NewTensor(const TensorMeta& meta);
+  // Released memory returns to the pool that it came from. A caller with its own pool gets the same
+  // addresses in each repeated run, whatever other threads do, and so can replay a recording.
+  using Pool = int;
+  static constexpr Pool kCommonPool = 0;
+  // A closed pool is opened again for the next caller, with its memory.
+  Pool OpenPool();
+  void ClosePool(Pool pool);
+
+  // Returns uninitialised memory, on which no work may be pending when it is released. Throws
+  // `ErrorKind::kMemory` if the device is full, which leaves the device usable.
+  virtual std::shared_ptr<void> Allocate(int64_t bytes, Pool pool);
+  LoDTensor NewTensor(const TensorMeta& meta, Pool pool = kCommonPool);
   LoDTensor Borrow(DType dtype, Dims dims, void* data, const std::shared_ptr<void>& owner);
-  // A copy of a tensor from anywhere, complete when it returns.
+  // Copies a tensor from the host or any device, and waits for the copy to finish.
   LoDTensor CopyOf(const LoDTensor& tensor);
   // Whether `tensor` is in this device's memory.
   bool Holds(const LoDTensor& tensor) const { return tensor.device_ == this; }
 
-  // Gives the driver the blocks that were kept for reuse.
+  // Returns to the driver the blocks that were kept for reuse.
   void ReleaseIdle();
 
-  // Changes when blocks go back to the driver, after which a recording's addresses may mean others.
+  // Changes whenever blocks are returned to the driver. The addresses in older recordings are then
+  // stale.
   uint64_t generation() const { return generation_; }
 
-  // Makes this the calling thread's device until the result is let go, as its streams need.
+  // Makes this the calling thread's current device until the result is destroyed. Using its streams
+  // requires that.
   virtual std::shared_ptr<void> Enter() = 0;
-  // Complete when it returns.
+  // Copies, and waits for the copy to finish.
   virtual void Copy(void* to, const void* from, int64_t bytes, Direction direction) = 0;
   virtual std::unique_ptr<Stream> NewStream() = 0;
-  // For a `BodySignature`. Null if it was not compiled for the device.
+  // Returns the kernel for a `BodySignature`, or null if it was not compiled for the device.
   virtual const void* FindKernel(const std::type_info& signature) const = 0;
-  // Null if the library is absent, or has no deterministic algorithm within the workspace's limit.
-  virtual std::shared_ptr<const LibraryCall> Prepare(const Gemm& gemm) = 0;
-  virtual std::shared_ptr<const LibraryCall> Prepare(const LibraryConv& conv) = 0;
+
+  // Chooses a library's algorithm for `work`. Returns null if the library is absent, or has no
+  // deterministic algorithm within the workspace limit. Asking the library is slow, so recent
+  // answers are cached for all plans.
+  std::shared_ptr<const LibraryCall> Prepare(const LibraryWork& work);
 
  protected:
-  // Null if there is no room.
+  virtual std::shared_ptr<const LibraryCall> NewCall(const LibraryWork& work) = 0;
+
+  // Returns null if the device is out of memory.
   virtual void* AllocateBlock(int64_t bytes) = 0;
   virtual void FreeBlock(void* block) noexcept = 0;
 
  private:
-  void* TakeIdle(int64_t bytes);
-  void Keep(void* block, int64_t bytes);
+  struct Bin {
+    Pool pool;
+    int64_t bytes;
+
+    auto operator<=>(const Bin&) const = default;
+  };
+
+  void* TakeIdle(Bin bin);
+  void Keep(void* block, Bin bin);
   void FreeIdle();
 
   CUDAPlace place_;
   // Allocating is slow and freeing stalls the device, so blocks are kept for their size. Handing
-  // out the lowest first gives a repeated run the same addresses, which lets it replay.
+  // out the lowest first gives a repeated run the same addresses.
   std::mutex mutex_;
-  std::map<int64_t, std::set<void*>> idle_;
+  std::map<Bin, std::set<void*>> idle_;
+  std::set<Pool> open_pools_;
   int64_t idle_bytes_ = 0;
   int64_t busy_bytes_ = 0;
   std::atomic<uint64_t> generation_ = 0;
+
+  static constexpr size_t kMaxCalls = 4096;
+  std::mutex calls_mutex_;
+  LruCache<LibraryWork, std::shared_ptr<const LibraryCall>> calls_{kMaxCalls};
 };
 
 }  // namespace skiff

@@ -21,8 +21,8 @@ BodyCall Emitter::Describe(const std::type_info& signature, decltype(BodyCall::l
 }
 
 void Emitter::AddBody(BodyCall call) {
-  // Cycles per element of a typical body, most of which go into dividing the index. One that
-  // handles a whole line or plane costs as much more.
+  // The cycles per element of a typical body, most of which go into splitting the index into
+  // coordinates. A body that handles a whole line or plane costs proportionally more.
   constexpr int64_t kBodyCost = 32;
   const int64_t cost =
       kBodyCost * std::max<int64_t>(1, call.largest / std::max<int64_t>(call.count, 1));

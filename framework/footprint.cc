@@ -8,7 +8,7 @@ namespace skiff {
 namespace {
 
 // Compiling and running recurse once per level.
-constexpr int kMostNesting = 64;
+constexpr int kMaxNesting = 64;
 
 bool RunsBlock(const OpDef* def) {
   return def != nullptr && def->control && std::ranges::count(def->ignored_attrs, "sub_block") > 0;
@@ -40,9 +40,9 @@ void Footprints::Survey(size_t block, int depth) {
 
 void Footprints::Adopt(const OpDesc& owner, size_t block, int depth) {
   Block& summary = blocks_[block];
-  Require(!summary.is_run, "its block {} is run from another place too", block);
-  Require(depth <= kMostNesting, "blocks nest more than {} deep, which is a fixed limit",
-          kMostNesting);
+  Require(!summary.is_run, "its block {} is also run by another operator", block);
+  Require(depth <= kMaxNesting, "blocks nest more than {} deep, which is a fixed limit",
+          kMaxNesting);
   summary.is_run = true;
   Survey(block, depth);
 

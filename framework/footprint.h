@@ -23,22 +23,23 @@ auto AtOp(const BlockDesc& block, size_t index, Function function) {
   }
 }
 
-// Which variables each operator of a program reads and writes. An operator that runs a block does
-// all that the block does to outer variables, whatever its own slots list.
+// Finds the variables that each operator of a program reads and writes. An operator that runs a
+// block reads and writes all the outer variables that the block does, whatever its own slots list.
 class Footprints {
  public:
   using Names = std::vector<std::string_view>;
 
-  // Both must outlive it. Throws unless the blocks that operators run form a tree.
+  // `program` and `ops` must outlive this object. Throws unless the blocks that operators run form
+  // a tree.
   Footprints(const ProgramDesc& program, const OpRegistry& ops);
 
-  // Null if it runs no block.
+  // Returns the block that `op` runs, or null if it runs none.
   std::optional<size_t> BlockOf(const OpDesc& op) const;
 
   Names ReadBy(const OpDesc& op) const;
   // An operator that is not supported is taken to write all its outputs.
   Names WrittenBy(const OpDesc& op) const;
-  // Whether what it writes may keep all or part of its old value, or go on having none.
+  // Whether a variable that `op` writes may keep all or part of its old value, or stay unset.
   bool MayKeepOld(const OpDesc& op) const { return BlockOf(op) || op.type == "write_to_array"; }
 
   // Whether it is an assert, or runs a block that holds one.

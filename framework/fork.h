@@ -11,8 +11,9 @@ namespace skiff {
 // How many forks lie between the process that loaded the library and this one.
 uint64_t ForkDepth();
 
-// A mutex that fork() waits for, so that a child finds it free and its data whole. Several of them
-// share one lock, so a thread may hold only one at a time, and should do so briefly.
+// A mutex that fork() waits for, so that a child finds it unlocked and its data consistent. Several
+// of these mutexes share one lock, so a thread may hold only one at a time, and should hold it
+// briefly.
 class ForkSafeMutex {
  public:
   ForkSafeMutex();

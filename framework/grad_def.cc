@@ -1,4 +1,4 @@
-// Deriving the definition of `<op>_grad` from that of its forward operator.
+// Derives the definition of `<op>_grad` from that of its forward operator.
 
 #include <algorithm>
 #include <utility>
@@ -31,7 +31,8 @@ SlotDef GradientOf(const SlotDef& slot, bool optional) {
           GradName(slot.name)};
 }
 
-// Applies the forward rule, and holds what the gradient operator was given to its results.
+// Applies the forward operator's shape rule, and checks the gradient operator's inputs against its
+// results.
 void CheckAgainstForward(const OpDef& forward, const std::any& attrs, const InferContext& ctx) {
   Operands inputs;
   for (const SlotDef& slot : forward.inputs) {

@@ -12,7 +12,7 @@ LoD LoD::FromOffsets(std::vector<Level> offsets) {
     const Level& level = offsets[i];
     Require(!level.empty() && level.front() == 0, "the offsets of LoD level {} do not start at 0",
             i);
-    Require(std::ranges::is_sorted(level), "the offsets of LoD level {} fall", i);
+    Require(std::ranges::is_sorted(level), "the offsets of LoD level {} decrease", i);
     if (i == 0) continue;
     Require(offsets[i - 1].back() == std::ssize(level) - 1,
             "LoD level {} covers {} sequences, but level {} has {}; were offsets given as lengths, "
@@ -37,9 +37,9 @@ LoD LoD::FromLengths(const std::vector<Level>& lengths) {
 }
 
 LoD LoD::Unknown(int levels) {
-  constexpr int kMostLevels = 64;
-  Require(levels >= 0 && levels <= kMostLevels, "lod_level is {}, expected 0 to {}", levels,
-          kMostLevels);
+  constexpr int kMaxLevels = 64;
+  Require(levels >= 0 && levels <= kMaxLevels, "lod_level is {}, expected 0 to {}", levels,
+          kMaxLevels);
   LoD lod;
   lod.offsets_.resize(static_cast<size_t>(levels));
   return lod;

@@ -18,7 +18,8 @@ LogSink& TheSink() {
   return sink;
 }
 
-// fork() cannot wait for this mutex, as a sink may itself wait for the thread that forks.
+// fork() cannot wait for this mutex, because a sink may itself be waiting for the thread that
+// forks.
 [[gnu::constructor]] void FreeSinkMutexInChildren() {
   pthread_atfork(nullptr, nullptr, [] { std::construct_at(&sink_mutex); });
 }

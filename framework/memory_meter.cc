@@ -11,8 +11,7 @@ namespace {
 thread_local MemoryMeter* current_meter = nullptr;
 
 [[noreturn]] void FailOverLimit(const std::string& need, int64_t limit) {
-  Fail(ErrorKind::kMemory,
-       "{}, but the memory limit is {}; raise it with --memory_limit_mb or Options::memory_limit",
+  Fail(ErrorKind::kMemory, "{}, but the memory limit is {}; raise it with Options::memory_limit",
        need, limit);
 }
 
@@ -28,9 +27,10 @@ int64_t DefaultTrainingMemoryLimit(int64_t weight_bytes, int64_t input_bytes, in
   return std::max(usable - weight_bytes - input_bytes, usable / 16);
 }
 
-MemoryMeter::MemoryMeter(int64_t limit, int64_t lent)
+MemoryMeter::MemoryMeter(int64_t limit, int64_t lent, std::function<void()> reclaim)
     : limit_(limit),
       lent_(lent),
+      reclaim_(std::move(reclaim)),
       used_(std::make_shared<std::atomic<int64_t>>(0)),
       outer_(std::exchange(current_meter, this)) {}
 
@@ -39,6 +39,7 @@ MemoryMeter::~MemoryMeter() { current_meter = outer_; }
 std::shared_ptr<void> MemoryMeter::Charge(int64_t bytes) {
   const MemoryMeter* meter = current_meter;
   if (meter == nullptr) return nullptr;
+  if (meter->reclaim_ && bytes > meter->limit_ - *meter->used_) meter->reclaim_();
   if (const int64_t used = *meter->used_; bytes > meter->limit_ - used)
     FailOverLimit(Format("{} bytes are held and {} more are needed", used, bytes), meter->limit_);
   *meter->used_ += bytes;

@@ -31,8 +31,9 @@ std::span<const Operand> OpContext::InList(std::string_view slot) const {
 }
 
 std::optional<std::vector<Dim>> OpContext::Ints(std::string_view slot) const {
-  // A count that is merely declared could be anything, so it is not trusted with an allocation.
-  constexpr int64_t kMostUnknown = 1024;
+  // A declared count comes from the file and could be huge, so it must not decide the size of an
+  // allocation.
+  constexpr int64_t kMaxUnknown = 1024;
   const bool one_each = def_.inputs[def_.InputIndex(slot)].list;
   std::vector<Dim> ints;
   for (const Operand& input : InList(slot)) {
@@ -44,7 +45,7 @@ std::optional<std::vector<Dim>> OpContext::Ints(std::string_view slot) const {
     if (input.value != nullptr) {
       const LoDTensor longs = input.value->Cast(DType::kInt64);
       for (const int64_t value : longs.data<int64_t>()) ints.emplace_back(value);
-    } else if (count.MayBeAtLeast(kMostUnknown)) {
+    } else if (count.MayBeAtLeast(kMaxUnknown)) {
       return std::nullopt;
     } else {
       ints.resize(ints.size() + static_cast<size_t>(count.value()));

@@ -16,7 +16,7 @@ size_t SlotIndex(const std::vector<SlotDef>& slots, std::string_view name) {
   return static_cast<size_t>(found - slots.begin());
 }
 
-// The real part.
+// Returns the real part of a complex scalar.
 double ToDouble(const Scalar& scalar) {
   const auto* complex = std::get_if<Complex>(&scalar.value);
   return complex != nullptr ? complex->real : AttributeAs<double>(scalar);
@@ -68,13 +68,28 @@ Attribute AsPaddleWrites(const T& value) {
   }
 }
 
-// An integer with a range is a size, a stride or a count. Paddle has 32 bits for those, and with no
-// more, kernels can multiply one by an extent.
+// An integer attribute with a range is a size, a stride or a count. Paddle stores those in 32 bits,
+// and keeping to that lets kernels multiply one by an extent without overflow.
 template <typename T>
 void RequireWithin(std::string_view verb, T number, const Range& range) {
   Require(range.holds(static_cast<double>(number)), "{} {}, expected {}", verb, number, range.text);
   if constexpr (std::is_same_v<T, int64_t>)
     Require(std::in_range<int32_t>(number), "{} {}, which overflows 32 bits", verb, number);
+}
+
+template <typename T>
+T DecodeAttr(const Attribute& value, const Range& range) {
+  T decoded = AttributeAs<T>(value);
+  if (!range.holds) return decoded;
+  if constexpr (kIsList<T>) {
+    for (const auto& item : decoded) {
+      const auto number = ToNumber(item);
+      RequireWithin("holds", number, range);
+    }
+  } else if constexpr (std::is_arithmetic_v<T>) {
+    RequireWithin("is", decoded, range);
+  }
+  return decoded;
 }
 
 std::string ChoicesText(const std::vector<std::string>& choices) {
@@ -115,24 +130,21 @@ AttrDef DescribeAttr(std::string name, const T* fallback, const Range& range) {
   return attr;
 }
 
-template <typename T>
-T DecodeAttr(const Attribute& value, const Range& range) {
-  T decoded = AttributeAs<T>(value);
-  if (!range.holds) return decoded;
-  if constexpr (kIsList<T>) {
-    for (const auto& item : decoded) {
-      const auto number = ToNumber(item);
-      RequireWithin("holds", number, range);
-    }
-  } else if constexpr (std::is_arithmetic_v<T>) {
-    RequireWithin("is", decoded, range);
-  }
-  return decoded;
+template <typename T, typename Member>
+void BindAttr(AttrDef& attr, const Range& range, std::function<Member&(std::any&)> member) {
+  attr.decode = [member, range](const Attribute& value, std::any& attrs) {
+    member(attrs) = DecodeAttr<T>(value, range);
+  };
+  attr.encode = [member = std::move(member)](std::any& attrs) -> std::optional<Attribute> {
+    return member(attrs);
+  };
 }
 
-#define SKIFF_INSTANTIATE(T)                                          \
-  template AttrDef DescribeAttr(std::string, const T*, const Range&); \
-  template T DecodeAttr(const Attribute&, const Range&)
+#define SKIFF_INSTANTIATE(T)                                                           \
+  template AttrDef DescribeAttr(std::string, const T*, const Range&);                  \
+  template void BindAttr<T>(AttrDef&, const Range&,                                    \
+                            std::function<std::add_lvalue_reference_t<T>(std::any&)>); \
+  template void BindAttr<T>(AttrDef&, const Range&, std::function<std::optional<T>&(std::any&)>)
 SKIFF_INSTANTIATE(bool);
 SKIFF_INSTANTIATE(int64_t);
 SKIFF_INSTANTIATE(float);
@@ -155,6 +167,13 @@ size_t DecodeChoice(const Attribute& value, const std::vector<std::string>& choi
     Fail(ErrorKind::kValue, "is \"{}\", expected {}", text, ChoicesText(choices));
   }
   return static_cast<size_t>(found - choices.begin());
+}
+
+AnyMethod& OpHooks::SoleMethod(Backend backend) {
+  const auto found = std::ranges::find(methods, backend, &AnyMethod::backend);
+  return found != methods.end()
+             ? *found
+             : methods.emplace_back(AnyMethod{"tuned", backend, nullptr, nullptr, {}});
 }
 
 }  // namespace internal

@@ -52,7 +52,7 @@ bool IsNeutralItem(const T& item, const Neutral& neutral) {
   }
 }
 
-// The neutral value is a number, a string, or an empty list, which no item equals.
+// A neutral value is a number, a string or an empty list. No item equals an empty list.
 template <typename T>
 bool IsNeutralValue(const T& value, const Attribute& neutral) {
   if constexpr (kIsList<T>) {

@@ -12,7 +12,8 @@ namespace skiff {
 // Whether an attribute of this name cannot change a result, whatever its value.
 bool IsInertAttr(std::string_view name);
 
-// The value with which an attribute of this name asks for nothing. Null for any other name.
+// Returns the value for which an attribute of this name has no effect, or null if the name is not
+// such an attribute.
 const Attribute* NeutralValueOf(std::string_view name);
 
 // Whether `value` means the same as `neutral`. The widths of numbers do not matter, a list is

@@ -60,7 +60,7 @@ std::unordered_set<std::string_view> Computed(const ProgramDesc& program) {
   return computed;
 }
 
-// Outputs that exist for a backward pass, which nobody means by "the result".
+// Whether an output slot exists only for the backward pass, and so is never a default result.
 bool IsBookkeeping(std::string_view slot) {
   return slot == "XShape" || slot == "Mask" || slot == "SavedMean" || slot == "SavedVariance" ||
          slot == "ReserveSpace" || slot == "MeanOut" || slot == "VarianceOut";
@@ -134,7 +134,8 @@ std::vector<std::string> Program::Outputs() const {
   std::vector<std::string> outputs = Marked(block, "fetch");
   if (!outputs.empty()) return outputs;
 
-  // Walking backwards, a name that was met already is read or overwritten later.
+  // In this backward walk, a name that was already seen is read or overwritten later in the
+  // program.
   std::unordered_set<std::string_view> met = {kNoVariable};
   for (const OpDesc& op : std::views::reverse(block.ops)) {
     if (op.IsFeedOrFetch()) continue;

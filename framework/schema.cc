@@ -140,6 +140,15 @@ std::any DecodeAttrs(const OpDef& def, const OpDesc& op) {
   return attrs;
 }
 
+std::vector<AttrDesc> EncodeAttrs(const OpDef& def, std::any attrs) {
+  std::vector<AttrDesc> encoded;
+  for (const AttrDef& attr : def.attrs) {
+    if (std::optional<Attribute> value = attr.encode(attrs))
+      encoded.push_back({attr.name, std::move(*value)});
+  }
+  return encoded;
+}
+
 std::vector<std::string_view> VariablesFor(const OpDef& def, const OpDesc& op, size_t slot) {
   if (def.inputs[slot].use == Use::kNone) return {};
   for (const AttrDef& attr : def.attrs) {
@@ -164,7 +173,7 @@ bool DecodeVariableAttrs(const OpDef& def, const Operands& inputs, std::any& att
 }
 
 void CheckSlots(const OpDef& def, const OpDesc& op) {
-  Require(def.kernel || def.compute ? def.infer != nullptr : def.recipe || def.control,
+  Require(def.kernel || def.compute || def.fused ? def.infer != nullptr : def.recipe || def.control,
           "its definition needs a shape rule and a kernel, or a recipe");
   CheckSide("input", def.inputs, op.inputs);
   CheckSide("output", def.outputs, op.outputs);

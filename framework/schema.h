@@ -1,5 +1,5 @@
-// Holds an operator of a program to its definition. The builder and the compiler share this, so
-// they refuse the same things in the same words.
+// Validates an operator of a program against its definition. The builder and the compiler share
+// this code, so they refuse the same things with the same messages.
 
 #pragma once
 
@@ -19,17 +19,22 @@ namespace skiff {
 // `pixel_shuffle (op 12)`, which starts every error about an operator.
 std::string OpLabel(std::string_view type, size_t index);
 
-// The operator's attribute struct.
+// Decodes and checks the attributes, and returns the operator's attribute struct.
 std::any DecodeAttrs(const OpDef& def, const OpDesc& op);
 
-// Throws unless an attribute that the struct has no member for is known to leave the result alone,
-// or is one that `OpDefiner::Unfuse` implements.
+// The reverse: every attribute that the struct has a value for.
+std::vector<AttrDesc> EncodeAttrs(const OpDef& def, std::any attrs);
+
+// Checks an attribute that has no member in the attribute struct. Throws unless it is known not to
+// affect the result, or `OpDefiner::Unfuse` implements it.
 void CheckUndecodedAttr(const OpDef& def, const AttrDesc& attr);
 
-// Whether the operator must be written out by `OpDefiner::Unfuse`.
+// Whether the operator has fused attributes or inputs, so that its `OpDefiner::Unfuse` recipe must
+// replace it.
 bool IsFused(const OpDef& def, const OpDesc& op);
 
-// Checks that required slots are filled, and that no slot is unknown, doubled or overfull.
+// Checks that required slots are filled, and that no slot is unknown, is given twice or has too
+// many variables.
 void CheckSlots(const OpDef& def, const OpDesc& op);
 
 // The variables for the input at position `slot`, which an attribute may name.
@@ -47,7 +52,8 @@ inline bool Writes(const OpDef& def, const std::any& attrs, std::string_view slo
 OutputMetas InferOutputs(const OpDef& def, const std::any& attrs, const Operands& inputs,
                          int64_t paddle_version);
 
-// What the rule said of a slot's variable at `position`, if anything.
+// Returns the inferred type and shape of a slot's variable at `position`, or null if the shape rule
+// gave none.
 inline std::optional<TensorMeta> MetaAt(const std::vector<TensorMeta>& slot, size_t position) {
   return position < slot.size() ? std::optional(slot[position]) : std::nullopt;
 }
@@ -55,7 +61,8 @@ inline std::optional<TensorMeta> MetaAt(const std::vector<TensorMeta>& slot, siz
 // Whether `<op>_grad` has an output for an input slot of `<op>`.
 bool HasGradient(const OpDef& def, std::string_view input);
 
-// What a declaration says of a variable; null if it gives no dims and so leaves the rank open.
+// Returns the type and shape that a variable is declared with, or null if the declaration has no
+// dims and so leaves the rank unknown.
 std::optional<TensorMeta> DeclaredMeta(const VarDesc& var);
 // The reverse.
 VarDesc DeclarationOf(const std::string& name, const std::optional<TensorMeta>& meta);

@@ -9,7 +9,7 @@ namespace {
 
 template <typename T>
 Dim Product(std::span<const T> extents) {
-  // Zeros are left out, so that any part of an accepted shape can be multiplied safely.
+  // Extents of zero are skipped, so that no partial product of an accepted shape can overflow.
   Dim product = 1;
   bool empty = false;
   for (const Dim extent : extents) {

@@ -17,14 +17,15 @@ void DropUnwritten(OpDesc& op, const OpDef* def) {
   std::erase_if(op.outputs, [&](const SlotDesc& slot) { return !Writes(*def, attrs, slot.name); });
 }
 
-// The slots of a loop or a branch need not list all that its block touches.
+// Lists in the slots of a loop or a branch every variable that its block reads or writes, which a
+// program need not do.
 void SpellOutBlock(OpDesc& op, const Footprints& footprints) {
   if (!footprints.BlockOf(op)) return;
   const Footprints::Names written = footprints.WrittenBy(op);
   Footprints::Names read = footprints.ReadBy(op);
   read.insert(read.end(), written.begin(), written.end());
   const char* slot = op.type == "while" ? "X" : "Input";
-  SlotDesc all{slot, {read.begin(), read.end()}};  // now, as some are views of the old slot
+  SlotDesc all{slot, {read.begin(), read.end()}};  // copied before the erase frees some names
   std::erase_if(op.inputs, [&](const SlotDesc& listed) { return listed.name == slot; });
   op.inputs.push_back(std::move(all));
   op.outputs = {{"Out", {written.begin(), written.end()}}};
@@ -32,7 +33,8 @@ void SpellOutBlock(OpDesc& op, const Footprints& footprints) {
 
 }  // namespace
 
-// Walking backwards, a variable that is met again after a write to it has an earlier value.
+// In this backward walk, a variable that appears before a write to it holds an earlier value, which
+// gets a name of its own.
 Tape::Tape(Builder& builder, const OpRegistry& ops) : ops_(builder.main().global_block().ops) {
   const Footprints footprints(builder.main().desc(), ops);
   std::unordered_map<std::string, size_t> next_write;

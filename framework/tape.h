@@ -8,8 +8,8 @@
 
 namespace skiff {
 
-// The operators of a program, with each variable written once. The last value of a variable keeps
-// its name, and each earlier one gets a name of its own.
+// The operators of a program in SSA form, where each variable is written once. The last value of a
+// variable keeps its name, and each earlier value gets a new name.
 class Tape {
  public:
   // A value that a later operator overwrites.
@@ -20,14 +20,15 @@ class Tape {
 
   Tape(Builder& builder, const OpRegistry& ops);
 
-  // By position in the program. They lack the outputs that they name without writing, and feed and
-  // fetch operators lack everything.
+  // The operators, at their positions in the program. Outputs that an operator names but does not
+  // write are removed, and feed and fetch operators have no slots.
   std::vector<OpDesc>& ops() { return ops_; }
 
-  // Null unless `name` is one that the tape made up.
+  // Returns null unless `name` is a new name for an earlier value.
   const Version* Find(const std::string& name) const;
   std::string VariableOf(const std::string& name) const;
-  // The value that a variable has at the start if that is read, and otherwise its last.
+  // Returns the name of the variable's initial value if an operator reads that, and otherwise the
+  // name of its last value.
   std::string SourceOf(const std::string& variable) const;
 
  private:

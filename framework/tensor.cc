@@ -13,7 +13,7 @@
 namespace skiff {
 namespace {
 
-// A cache line, and the widest vector.
+// The size of a cache line, and of the widest SIMD vector.
 constexpr size_t kAlignment = 64;
 
 // Page faults are most of the time that it takes to load large weights. This is only advice.
@@ -23,8 +23,8 @@ void AskForHugePages(void* block, size_t bytes) {
     madvise(block, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
 }
 
-// It aligns by hand. glibc's aligned allocation asks for more than it later frees, so a freed block
-// is too small for the next tensor of its size, and the heap grows.
+// Aligns the memory by hand. glibc's aligned allocation requests more than it later frees, so a
+// freed block is too small for the next tensor of the same size, and the heap keeps growing.
 std::shared_ptr<void> AllocateAligned(int64_t bytes) {
   const std::shared_ptr<void> charge = MemoryMeter::Charge(bytes);
   void* block = ::operator new(static_cast<size_t>(bytes) + kAlignment, std::nothrow);
@@ -48,7 +48,7 @@ int64_t CheckedNumel(const Dims& dims) {
 template <typename To, typename From>
 To CastElement(From value) {
   if constexpr (std::is_same_v<To, int64_t> && std::is_integral_v<From>) {
-    return value;  // A double would not hold it.
+    return value;  // A double cannot represent every such value.
   } else {
     return Saturate<To>(static_cast<double>(value));
   }

@@ -15,8 +15,9 @@
 namespace skiff {
 namespace {
 
-// All in cycles. Below the first, handing work over and waiting for it costs more than it saves.
-// From the second on, sharing pays even between distant cores. In between, `SharingTrial` decides.
+// These are in cycles. Below the first, handing work over and waiting for it costs more than it
+// saves. From the second on, sharing pays even between distant cores. In between, `SharingTrial`
+// decides.
 constexpr double kSmallWork = 4'000;
 constexpr double kLargeWork = 400'000;
 // The least that one thread takes from another's part of large work.

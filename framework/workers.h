@@ -1,5 +1,5 @@
-// The threads behind `Threads`. oneTBB gives ThreadSanitizer false reports, so a build with that
-// has workers_plain.cc in place of workers_tbb.cc.
+// The worker threads behind `Threads`. oneTBB causes false reports from ThreadSanitizer, so a build
+// with that sanitizer uses workers_plain.cc instead of workers_tbb.cc.
 
 #pragma once
 
@@ -13,11 +13,11 @@ class Workers {
  public:
   using Task = std::function<void(int64_t begin, int64_t end, int worker)>;
 
-  // Counting the caller.
+  // `count` includes the calling thread.
   static std::unique_ptr<Workers> Start(int count);
   virtual ~Workers() = default;
 
-  // Calls `function` with the workers at hand.
+  // Calls `function`, and keeps the workers ready for the calls of `Share` that it makes.
   virtual void Enter(const std::function<void()>& function) = 0;
 
   // Idle workers take parts of at least `grain` items from busy ones. With no grain, each gets the

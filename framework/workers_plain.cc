@@ -6,7 +6,8 @@
 namespace skiff {
 namespace {
 
-// Starts threads for each step, which is slow, and leaves ThreadSanitizer nothing to guess.
+// Starts new threads for each step. That is slow, but ThreadSanitizer understands all of its
+// synchronisation.
 class PlainWorkers final : public Workers {
  public:
   explicit PlainWorkers(int count) : count_(count) {}

@@ -16,7 +16,7 @@
 namespace skiff {
 namespace {
 
-// The calling thread's.
+// The floating-point mode of the calling thread.
 struct FloatMode {
   static bool FlushesDenormals() {
     const volatile float tiny = std::numeric_limits<float>::denorm_min();
@@ -29,8 +29,9 @@ struct FloatMode {
   bool operator==(const FloatMode&) const = default;
 };
 
-// oneTBB cannot be restarted, and a child of fork() may find its locks held for ever. So it belongs
-// to the first process that uses it, and that one's descendants work on the calling thread.
+// oneTBB cannot be restarted, and a child of fork() may find its locks held forever. So only the
+// first process that uses oneTBB may call it, and that process's descendants do all work on the
+// calling thread.
 bool OwnsTbb() {
   constexpr uint64_t kNobody = std::numeric_limits<uint64_t>::max();
   static constinit std::atomic<uint64_t> owner = kNobody;
@@ -46,7 +47,7 @@ class TbbWorkers final : public Workers {
       arena_ = std::make_unique<tbb::task_arena>(std::min(count, tbb::info::default_concurrency()));
   }
 
-  // A child abandons its parent's arena, since to destroy one takes those locks too.
+  // A forked child leaks its parent's arena, because destroying an arena takes those locks too.
   ~TbbWorkers() override {
     if (!OwnsTbb()) std::construct_at(&arena_);
   }

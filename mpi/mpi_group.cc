@@ -106,6 +106,10 @@ class MpiGroup final : public Group {
     });
   }
 
+  void CheckQueued() override {
+    if (gpus_ != nullptr) gpus_->CheckQueued();
+  }
+
  private:
   Group& Gpus() {
     if (gpus_ == nullptr) gpus_ = JoinNccl(*this);

@@ -13,6 +13,8 @@ struct Nccl {
   cuda::SharedLibrary library{"libnccl.so.2"};
   SKIFF_IMPORT(ncclAllReduce);
   SKIFF_IMPORT(ncclBroadcast);
+  SKIFF_IMPORT(ncclCommAbort);
+  SKIFF_IMPORT(ncclCommGetAsyncError);
   SKIFF_IMPORT(ncclCommInitRank);
   SKIFF_IMPORT(ncclGetErrorString);
   SKIFF_IMPORT(ncclGetUniqueId);
@@ -43,19 +45,34 @@ class NcclGroup final : public Group {
 
   void AllReduceSum(const Buffer& buffer) override {
     Check(nccl_.ncclAllReduce(buffer.data, buffer.data, static_cast<size_t>(buffer.count),
-                              NcclTypeOf(buffer.dtype), ncclSum, communicator_,
+                              NcclTypeOf(buffer.dtype), ncclSum, Communicator(),
                               static_cast<cudaStream_t>(buffer.stream)),
           "ncclAllReduce");
   }
 
   void Broadcast(const Buffer& buffer, int root) override {
     const auto bytes = static_cast<size_t>(buffer.count * SizeOf(buffer.dtype));
-    Check(nccl_.ncclBroadcast(buffer.data, buffer.data, bytes, ncclUint8, root, communicator_,
+    Check(nccl_.ncclBroadcast(buffer.data, buffer.data, bytes, ncclUint8, root, Communicator(),
                               static_cast<cudaStream_t>(buffer.stream)),
           "ncclBroadcast");
   }
 
+  void CheckQueued() override {
+    if (aborted_) return;
+    ncclResult_t state = ncclSuccess;
+    Check(nccl_.ncclCommGetAsyncError(communicator_, &state), "ncclCommGetAsyncError");
+    if (state == ncclSuccess || state == ncclInProgress) return;
+    aborted_ = true;
+    nccl_.ncclCommAbort(communicator_);
+    Check(state, "the link to another GPU");
+  }
+
  private:
+  ncclComm_t Communicator() const {
+    if (aborted_) Fail(ErrorKind::kDevice, "the link to another GPU has failed earlier");
+    return communicator_;
+  }
+
   void Check(ncclResult_t status, std::string_view call) const {
     if (status == ncclSuccess) return;
     Fail(ErrorKind::kDevice, "{} failed: {}; NCCL_DEBUG=WARN shows why", call,
@@ -63,7 +80,8 @@ class NcclGroup final : public Group {
   }
 
   Nccl nccl_;
-  ncclComm_t communicator_ = nullptr;  // lives as long as the process
+  ncclComm_t communicator_ = nullptr;  // lives as long as the process, unless it is aborted
+  bool aborted_ = false;
 };
 
 }  // namespace

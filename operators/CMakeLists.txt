@@ -1,163 +1,32 @@
-# The Highway kernels, each compiled once per instruction set.
-set(simd_sources
-  cpu/adjoint.cc
-  cpu/blend.cc
-  cpu/copy.cc
-  cpu/depthwise.cc
-  cpu/elementwise.cc
-  cpu/gemm.cc
-  cpu/math.cc
-  cpu/normalize.cc
-  cpu/optimizer.cc
-  cpu/pool.cc
-  cpu/prelu.cc
-  cpu/recurrent.cc
-  cpu/reduce.cc
-  cpu/sample.cc
-  cpu/winograd.cc)
-
-skiff_add_layer(skiff_operators
-  ${simd_sources}
-  builtin_ops.cc
-  common/axes.cc
-  common/epilogue.cc
-  common/fused_attrs.cc
-  common/gemm_driver.cc
-  common/reduce.cc
-  common/strided_copy.cc
-  common/walk.cc
-  control/control.cc
-  control/pieces.cc
-  control/recurrent.cc
-  conv/banded_conv.cc
-  conv/conv.cc
-  conv/conv3d.cc
-  conv/conv_grad.cc
-  conv/deformable_conv.cc
-  conv/depthwise_conv.cc
-  conv/fast_conv.cc
-  conv/filter_grad.cc
-  conv/gemm_conv.cc
-  conv/library_conv.cc
-  conv/padding.cc
-  conv/transposed_conv.cc
-  conv/winograd_conv.cc
-  conv/winograd_guard.cc
-  detection/anchors.cc
-  detection/box_coder.cc
-  detection/fpn.cc
-  detection/images.cc
-  detection/nms.cc
-  detection/proposals.cc
-  elementwise/activation.cc
-  elementwise/binary.cc
-  elementwise/broadcast.cc
-  elementwise/cast.cc
-  elementwise/dropout.cc
-  elementwise/logic.cc
-  elementwise/math.cc
-  elementwise/nonlinear.cc
-  elementwise/pairings.cc
-  elementwise/quantize.cc
-  elementwise/scale.cc
-  elementwise/sum.cc
-  grid/affine_grid.cc
-  grid/derivative.cc
-  grid/fast_sampler.cc
-  grid/gpu_sampler.cc
-  grid/grid_sampler.cc
-  image/fast_pool.cc
-  image/fused_lines.cc
-  image/interpolate.cc
-  image/pool.cc
-  image/pool3d.cc
-  image/prelu.cc
-  index/blocks.cc
-  index/gather.cc
-  index/index_put.cc
-  index/lookup_table.cc
-  index/one_hot.cc
-  index/scatter.cc
-  index/select.cc
-  index/top_k.cc
-  layers/append.cc
-  layers/arithmetic.cc
-  layers/freeze.cc
-  layers/initializers.cc
-  layers/layers.cc
-  layers/losses.cc
-  layers/nn.cc
-  layers/optimizer.cc
-  layers/schedules.cc
-  loss/accuracy.cc
-  loss/cross_entropy.cc
-  loss/huber.cc
-  loss/sigmoid_cross_entropy.cc
-  matmul/einsum.cc
-  matmul/equation.cc
-  matmul/fast_matmul.cc
-  matmul/library_matmul.cc
-  matmul/library_steps.cc
-  matmul/linear_algebra.cc
-  matmul/matmul.cc
-  matmul/products.cc
-  matmul/unfuse.cc
-  norm/across_channels.cc
-  norm/batch_norm.cc
-  norm/batch_norm_grad.cc
-  norm/channels.cc
-  norm/group_norm.cc
-  norm/layer_norm.cc
-  norm/softmax.cc
-  rearrange/channel_groups.cc
-  rearrange/channel_shuffle.cc
-  rearrange/pad.cc
-  rearrange/pixel_shuffle.cc
-  rearrange/reorg.cc
-  rearrange/repeat.cc
-  rearrange/resample.cc
-  rearrange/unfold.cc
-  recurrent/fast_recurrence.cc
-  recurrent/ragged.cc
-  recurrent/recurrence.cc
-  recurrent/rnn.cc
-  recurrent/units.cc
-  recurrent/viterbi.cc
-  reduce/fold.cc
-  reduce/lines.cc
-  reduce/reduce.cc
-  region/boxes.cc
-  region/fast_separable.cc
-  region/gpu_separable.cc
-  region/prroi_pool.cc
-  region/region_pool.cc
-  sequence/conv.cc
-  sequence/ctc_align.cc
-  sequence/expand.cc
-  sequence/padded.cc
-  sequence/pool.cc
-  sequence/regroup.cc
-  sequence/reorder.cc
-  sequence/sequences.cc
-  tensor/box.cc
-  tensor/concat.cc
-  tensor/fill.cc
-  tensor/flip.cc
-  tensor/patterns.cc
-  tensor/reshape.cc
-  tensor/set_value.cc
-  tensor/slice.cc
-  tensor/split.cc
-  tensor/tile.cc
-  tensor/transpose.cc
-  train/collectives.cc
-  train/norms.cc
-  train/random.cc
-  train/updates.cc
-  USES skiff_framework
-  LINKS hwy::hwy)
-set_source_files_properties(${simd_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+skiff_add_layer(skiff_operators builtin_ops.cc USES skiff_framework LINKS hwy::hwy)
 add_subdirectory(cuda)
+
+# Adds the sources of the calling folder: its C++ as one unit, and its CUDA if the build has that.
+# Those after SIMD are Highway kernels, each compiled on its own once per instruction set.
+function(skiff_add_operators)
+  cmake_parse_arguments(PARSE_ARGV 0 listed "" "" SIMD)
+  if(listed_SIMD)
+    target_sources(skiff_operators PRIVATE ${listed_SIMD})
+    set_source_files_properties(${listed_SIMD} TARGET_DIRECTORY skiff_operators
+                                PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  endif()
+  cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME folder)
+  foreach(source IN LISTS listed_UNPARSED_ARGUMENTS)
+    if(NOT source MATCHES "[.]cu$")
+      target_sources(skiff_operators PRIVATE ${source})
+      set_source_files_properties(${source} TARGET_DIRECTORY skiff_operators
+                                  PROPERTIES UNITY_GROUP in_${folder})
+    elseif(SKIFF_WITH_CUDA)
+      target_sources(skiff_cuda PRIVATE ${source})
+      target_sources(skiff_cuda_ptx PRIVATE ${source})
+    endif()
+  endforeach()
+endfunction()
+
+foreach(folder common control conv cpu detection elementwise fused grid image index layers loss
+               matmul norm rearrange recurrent reduce region sequence tensor train)
+  add_subdirectory(${folder})
+endforeach()
 
 # The kernels keep arrays of vectors, which scalable vectors cannot form. The other targets left out
 # here would add nothing for floats, and each costs build time.

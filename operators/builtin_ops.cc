@@ -1,42 +1,43 @@
-#include <array>
-
-#include "operators/families.h"
+#include "operators/control/family.h"
+#include "operators/conv/family.h"
+#include "operators/detection/family.h"
+#include "operators/elementwise/family.h"
+#include "operators/grid/family.h"
+#include "operators/image/family.h"
+#include "operators/index/family.h"
+#include "operators/loss/family.h"
+#include "operators/matmul/family.h"
+#include "operators/norm/family.h"
+#include "operators/rearrange/family.h"
+#include "operators/recurrent/family.h"
+#include "operators/reduce/family.h"
+#include "operators/region/family.h"
+#include "operators/sequence/family.h"
+#include "operators/tensor/family.h"
+#include "operators/train/family.h"
 
 namespace skiff {
-namespace ops {
-namespace {
-
-// clang-format off
-constexpr std::array kFamilies = {
-    RegisterAccuracy, RegisterAcrossChannels, RegisterActivations, RegisterAffineGrids,
-    RegisterAnchors, RegisterBatchNorm, RegisterBinaries, RegisterBoxCoders, RegisterCast,
-    RegisterChannelGroups, RegisterChannelShuffles, RegisterCollectives, RegisterConcat,
-    RegisterControlFlow, RegisterConv3d, RegisterConvolutions, RegisterCrossEntropies,
-    RegisterCtcAlign, RegisterDeformableConvolutions, RegisterDropout, RegisterEinsum,
-    RegisterFills, RegisterFlips, RegisterFolds, RegisterFpn, RegisterGathers, RegisterGridSampler,
-    RegisterGroupNorms, RegisterHuberLosses, RegisterIndexPut, RegisterInterpolation,
-    RegisterLayerNorm, RegisterLinearAlgebra, RegisterLines, RegisterLogic, RegisterLookupTable,
-    RegisterMatMuls, RegisterMath, RegisterNms, RegisterNonlinearities, RegisterOneHot,
-    RegisterPaddedSequences, RegisterPads, RegisterPairings, RegisterPatterns,
-    RegisterPixelShuffles, RegisterPool3d, RegisterPooling, RegisterPrRoiPool, RegisterPrelu,
-    RegisterProducts, RegisterProposals, RegisterQuantizers, RegisterRaggedRecurrences,
-    RegisterRandom, RegisterRecurrentUnits, RegisterReductions, RegisterRegionPooling,
-    RegisterRegroupings, RegisterReorgs, RegisterRepeats, RegisterReshapes, RegisterRnn,
-    RegisterScale, RegisterScatters, RegisterSelections, RegisterSequenceConv,
-    RegisterSequenceExpansions, RegisterSequencePooling, RegisterSequenceReorderings,
-    RegisterSetValue, RegisterSigmoidCrossEntropy, RegisterSlice, RegisterSoftmax, RegisterSplits,
-    RegisterSum, RegisterTiles, RegisterTopK, RegisterTranspose, RegisterUnfolds, RegisterUpdates,
-    RegisterVectorNorms, RegisterViterbi,
-};
-// clang-format on
-
-}  // namespace
-}  // namespace ops
 
 const OpRegistry& BuiltinOps() {
   static const OpRegistry kRegistry = [] {
     OpRegistry registry;
-    for (const auto add : ops::kFamilies) add(registry);
+    ops::RegisterControlFamily(registry);
+    ops::RegisterConvFamily(registry);
+    ops::RegisterDetectionFamily(registry);
+    ops::RegisterElementwiseFamily(registry);
+    ops::RegisterGridFamily(registry);
+    ops::RegisterImageFamily(registry);
+    ops::RegisterIndexFamily(registry);
+    ops::RegisterLossFamily(registry);
+    ops::RegisterMatMulFamily(registry);
+    ops::RegisterNormFamily(registry);
+    ops::RegisterRearrangeFamily(registry);
+    ops::RegisterRecurrentFamily(registry);
+    ops::RegisterReduceFamily(registry);
+    ops::RegisterRegionFamily(registry);
+    ops::RegisterSequenceFamily(registry);
+    ops::RegisterTensorFamily(registry);
+    ops::RegisterTrainFamily(registry);
     return registry;
   }();
   return kRegistry;

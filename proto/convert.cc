@@ -1,6 +1,6 @@
-// Reading moves the fields that a struct models out of the message, and keeps the rest, encoded, as
-// `extra`. Writing starts from that rest. Optional scalars stay in it and are set only when they
-// differ, so a default that a file spelt out is spelt out again, and one left out stays out.
+// Reading moves the fields that a struct has out of the message, and keeps the remaining fields,
+// serialised, in `extra`. Writing starts from `extra`. Optional scalars stay in it and are set only
+// if they have changed, so a default is written explicitly only if the original file had it.
 
 #include "proto/convert.h"
 
@@ -126,7 +126,7 @@ void WriteValue(const Attribute& attribute, WireAttr& out) {
       attribute);
 }
 
-// A typed program may say `type: FLOAT i: 2`, which would otherwise quietly mean 0.
+// A hand-written program may say `type: FLOAT i: 2`, which would otherwise silently mean 0.
 void RequireValueOfType(const WireAttr& attr) {
   // The field that holds each AttrType's value.
   static constexpr std::array kFields = {3,  4,  5,  6,  7,  8,  10, 11, 12,

@@ -1,4 +1,4 @@
-// Between the wire messages and the framework's plain structs.
+// Converts between the protobuf messages and the framework's plain structs.
 
 #pragma once
 
@@ -7,7 +7,7 @@
 
 namespace skiff {
 
-// It takes `message` apart. `ToWire` gives back what that was.
+// Moves the contents out of `message`. `ToWire` of the result gives the original message back.
 ProgramDesc FromWire(wire::ProgramDesc& message);
 wire::ProgramDesc ToWire(const ProgramDesc& program);
 

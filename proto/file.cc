@@ -1,6 +1,5 @@
 #include "proto/file.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <strings.h>
 #include <sys/file.h>
@@ -44,9 +43,9 @@ class Descriptor {
   int number_;
 };
 
-// Opens and locks the temporary file of `path`. Its name is the same for every writer, so leftovers
-// cannot pile up, and writers take turns.
-Descriptor Claim(const fs::path& temporary, const fs::path& path) {
+// Opens and locks the temporary file of `path`. Every writer uses the same name, so the files of
+// killed processes cannot pile up, and the lock serialises concurrent writers.
+Descriptor LockTemporaryFile(const fs::path& temporary, const fs::path& path) {
   while (true) {
     Descriptor file(temporary, O_WRONLY | O_CREAT | O_NOFOLLOW);
     if (file.number() < 0) FailIo("write", path, errno);
@@ -59,7 +58,7 @@ Descriptor Claim(const fs::path& temporary, const fs::path& path) {
   }
 }
 
-// Empty for anything but a regular file.
+// Returns a text that changes when the file does. It is empty for anything but a regular file.
 std::string IdentityOf(const fs::path& file) {
   struct stat status{};
   if (stat(file.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return "";
@@ -83,19 +82,19 @@ std::ifstream OpenRegularFile(const fs::path& path) {
   return OpenFile(path);
 }
 
-std::optional<std::string> ReadFileUpTo(const fs::path& path, uintmax_t most) {
+std::optional<std::string> ReadFileUpTo(const fs::path& path, uintmax_t max_bytes) {
   std::ifstream file = OpenFile(path);
   std::string bytes;
-  std::error_code no_size;  // as of a pipe
+  std::error_code no_size;  // A pipe has no size.
   if (const uintmax_t size = fs::file_size(path, no_size); !no_size) {
-    if (size > most) return std::nullopt;
+    if (size > max_bytes) return std::nullopt;
     bytes.reserve(size);
   }
-  std::array<char, 1 << 16> piece;
-  while (file.read(piece.data(), piece.size()).gcount() > 0) {
+  std::array<char, 1 << 16> block;
+  while (file.read(block.data(), block.size()).gcount() > 0) {
     const auto count = static_cast<size_t>(file.gcount());
-    if (count > most - bytes.size()) return std::nullopt;
-    bytes.append(piece.data(), count);
+    if (count > max_bytes - bytes.size()) return std::nullopt;
+    bytes.append(block.data(), count);
   }
   if (file.bad()) FailIo("read", path, errno);
   return bytes;
@@ -108,7 +107,8 @@ std::string ReadRegularFile(const fs::path& path) {
 
 std::string BytesOf(const std::function<void(std::ostream&)>& write) {
   std::ostringstream stream;
-  stream.exceptions(std::ios::badbit);  // It would swallow std::bad_alloc, and cut the bytes short.
+  // Otherwise the stream would swallow std::bad_alloc and return truncated bytes.
+  stream.exceptions(std::ios::badbit);
   write(stream);
   return std::move(stream).str();
 }
@@ -121,12 +121,12 @@ void ReplaceFile(const fs::path& path, const std::function<void(std::ostream&)>&
 
   const fs::path folder = FolderOf(path);
   const fs::path temporary = folder / Format(".skiff-{:x}.tmp", fs::hash_value(path.filename()));
-  const Descriptor claim = Claim(temporary, path);
+  const Descriptor lock = LockTemporaryFile(temporary, path);
   try {
     std::ofstream file(temporary, std::ios::binary);
     if (file) write(file);
     if (file) file.close();
-    if (!file || fsync(claim.number()) != 0) FailIo("write", path, errno);
+    if (!file || fsync(lock.number()) != 0) FailIo("write", path, errno);
     if (before_rename) before_rename();
     fs::rename(temporary, path, error);
     if (error) FailIo("write", path, error.value());
@@ -134,7 +134,8 @@ void ReplaceFile(const fs::path& path, const std::function<void(std::ostream&)>&
     fs::remove(temporary, error);
     throw;
   }
-  // This makes the new name last. Some file systems refuse, which still leaves one file whole.
+  // Syncing the folder makes the rename durable. Some file systems refuse; after a crash, they
+  // then have either the old file or the new one, complete.
   fsync(Descriptor(folder, O_RDONLY | O_DIRECTORY).number());
 }
 
@@ -188,13 +189,12 @@ bool HasExtension(const fs::path& path, const char* extension) {
 std::vector<fs::path> FilesIn(const fs::path& folder,
                               const std::function<bool(const fs::path&)>& wanted) {
   std::vector<fs::path> files;
-  // libstdc++'s directory_iterator ends the process if it runs out of memory.
-  const std::unique_ptr<DIR, int (*)(DIR*)> listing(opendir(folder.c_str()), closedir);
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread has this listing
-  while (const dirent* entry = listing ? readdir(listing.get()) : nullptr) {
-    const fs::path file = folder / entry->d_name;
+  std::error_code error;  // A folder that cannot be read counts as empty.
+  for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
+    const fs::path& file = entry->path();
     std::error_code ignored;
-    if (entry->d_name[0] != '.' && wanted(file) && fs::is_regular_file(file, ignored))
+    if (!file.filename().native().starts_with('.') && wanted(file) &&
+        entry->is_regular_file(ignored))
       files.push_back(file);
   }
   std::ranges::sort(files);

@@ -30,7 +30,7 @@ std::vector<fs::path> WeightsNamedLike(const fs::path& program) {
   });
 }
 
-// Other JSON lies beside models too.
+// Model folders hold other JSON files too, so the extension alone is not enough.
 bool IsNamedLikePaddle3Program(const fs::path& file) {
   return HasExtension(file, ".json") &&
          (strcasecmp(file.stem().c_str(), "inference") == 0 || !WeightsNamedLike(file).empty() ||
@@ -92,7 +92,8 @@ fs::path WithoutFolderLinks(const fs::path& path) {
   return path.has_parent_path() ? WithoutLinks(path.parent_path()) / path.filename() : path;
 }
 
-// In a Kubernetes volume, each file is a link to its namesake behind one moving link to a folder.
+// In a Kubernetes volume, each file is a link to the file of the same name in a linked folder, and
+// an update switches that folder's link. Resolving it once keeps both files from the same version.
 ModelFiles BehindSharedLink(const ModelFiles& files) {
   std::error_code error;
   const fs::path shared = fs::read_symlink(files.program, error).parent_path();

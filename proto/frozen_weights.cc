@@ -13,7 +13,7 @@
 namespace skiff {
 namespace {
 
-// A weight takes about 150 bytes.
+// The entry of one weight takes about 150 bytes.
 constexpr uintmax_t kMaxInfoMiB = 16;
 
 std::set<std::string> ReadFrozenWeights(const std::filesystem::path& file) {
@@ -24,7 +24,8 @@ std::set<std::string> ReadFrozenWeights(const std::filesystem::path& file) {
     return {names.begin(), names.end()};
   } catch (const Error& error) {
     Fail(error.kind(),
-         "{}: {}; it says which weights are frozen, so replace it, or remove it to do without",
+         "{}: {}; it says which weights are frozen, so replace it, or remove it to load without "
+         "them",
          file.string(), error.what());
   }
 }

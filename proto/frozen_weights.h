@@ -13,7 +13,8 @@ namespace skiff {
 // Whether Paddle gives such a name only to buffers and other plain tensors, never to a parameter.
 bool IsNamedLikeConstant(std::string_view name);
 
-// Whether inputs, results and weights all have `stop_gradient`, which then says nothing about any.
+// Whether the inputs, results and weights all have `stop_gradient`. In that case the mark does not
+// tell which weights are frozen.
 bool MarksEveryTensor(const BlockDesc& block);
 
 // Puts `stop_gradient` on the weights that the .pdiparams.info beside `program_file` marks, if

@@ -26,7 +26,7 @@ void RefuseLookalike(std::string_view start) {
   refuse_if(start.starts_with("version https://git-lfs"),
             "a Git LFS pointer; `git lfs pull` fetches the real file");
   refuse_if(start.starts_with('\x80') && has(1, 2, 5), kPickle);
-  // Its first field is the version of its format, and a later one follows.
+  // An ONNX file starts with the version of its format, followed by a field with a higher number.
   refuse_if(start.starts_with('\x08') && has(1, 1, 31) && has(2, 0x12, 0x42), kOnnx);
   // A number of 16 bits, then the release of the converter as text.
   refuse_if(
@@ -40,13 +40,14 @@ void RefuseLookalike(std::string_view start) {
   refuse_if(text.starts_with("<!") || text.starts_with("<html") || text.starts_with("<?xml"),
             "a web page; the download may have failed");
   refuse_if(start.starts_with("SKIFFCKP"),
-            "a checkpoint; `skiff train --resume` exports its model");
+            "a checkpoint; to export its model, use Trainer::Restore and Export");
   refuse_if(start.starts_with("\x93NUMPY"),
-            "a NumPy array; an input is given as NAME=FILE, after the model");
+            "a NumPy array; an input is given as one of the Feeds of a run");
 }
 
 bool IsOtherJson(const std::filesystem::path& file) {
-  // Paddle writes the key "base_code" first, which this much text holds however it is indented.
+  // Paddle writes the key "base_code" first, so it lies within this many bytes however the JSON is
+  // indented.
   std::string start(4096, '\0');
   std::ifstream(file, std::ios::binary).read(start.data(), std::ssize(start));
   const size_t first = start.find_first_not_of(" \t\r\n\xEF\xBB\xBF");

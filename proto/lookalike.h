@@ -1,4 +1,4 @@
-// The things that get mistaken for a program or for weights, and what to tell whoever brings one.
+// Recognises files that users mistake for a program or for weights, and explains what they are.
 
 #pragma once
 
@@ -8,13 +8,14 @@
 
 namespace skiff {
 
-// Throws `ErrorKind::kFormat` if a file's first bytes show it to be one.
+// Throws `ErrorKind::kFormat` if a file's first bytes show that it is such a file.
 void RefuseLookalike(std::string_view start);
 
-// Whether a file holds JSON that is no Paddle 3 program, such as a configuration.
+// Whether a file holds JSON that is not a Paddle 3 program, such as a configuration.
 bool IsOtherJson(const std::filesystem::path& file);
 
-// As in "net.onnx is an ONNX model; give …", going by the names in `folder`. Empty if it has none.
+// Returns a hint such as "net.onnx is an ONNX model; give …", based on the file names in `folder`.
+// It is empty if the folder has no such file.
 std::string LookalikeIn(const std::filesystem::path& folder);
 
 }  // namespace skiff

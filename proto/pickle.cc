@@ -50,7 +50,7 @@ enum class Opcode : uint8_t {
   kFrame = 0x95,
 };
 
-// Of a list, a tuple or a float, only the presence is kept.
+// An unpickled object. The contents of lists, tuples and floats are not kept.
 struct Pickled {
   enum class Kind : uint8_t { kOther, kInteger, kText, kDict };
 

@@ -32,14 +32,14 @@ class FirstError final : public google::protobuf::io::ErrorCollector {
   std::string text_;
 };
 
-// A binary program cannot pass for text: its first tags and numbers are control characters. One
-// that strayed into a text further on is left for the parser to point at.
+// A binary program never looks like text, because its first tags and numbers are control
+// characters. A control character later in a text is left for the parser to report.
 bool IsText(std::string_view bytes) {
   return std::ranges::none_of(bytes.substr(0, 16),
                               [](unsigned char c) { return c < '\t' || (c > '\r' && c < ' '); });
 }
 
-// Protobuf names a required field that is absent, but not its place.
+// Protobuf names a missing required field but not its line and column, so this finds those.
 void RequireWhole(const google::protobuf::Message& message, const TextFormat::ParseInfoTree& places,
                   TextFormat::ParseLocation place) {
   if (message.IsInitialized()) return;
@@ -50,7 +50,7 @@ void RequireWhole(const google::protobuf::Message& message, const TextFormat::Pa
     if (field->message_type() == nullptr) continue;
     const bool is_list = field->is_repeated();
     for (int i = is_list ? 0 : -1; i < (is_list ? reflection.FieldSize(message, field) : 0); ++i) {
-      // Items that are written in one pair of square brackets have no place of their own.
+      // Items that share one pair of square brackets have no location of their own.
       const TextFormat::ParseLocation own = places.GetLocation(field, i);
       RequireWhole(is_list ? reflection.GetRepeatedMessage(message, field, i)
                            : reflection.GetMessage(message, field),
@@ -68,7 +68,7 @@ void ParseText(std::string_view text, wire::ProgramDesc& message) {
   parser.RecordErrorsTo(&error);
   parser.WriteLocationsTo(&places);
   parser.AllowPartialMessage(true);
-  // To protobuf, a carriage return alone ends no comment.
+  // Protobuf does not end a comment at a lone carriage return.
   std::string lines(text);
   for (size_t i = 0; i < lines.size(); ++i) {
     if (lines[i] == '\r' && lines[i + 1] != '\n') lines[i] = '\n';
@@ -95,21 +95,21 @@ void ParseBinary(std::string_view bytes, wire::ProgramDesc& message) {
 }
 
 // Real programs have a few megabytes. Parsed, one can take a hundred times its size.
-uintmax_t MostProgramMiB() {
+uintmax_t MaxProgramMiB() {
   // NOLINTNEXTLINE(concurrency-mt-unsafe): it is safe unless the host changes its environment
   const char* setting = std::getenv("SKIFF_MAX_PROGRAM_MB");
   if (setting == nullptr) return 128;
   const std::string_view text = setting;
-  uint32_t most = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), most);
+  uint32_t max_mib = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), max_mib);
   Require(error == std::errc() && end == text.end(),
           "SKIFF_MAX_PROGRAM_MB is \"{}\", expected a whole number", text);
-  return most;
+  return max_mib;
 }
 
 Program ReadProgramFile(const std::filesystem::path& file) {
-  const uintmax_t most = MostProgramMiB();
-  const std::optional<std::string> bytes = ReadFileUpTo(file, most << 20);
+  const uintmax_t max_mib = MaxProgramMiB();
+  const std::optional<std::string> bytes = ReadFileUpTo(file, max_mib << 20);
   try {
     if (bytes) return ParseProgram(*bytes);
     std::string start(512, '\0');
@@ -119,7 +119,7 @@ Program ReadProgramFile(const std::filesystem::path& file) {
     Fail(ErrorKind::kMemory,
          "it has more than {} MiB, which is the limit for a program; if it is one, "
          "raise that with the environment variable SKIFF_MAX_PROGRAM_MB",
-         most);
+         max_mib);
   } catch (const Error& error) {
     throw error.In(file.string());
   }
@@ -139,7 +139,7 @@ Program ParseProgram(std::string_view bytes) {
   google::protobuf::Arena arena;  // A program is tens of thousands of small messages.
   wire::ProgramDesc& message = *google::protobuf::Arena::CreateMessage<wire::ProgramDesc>(&arena);
   (is_text ? ParseText : ParseBinary)(bytes, message);
-  if (message.blocks().empty()) Fail(ErrorKind::kFormat, "it has no block, so is not a program");
+  if (message.blocks().empty()) Fail(ErrorKind::kFormat, "it has no block, so it is not a program");
   return Program(FromWire(message));
 }
 

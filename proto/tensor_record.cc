@@ -36,7 +36,8 @@ RecordReader::RecordReader(std::istream& stream) : stream_(stream) {
   std::array<char, 32> start{};
   stream.seekg(0).read(start.data(), std::min(remaining_, std::ssize(start)));
   RefuseLookalike({start.data(), start.size()});
-  // A record starts with a zero, and each form of a program with one of these.
+  // A tensor record starts with a zero byte, while a program in any format starts with one of these
+  // characters.
   if (std::string_view("\n{#b").find(start[0]) != std::string_view::npos)
     Fail(ErrorKind::kFormat, "it looks like a program, not weights; are the two paths swapped?");
   stream.seekg(0);

@@ -16,7 +16,8 @@ void RequireEnd(const RecordReader& reader, std::string_view expected) {
   Fail(ErrorKind::kFormat, "{} bytes follow {}", reader.remaining(), expected);
 }
 
-// Records hold no names, so this is all that tells one model's weights from another's.
+// Records hold no names, so only the type and shape can show that the weights belong to another
+// model.
 LoDTensor CheckDeclared(const VarDesc& var, LoDTensor tensor) {
   const TensorMeta declared{var.dtype, ToShape(var.dims)};
   if (tensor.dtype() != var.dtype ||
@@ -74,7 +75,8 @@ fs::path FileOf(const VarDesc& var, const fs::path& folder) {
   return folder / name;
 }
 
-// For a folder that holds none of a program's weights: a file there that may have been meant.
+// For a folder that holds none of a program's weights, names a file there that the user may have
+// meant.
 std::string LikelyWeightsIn(const fs::path& folder) {
   const std::vector<fs::path> files =
       FilesIn(folder, [](const fs::path& file) { return HasExtension(file, ".pdiparams"); });

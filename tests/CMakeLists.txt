@@ -22,15 +22,32 @@ function(skiff_add_test name)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
 endfunction()
 
+# Runs a program whose tests launch kernels on the test device. In a build with CUDA, that
+# interprets what nvcc made of them, and `unlaunched` then lists those that no test reached.
+function(skiff_add_kernel_test name)
+  set(list ${CMAKE_BINARY_DIR}/${name}.kernels)
+  add_test(NAME ${name} COMMAND ${name} --gtest_brief=1 ${ARGN} $<$<BOOL:${SKIFF_WITH_CUDA}>:--ptx=${list}>
+           COMMAND_EXPAND_LISTS)
+  if(SKIFF_WITH_CUDA)
+    set_tests_properties(${name} PROPERTIES LABELS ptx FIXTURES_SETUP launches)
+  endif()
+endfunction()
+
 skiff_add_test(framework_test framework/backward_test.cc framework/builder_test.cc framework/types_test.cc)
-skiff_add_test(proto_test proto/io_test.cc proto/pir_test.cc)
+skiff_add_test(proto_test proto/io_test.cc proto/pir_table_test.cc proto/pir_test.cc)
+add_library(tested_pir_table OBJECT ${PROJECT_SOURCE_DIR}/proto/pir/table.cc)  # which is not exported
+set_target_properties(tested_pir_table PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
+target_include_directories(tested_pir_table PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(proto_test PRIVATE tested_pir_table)
 skiff_add_test(executor_test executor/cnn_test.cc executor/control_test.cc
                executor/executor_test.cc executor/passes_test.cc)
 
 # Where there is a GPU, the operators' cases run on it too.
-add_executable(device_test executor/device_test.cc)
+add_executable(device_test executor/device_kernels_test.cc executor/device_test.cc
+                           executor/device_types_test.cc executor/precision_test.cc)
+set_target_properties(device_test PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 target_link_libraries(device_test PRIVATE skiff_test_main)
-add_test(NAME device_test COMMAND device_test --gtest_brief=1 --gtest_filter=-Gpu/*)
+skiff_add_kernel_test(device_test --gtest_filter=-Gpu/*)
 add_test(NAME gpu_test COMMAND device_test --gtest_brief=1 --gtest_filter=Gpu/*)
 set_tests_properties(gpu_test PROPERTIES LABELS gpu SKIP_REGULAR_EXPRESSION "cannot use cuda:0")
 
@@ -41,8 +58,12 @@ if(TARGET skiff_mpi)
 endif()
 add_subdirectory(operators)
 add_subdirectory(package EXCLUDE_FROM_ALL)  # for the lint; scripts/check-package builds it
+add_subdirectory(ptx)
 add_subdirectory(safety)
 add_subdirectory(stored)
+if(TARGET skiff::toolkit)
+  add_subdirectory(toolkit)
+endif()
 add_subdirectory(train)
 if(TARGET skiff)
   add_subdirectory(cli)

@@ -28,6 +28,15 @@ skiff_status skiff_options_set_cuda_device(skiff_options* options, int device) {
   });
 }
 
+skiff_status skiff_options_set_precision(skiff_options* options, skiff_dtype precision) {
+  return Guarded([&] {
+    Require(precision == SKIFF_FLOAT32 || precision == SKIFF_FLOAT16,
+            "the precision is {}, expected SKIFF_FLOAT32 or SKIFF_FLOAT16", precision);
+    Open(options).options.execution.precision =
+        precision == SKIFF_FLOAT16 ? Precision::kFloat16 : Precision::kFloat32;
+  });
+}
+
 skiff_status skiff_options_set_seed(skiff_options* options, uint64_t seed) {
   return Guarded([&] { Open(options).options.execution.seed = seed; });
 }
@@ -39,10 +48,10 @@ skiff_status skiff_options_set_memory_limit(skiff_options* options, int64_t byte
   });
 }
 
-skiff_status skiff_options_set_loop_limit(skiff_options* options, int64_t turns) {
+skiff_status skiff_options_set_loop_limit(skiff_options* options, int64_t iterations) {
   return Guarded([&] {
-    Require(turns >= 0, "the loop limit is {}, expected at least 0", turns);
-    Open(options).options.execution.loop_limit = turns;
+    Require(iterations >= 0, "the loop limit is {}, expected at least 0", iterations);
+    Open(options).options.execution.loop_limit = iterations;
   });
 }
 

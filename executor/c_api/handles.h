@@ -1,4 +1,4 @@
-// What the C API's handles hold, and the checks at its border.
+// What the C API's handles hold, and the checks of its arguments.
 
 #pragma once
 
@@ -58,7 +58,7 @@ struct skiff_trainer {
 
 namespace skiff::c_api {
 
-// Keeps the exception in hand for `skiff_last_error`, and returns its status.
+// Saves the current exception for `skiff_last_error`, and returns its status.
 skiff_status RecordFailure() noexcept;
 
 template <typename Function>

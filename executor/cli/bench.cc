@@ -4,11 +4,10 @@
 #include <numeric>
 
 #include "command.h"
-#include "fail.h"
-#include "files.h"
+#include "executor/data/files.h"
 #include "flags.h"
+#include "framework/check.h"
 #include "inputs.h"
-#include "loading.h"
 #include "profile.h"
 #include "reports.h"
 #include "skiff/threads.h"
@@ -37,12 +36,12 @@ double Percentile(std::span<const double> sorted, double percent) {
                    position - static_cast<double>(below));
 }
 
-// getrusage will not do: its figure starts from that of the parent process.
+// getrusage is not used, because its peak starts from that of the parent process.
 double PeakResidentMiB() {
   constexpr std::string_view kLabel = "\nVmHWM:";
   const std::string status = ReadFile("/proc/self/status");
   const size_t at = status.find(kLabel);
-  if (at == std::string::npos) Fail("/proc/self/status does not tell the peak memory");
+  if (at == std::string::npos) Fail("/proc/self/status does not report the peak memory");
   return std::stod(status.substr(at + kLabel.size())) / 1024;
 }
 
@@ -63,9 +62,10 @@ std::string Describe(const BenchReport& report) {
 std::string Bench(Arguments arguments) {
   if (FLAGS_runs == 0) Fail("--runs is 0, expected at least 1");
   const Clock::time_point start = Clock::now();
-  const Model model = LoadModel(arguments);
+  const Model model = LoadModelFromFlags(arguments);
   const double load_ms = MillisecondsSince(start);
-  const std::vector<Feeds> sets = ReadFeeds(arguments.subspan(1), model.inputs(), FLAGS_seed);
+  const std::vector<Feeds> sets =
+      ReadFeeds(arguments.subspan(1), model.inputs(), ValueOptionsFromFlags());
 
   const double first_run_ms = TimeRun(model, sets.front());
   for (uint32_t i = 0; i < FLAGS_warmup; ++i) {
@@ -99,7 +99,7 @@ std::string Bench(Arguments arguments) {
 Command BenchCommand() {
   return {.name = "bench",
           .usage = "MODEL INPUT...",
-          .summary = "Times a model's runs, taking turns among the shapes of NAME:shape=A,B.",
+          .summary = "Times a model's runs, cycling through the shapes of NAME:shape=A,B.",
           .details = kInputHelp,
           .example = "skiff bench recognizer x:shape=1x3x48x320,1x3x48x640 --threads=1",
           .flags = WithModelFlags({{"runs=N"}, {"warmup=N"}, {"profile=FILE"}, {"json"}}),

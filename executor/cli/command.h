@@ -12,7 +12,7 @@ namespace skiff::cli {
 // A flag that a command takes.
 struct Flag {
   std::string_view usage;   // "png", or with a value "out=DIR"
-  std::string_view help{};  // if empty, the one in the flag's definition
+  std::string_view help{};  // If empty, the help in the flag's definition is shown.
 
   std::string name() const { return std::string(usage.substr(0, usage.find('='))); }
 };
@@ -27,7 +27,7 @@ struct Command {
   std::string_view example;
   std::vector<Flag> flags;
   // Takes the positional arguments. It returns its standard output instead of printing it, so that
-  // a failure leaves no part of a report there.
+  // a failure never prints a partial report.
   std::string (*execute)(Arguments);
 };
 

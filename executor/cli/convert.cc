@@ -1,6 +1,6 @@
 #include "command.h"
-#include "fail.h"
 #include "flags.h"
+#include "framework/check.h"
 #include "saving.h"
 
 namespace skiff::cli {
@@ -9,8 +9,8 @@ namespace {
 std::string Convert(Arguments arguments) {
   if (arguments.size() > 1) Fail("convert takes one MODEL; name the result with --out=FILE");
   if (FLAGS_out.empty()) Fail("convert needs --out=FILE.pbtxt or --out=FILE.pdmodel");
-  const ModelSource source = OpenModel(arguments, InfoFile::kRead);
-  const SavedModel saved = SaveModel(source.program, source);
+  const ModelSource source = OpenModel(arguments, FLAGS_params, InfoFile::kRead);
+  const SavedModel saved = SaveModel(source.program, source, SaveOptionsFromFlags());
   return FLAGS_json ? ToJson(saved) : "Converted to:\n" + Table(Describe(saved, source.program));
 }
 

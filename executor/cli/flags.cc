@@ -1,29 +1,32 @@
 #include "flags.h"
 
 #include <algorithm>
+#include <array>
+#include <optional>
+#include <utility>
 
-#include "fail.h"
+#include "framework/check.h"
 #include "skiff/options.h"
 #include "text.h"
 
-DEFINE_uint32(batch_size, 32, "samples in a step; the last of an epoch takes what is left");
+DEFINE_uint32(batch_size, 32, "samples per step; an epoch's last batch may be smaller");
 DEFINE_uint32(checkpoint_every, 0, "steps between checkpoints; 0 is about a minute");
 DEFINE_double(clip_norm, 0, "bounds the L2 norm of all gradients together; 0 is no bound");
 DEFINE_string(dot, "", "draw the graph in Graphviz's language");
 DEFINE_uint32(epochs, 1, "passes over the data, counting those before --resume");
 DEFINE_string(fetch, "", "the variables to compute, in place of the program's outputs");
 DEFINE_string(freeze, "",
-              "keep the weights that match; * is any text, and commas separate patterns");
+              "do not train the weights that match; * is any text, and commas separate patterns");
 DEFINE_string(host, "127.0.0.1", "the address to listen on; 0.0.0.0 is all");
 DEFINE_bool(json, false, "print one JSON object, and nothing else");
 DEFINE_int64(loop_limit, skiff::Options().loop_limit,
-             "the most turns that the loops of one run may take");
+             "the maximum number of loop iterations in one run");
 DEFINE_string(loss, "", "a variable, or mse or cross_entropy between the first output and label");
 DEFINE_double(lr, 0.001, "the learning rate; for weights from a file, 0.00001 unless given");
 DEFINE_bool(markdown, false, "print the schemas as a Markdown page");
 DEFINE_uint32(max_body_mb, 64, "the largest request, in MiB");
 DEFINE_uint32(memory_limit_mb, 0,
-              "the most that one run may hold, in MiB; 0 follows from the model and the machine");
+              "the memory limit of one run, in MiB; 0 derives it from the model and the machine");
 DEFINE_string(name, "model", "the model's name in routes");
 DEFINE_string(of, "", "the variables to differentiate");
 DEFINE_bool(optimized, false, "count and draw the operators that are left after the passes");
@@ -31,21 +34,22 @@ DEFINE_string(optimizer, "adam", "sgd, momentum, adam or adamw");
 DEFINE_string(out, "", "where to write");
 DEFINE_string(params, "", "a weights file or folder, in place of the model's own");
 DEFINE_string(place, "cpu", "where to run: cpu, cuda or cuda:N");
+DEFINE_string(precision, "float32", "float32, or float16 for tensor cores on a GPU");
 DEFINE_bool(png, false, "with --out, also draw the outputs of shape [N, 1 or 3, H, W]");
-DEFINE_uint32(port, 8000, "to listen on; 0 takes a free one");
+DEFINE_uint32(port, 8000, "the port to listen on; 0 picks a free one");
 DEFINE_string(profile, "", "write a Chrome trace, and report the time by operator");
 DEFINE_uint32(queue, 64, "requests that may wait; any more get 503");
 DEFINE_bool(random_weights, false, "fill absent weights with seeded values");
 DEFINE_bool(reference, false, "use no passes and no tuned kernels");
 DEFINE_bool(resume, false,
-            "go on from the checkpoint in --out, with its inputs and flags unless given");
+            "continue from the checkpoint in --out, with its inputs and flags unless given");
 DEFINE_uint32(runs, 50, "timed runs");
-DEFINE_uint32(seed, 0, "of random inputs, weights and operators");
+DEFINE_uint32(seed, 0, "the seed of random inputs, weights and operators");
 DEFINE_bool(shuffle, true, "false keeps the samples in their order");
 DEFINE_string(startup, "", "a program that fills the weights that have no file");
 DEFINE_bool(tf32, false, "on a GPU, let products and convolutions use TF32 tensor cores");
 DEFINE_int32(threads, 0, "threads per run; 0 is all that the process may use");
-DEFINE_uint32(timeout_ms, 60000, "for a request to wait and run; then it gets 504");
+DEFINE_uint32(timeout_ms, 60000, "how long a request may wait and run before it gets 504");
 DEFINE_string(unfreeze, "",
               "train the weights that match, although the model marks them as frozen");
 DEFINE_uint32(warmup, 3, "untimed runs of each shape");
@@ -56,7 +60,27 @@ DEFINE_string(wrt, "", "the variables to differentiate with respect to");
 namespace skiff::cli {
 namespace {
 
-// The command's own flags, and glog's.
+// What the libraries' messages say, and what a user of the command must give instead.
+constexpr auto kFlagNames = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"DataSetOptions::batch_size", "--batch_size"},
+    {"NormalizeOptions::mean", "mean"},
+    {"NormalizeOptions::stddev", "std"},
+    {"ObjectiveOptions::freeze", "--freeze"},
+    {"ObjectiveOptions::loss", "--loss"},
+    {"ObjectiveOptions::unfreeze", "--unfreeze"},
+    {"Options::loop_limit", "--loop_limit"},
+    {"Options::memory_limit", "--memory_limit_mb"},
+    {"RunFolderOptions::path", "--out"},
+    {"RunFolderOptions::resume", "--resume"},
+    {"ServerOptions::max_body_bytes", "--max_body_mb"},
+    {"ServerOptions::model_name", "--name"},
+    {"ServerOptions::timeout", "--timeout_ms"},
+    // These two are from the hints for a file that is given in place of a model.
+    {"Trainer::Restore and Export", "`skiff train --resume`"},
+    {"one of the Feeds of a run", "NAME=FILE, after the model"},
+});
+
+// Returns the command's own flags, and glog's.
 std::vector<Flag> FlagsOf(const Command& command) {
   std::vector<Flag> flags = command.flags;
   flags.push_back({"v=N", "1 shows the library's debug log"});
@@ -88,6 +112,16 @@ void SetFlag(const Flag& flag, const std::string& value) {
        type == "bool" ? "true or false" : "a number of type " + type);
 }
 
+Precision ParsePrecision(const std::string& text) {
+  if (text == "float32") return Precision::kFloat32;
+  if (text == "float16") return Precision::kFloat16;
+  Fail("--precision is \"{}\", expected float32 or float16", text);
+}
+
+std::optional<ValueOptions> RandomWeightsFromFlags() {
+  return FLAGS_random_weights ? std::optional(ValueOptionsFromFlags()) : std::nullopt;
+}
+
 }  // namespace
 
 std::vector<std::string> ParseFlags(const Command& command, Arguments words) {
@@ -117,6 +151,15 @@ std::vector<std::string> ParseFlags(const Command& command, Arguments words) {
 
 bool IsGiven(const char* flag) { return !gflags::GetCommandLineFlagInfoOrDie(flag).is_default; }
 
+std::string FlagValue(const char* flag) {
+  return gflags::GetCommandLineFlagInfoOrDie(flag).current_value;
+}
+
+bool SetFlagDefault(const char* flag, const std::string& value) {
+  return !gflags::SetCommandLineOptionWithMode(flag, value.c_str(), gflags::SET_FLAGS_DEFAULT)
+              .empty();
+}
+
 std::string DescribeFlags(const Command& command) {
   Rows rows;
   for (const Flag& flag : FlagsOf(command)) {
@@ -128,6 +171,74 @@ std::string DescribeFlags(const Command& command) {
     rows.push_back({fmt::format("--{}", flag.usage), help});
   }
   return Table(rows);
+}
+
+std::string WithFlagNames(std::string message) {
+  for (const auto& [option, flag] : kFlagNames) {
+    // Only the last mention is replaced. An earlier one is part of a name that the message quotes.
+    if (const size_t at = message.rfind(option); at != std::string::npos)
+      message.replace(at, option.size(), flag);
+  }
+  return message;
+}
+
+Place PlaceFromFlags() {
+  const std::string_view text = FLAGS_place;
+  constexpr std::string_view kCuda = "cuda:";
+  if (text == "cpu") return CPUPlace{};
+  if (text == "cuda") return CUDAPlace{};
+  if (text.starts_with(kCuda)) {
+    const int device = ParseNumber<int>(text.substr(kCuda.size())).value_or(-1);
+    if (device >= 0) return CUDAPlace{device};
+  }
+  Fail("--place is \"{}\", expected cpu, cuda or cuda:N", text);
+}
+
+ModelOptions OptionsFromFlags(const Program& program) {
+  if (FLAGS_threads < 0) Fail("--threads is {}, expected at least 0", FLAGS_threads);
+  Options execution = FLAGS_reference ? Options::Reference() : Options{};
+  execution.threads = FLAGS_threads;
+  execution.seed = FLAGS_seed;
+  execution.memory_limit = int64_t{FLAGS_memory_limit_mb} << 20;
+  execution.loop_limit = FLAGS_loop_limit;
+  execution.allow_tf32 = FLAGS_tf32;
+  execution.precision = ParsePrecision(FLAGS_precision);
+  return {PlaceFromFlags(), ParseNames("fetch", FLAGS_fetch, program), execution};
+}
+
+ValueOptions ValueOptionsFromFlags() {
+  return {.seed = FLAGS_seed, .limit = {.bytes = int64_t{FLAGS_memory_limit_mb} << 20}};
+}
+
+Model LoadModelFromFlags(Arguments arguments) {
+  const ModelSource source = OpenModel(arguments, FLAGS_params);
+  return LoadModel(source, OptionsFromFlags(source.program), RandomWeightsFromFlags());
+}
+
+std::vector<Flag> WithModelFlags(std::vector<Flag> own) {
+  for (const char* usage :
+       {"fetch=A,B", "params=FILE", "random_weights", "seed=N", "place=PLACE", "precision=P",
+        "tf32", "threads=N", "memory_limit_mb=N", "loop_limit=N", "reference"}) {
+    own.push_back({usage});
+  }
+  return own;
+}
+
+SaveOptions SaveOptionsFromFlags() {
+  return {.program_file = FLAGS_out,
+          .has_params = !FLAGS_params.empty(),
+          .random_weights = RandomWeightsFromFlags()};
+}
+
+std::vector<Flag> WithSavingFlags(std::vector<Flag> own) {
+  own.insert(own.end(),
+             {{"out=FILE", "NAME.pbtxt or NAME.pdmodel; the weights go to NAME.pdiparams"},
+              {"params=FILE"},
+              {"random_weights"},
+              {"seed=N", "the seed of the random weights"},
+              {"memory_limit_mb=N", "the limit for the random weights, in MiB; 0 is 1024"},
+              {"json"}});
+  return own;
 }
 
 }  // namespace skiff::cli

@@ -1,3 +1,6 @@
+// The flags of all commands. Only flags.cc and the file of each command read them; all other code
+// takes options.
+
 #pragma once
 
 #include <gflags/gflags.h>
@@ -6,6 +9,9 @@
 #include <vector>
 
 #include "command.h"
+#include "random.h"
+#include "saving.h"
+#include "skiff/model.h"
 
 DECLARE_uint32(batch_size);
 DECLARE_uint32(checkpoint_every);
@@ -29,6 +35,7 @@ DECLARE_string(optimizer);
 DECLARE_string(out);
 DECLARE_string(params);
 DECLARE_string(place);
+DECLARE_string(precision);
 DECLARE_bool(png);
 DECLARE_uint32(port);
 DECLARE_string(profile);
@@ -52,13 +59,42 @@ DECLARE_string(wrt);
 namespace skiff::cli {
 
 // Sets the flags among `words`, and returns the rest. gflags' own parser would accept every
-// command's flags, and exit on a bad one with no word of what is valid.
+// command's flags, and would exit on a bad one without listing the valid ones.
 std::vector<std::string> ParseFlags(const Command& command, Arguments words);
 
 // Whether the user set the flag, even if to its default.
 bool IsGiven(const char* flag);
 
-// A line for each flag that `command` takes.
+// Returns the current value of a flag as text.
+std::string FlagValue(const char* flag);
+
+// Changes the default of a flag, so one that the user gave keeps its value. Returns whether `value`
+// is valid for the flag.
+bool SetFlagDefault(const char* flag, const std::string& value);
+
+// Returns a line of help for each flag that `command` takes.
 std::string DescribeFlags(const Command& command);
+
+// The libraries' errors name the option at fault, such as "Options::memory_limit". This replaces
+// such a name with the flag that sets the option.
+std::string WithFlagNames(std::string message);
+
+// Reads --place.
+Place PlaceFromFlags();
+
+// Reads --fetch, --place, --precision, --tf32, --threads, --reference, --seed and the limits.
+ModelOptions OptionsFromFlags(const Program& program);
+
+// Reads --seed and --memory_limit_mb.
+ValueOptions ValueOptionsFromFlags();
+
+// Loads and compiles MODEL, which is the first of `arguments`. `WithModelFlags` appends the flags
+// that this reads to a command's `own`.
+Model LoadModelFromFlags(Arguments arguments);
+std::vector<Flag> WithModelFlags(std::vector<Flag> own);
+
+// `WithSavingFlags` appends the flags that this reads to a command's `own`.
+SaveOptions SaveOptionsFromFlags();
+std::vector<Flag> WithSavingFlags(std::vector<Flag> own);
 
 }  // namespace skiff::cli

@@ -1,8 +1,9 @@
 #include <algorithm>
 
 #include "command.h"
-#include "fail.h"
+#include "executor/train/differentiable.h"
 #include "flags.h"
+#include "framework/check.h"
 #include "saving.h"
 #include "skiff/backward.h"
 #include "skiff/export.h"
@@ -27,8 +28,9 @@ std::vector<Variable> VariablesOf(Builder& builder, const Names& names) {
   return variables;
 }
 
-// Declares an input like `target`, for the weights of its elements. Unlike `Builder::Data`, this
-// can leave the rank open. A target that is neither declared nor inferred has the type of `input`.
+// Declares the input for the cotangent of `target`, with the same type and shape. Unlike
+// `Builder::Data`, this can leave the rank unknown. If the target's type is neither declared nor
+// inferred, that of `input` is used.
 std::string DeclareCotangent(Program& program, const std::string& target,
                              const std::string& input) {
   Program startup;
@@ -48,7 +50,8 @@ std::string DeclareCotangent(Program& program, const std::string& target,
   return name;
 }
 
-// Gives `result` the feed and fetch operators of `source`, and if there are any, more for `report`.
+// Gives `result` the feed and fetch operators of `source`. If there are any, it also adds them for
+// the new inputs and outputs in `report`.
 void MarkPorts(const Program& source, const GradReport& report, Program& result) {
   Names inputs = FedInputs(source);
   if (!inputs.empty()) {
@@ -78,7 +81,7 @@ std::string Grad(Arguments arguments) {
   if (FLAGS_of.empty() || FLAGS_wrt.empty() || FLAGS_out.empty()) {
     Fail("grad needs --of=Y, --wrt=A,B and --out=FILE.pdmodel or --out=FILE.pbtxt");
   }
-  const ModelSource source = OpenModel(arguments, InfoFile::kRead);
+  const ModelSource source = OpenModel(arguments, FLAGS_params, InfoFile::kRead);
   Program program = Differentiable(source.program);
   const Names targets = ParseDistinct("of", FLAGS_of, program);
   const Names inputs = ParseDistinct("wrt", FLAGS_wrt, program);
@@ -94,7 +97,8 @@ std::string Grad(Arguments arguments) {
   GradientOptions options;
   for (const auto& [target, cotangent] : report.inputs) {
     options.cotangents.push_back(builder.Var(cotangent));
-    // A higher derivative may well vanish. A first one that does is a mistake.
+    // A higher derivative may be zero everywhere. If a first derivative is, the user made a
+    // mistake.
     options.allow_unused |= target.find("@GRAD") != std::string::npos;
   }
   const std::vector<Variable> gradients =
@@ -103,7 +107,7 @@ std::string Grad(Arguments arguments) {
   for (size_t i = 0; i < inputs.size(); ++i) report.outputs.push_back({inputs[i], gradients[i]});
 
   MarkPorts(source.program, report, program);
-  report.saved = SaveModel(program, source);
+  report.saved = SaveModel(program, source, SaveOptionsFromFlags());
   return FLAGS_json ? ToJson(report) : Describe(report, program);
 }
 

@@ -6,12 +6,12 @@
 #include <limits>
 #include <optional>
 
-#include "fail.h"
-#include "files.h"
-#include "lod_text.h"
-#include "npy.h"
+#include "executor/data/files.h"
+#include "executor/data/lod_text.h"
+#include "framework/check.h"
+#include "proto/file.h"
 #include "random.h"
-#include "room.h"
+#include "skiff/data/npy.h"
 #include "skiff/data/picture.h"
 #include "text.h"
 
@@ -20,7 +20,7 @@ namespace {
 
 using Setting = std::optional<std::string_view>;
 
-// What the arguments say of one input.
+// The settings that the arguments give for one input.
 struct InputSpec {
   const VarDesc* var = nullptr;
   Setting file{}, shape{}, lod{}, mean{}, deviation{}, order{};
@@ -28,7 +28,7 @@ struct InputSpec {
   std::string label() const { return fmt::format("input \"{}\"", var->name); }
 };
 
-// What may stand between an input's name and a value.
+// The text between an input's name and a value, and the setting that it selects.
 struct Form {
   std::string_view infix;
   Setting InputSpec::* setting;
@@ -105,8 +105,8 @@ std::vector<Dims> ParseShapes(std::string_view text, const VarDesc& var) {
 bool IsInteger(DType dtype) { return !IsFloat(dtype) && dtype != DType::kBool; }
 
 LoD ParseLoD(std::string_view text) {
-  if (ExtensionOf(text) == ".npy") {
-    const LoDTensor array = ReadNpy(text);
+  if (HasExtension(text, ".npy")) {
+    const LoDTensor array = data::ReadNpy(text);
     if (array.rank() != 1 || !IsInteger(array.dtype())) {
       Fail("{} holds {}, expected a list of integer lengths", text, ToString(array.meta()));
     }
@@ -117,39 +117,21 @@ LoD ParseLoD(std::string_view text) {
   return ParseLengths(text);
 }
 
-// One number stands for every channel.
-std::vector<float> ParsePerChannel(std::string_view option, std::string_view text,
-                                   size_t channels) {
+std::vector<float> ParseNumbers(std::string_view option, std::string_view text) {
   std::vector<float> values;
   for (const std::string_view part : Split(text, ',')) {
     values.push_back(ParseNumber<float>(part).value_or(NAN));
     if (!std::isfinite(values.back())) Fail("{} has \"{}\", expected a number", option, part);
   }
-  if (values.size() == 1) values.resize(channels, values.front());
-  if (values.size() != channels) {
-    Fail("{} has {}, but the picture has {}", option, Count(std::ssize(values), "value"),
-         Count(static_cast<int64_t>(channels), "channel"));
-  }
   return values;
 }
 
-// Reorders first, so that mean and std follow the model's channels, as in PaddleOCR.
-void Normalize(const InputSpec& spec, LoDTensor& picture) {
-  const auto channels = static_cast<size_t>(picture.dims()[1]);
-  const std::span values = picture.data<float>();
-  const size_t area = values.size() / channels;
-  const auto plane = [&](size_t c) { return values.subspan(c * area, area); };
-
+data::NormalizeOptions ParseNormalization(const InputSpec& spec) {
   const std::string_view order = spec.order.value_or("rgb");
   if (order != "rgb" && order != "bgr") Fail("order is \"{}\", expected rgb or bgr", order);
-  if (order == "bgr" && channels >= 3) std::ranges::swap_ranges(plane(0), plane(2));
-
-  const std::vector mean = ParsePerChannel("mean", spec.mean.value_or("0"), channels);
-  const std::vector deviation = ParsePerChannel("std", spec.deviation.value_or("1"), channels);
-  for (size_t c = 0; c < channels; ++c) {
-    if (deviation[c] == 0) Fail("std is 0 for channel {}", c);
-    for (float& value : plane(c)) value = (value - mean[c]) / deviation[c];
-  }
+  return {.bgr = order == "bgr",
+          .mean = ParseNumbers("mean", spec.mean.value_or("0")),
+          .stddev = ParseNumbers("std", spec.deviation.value_or("1"))};
 }
 
 LoDTensor ToBytes(const LoDTensor& picture) {
@@ -160,7 +142,8 @@ LoDTensor ToBytes(const LoDTensor& picture) {
 }
 
 // `dims` is null to keep the picture's size.
-LoDTensor PictureInput(const InputSpec& spec, std::string_view contents, const Dims* dims) {
+LoDTensor PictureInput(const InputSpec& spec, std::string_view contents, const Dims* dims,
+                       const MemoryLimit& limit) {
   if (dims != nullptr && (dims->size() != 4 || dims->front() != 1 || Numel(*dims) == 0)) {
     Fail("shape is {}, but a picture needs 1xCxHxW", ToString(*dims));
   }
@@ -172,15 +155,15 @@ LoDTensor PictureInput(const InputSpec& spec, std::string_view contents, const D
   const data::PictureOptions options{
       .channels = wanted.size() == 4 && wanted[1] > 0 ? wanted[1] : 3,
       .check_memory = [&](const std::string& what, int64_t bytes) {
-        RequireRoomFor(what, bytes, std::ssize(contents));
+        limit.Check(what, bytes, std::ssize(contents));
       }};
   LoDTensor picture = Within(std::string(spec.file.value_or("")),
                              [&] { return data::DecodePicture(contents, options); });
   if (dims != nullptr) {
-    RequireRoomFor("its shape", (Dim(Numel(wanted)) * 4).value());
+    limit.Check("its shape", (Dim(Numel(wanted)) * 4).value());
     picture = data::Resize(picture, wanted[2], wanted[3]);
   }
-  Normalize(spec, picture);
+  data::Normalize(picture, ParseNormalization(spec));
   if (dtype == DType::kUint8) return ToBytes(picture);
   return IsFloat(dtype) ? picture.Cast(dtype) : picture;
 }
@@ -207,34 +190,34 @@ LoDTensor ConvertWidth(const LoDTensor& array, DType dtype) {
   return dtype == DType::kUint8 ? Narrowed<uint8_t, int64_t>(wide) : wide;
 }
 
-// A tensor for each of the input's shapes, or the one in its file.
-std::vector<LoDTensor> ReadValues(const InputSpec& spec, uint32_t seed) {
+// Returns a tensor for each of the input's shapes, or else the tensor in its file.
+std::vector<LoDTensor> ReadValues(const InputSpec& spec, const ValueOptions& options) {
   if (!spec.file && !spec.shape) Fail("it needs {0}=FILE or {0}:shape=", spec.var->name);
   const std::string file(spec.file.value_or(""));
   if (spec.file && file.empty()) Fail("the file's name is empty");
   const std::string contents = spec.file ? ReadFile(file) : "";
   const bool is_picture = data::IsPicture(contents);
   LoDTensor array;
-  if (spec.file && !is_picture) array = Within(file, [&] { return DecodeNpy(contents); });
+  if (spec.file && !is_picture) array = Within(file, [&] { return data::DecodeNpy(contents); });
   if (!is_picture && (spec.mean || spec.deviation || spec.order)) {
     Fail("mean, std and order are for pictures, such as .png and .jpg files");
   }
   if (!spec.shape) {
-    return {is_picture ? PictureInput(spec, contents, nullptr)
+    return {is_picture ? PictureInput(spec, contents, nullptr, options.limit)
                        : Within(file, [&] { return ConvertWidth(array, spec.var->dtype); })};
   }
   if (spec.file && !is_picture) Fail("shape resizes pictures, but {} is not one", file);
 
   std::vector<LoDTensor> tensors;
   for (const Dims& dims : ParseShapes(*spec.shape, *spec.var)) {
-    tensors.push_back(is_picture ? PictureInput(spec, contents, &dims)
-                                 : RandomInput(*spec.var, dims, seed));
+    tensors.push_back(is_picture ? PictureInput(spec, contents, &dims, options.limit)
+                                 : RandomInput(*spec.var, dims, options));
   }
   return tensors;
 }
 
-std::vector<LoDTensor> ReadInput(const InputSpec& spec, uint32_t seed) {
-  std::vector<LoDTensor> tensors = ReadValues(spec, seed);
+std::vector<LoDTensor> ReadInput(const InputSpec& spec, const ValueOptions& options) {
+  std::vector<LoDTensor> tensors = ReadValues(spec, options);
   if (spec.lod) {
     const LoD lod = ParseLoD(*spec.lod);
     for (LoDTensor& tensor : tensors) tensor = tensor.WithLoD(lod);
@@ -244,10 +227,11 @@ std::vector<LoDTensor> ReadInput(const InputSpec& spec, uint32_t seed) {
 
 }  // namespace
 
-std::vector<Feeds> ReadFeeds(Arguments arguments, std::span<const VarDesc> inputs, uint32_t seed) {
+std::vector<Feeds> ReadFeeds(Arguments arguments, std::span<const VarDesc> inputs,
+                             const ValueOptions& options) {
   std::vector<Feeds> sets(1);
   for (const InputSpec& spec : ParseSpecs(arguments, inputs)) {
-    const std::vector tensors = Within(spec.label(), [&] { return ReadInput(spec, seed); });
+    const std::vector tensors = Within(spec.label(), [&] { return ReadInput(spec, options); });
     if (sets.size() == 1) sets.resize(tensors.size(), Feeds(sets.front()));
     if (tensors.size() != 1 && tensors.size() != sets.size()) {
       Fail("{} has {} shapes, but another has {}", spec.label(), tensors.size(), sets.size());

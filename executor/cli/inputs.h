@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "command.h"
+#include "random.h"
 #include "skiff/options.h"
 #include "skiff/program.h"
 
@@ -29,17 +30,18 @@ Inputs:
   NAME:lod=2,1/3,1,4     the lengths of its sequences, by level, or a .npy file of lengths
 )";
 
-// One set of feeds for each of the shapes in the lists `NAME:shape=A,B`, and at least one.
-std::vector<Feeds> ReadFeeds(Arguments arguments, std::span<const VarDesc> inputs, uint32_t seed);
+// Returns one set of feeds for each shape in the lists `NAME:shape=A,B`, and at least one set.
+std::vector<Feeds> ReadFeeds(Arguments arguments, std::span<const VarDesc> inputs,
+                             const ValueOptions& options);
 
-// `given`, and those `earlier` arguments that it does not replace. Another file for an input
-// replaces that input's options too.
+// Returns `given` and those `earlier` arguments that it does not replace. Giving another file for
+// an input also drops that input's earlier options.
 std::vector<std::string> CompleteInputs(Arguments given, Arguments earlier,
                                         std::span<const VarDesc> inputs);
 
 using Shapes = std::map<std::string, Dims, std::less<>>;
 
-// For a command that needs no values, and so takes `NAME:shape=` alone.
+// Reads the arguments of a command that needs no values, and so accepts only `NAME:shape=`.
 Shapes ReadShapes(Arguments arguments, std::span<const VarDesc> inputs);
 
 }  // namespace skiff::cli

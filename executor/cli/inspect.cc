@@ -3,9 +3,10 @@
 
 #include "command.h"
 #include "dot.h"
-#include "fail.h"
-#include "files.h"
+#include "executor/data/files.h"
+#include "executor/train/differentiable.h"
 #include "flags.h"
+#include "framework/check.h"
 #include "inputs.h"
 #include "loading.h"
 #include "random.h"
@@ -17,7 +18,7 @@
 namespace skiff::cli {
 namespace {
 
-// The same program with other outputs.
+// Replaces the outputs of the program.
 void SetFetches(Program& program, const std::vector<std::string>& fetches) {
   for (const std::string& name : fetches) {
     const auto writes = [&](const OpDesc& op) {
@@ -65,6 +66,16 @@ std::map<std::string, int64_t> CountOperators(const Program& program) {
   return counts;
 }
 
+std::map<Lowered, int64_t> CountMethods(const Program& optimized) {
+  std::map<Lowered, int64_t> counts;
+  for (const OpDesc& op : optimized.global_block().ops) {
+    if (op.FindAttr("@method") == nullptr) continue;
+    const auto text = [&](const char* name) { return std::get<std::string>(*op.FindAttr(name)); };
+    ++counts[{op.type, text("@method"), text("@precision"), text("@weight_format")}];
+  }
+  return counts;
+}
+
 // Unreadable weights are a finding like any other, and do not end the inspection.
 WeightSummary SummarizeWeights(const ModelSource& source) {
   WeightSummary summary;
@@ -79,13 +90,13 @@ WeightSummary SummarizeWeights(const ModelSource& source) {
     summary.note = fmt::format("{} {}", absent == 0 ? "in" : fmt::format("{} absent from", absent),
                                source.weights_path.string());
   } catch (const Error& error) {
-    summary.note = fmt::format("unreadable: {}", error.what());
+    summary.note = fmt::format("unreadable: {}", WithFlagNames(error.what()));
   }
   return summary;
 }
 
-// The program with other outputs: all that it computes before it meets an operator that skiff
-// lacks.
+// Returns the program with other outputs: everything that it can compute without the operators that
+// skiff lacks.
 Program SupportedPart(Program program) {
   std::set<std::string, std::less<>> blocked;
   std::set<std::string> computed;
@@ -148,7 +159,7 @@ FlopCount CountFlopsAt(const Program& program, const Shapes& given) {
 // What the passes do depends on the weights' shapes, so made-up values serve as well as any.
 Program Optimize(const ModelSource& source, const ModelOptions& options) {
   Scope weights = LoadPresentWeights(source);
-  FillAbsentWeights(source.program, weights, FLAGS_seed);
+  FillAbsentWeights(source.program, weights, ValueOptionsFromFlags());
   return Optimized(source.program, weights, options);
 }
 
@@ -176,6 +187,17 @@ std::string DescribeOperators(const InspectReport& report) {
                      Table(rows));
 }
 
+std::string DescribeMethods(const InspectReport& report) {
+  if (report.methods.empty()) return "";
+  Rows rows = {{"operator", "method", "precision", "weight format", "count"}};
+  for (const auto& [lowered, count] : report.methods) {
+    rows.push_back({lowered.type, lowered.method, lowered.precision,
+                    lowered.weight_format.empty() ? "as stored" : lowered.weight_format,
+                    fmt::format("{:5}", count)});
+  }
+  return "Methods:\n" + Table(rows);
+}
+
 std::string Describe(const InspectReport& report) {
   const auto line = [](std::string_view label, const std::string& text, const std::string& note) {
     return Printable(fmt::format("{}: {}{}{}", label, text, note.empty() ? "" : "; ", note)) + '\n';
@@ -184,6 +206,7 @@ std::string Describe(const InspectReport& report) {
   const WeightSummary& weights = report.weights;
   return line("Program", report.program, "") + "Inputs:\n" + DescribePorts(report.inputs) +
          "Outputs:\n" + DescribePorts(report.outputs) + DescribeOperators(report) +
+         DescribeMethods(report) +
          line("Weights",
               fmt::format("{} values in {}", amount(weights.elements),
                           Count(weights.tensors, "tensor")),
@@ -194,7 +217,7 @@ std::string Describe(const InspectReport& report) {
 }
 
 std::string Inspect(Arguments arguments) {
-  ModelSource source = OpenModel(arguments);
+  ModelSource source = OpenModel(arguments, FLAGS_params);
   const ModelOptions options = OptionsFromFlags(source.program);
   if (!options.fetches.empty()) SetFetches(source.program, options.fetches);
   const Program& program = source.program;
@@ -203,14 +226,16 @@ std::string Inspect(Arguments arguments) {
       Within(source.files.program.string(), [&] { return Validate(program, shapes); });
   const Program shown = FLAGS_optimized ? Optimize(source, options) : program;
 
-  const InspectReport report{.program = source.files.program.string(),
-                             .inputs = InputsOf(program),
-                             .outputs = OutputsOf(program),
-                             .operators = CountOperators(shown),
-                             .unsupported = unsupported,
-                             .weights = SummarizeWeights(source),
-                             .flops = CountFlopsAt(program, shapes)};
-  if (!FLAGS_dot.empty()) WriteFile(FLAGS_dot, ToDot(shown));
+  const InspectReport report{
+      .program = source.files.program.string(),
+      .inputs = InputsOf(program),
+      .outputs = OutputsOf(program),
+      .operators = CountOperators(shown),
+      .methods = FLAGS_optimized ? CountMethods(shown) : std::map<Lowered, int64_t>(),
+      .unsupported = unsupported,
+      .weights = SummarizeWeights(source),
+      .flops = CountFlopsAt(program, shapes)};
+  if (!FLAGS_dot.empty()) WriteFile(FLAGS_dot, ToDot(shown, FLAGS_optimized));
   return FLAGS_json ? ToJson(report) : Describe(report);
 }
 
@@ -230,6 +255,7 @@ Command InspectCommand() {
                     {"params=FILE"},
                     {"random_weights", "fill absent weights; --optimized implies it"},
                     {"place=PLACE", "with --optimized, compile for cpu or cuda; that needs no GPU"},
+                    {"precision=P", "with --optimized, compile for float32 or float16"},
                     {"reference", "with --optimized, use no passes"},
                     {"memory_limit_mb=N", "with --optimized, in MiB; 0 is the default"},
                     {"json"}},

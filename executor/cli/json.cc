@@ -29,7 +29,11 @@ Json DescribeOutput(const Output& output) {
 }
 
 Json DescribeRow(const ProfileRow& row) {
-  return {{"type", row.type}, {"calls", row.calls}, {"ms", row.ms}, {"flops", row.flops}};
+  return {{"type", row.type},
+          {"method", row.method},
+          {"calls", row.calls},
+          {"ms", row.ms},
+          {"flops", row.flops}};
 }
 
 Json DescribePort(const Port& port) {
@@ -73,12 +77,6 @@ Json DescribeSaved(const SavedModel& saved) {
 
 }  // namespace
 
-std::string Quoted(std::string_view text) {
-  std::string line = Dump(text);
-  line.pop_back();
-  return line;
-}
-
 std::string ToJson(const RunReport& report) {
   Json json = {{"outputs", ListOf(report.outputs, DescribeOutput)}};
   if (!report.profile.empty()) json["profile"] = ListOf(report.profile, DescribeRow);
@@ -96,6 +94,14 @@ std::string ToJson(const BenchReport& report) {
 }
 
 std::string ToJson(const InspectReport& report) {
+  Json methods = Json::array();
+  for (const auto& [lowered, count] : report.methods) {
+    methods.push_back({{"type", lowered.type},
+                       {"method", lowered.method},
+                       {"precision", lowered.precision},
+                       {"weight_format", lowered.weight_format},
+                       {"count", count}});
+  }
   const Json weights = {{"tensors", report.weights.tensors},
                         {"elements", report.weights.elements},
                         {"present", report.weights.present},
@@ -104,6 +110,7 @@ std::string ToJson(const InspectReport& report) {
                {"inputs", ListOf(report.inputs, DescribePort)},
                {"outputs", ListOf(report.outputs, DescribePort)},
                {"operators", report.operators},
+               {"methods", methods},
                {"unsupported", report.unsupported},
                {"weights", weights},
                {"flops", report.flops.count ? Json(*report.flops.count) : Json()},
@@ -143,15 +150,17 @@ std::string ToJson(std::span<const OpDef> schemas) {
 std::string ToChromeTrace(std::span<const OpTiming> timings) {
   using Microseconds = std::chrono::duration<double, std::micro>;
   const auto describe = [&](const OpTiming& timing) -> Json {
-    return {
-        {"name", timing.type},
-        {"ph", "X"},  // an event with a duration
-        {"pid", 0},
-        {"tid", 0},
-        {"ts", Microseconds(timing.start - timings.front().start).count()},
-        {"dur", Microseconds(timing.duration).count()},
-        {"args",
-         {{"output", timing.output}, {"meta", ToString(timing.meta)}, {"flops", timing.flops}}}};
+    return {{"name", timing.type},
+            {"ph", "X"},  // an event with a duration
+            {"pid", 0},
+            {"tid", 0},
+            {"ts", Microseconds(timing.start - timings.front().start).count()},
+            {"dur", Microseconds(timing.duration).count()},
+            {"args",
+             {{"output", timing.output},
+              {"method", timing.method},
+              {"meta", ToString(timing.meta)},
+              {"flops", timing.flops}}}};
   };
   return Dump({{"traceEvents", ListOf(timings, describe)}});
 }

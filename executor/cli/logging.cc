@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "files.h"
+#include "executor/data/files.h"
 #include "skiff/log.h"
 #include "text.h"
 
@@ -41,9 +41,9 @@ void Warn(std::string_view message) {
   if (warnings.seen.emplace(message).second) warnings.waiting.emplace_back(message);
 }
 
-void LogWarnings(size_t most) {
+void LogWarnings(size_t max_count) {
   const std::scoped_lock lock(warnings.mutex);
-  if (warnings.waiting.size() > most) warnings.waiting.resize(most);
+  if (warnings.waiting.size() > max_count) warnings.waiting.resize(max_count);
   for (const std::string& message : warnings.waiting) LOG(WARNING) << Printable(message);
   warnings.waiting.clear();
 }

@@ -9,9 +9,9 @@ namespace skiff::cli {
 // Routes the library's log to glog. The flags must have been parsed.
 void StartLogging();
 
-// Warnings wait for `LogWarnings`, so that a long list of them cannot bury an error. Repeats are
-// dropped. Any thread may call these.
+// Warnings are held back until `LogWarnings`, so that a long list of them cannot hide an error.
+// Duplicates are dropped. Both functions are thread-safe.
 void Warn(std::string_view message);
-void LogWarnings(size_t most = std::numeric_limits<size_t>::max());
+void LogWarnings(size_t max_count = std::numeric_limits<size_t>::max());
 
 }  // namespace skiff::cli

@@ -8,9 +8,8 @@
 #include <new>
 
 #include "command.h"
-#include "fail.h"
-#include "files.h"
 #include "flags.h"
+#include "framework/check.h"
 #include "logging.h"
 #include "text.h"
 
@@ -70,15 +69,15 @@ std::string Execute(Arguments words) {
   return command.execute(arguments);
 }
 
-int Refuse(std::string_view cause) {
+int Refuse(const char* cause) {
   // A warning may explain the error, but together they stay within five lines.
-  LogWarnings(/*most=*/3);
-  std::fputs(fmt::format("skiff: {}\n", Printable(cause)).c_str(), stderr);
+  LogWarnings(/*max_count=*/3);
+  std::fputs(fmt::format("skiff: {}\n", Printable(WithFlagNames(cause))).c_str(), stderr);
   return 1;
 }
 
-// A file would take the number of a closed stream, and with it the text that is meant for that
-// stream. The stand-in is read-only, so writes still fail.
+// If a standard stream is closed, the next file to be opened would get its descriptor and receive
+// the text meant for it. /dev/null takes the descriptor instead, read-only so that writes fail.
 void OccupyClosedStreams() {
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
@@ -87,7 +86,7 @@ void OccupyClosedStreams() {
 
 int Main(Arguments words) {
   OccupyClosedStreams();
-  // A closed pipe and a limit on file size then fail the write, like any other cause.
+  // A closed pipe or a limit on file size then makes a write fail, instead of killing the process.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   try {

@@ -1,6 +1,6 @@
 #include "command.h"
-#include "fail.h"
 #include "flags.h"
+#include "framework/check.h"
 #include "reports.h"
 #include "skiff/op_registry.h"
 #include "text.h"
@@ -15,7 +15,7 @@ one entry. `T` is an operator's element type, which all its slots of type `T` sh
 A [gradient operator](gradients.md) has the attributes of its forward operator, and is listed with it.
 )";
 
-// The operator as programs see it.
+// Returns the operator's schema without its internal slots.
 OpDef SchemaOf(const std::string& type) {
   const OpDef* def = BuiltinOps().Find(type);
   if (def == nullptr) Fail("there is no operator \"{}\"; `skiff ops` lists them", type);

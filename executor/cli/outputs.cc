@@ -5,21 +5,21 @@
 #include <algorithm>
 #include <set>
 
-#include "files.h"
+#include "executor/data/files.h"
 #include "logging.h"
-#include "npy.h"
+#include "skiff/data/npy.h"
 #include "skiff/data/picture.h"
 #include "text.h"
 
 namespace skiff::cli {
 namespace {
 
-// A variable's name, without what a file system would refuse or take for a path.
+// Turns a variable's name into a file name, replacing separators and other reserved characters.
 std::string StemOf(std::string_view name) {
   constexpr std::string_view kReserved = R"(/\:*?"<>|)";
-  constexpr size_t kLongest = 200;  // leaves room for a suffix within the usual 255 bytes
+  constexpr size_t kMaxStemBytes = 200;  // leaves room for a suffix within the usual 255 bytes
   std::string stem;
-  while (!name.empty() && stem.size() < kLongest) {
+  while (!name.empty() && stem.size() < kMaxStemBytes) {
     const size_t length = PrintableLength(name);
     const bool allowed = length > 0 && kReserved.find(name.front()) == std::string_view::npos;
     stem += allowed ? name.substr(0, length) : "_";
@@ -33,7 +33,7 @@ class Folder {
  public:
   explicit Folder(std::filesystem::path path) : path_(std::move(path)) {}
 
-  // Writes under a name that no earlier call took, even where case is ignored, and returns it.
+  // Writes a file and returns its name, which differs from all earlier ones even ignoring case.
   std::string Add(const std::string& stem, std::string_view extension, std::string_view bytes) {
     std::string name = fmt::format("{}.{}", stem, extension);
     for (int copy = 2; !taken_.insert(Lowercase(name)).second; ++copy) {
@@ -54,7 +54,7 @@ void SaveOutputs(std::span<Output> outputs, const std::filesystem::path& folder,
   Folder files(folder);
   for (Output& output : outputs) {
     const std::string stem = StemOf(output.name);
-    output.file = files.Add(stem, "npy", EncodeNpy(output.tensor));
+    output.file = files.Add(stem, "npy", data::EncodeNpy(output.tensor));
     if (!draw || !data::IsDrawable(output.tensor)) continue;
     const std::vector<std::string> pngs = data::EncodePngs(output.tensor);
     for (size_t i = 0; i < pngs.size(); ++i) {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "files.h"
+#include "executor/data/files.h"
 #include "text.h"
 
 namespace skiff::cli {
@@ -14,8 +14,10 @@ std::vector<ProfileRow> SaveProfile(std::span<const OpTiming> timings,
   WriteFile(file, ToChromeTrace(timings));
   std::vector<ProfileRow> rows;
   for (const OpTiming& timing : timings) {
-    auto row = std::ranges::find(rows, timing.type, &ProfileRow::type);
-    if (row == rows.end()) row = rows.insert(row, {timing.type});
+    auto row = std::ranges::find_if(rows, [&](const ProfileRow& each) {
+      return each.type == timing.type && each.method == timing.method;
+    });
+    if (row == rows.end()) row = rows.insert(row, {timing.type, timing.method});
     ++row->calls;
     row->ms += std::chrono::duration<double, std::milli>(timing.duration).count();
     row->flops += static_cast<double>(timing.flops);
@@ -29,9 +31,10 @@ std::string DescribeProfile(std::span<const ProfileRow> profile) {
   double total_ms = 0;
   for (const ProfileRow& row : profile) total_ms += row.ms;
 
-  Rows rows = {{"operator", "calls", "        ms", " share", "GFLOP/s"}};
+  Rows rows = {{"operator", "method", "calls", "        ms", " share", "GFLOP/s"}};
   for (const ProfileRow& row : profile) {
-    rows.push_back({row.type, fmt::format("{:5}", row.calls), fmt::format("{:10.3f}", row.ms),
+    rows.push_back({row.type, row.method, fmt::format("{:5}", row.calls),
+                    fmt::format("{:10.3f}", row.ms),
                     fmt::format("{:5.1f}%", 100 * row.ms / total_ms),
                     row.flops > 0 ? fmt::format("{:7.1f}", row.flops / row.ms / 1e6) : ""});
   }

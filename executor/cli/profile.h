@@ -13,7 +13,7 @@ namespace skiff::cli {
 std::vector<ProfileRow> SaveProfile(std::span<const OpTiming> timings,
                                     const std::filesystem::path& file);
 
-// Empty if there are no rows.
+// Returns a table, or an empty string if there are no rows.
 std::string DescribeProfile(std::span<const ProfileRow> profile);
 
 }  // namespace skiff::cli

@@ -5,8 +5,7 @@
 #include <map>
 #include <random>
 
-#include "fail.h"
-#include "room.h"
+#include "framework/check.h"
 
 namespace skiff::cli {
 namespace {
@@ -42,7 +41,7 @@ LoDTensor Uniform(const VarDesc& var, const Dims& dims, Interval floats, uint32_
 struct Reader {
   std::string_view type;
   std::string_view slot;
-  std::string_view result;  // its Y, if it has one
+  std::string_view result;  // its output Y, if it has one
 };
 
 std::map<std::string_view, Reader> FirstReaders(const Program& program) {
@@ -80,22 +79,22 @@ Interval IntervalOf(const Dims& dims, Reader reader, Reader next) {
 
 }  // namespace
 
-LoDTensor RandomInput(const VarDesc& var, const Dims& dims, uint32_t seed) {
-  RequireRoomFor("its shape", (Dim(Numel(dims)) * SizeOf(var.dtype)).value());
-  return Uniform(var, dims, {0, 1}, seed);
+LoDTensor RandomInput(const VarDesc& var, const Dims& dims, const ValueOptions& options) {
+  options.limit.Check("its shape", (Dim(Numel(dims)) * SizeOf(var.dtype)).value());
+  return Uniform(var, dims, {0, 1}, options.seed);
 }
 
-void FillAbsentWeights(const Program& program, Scope& weights, uint32_t seed) {
+void FillAbsentWeights(const Program& program, Scope& weights, const ValueOptions& options) {
   std::map<std::string_view, Reader> readers = FirstReaders(program);
   Dim bytes = 0;
   for (const VarDesc& var : program.Weights()) {
     if (weights.Find(var.name) != nullptr) continue;
     Within(fmt::format("random values for the weight \"{}\"", var.name), [&] {
       bytes = bytes + Dim(std::max<int64_t>(Numel(var.dims), 0)) * SizeOf(var.dtype);
-      RequireRoomFor("the random weights so far", bytes.value());
+      options.limit.Check("the random weights so far", bytes.value());
       const Reader reader = readers[var.name];
       const Interval interval = IntervalOf(var.dims, reader, readers[reader.result]);
-      weights.Set(var.name, Uniform(var, var.dims, interval, seed));
+      weights.Set(var.name, Uniform(var, var.dims, interval, options.seed));
     });
   }
 }

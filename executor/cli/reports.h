@@ -19,6 +19,7 @@ namespace skiff::cli {
 // The time spent in the operators of one type.
 struct ProfileRow {
   std::string type;
+  std::string method;  // empty for the reference kernel
   int64_t calls = 0;
   double ms = 0;
   double flops = 0;
@@ -69,11 +70,20 @@ struct FlopCount {
   std::string note;  // the shapes that it holds for, or why there is none
 };
 
+// How some operators of one type are computed after the passes.
+struct Lowered {
+  std::string type, method, precision;
+  std::string weight_format;  // empty if the weights are not packed
+
+  auto operator<=>(const Lowered&) const = default;
+};
+
 struct InspectReport {
   std::string program;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::map<std::string, int64_t> operators;
+  std::map<Lowered, int64_t> methods;
   std::vector<std::string> unsupported;
   WeightSummary weights;
   FlopCount flops;
@@ -103,9 +113,6 @@ struct TrainReport {
   std::vector<std::string> not_in_paddle{};
   std::vector<int64_t> samples_by_rank{};  // that each computed in this run
 };
-
-// A JSON string, with its quotes.
-std::string Quoted(std::string_view text);
 
 // Each is one line. A byte that is not UTF-8 becomes U+FFFD.
 std::string ToJson(const RunReport& report);

@@ -2,10 +2,9 @@
 #include <cmath>
 
 #include "command.h"
-#include "fail.h"
 #include "flags.h"
+#include "framework/check.h"
 #include "inputs.h"
-#include "loading.h"
 #include "outputs.h"
 #include "profile.h"
 #include "reports.h"
@@ -70,8 +69,9 @@ std::string Describe(const Output& output) {
 
 std::string Run(Arguments arguments) {
   if (FLAGS_png && FLAGS_out.empty()) Fail("--png needs --out=DIR");
-  const Model model = LoadModel(arguments);
-  const std::vector<Feeds> feeds = ReadFeeds(arguments.subspan(1), model.inputs(), FLAGS_seed);
+  const Model model = LoadModelFromFlags(arguments);
+  const std::vector<Feeds> feeds =
+      ReadFeeds(arguments.subspan(1), model.inputs(), ValueOptionsFromFlags());
   if (feeds.size() > 1) Fail("run takes one shape for each input; bench takes several");
 
   std::vector<OpTiming> timings;

@@ -1,8 +1,9 @@
-// Writing a program to --out, with its weights beside it, and without harm to any other model.
+// Writes a program with its weights beside it, and refuses to damage any other model.
 
 #pragma once
 
-#include <vector>
+#include <filesystem>
+#include <optional>
 
 #include "loading.h"
 #include "reports.h"
@@ -10,12 +11,17 @@
 
 namespace skiff::cli {
 
-// `program` has the same weights as `source`.
-SavedModel SaveModel(const Program& program, const ModelSource& source);
+struct SaveOptions {
+  std::filesystem::path program_file;
+  // Whether the user named the weights, which makes it an error if there are none.
+  bool has_params = false;
+  // If set, the weights that have no file get random values.
+  std::optional<ValueOptions> random_weights{};
+};
+
+// `program` must have the same weights as `source`.
+SavedModel SaveModel(const Program& program, const ModelSource& source, const SaveOptions& options);
 
 Rows Describe(const SavedModel& saved, const Program& program);
-
-// The flags that `SaveModel` obeys, after a command's `own`.
-std::vector<Flag> WithSavingFlags(std::vector<Flag> own);
 
 }  // namespace skiff::cli

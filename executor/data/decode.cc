@@ -16,7 +16,7 @@ namespace {
 using std::string_view_literals::operator""sv;
 
 // ImageMagick is always told the format, so a file cannot reach any of its other coders, some of
-// which run programs or open files. Empty for anything but the six formats.
+// which run programs or open files. The result is empty for any other format.
 std::string_view FormatOf(std::string_view bytes) {
   if (bytes.starts_with("\x89PNG\r\n\x1a\n")) return "PNG";
   if (bytes.starts_with("\xff\xd8\xff")) return "JPEG";
@@ -39,9 +39,9 @@ std::string WithTrueFileSize(std::string_view bmp) {
   return bytes;
 }
 
-// Decodes no pixels.
+// Reads the size from the header, without decoding any pixels.
 Extents DeclaredSize(std::string_view bytes, std::string_view format) {
-  // Of a PNG file that is over its limits, ImageMagick reports neither the size nor an error.
+  // For a PNG file that exceeds its limits, ImageMagick reports neither the size nor an error.
   if (format == "PNG" && bytes.size() >= 24 && bytes.substr(12, 4) == "IHDR") {
     const auto number = [&](size_t at) {
       int64_t value = 0;
@@ -74,24 +74,24 @@ std::array<double, 4> ValuesOf(const Rgba& pixel, int64_t channels) {
     return keeps_alpha ? sample / 65535 : sample / 65535 * alpha + (1 - alpha);
   };
   if (channels >= 3) return {shown(pixel[0]), shown(pixel[1]), shown(pixel[2]), alpha};
-  // ITU-R BT.601 luma. Whole weights keep a grey pixel exact.
+  // ITU-R BT.601 luma. Integer weights keep a grey pixel exact.
   return {shown((299 * pixel[0] + 587 * pixel[1] + 114 * pixel[2]) / 1000.0), alpha};
 }
 
-LoDTensor ToTensor(const Raster& raster, Orientation turn, int64_t channels) {
+LoDTensor ToTensor(const Raster& raster, Orientation orientation, int64_t channels) {
   const Extents size = raster.size();
-  const int64_t rows = turn.transposed ? size.width : size.height;
-  const int64_t columns = turn.transposed ? size.height : size.width;
+  const int64_t rows = orientation.transposed ? size.width : size.height;
+  const int64_t columns = orientation.transposed ? size.height : size.width;
   LoDTensor picture(DType::kFloat32, {1, channels, rows, columns});
   float* const planes = picture.data<float>().data();
   std::vector<Rgba> line(static_cast<size_t>(size.width));
   for (int64_t y = 0; y < size.height; ++y) {
     raster.ReadRow(y, line.data());
     for (int64_t x = 0; x < size.width; ++x) {
-      int64_t row = turn.transposed ? x : y;
-      int64_t column = turn.transposed ? y : x;
-      if (turn.upside_down) row = rows - 1 - row;
-      if (turn.mirrored) column = columns - 1 - column;
+      int64_t row = orientation.transposed ? x : y;
+      int64_t column = orientation.transposed ? y : x;
+      if (orientation.upside_down) row = rows - 1 - row;
+      if (orientation.mirrored) column = columns - 1 - column;
       const std::array values = ValuesOf(line[x], channels);
       for (int64_t c = 0; c < channels; ++c)
         planes[(c * rows + row) * columns + column] = static_cast<float>(values[c]);
@@ -113,13 +113,13 @@ LoDTensor DecodePicture(std::string_view bytes, const PictureOptions& options) {
   const std::string_view format = FormatOf(bytes);
   if (format.empty())
     throw Error(ErrorKind::kFormat, fmt::format("it is not a {} picture", kPictureFormats));
-  const std::string mended = format == "BMP" ? WithTrueFileSize(bytes) : "";
-  if (!mended.empty()) bytes = mended;
+  const std::string repaired = format == "BMP" ? WithTrueFileSize(bytes) : "";
+  if (!repaired.empty()) bytes = repaired;
   CheckSize(DeclaredSize(bytes, format), options);
   if (format == "TIFF") {
     std::string upright(bytes);
-    const Orientation turn = TakeOrientation(upright);
-    return ToTensor(Raster(upright, format, Raster::Part::kPixels), turn, options.channels);
+    const Orientation orientation = TakeOrientation(upright);
+    return ToTensor(Raster(upright, format, Raster::Part::kPixels), orientation, options.channels);
   }
   const Raster raster(bytes, format, Raster::Part::kPixels);
   std::string exif(raster.exif().empty() ? ExifChunkOfPng(bytes) : raster.exif());

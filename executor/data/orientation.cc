@@ -13,7 +13,7 @@ Orientation TakeOrientation(std::string& tiff) {
   const size_t start = tiff.starts_with(kExifPrefix) ? kExifPrefix.size() : 0;
   const std::string_view bytes = std::string_view(tiff).substr(start);
   const bool big_endian = bytes.starts_with("MM");
-  // 0 beyond the end.
+  // Reading beyond the end gives 0.
   const auto number = [&](uint64_t at, size_t size) {
     uint64_t value = 0;
     if (at > bytes.size() || size > bytes.size() - at) return value;

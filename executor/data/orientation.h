@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#pragma GCC visibility push(default)  // for its fuzzer
 namespace skiff::data {
 
 // How a stored picture is to be shown: transposed first, then flipped.
@@ -19,8 +20,9 @@ struct Orientation {
 // that is absent or malformed counts as upright.
 Orientation TakeOrientation(std::string& tiff);
 
-// The EXIF block in a PNG file's eXIf chunk, which ImageMagick 6 skips. Empty if there is none, or
-// if the file is no PNG.
+// The EXIF block in a PNG file's eXIf chunk, which ImageMagick 6 skips. It is empty if there is no
+// such chunk, or if the file is not a PNG.
 std::string_view ExifChunkOfPng(std::string_view file);
 
 }  // namespace skiff::data
+#pragma GCC visibility pop

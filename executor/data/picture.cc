@@ -1,14 +1,14 @@
-// Resizing pictures, and drawing tensors.
+// Resizing and normalising pictures, and drawing tensors.
 
 #include "skiff/data/picture.h"
 
-#include <fmt/core.h>
 #include <stb_image_write.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "skiff/error.h"
+#include "executor/data/text.h"
+#include "framework/check.h"
 
 namespace skiff::data {
 namespace {
@@ -42,15 +42,29 @@ std::string EncodePng(const std::vector<uint8_t>& pixels, int channels, int heig
     static_cast<std::string*>(bytes)->append(static_cast<char*>(data), static_cast<size_t>(size));
   };
   if (stbi_write_png_to_func(append, &png, width, height, channels, pixels.data(), 0) == 0) {
-    throw Error(ErrorKind::kMemory,
-                fmt::format("out of memory for a picture of {} by {} pixels", width, height));
+    Fail(ErrorKind::kMemory, "out of memory for a picture of {} by {} pixels", width, height);
   }
   return png;
+}
+
+void RequirePicture(const LoDTensor& tensor) {
+  Require(tensor.dtype() == DType::kFloat32 && tensor.rank() == 4 && tensor.dims()[0] == 1 &&
+              tensor.numel() > 0,
+          "the picture is {}, expected float32[1, C, H, W] with at least one pixel", tensor.meta());
+}
+
+// A single value stands for every channel.
+std::vector<float> PerChannel(std::string_view option, std::vector<float> values, size_t channels) {
+  if (values.size() == 1) values.resize(channels, values.front());
+  Require(values.size() == channels, "{} has {}, but the picture has {}", option,
+          Count(std::ssize(values), "value"), Count(static_cast<int64_t>(channels), "channel"));
+  return values;
 }
 
 }  // namespace
 
 LoDTensor Resize(const LoDTensor& picture, int64_t height, int64_t width) {
+  RequirePicture(picture);
   const int64_t channels = picture.dims()[1];
   const int64_t source_height = picture.dims()[2];
   const int64_t source_width = picture.dims()[3];
@@ -73,17 +87,35 @@ LoDTensor Resize(const LoDTensor& picture, int64_t height, int64_t width) {
   return resized;
 }
 
+void Normalize(LoDTensor& picture, const NormalizeOptions& options) {
+  RequirePicture(picture);
+  const auto channels = static_cast<size_t>(picture.dims()[1]);
+  const std::vector mean = PerChannel("NormalizeOptions::mean", options.mean, channels);
+  const std::vector stddev = PerChannel("NormalizeOptions::stddev", options.stddev, channels);
+  const auto zero = std::ranges::find(stddev, 0);
+  Require(zero == stddev.end(), "NormalizeOptions::stddev is 0 for channel {}",
+          zero - stddev.begin());
+
+  const std::span values = picture.data<float>();
+  const size_t area = values.size() / channels;
+  const auto plane = [&](size_t c) { return values.subspan(c * area, area); };
+  if (options.bgr && channels >= 3) std::ranges::swap_ranges(plane(0), plane(2));
+  for (size_t c = 0; c < channels; ++c) {
+    for (float& value : plane(c)) value = (value - mean[c]) / stddev[c];
+  }
+}
+
 bool IsDrawable(const LoDTensor& tensor) {
   return tensor.rank() == 4 && tensor.numel() > 0 &&
          (tensor.dims()[1] == 1 || tensor.dims()[1] == 3);
 }
 
 std::vector<std::string> EncodePngs(const LoDTensor& batch) {
+  Require(IsDrawable(batch), "{} cannot be drawn, expected [N, 1 or 3, H, W]", batch.meta());
   const Dims& dims = batch.dims();
   const int64_t channels = dims[1];
   const int64_t size = batch.numel() / dims[0];
-  if (size > kMaxBytes)
-    throw Error(ErrorKind::kValue, ToString(batch.meta()) + " is too large to draw");
+  Require(size <= kMaxBytes, "{} is too large to draw", batch.meta());
 
   const LoDTensor values = batch.Cast(DType::kFloat64);
   double black = 0;

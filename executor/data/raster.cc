@@ -147,10 +147,11 @@ struct Raster::State {
 Raster::Raster(std::string_view bytes, std::string_view format, Part part)
     : state_(std::make_unique<State>()) {
   const Owned<ImageInfo> info(Magick().AcquireImageInfo(), Magick().DestroyImageInfo);
-  fmt::format("{}:", format).copy(info->filename, sizeof(info->filename) - 1);  // It is all zeros.
+  fmt::format("{}:", format)
+      .copy(info->filename, sizeof(info->filename) - 1);  // It was zero-filled.
   info->number_scenes = 1;
 #ifdef SKIFF_CHECKS_LEAKS
-  // ImageMagick 6 loses its copy of `info` when it refuses a cut TIFF file.
+  // ImageMagick 6 leaks its copy of `info` when it refuses a cut TIFF file.
   const __lsan::ScopedDisabler known_leak;
 #endif
   const auto read = part == Part::kHeader ? Magick().PingBlob : Magick().BlobToImage;

@@ -21,16 +21,16 @@ class Raster {
  public:
   enum class Part : uint8_t { kHeader, kPixels };
 
-  // `format` names the one coder that may see the bytes. Throws if they are cut short or damaged.
+  // `format` names the only decoder that may read the bytes. Throws if they are damaged.
   Raster(std::string_view bytes, std::string_view format, Part part);
   ~Raster();
 
   // The largest size that the system's policy for ImageMagick allows.
   static Extents MaxSize();
 
-  // A GIF's frame may cover only part of this. The rest is transparent.
+  // The size of the whole picture. Where a GIF's frame does not cover it, it is transparent.
   Extents size() const;
-  // Empty if there is none.
+  // The EXIF block, which is empty if the file has none.
   std::string_view exif() const;
   // Fills `size().width` pixels. It needs `Part::kPixels`.
   void ReadRow(int64_t y, Rgba* row) const;

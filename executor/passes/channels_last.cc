@@ -11,6 +11,7 @@
 #include "operators/common/strided_copy.h"
 #include "operators/conv/fast_conv.h"
 #include "operators/elementwise/binary.h"
+#include "operators/fused/attrs.h"
 #include "operators/tensor/reshape.h"
 #include "operators/tensor/transpose.h"
 #include "skiff/op_registry.h"
@@ -20,7 +21,7 @@ namespace {
 
 constexpr int kImageRank = 4;
 
-// The first input and output of a forward operator, their gradients, and a fused residual.
+// Images are in the first input and output of a forward operator, their gradients, and a residual.
 bool HoldsImages(const OpDef& def, const SlotDef& slot) {
   const OpDef& forward = def.forward != nullptr ? *def.forward : def;
   const std::string name = slot.name.substr(0, slot.name.find('@'));
@@ -73,7 +74,7 @@ class Converter {
     return twin;
   }
 
-  // Makes the node in hand write the twin of `output` in its place.
+  // Makes the current node write the twin of `output` in its place.
   void WriteTwin(ValueId& output) {
     const ValueId result = output;
     output = twins_[result] = NewTwin(result);
@@ -86,11 +87,15 @@ class Converter {
                                [&](ValueId id) { return born_channels_last_.contains(id); });
   }
 
+  // Whether it is a convolution with a tuned method, or the gradient of one. Those methods work
+  // channels-last, and would otherwise have to transpose.
   bool IsTunedConv(const Node& node) const {
-    const auto* conv = std::any_cast<ops::Conv>(&node.attrs);
+    const auto* fused = node.As<ops::FusedConv>();
+    const auto* conv = fused != nullptr ? &fused->conv : std::any_cast<ops::Conv>(&node.attrs);
     if (conv == nullptr) return false;
     const std::optional<TensorMeta>& filter = graph_.values[node.In("Filter")].meta;
-    return filter && ops::ChooseConvMethod(*conv, filter->dtype, ToDims(filter->shape)) != nullptr;
+    return filter &&
+           ops::ChooseConvAlgorithm(*conv, filter->dtype, ToDims(filter->shape)) != nullptr;
   }
 
   void Convert(Node& node) {
@@ -126,7 +131,7 @@ class Converter {
     return missing;
   }
 
-  // Also for the gradient of an addition, whose outputs have the shapes of X and Y.
+  // This also converts the gradient of an addition, whose outputs have the shapes of X and Y.
   void ConvertBinary(Node& node) {
     int64_t& axis = std::any_cast<ops::Binary&>(node.attrs).axis;
     const bool is_grad = node.def->forward != nullptr;
@@ -176,8 +181,8 @@ class Converter {
   }
 
   Graph& graph_;
-  size_t index_ = 0;             // of the node in hand
-  std::vector<Node> restoring_;  // its outputs from their twins
+  size_t index_ = 0;             // of the current node
+  std::vector<Node> restoring_;  // the nodes that restore its outputs from their twins
   std::unordered_map<ValueId, ValueId> twins_;
   std::unordered_set<ValueId> born_channels_last_;
 };

@@ -7,10 +7,10 @@ namespace skiff {
 
 Graph SplitOffInvariants(Graph& body) {
   // What follows from constants alone stays, to be folded where its readers can pack it.
-  enum class Changes : uint8_t { kNever, kEachRun, kEachTurn };
+  enum class Changes : uint8_t { kNever, kEachRun, kEachIteration };
   std::vector<Changes> changes(body.values.size(), Changes::kNever);
   for (size_t i = 0; i < body.feeds.size(); ++i)
-    changes[body.feeds[i]] = i < body.outputs.size() ? Changes::kEachTurn : Changes::kEachRun;
+    changes[body.feeds[i]] = i < body.outputs.size() ? Changes::kEachIteration : Changes::kEachRun;
 
   Graph before = body;
   before.nodes.clear();
@@ -18,13 +18,14 @@ Graph SplitOffInvariants(Graph& body) {
   std::vector<bool> moved(body.values.size());
   for (Node& node : std::exchange(body.nodes, {})) {
     // A region may hold a random operator.
-    Changes most = node.def->random || node.def->control ? Changes::kEachTurn : Changes::kNever;
+    Changes most =
+        node.def->random || node.def->control ? Changes::kEachIteration : Changes::kNever;
     for (const ValueId id : node.AllInputs()) most = std::max(most, changes[id]);
     for (const ValueId id : node.AllOutputs()) {
       changes[id] = most;
       moved[id] = most == Changes::kEachRun;
     }
-    if (most != Changes::kEachTurn) before.nodes.push_back(node);
+    if (most != Changes::kEachIteration) before.nodes.push_back(node);
     if (most != Changes::kEachRun) body.nodes.push_back(std::move(node));
   }
 

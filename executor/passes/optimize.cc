@@ -1,27 +1,63 @@
+#include <algorithm>
+
+#include "executor/passes/fusions/fusions.h"
 #include "executor/passes/passes.h"
+#include "operators/conv/conv.h"
 
 namespace skiff {
+namespace {
 
-void Optimize(Graph& graph, const Options& options) {
+// Without tensor cores, cuDNN computes channels first, and transposes any other operand in each
+// call. Inference still gains, as it leaves only the dense convolutions to cuDNN. Gradients do not.
+bool GpuGainsFromChannelsLast(Graph& graph, const Options& options) {
+  return options.allow_tf32 || std::ranges::none_of(graph.nodes, [](Node& node) {
+           return node.AsGradOf<ops::Conv>() != nullptr;
+         });
+}
+
+}  // namespace
+
+void Optimize(Graph& graph, const Options& options, bool on_gpu) {
   const auto run = [&](bool enabled, const auto& pass) {
     if (!enabled) return;
     pass(graph);
     Prune(graph);
+  };
+  const auto rewrite = [&](bool enabled, std::initializer_list<Rewriter::Rule> rules) {
+    run(enabled, [&](Graph& g) { Rewriter::Apply(g, rules); });
   };
   const auto fold_constants = [&](Graph& g) { FoldConstants(g, options.tuned_kernels); };
   const Passes& passes = options.passes;
   Prune(graph);
   run(passes.remove_identities, RemoveIdentities);
   run(passes.fold_constants, fold_constants);
-  run(passes.fold_affine, FoldAffine);
-  run(passes.fuse, Fuse);
-  run(passes.channels_last, UseChannelsLast);
-  run(passes.channels_last, MergeTransposes);
-  run(passes.channels_last && passes.fold_constants, fold_constants);  // their changes of layout
-  run(passes.pack_weights && options.tuned_kernels, PackWeights);
-  run(passes.fuse, MergeIntoDepthwise);
-  run(passes.fuse, MergeGates);
-  run(passes.fuse && options.tuned_kernels, FuseLines);
+  rewrite(passes.fold_affine, {fusions::FoldAffine});
+  // A fused residual has the product's type, so in float16 it waits until the addition's is known.
+  const bool float16 = options.precision == Precision::kFloat16;
+  const auto fuse_epilogues = [&](bool with_residuals) {
+    using namespace fusions;  // NOLINT(google-build-using-namespace)
+    with_residuals
+        ? rewrite(passes.fuse, {FuseScalarAffine, FuseActivation, FuseResidual, FuseGateShortcut})
+        : rewrite(passes.fuse, {FuseScalarAffine, FuseActivation, FuseGateShortcut});
+  };
+  fuse_epilogues(/*with_residuals=*/!float16);
+  const bool channels_last =
+      passes.channels_last && (!on_gpu || GpuGainsFromChannelsLast(graph, options));
+  run(channels_last, UseChannelsLast);
+  run(channels_last, MergeTransposes);
+  run(channels_last && passes.fold_constants, fold_constants);  // the transposed constants
+  run(float16, UseFloat16);
+  run(float16 && passes.fold_constants, fold_constants);  // the casts of the weights
+  if (float16) fuse_epilogues(/*with_residuals=*/true);
+  if (!options.tuned_kernels) return;
+  if (!on_gpu) {
+    rewrite(passes.fuse, {fusions::FuseConvDepthwise});
+    rewrite(passes.fuse && passes.pack_weights, {fusions::FuseLinearGelu});
+    rewrite(passes.fuse, {fusions::FuseGatedConv});
+    rewrite(passes.fuse, {fusions::FuseLines});
+  }
+  Lower(graph, on_gpu ? Backend::kGpu : Backend::kCpu, passes.pack_weights);
+  Prune(graph);
 }
 
 }  // namespace skiff

@@ -3,13 +3,13 @@
 
 #pragma once
 
-#include "executor/graph.h"
+#include "executor/graph/graph.h"
 #include "skiff/options.h"
 
 namespace skiff {
 
 // Runs the passes that `options` enables, on a graph whose metas are inferred.
-void Optimize(Graph& graph, const Options& options);
+void Optimize(Graph& graph, const Options& options, bool on_gpu);
 
 // Drops nodes, optional outputs and constants that the outputs do not depend on.
 void Prune(Graph& graph);
@@ -20,36 +20,22 @@ void RemoveIdentities(Graph& graph);
 // Computes the nodes whose inputs are all constants, with tuned kernels if `tuned`.
 void FoldConstants(Graph& graph, bool tuned);
 
-// Folds per-channel affine maps (batch norm, bias, scaling) into the constant weights of the
-// convolution or matrix product before them.
-void FoldAffine(Graph& graph);
-
-// Merges residual additions and activations into the convolution or matrix product before them.
-void Fuse(Graph& graph);
-
-// Turns convolutions to NHWC, and then whatever follows them and can.
+// Turns convolutions to NHWC, and then each operator after them that supports it.
 void UseChannelsLast(Graph& graph);
+
+// Turns convolutions and matrix products to float16, and the safe operators between them.
+void UseFloat16(Graph& graph);
 
 // Composes transpositions that follow each other.
 void MergeTransposes(Graph& graph);
 
-// Takes out of a loop's body the nodes that give the same in every turn, and returns them as a
-// graph with the same feeds. Its outputs become further feeds of the body.
+// Takes out of a loop's body the nodes that give the same result in every iteration, and returns
+// them as a graph with the same feeds. Its outputs become further feeds of the body.
 Graph SplitOffInvariants(Graph& body);
 
-// Replaces constant weights by what their tuned kernels read.
-void PackWeights(Graph& graph);
-
-// Makes a depthwise convolution compute the ordinary one before it, a band of rows at a time. Both
-// must be packed.
-void MergeIntoDepthwise(Graph& graph);
-
-// Makes a narrow convolution scale its packed filter by a squeeze-and-excite gate, in place of the
-// multiplication that scales its input.
-void MergeGates(Graph& graph);
-
-// Merges arithmetic, activations, nearest upsampling and concatenation of channels-last images,
-// wherever one alone reads another's result.
-void FuseLines(Graph& graph);
+// Chooses and records the tuned method of each operator that has a weight, and if `packs_weights`,
+// replaces constant weights by the format that it reads. Where the choice needs extents of the
+// weight that only a run gives, it is left to the planner.
+void Lower(Graph& graph, Backend backend, bool packs_weights);
 
 }  // namespace skiff

@@ -1,5 +1,6 @@
-// A loss is mostly a mean, L = S / n. Over all ranks that is Σ (n / Σ n) × L, and so is its
-// gradient. Each rank works out its share n / Σ n in every step, and scales what it contributes.
+// A loss is usually a mean, L = S / n. The mean over all ranks is Σ (n / Σ n) × L, and the same
+// holds for its gradient. In every step, each rank computes its share n / Σ n and scales its loss
+// and gradients by it.
 
 #include "executor/train/data_parallel.h"
 
@@ -12,14 +13,16 @@
 #include <utility>
 
 #include "executor/train/loss_form.h"
+#include "framework/attr_or.h"
 #include "framework/check.h"
 #include "framework/schema.h"
 
 namespace skiff {
 namespace {
 
-// A collective has a cost of its own, as of sending hundreds of kilobytes. So gradients below the
-// first size are packed into buckets of about the second, and the others are spared the copying.
+// Each collective has a fixed cost, comparable to sending hundreds of kilobytes. Gradients smaller
+// than `kLargeGradientBytes` are therefore packed into buckets of about `kBucketBytes`. Larger ones
+// are summed directly, which saves copying them.
 constexpr int64_t kLargeGradientBytes = 1 << 20;
 constexpr int64_t kBucketBytes = 4 << 20;
 
@@ -34,13 +37,14 @@ class Origins {
     }
   }
 
-  // Null for an input or a weight.
+  // Returns null for an input or a weight.
   const OpDesc* Of(std::string_view name) const {
     const auto found = origins_.find(name);
     return found == origins_.end() ? nullptr : found->second;
   }
 
-  // The variable as the backward pass leaves it, from which `given` was clipped or decayed.
+  // Returns the raw gradient from the backward pass. `given` is what the optimiser reads, which may
+  // be the result of clipping or weight decay.
   std::string GradientOf(const std::string& parameter, const std::string& given) const {
     const std::string prefix = GradName(parameter);
     std::unordered_set<std::string_view> seen;
@@ -68,10 +72,7 @@ using Gradient = VarDesc;
 int64_t BytesIn(const Gradient& gradient) { return Numel(gradient.dims) * SizeOf(gradient.dtype); }
 
 bool NeedsWholeBatch(const OpDesc& op) {
-  const auto is_set = [&](std::string_view name) {
-    const Attribute* value = op.FindAttr(name);
-    return value != nullptr && AttributeAs<bool>(*value);
-  };
+  const auto is_set = [&](std::string_view name) { return AttrOr(op, name, false); };
   return op.type == "sync_batch_norm" && !is_set("use_global_stats") &&
          (!is_set("is_test") || is_set("trainable_statistics"));
 }
@@ -96,7 +97,7 @@ class Distributor {
       for (Gradient& gradient : gradients_[&op]) Add(std::move(gradient));
     }
     SumBucket();
-    // Where there are feed operators, each input needs one.
+    // If a program has feed operators, every input needs one.
     if (std::ranges::count(block().ops, "feed", &OpDesc::type) > 0) {
       block().ops.push_back({"feed", {}, {{"Out", {kTakesPart}}}, {{"col", INT32_MAX}}});
     }
@@ -113,7 +114,8 @@ class Distributor {
     for (VarDesc& weight : main_.Weights()) weights.emplace(weight.name, std::move(weight));
     for (const OpDesc& op : main_.global_block().ops) {
       Require(op.type != "c_allreduce_sum" && op.type != "c_broadcast",
-              "the program holds {} already; give the one for a single process", op.type);
+              "the program holds {} already; give the program that a single process would run",
+              op.type);
       if (NeedsWholeBatch(op)) {
         Fail(ErrorKind::kUnsupported,
              "sync_batch_norm needs the statistics of all ranks' samples, which skiff does not "
@@ -121,7 +123,7 @@ class Distributor {
       }
       if (op.Input("Param").size() != 1 || op.Input("Grad").size() != 1) continue;
       auto parameter = weights.extract(op.Input("Param").front());
-      Require(!parameter.empty(), "\"{}\" is updated twice, or is no weight",
+      Require(!parameter.empty(), "\"{}\" is updated twice, or is not a weight",
               op.Input("Param").front());
       Gradient& gradient = parameter.mapped();
       gradient.name = origins_.GradientOf(gradient.name, op.Input("Grad").front());
@@ -153,7 +155,7 @@ class Distributor {
     return Apply("cast", {{"X", {x}}}, {{"out_dtype", static_cast<int32_t>(dtype)}});
   }
 
-  // As float64[1].
+  // Returns a float64[1] variable.
   std::string MeanOf(const std::string& x) {
     return Reshape(Apply("mean", {{"X", {Cast(x, DType::kFloat64)}}}), {1});
   }
@@ -174,8 +176,8 @@ class Distributor {
     return ShareOf(divisor.is_value ? MeanOf(divisor.name) : RowsOf(Reshape(divisor.name, {-1})));
   }
 
-  // One backward pass serves all the means, so it is right only if a rank has the same share of
-  // each.
+  // One backward pass serves all the means, which is correct only if a rank has the same share of
+  // each. This appends the sum of the differences between those shares.
   void AppendShareGap(std::span<const LossForm::Divisor> others) {
     std::vector<std::string> gaps;
     for (const LossForm::Divisor& divisor : others) {
@@ -210,7 +212,7 @@ class Distributor {
       share_ = ShareOf(form.divisors.front());
       if (form.divisors.size() > 1) AppendShareGap(std::span(form.divisors).subspan(1));
     }
-    // A mean over nothing is NaN, which a share of 0 would not cancel.
+    // The mean of an empty batch is NaN, which a share of 0 would not cancel.
     Sum(Apply("where", {{"Condition", {Cast(share_, DType::kBool)}},
                         {"X", {Multiply(MeanOf(loss_), share_)}},
                         {"Y", {share_}}}),
@@ -261,7 +263,8 @@ class Distributor {
   Origins origins_;
   std::string loss_;
   ProgramDesc result_;
-  std::unordered_map<const OpDesc*, std::vector<Gradient>> gradients_;  // by their origin
+  std::unordered_map<const OpDesc*, std::vector<Gradient>>
+      gradients_;  // by the operator that computes them
   std::string share_;
   std::vector<Gradient> bucket_;
   int64_t bucket_bytes_ = 0;

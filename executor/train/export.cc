@@ -25,8 +25,8 @@ bool IsHolder(const VarDesc& var) {
   return var.kind == VarKind::kFeedHolder || var.kind == VarKind::kFetchHolder;
 }
 
-// The operators that `live` depends on. It leaves in `live` what those start from, and returns in
-// `unset` those of them that may start with no value.
+// Returns the operators that the variables in `live` depend on. Afterwards `live` holds the
+// variables that those operators need as inputs, and `unset` the ones that may have no value yet.
 std::vector<OpDesc> NeededOps(const ProgramDesc& program, Names& live, Names& unset,
                               bool with_asserts) {
   const Footprints footprints(program, BuiltinOps());
@@ -34,7 +34,7 @@ std::vector<OpDesc> NeededOps(const ProgramDesc& program, Names& live, Names& un
   for (const OpDesc& op : std::views::reverse(program.blocks[0].ops)) {
     if (op.IsFeedOrFetch()) continue;
     Footprints::Names written = footprints.WrittenBy(op);
-    for (const char* slot : {"MeanOut", "VarianceOut"}) {  // which test mode leaves alone
+    for (const char* slot : {"MeanOut", "VarianceOut"}) {  // Inference does not write these.
       for (const std::string& name : op.Output(slot)) std::erase(written, name);
     }
     size_t supplied = 0;
@@ -62,7 +62,7 @@ bool CanKeepAsserts(const Program& program, const std::vector<std::string>& outp
   return count_inputs(true) == count_inputs(false);
 }
 
-// Drops the blocks that nothing runs any more, and numbers the others anew.
+// Removes the blocks that no operator runs any more, and renumbers the others.
 void PruneBlocks(ProgramDesc& program) {
   std::vector<BlockDesc> old = std::exchange(program.blocks, {});
   program.blocks.reserve(old.size());  // so that the loop's references stay valid
@@ -81,8 +81,8 @@ void PruneBlocks(ProgramDesc& program) {
   }
 }
 
-// Declares just `used` and what the operators write. Paddle needs a declaration for each, which a
-// typed program may lack.
+// Declares exactly the variables in `used` and those that the operators write. Paddle needs a
+// declaration for each, which a hand-written program may lack.
 void PruneVars(BlockDesc& block, const Names& used) {
   std::set<std::string> undeclared(used.begin(), used.end());
   for (const OpDesc& op : block.ops) {

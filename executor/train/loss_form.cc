@@ -4,6 +4,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "framework/attr_or.h"
+
 namespace skiff {
 namespace {
 
@@ -15,17 +17,15 @@ bool IsOneOf(const OpDesc& op, std::initializer_list<std::string_view> types) {
 
 bool ReducesBatch(const BlockDesc& block, const OpDesc& op) {
   if (IsOneOf(op, {"mean", "squared_l2_norm"})) return true;
-  const Attribute* all = op.FindAttr("reduce_all");
-  const Attribute* listed = op.FindAttr("dim");
-  if (listed == nullptr || (all != nullptr && AttributeAs<bool>(*all))) return true;
-  const Dims axes = AttributeAs<Dims>(*listed);
+  if (AttrOr(op, "reduce_all", false)) return true;
+  const Dims axes = AttrOr<Dims>(op, "dim");
   const VarDesc* x = block.FindVar(op.Input("X").front());
   const int64_t first_from_end = x != nullptr ? -std::ssize(x->dims) : 0;
   return axes.empty() || std::ranges::count(axes, 0) + std::ranges::count(axes, first_from_end) > 0;
 }
 
-// The shares of a mean add up to 1, so a constant may join it. Beside a sum, each rank would add
-// it.
+// A constant may be added to a mean, because the ranks' shares add up to 1. Added to a sum, it
+// would be counted once for each rank.
 LossForm FormOfSum(const std::vector<LossForm>& terms) {
   const auto count = [&](Kind kind) { return std::ranges::count(terms, kind, &LossForm::kind); };
   if (count(Kind::kSum) == std::ssize(terms)) return {Kind::kSum};
@@ -40,7 +40,7 @@ LossForm FormOfSum(const std::vector<LossForm>& terms) {
   return sum;
 }
 
-// `forms` are those of the inputs, of which some depend on the batch. X comes first.
+// `forms` has the form of each input, with X first. At least one of them depends on the batch.
 LossForm FormOfResult(const BlockDesc& block, const OpDesc& op,
                       const std::vector<LossForm>& forms) {
   const bool reduces = op.Input("X").size() == 1 &&

@@ -8,15 +8,15 @@
 
 namespace skiff {
 
-// How a variable depends on the samples of a batch, which says how the ranks' values combine.
+// How a variable depends on the samples of a batch, which decides how the ranks' values combine.
 struct LossForm {
   enum class Kind : uint8_t {
-    kConstant,   // not at all
-    kPerSample,  // no operator has reduced the batch yet
-    kSum,
-    kMean,   // or a sum divided by something, or several of either added up
-    kMixed,  // a sum plus something else
-    kOther,  // some function of sums and means
+    kConstant,   // It does not depend on them.
+    kPerSample,  // No operator has reduced the batch yet.
+    kSum,        // It is a sum over the batch.
+    kMean,       // It is a mean, a sum divided by a count, or a sum of such terms.
+    kMixed,      // It is a sum over the batch plus something else.
+    kOther,      // It is any other function of sums and means.
   };
 
   // What a mean is divided by: the number of a variable's elements, or its value.
@@ -28,7 +28,7 @@ struct LossForm {
   };
 
   Kind kind = Kind::kConstant;
-  std::vector<Divisor> divisors{};  // of `kMean`, each once
+  std::vector<Divisor> divisors{};  // the distinct divisors of a `kMean`
 };
 
 // Follows the program from its inputs up to the first operator that writes `loss`.

@@ -11,8 +11,8 @@
 namespace skiff {
 namespace {
 
-// The built-in operators that are not among `get_all_op_names()` of Paddle 2.6.2. A test holds
-// this list to the registry and to tests/train/paddle_operators.txt.
+// The built-in operators that are not among `get_all_op_names()` of Paddle 2.6.2. A test checks
+// this list against the registry and tests/train/paddle_operators.txt.
 // clang-format off
 constexpr auto kNotInPaddle = std::to_array<std::string_view>({
     "argsort_grad_grad", "assign_grad", "cast_grad", "conv3d_planes", "conv3d_transpose_planes",
@@ -48,8 +48,8 @@ void AddDefaults(OpDesc& op) {
   const auto add = [&](const std::string& name, const Attribute& value) {
     if (op.FindAttr(name) == nullptr) op.attrs.push_back({name, value});
   };
-  // Paddle 1's name for the axis of flip and roll is dims. A default for either would undo the
-  // other.
+  // Paddle 1's name for the axis of flip and roll is dims. Adding the default for either name would
+  // override the other.
   const Attribute* dims = op.FindAttr("dims");
   if (dims != nullptr && std::ranges::count(def->attrs, "dims", &AttrDef::name) > 0)
     add("axis", Attribute(*dims));

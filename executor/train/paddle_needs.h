@@ -1,4 +1,4 @@
-// What Paddle needs of a program, beyond what skiff does, in order to load it.
+// Paddle's requirements for loading a program, where they are stricter than skiff's.
 
 #pragma once
 
@@ -16,10 +16,9 @@ bool PaddleLacks(std::string_view type);
 // The output slots that skiff lets a program leave out, and Paddle does not.
 std::vector<std::string> OutputsThatPaddleNeeds(std::string_view type);
 
-// For a program of an earlier release, or of none. There, an end of -1 in a range that goes
-// backwards lies before the first item, and in Paddle 3 it is the last. This rewrites such a range
-// into a form that means the same in both. It returns the axes along which the operator's Input
-// must then be flipped.
+// Before Paddle 3, and in a program with no version, an end of -1 in a backward range means "before
+// the first item". In Paddle 3 it means the last item. This rewrites such a range into a form that
+// means the same in both, and returns the axes along which the operator's Input must be flipped.
 std::vector<int32_t> PortBackwardRanges(OpDesc& op);
 
 }  // namespace skiff

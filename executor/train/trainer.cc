@@ -8,7 +8,7 @@
 #include <optional>
 #include <utility>
 
-#include "executor/import.h"
+#include "executor/graph/import.h"
 #include "executor/train/data_parallel.h"
 #include "framework/check.h"
 #include "skiff/executor.h"
@@ -47,23 +47,22 @@ double MeanOf(const LoDTensor& tensor) {
          static_cast<double>(std::max<size_t>(values.size(), 1));
 }
 
-// Appends a number that is finite only if every float weight is, so that on a GPU they need not all
-// come to the host. Returns its name.
+// Appends the sum of all updated float weights, and returns its name. It is finite only if they all
+// are, so a GPU need not copy them to the host. If it overflows, they are checked one by one.
 std::string AppendProbe(Program& main, const OpRegistry& ops) {
   Program startup;
   Builder builder(main, startup, ops);
-  std::vector<Variable> zeros = {layers::FillConstant(builder, {1}, 0)};
+  std::vector<Variable> sums = {layers::FillConstant(builder, {1}, 0)};
   for (const std::string& name : WrittenWeights(main, ops)) {
     if (!IsFloat(main.global_block().FindVar(name)->dtype)) continue;
     const Variable flat = layers::Reshape(builder.Var(name), {-1});
-    zeros.push_back(
-        layers::Cast(layers::ReduceSum(flat * 0, {0}, /*keep_dim=*/true), DType::kFloat32));
+    sums.push_back(layers::Cast(layers::ReduceSum(flat, {0}, /*keep_dim=*/true), DType::kFloat32));
   }
-  return layers::Sum(zeros).name();
+  return layers::Sum(sums).name();
 }
 
-// Counters and batch norm's running statistics change, as do the scales of fake quantisation,
-// without any training.
+// Counters, batch norm's running statistics and the scales of fake quantisation change without any
+// training, so they do not count as updates.
 void RequireUpdates(const Program& main, const OpRegistry& ops) {
   std::vector<std::string> written = WrittenWeights(main, ops);
   for (const OpDesc& op : main.global_block().ops) {
@@ -129,8 +128,8 @@ struct Trainer::State {
       std::vector<LoDTensor> results = executor.Run(program(), fed, wanted);
       if (compares_shares) RequireEqualShares(MeanOf(results[fetches + 1]), loss);
       const double mean = MeanOf(results[fetches]);
-      const bool cleared = !probe.empty() && std::isfinite(mean) && IsFinite(results.back());
-      const std::string* name = cleared ? nullptr : FindNotFinite(mean, before);
+      const bool known_finite = !probe.empty() && std::isfinite(mean) && IsFinite(results.back());
+      const std::string* name = known_finite ? nullptr : FindNotFinite(mean, before);
       if (name == nullptr) {
         results.resize(fetches);
         ++steps;
@@ -143,16 +142,16 @@ struct Trainer::State {
     }
     executor.scope() = std::move(before);
     Fail(ErrorKind::kValue, "step {} left \"{}\" not finite, and was undone{}", steps + 1, culprit,
-         Blame(feeds));
+         FindCause(feeds));
   }
 
-  // An odd multiplier gives each step and rank another seed, and none that of the startup program.
+  // An odd multiplier gives each step and rank its own seed, which is never the startup program's.
   uint64_t StepSeed() const {
     const auto rank = static_cast<uint64_t>(options.group != nullptr ? options.group->rank() : 0);
     return options.seed + (static_cast<uint64_t>(steps) + 1 + (rank << 40)) * 0x9E3779B97F4A7C15;
   }
 
-  // The loss, or a weight that has changed since `before`, if it is not finite. Otherwise null.
+  // Returns the name of the loss or of an updated weight that is not finite, or else null.
   const std::string* FindNotFinite(double mean_loss, const Scope& before) {
     if (!std::isfinite(mean_loss)) return &loss;
     const Scope& now = executor.scope();
@@ -162,21 +161,21 @@ struct Trainer::State {
     return found == weights.end() ? nullptr : &*found;
   }
 
-  // Repeats the step on a copy of the scope, watching each of the program's own operators. It
-  // involves no other rank.
-  std::string Blame(const Feeds& feeds) {
+  // Finds the cause of a NaN or an infinity. It repeats the step on a copy of the scope, without
+  // passes or other ranks, and checks the result of every operator.
+  std::string FindCause(const Feeds& feeds) {
     std::string inputs;
     for (const auto& [name, tensor] : feeds) {
       if (!IsFinite(tensor)) inputs += Format("; the input \"{}\" holds NaN or infinity", name);
     }
-    Options watchful = options;
-    watchful.passes = Passes::None();
-    watchful.passes.reuse_memory = true;
-    watchful.check_finite = true;
-    watchful.seed = StepSeed();
+    Options checking = options;
+    checking.passes = Passes::None();
+    checking.passes.reuse_memory = true;
+    checking.check_finite = true;
+    checking.seed = StepSeed();
     Scope copy = executor.scope();
     try {
-      Executor(place, copy, watchful).Run(main, feeds, {loss});
+      Executor(place, copy, checking).Run(main, feeds, {loss});
     } catch (const Error& error) {
       return Format(": {}{}", error.what(), inputs);
     }
@@ -186,7 +185,7 @@ struct Trainer::State {
   Program main;
   std::optional<Program> distributed;
   std::string loss;
-  std::string probe;  // on a GPU
+  std::string probe;  // the result of `AppendProbe`; empty on the CPU
   Place place;
   Options options;
   Executor executor;
@@ -204,7 +203,9 @@ Trainer::Trainer(const Program& main, const Program& startup, const std::string&
         state_->executor.scope().Set(name, *given);
     }
   };
-  set_given();  // first too, so that the memory limit allows for an optimiser's state of their size
+  // The weights are also set before the startup program runs, because its default memory limit
+  // grows with them, and must allow for the optimiser's state.
+  set_given();
   state_->executor.Run(startup);
   set_given();
   state_->Synchronize();
@@ -232,7 +233,7 @@ const Scope& Trainer::scope() const { return state_->executor.scope(); }
 Checkpoint Trainer::Snapshot() const { return {steps(), state_->options.seed, scope()}; }
 
 void Trainer::Restore(const Checkpoint& checkpoint) {
-  constexpr std::string_view kHint = "is it of another model or optimiser?";
+  constexpr std::string_view kHint = "is it from another model or optimiser?";
   for (const std::string& name : scope().Names()) {
     const LoDTensor& own = scope().Get(name);
     const LoDTensor* saved = checkpoint.variables.Find(name);

@@ -19,11 +19,11 @@ SKIFF_HOST_DEVICE T Logistic(T x) {
   return 1 / (1 + std::exp(-x));
 }
 
-// As in Paddle, a softmax takes no logit to lie further than this below the largest. So no
-// probability is zero, and its logarithm and that one's gradient are finite.
+// As in Paddle, a softmax clamps each logit to at most this far below the largest. So no
+// probability is zero, and the log-probabilities and their gradients are finite.
 inline constexpr float kMaxLogitGap = 64;
 
-// The exponent of a softmax. NaN stays NaN.
+// Returns logit - largest, clamped to -`kMaxLogitGap`. NaN stays NaN.
 template <typename T>
 SKIFF_HOST_DEVICE T ShiftedLogit(T logit, T largest) {
   const T shifted = logit - largest;
@@ -54,16 +54,24 @@ struct Activation {
   bool IsIdentity() const { return form == Form::kIdentity; }
   bool IsLogistic() const { return form == Form::kLogistic || form == Form::kLogisticGate; }
 
-  SKIFF_HOST_DEVICE float operator()(float x) const {
-    const float z = slope * x + offset;
+  // Calls `use(function)` with the function for this form, so that a loop inside `use` does not
+  // branch on the form.
+  template <typename Use>
+  SKIFF_HOST_DEVICE auto WithForm(Use use) const {
+    const auto z = [this](float x) { return slope * x + offset; };
     switch (form) {
-      case Form::kIdentity: return x;
-      case Form::kRelu: return Clamp(x, 0.0f, kInfinity);
-      case Form::kClamp: return Clamp(z, low, high);
-      case Form::kClampGate: return x * Clamp(z, low, high) + shift;
-      case Form::kLogistic: return Logistic(z);
-      default: return x * Logistic(z);
+      case Form::kIdentity: return use([](float x) { return x; });
+      case Form::kRelu: return use([](float x) { return x < 0 ? 0 : x; });
+      case Form::kClamp: return use([&](float x) { return Clamp(z(x), low, high); });
+      case Form::kClampGate:
+        return use([&](float x) { return x * Clamp(z(x), low, high) + shift; });
+      case Form::kLogistic: return use([&](float x) { return Logistic(z(x)); });
+      default: return use([&](float x) { return x * Logistic(z(x)); });
     }
+  }
+
+  SKIFF_HOST_DEVICE float operator()(float x) const {
+    return WithForm([x](auto function) { return function(x); });
   }
 };
 

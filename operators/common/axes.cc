@@ -57,7 +57,7 @@ Padding ResolvePadding(PaddingAlgorithm algorithm, const Dims& paddings, int axi
     if (paddings.size() == 2) return {paddings[at], paddings[at]};
     return {paddings[2 * at], paddings[2 * at + 1]};
   }
-  // Just enough for ceil(input / stride) windows, the odd one at the end.
+  // Pad just enough for ceil(input / stride) windows. An odd padding pixel goes at the end.
   const Dim windows = (input + (stride - 1)) / stride;
   Dim total = (windows - 1) * stride + window - input;
   if (!total.MayBeAtLeast(0)) total = 0;

@@ -17,16 +17,16 @@ namespace skiff::ops {
 // Turns an axis in [-rank, rank) into one in [0, rank). `what` names the attribute in the error.
 int NormalizeAxis(std::string_view what, int64_t axis, int rank);
 
-// The element type that Paddle gives this number. `what` names the attribute in the error.
+// Returns the element type for Paddle's type code. `what` names the attribute in the error.
 DType DTypeFrom(std::string_view what, int64_t number);
 
-// The integers of the first of `slots` that is present, or else those of the attribute. Null while
-// their number is unknown.
+// Returns the integers in the first of `slots` that is present, or else those of the attribute.
+// Returns null if their number is not known yet.
 std::optional<std::vector<Dim>> IntsFrom(const OpContext& ctx,
                                          std::initializer_list<std::string_view> slots,
                                          const Dims& attribute);
 
-// A shape of rank 4 by the meaning of its axes.
+// A shape of rank 4 with named axes.
 struct ImageShape {
   Dim batch, channels, height, width;
 
@@ -34,7 +34,7 @@ struct ImageShape {
   Shape In(Layout layout) const;
 };
 
-// For kernels.
+// Returns the operand's extents and layout. It is for kernels, where all extents are known.
 Image ImageOf(const Operand& operand, Layout layout);
 AroundAxis Around(const Operand& operand, int axis);
 
@@ -48,7 +48,7 @@ bool SwitchLayout(Attrs& attrs) {
 
 enum class PaddingAlgorithm : uint8_t { kExplicit, kSame, kValid };
 
-// The choices of the operators that date from Paddle 1, whose "AnyLayout" means NCHW.
+// The layout names accepted by operators that date from Paddle 1. "AnyLayout" means NCHW.
 inline constexpr std::initializer_list<std::pair<const char*, Layout>> kLayoutNames = {
     {"NCHW", Layout::kNCHW}, {"NHWC", Layout::kNHWC}, {"AnyLayout", Layout::kNCHW}};
 inline constexpr std::initializer_list<std::pair<const char*, PaddingAlgorithm>> kPaddingNames = {
@@ -65,8 +65,9 @@ struct Padding {
 Padding ResolvePadding(PaddingAlgorithm algorithm, const Dims& paddings, int axis, Dim input,
                        Dim window, int64_t stride);
 
-// How many places a window has if it can move by `travel`, in steps of `stride`. Paddle divides
-// towards zero, so a window that overhangs by less than a stride still has one.
+// Returns the number of positions of a window that can move by `travel` in steps of `stride`.
+// Paddle rounds towards zero, so a window that overhangs by less than a stride still has one
+// position.
 Dim CountWindows(Dim travel, int64_t stride);
 
 // Checks the shape of an input, if it is present.

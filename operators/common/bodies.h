@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "operators/common/team.h"
 #include "operators/common/walk.h"
 
 namespace skiff::ops {
@@ -37,7 +38,7 @@ struct FillBody {
   }
 };
 
-// Fills with one element, of any type.
+// Fills a tensor of any type with copies of one element.
 struct FillFromBody {
   template <typename T, typename Value>
   SKIFF_HOST_DEVICE void operator()(int64_t i, T* out, const Value* value) const {
@@ -49,20 +50,22 @@ struct FillFromBody {
   }
 };
 
-// One element of a sum over axes. Floats are added in double, and integers wrap around.
+// Computes one element of a sum over axes. Floats are added in double, and integers wrap around.
 struct SumBody {
   Walk kept, summed;  // both over the source
-  int64_t count;      // of `summed`
+  int64_t count;      // the number of positions in `summed`
   double scale;       // for floats
 
+  int team_size() const { return TeamSizeFor({1, count, kept.count()}); }
+
   template <typename T>
-  SKIFF_HOST_DEVICE void operator()(int64_t i, T* out, const T* x) const {
+  SKIFF_HOST_DEVICE void operator()(Team team, T* out, const T* x) const {
     using Total = std::conditional_t<std::is_integral_v<T>, uint64_t, double>;
-    const int64_t first = kept.At(i).first;
-    Total total = 0;
-    for (int64_t k = 0; k < count; ++k) total += static_cast<Total>(x[first + summed.At(k).first]);
+    x += kept.At(team.item()).first;
+    auto total = team.Sum<Total>(
+        count, [&](int64_t k) { return static_cast<Total>(x[summed.At(k).first]); });
     if constexpr (!std::is_integral_v<T>) total *= scale;
-    out[i] = static_cast<T>(total);
+    if (team.is_leader()) out[team.item()] = static_cast<T>(total);
   }
 };
 

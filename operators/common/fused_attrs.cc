@@ -11,13 +11,13 @@ Term Clipped(const Term& x, float low, float high) {
 }
 
 Term ApplyFusedActivation(const Term& x, const OpDesc& op) {
-  const auto name = FusedAttr<std::string>(op, "fuse_activation");
-  const auto alpha = FusedAttr<float>(op, "fuse_alpha");
-  const auto beta = FusedAttr<float>(op, "fuse_beta");
+  const auto name = AttrOr<std::string>(op, "fuse_activation");
+  const auto alpha = AttrOr<float>(op, "fuse_alpha");
+  const auto beta = AttrOr<float>(op, "fuse_beta");
   if (name.empty()) {  // These two are the attributes of Paddle 1.5 and earlier.
-    if (FusedAttr<bool>(op, "fuse_relu")) return x.Then("relu");
-    if (!FusedAttr<bool>(op, "fuse_brelu")) return x;
-    return Clipped(x, 0, FusedAttr<float>(op, "fuse_brelu_threshold", 6));
+    if (AttrOr<bool>(op, "fuse_relu")) return x.Then("relu");
+    if (!AttrOr<bool>(op, "fuse_brelu")) return x;
+    return Clipped(x, 0, AttrOr<float>(op, "fuse_brelu_threshold", 6));
   }
   if (name == "relu" || name == "leaky_relu") {
     // With an alpha above 1, the operator leaky_relu means something else in Paddle 1.
@@ -49,13 +49,13 @@ std::vector<AttrDesc> UnfusedAttrs(const OpDesc& op) {
 }
 
 bool AppliesFusions(const OpDesc& op) {
-  return FusedAttr<bool>(op, "use_mkldnn", true) || FusedAttr<bool>(op, "use_onednn", false);
+  return AttrOr<bool>(op, "use_mkldnn", true) || AttrOr<bool>(op, "use_onednn", false);
 }
 
 Term ApplyFusedTail(Term product) {
   Recipe& r = product.recipe();
   if (!AppliesFusions(r.op())) return product;
-  if (FusedAttr<bool>(r.op(), "fuse_residual_connection")) {
+  if (AttrOr<bool>(r.op(), "fuse_residual_connection")) {
     Require(static_cast<bool>(r.In("ResidualData")),
             "fuse_residual_connection is true, but input ResidualData is missing");
     product = product + r.In("ResidualData");

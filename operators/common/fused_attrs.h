@@ -1,33 +1,21 @@
-// Writing out the operators that Paddle's optimiser has fused into another one's attributes.
+// Expands the operators that Paddle's optimiser has fused into another operator's attributes.
 
 #pragma once
 
-#include <string_view>
 #include <vector>
 
-#include "framework/check.h"
+#include "framework/attr_or.h"
 #include "skiff/recipe.h"
 
 namespace skiff::ops {
 
-// The value of an attribute that `OpDefiner::Neutral` declared.
-template <typename T>
-T FusedAttr(const OpDesc& op, std::string_view name, const T& neutral = {}) {
-  const Attribute* value = op.FindAttr(name);
-  try {
-    return value != nullptr ? AttributeAs<T>(*value) : neutral;
-  } catch (const Error& error) {
-    Fail(error.kind(), "attribute {} {}", name, error.what());
-  }
-}
-
-// The operator's attributes, without those that fuse others into it.
+// Returns the operator's attributes, except those that describe a fusion.
 std::vector<AttrDesc> UnfusedAttrs(const OpDesc& op);
 
-// Most fusions are oneDNN's, and Paddle passes over them if use_mkldnn is false.
+// Whether the fusions apply. Most are oneDNN's, and Paddle ignores them if use_mkldnn is false.
 bool AppliesFusions(const OpDesc& op);
 
-// What follows a convolution: the addition of ResidualData, and then an activation.
+// Applies what is fused after a convolution: the addition of ResidualData, then an activation.
 Term ApplyFusedTail(Term product);
 
 }  // namespace skiff::ops

@@ -8,11 +8,11 @@
 
 namespace skiff::ops {
 
-// One type stands for all of its size.
+// A copy only moves bits, so one type represents all types of its size.
 inline constexpr Types<uint8_t, Float16, float, double> kEachSize;
 
-// Lines that are dense in one array. In the other, a line is a number of strided runs. An item is
-// the widest access to the dense array.
+// Copies rows that are contiguous in one array and consist of strided runs in the other. Each work
+// item makes one access of the widest size to the contiguous array.
 struct CopyLines {
   NarrowWalk starts;  // over the strided array and the dense one
   PackedRows lines;
@@ -29,7 +29,7 @@ struct CopyLines {
 struct GatherLinesBody : CopyLines {
   template <typename T>
   SKIFF_HOST_DEVICE void operator()(int64_t i, T* target, const T* source) const {
-    constexpr int kCount = kWidestAccess / sizeof(T);
+    constexpr int kCount = kPackOf<T>;
     const auto [line, column, left] = lines.Locate(i);
     const NarrowWalk::Offsets start = starts.At(line);
     source += start.first;
@@ -37,7 +37,7 @@ struct GatherLinesBody : CopyLines {
     if (run.Split(column).remainder + kCount <= run.value()) {
       pack = LoadPack<kCount>(source + Strided(column), kCount, step);
     } else {
-      SKIFF_UNROLL
+      SKIFF_GPU_UNROLL
       for (int k = 0; k < kCount; ++k) {
         if (k < left) pack[k] = source[Strided(column + k)];
       }
@@ -50,24 +50,24 @@ struct GatherLinesBody : CopyLines {
 struct ScatterLinesBody : CopyLines {
   template <typename T>
   SKIFF_HOST_DEVICE void operator()(int64_t i, T* target, const T* source) const {
-    constexpr int kCount = kWidestAccess / sizeof(T);
+    constexpr int kCount = kPackOf<T>;
     const auto [line, column, left] = lines.Locate(i);
     const NarrowWalk::Offsets start = starts.At(line);
     const Pack<T, kCount> pack = LoadPack<kCount>(source + start.second + column, left);
-    SKIFF_UNROLL
+    SKIFF_GPU_UNROLL
     for (int k = 0; k < kCount; ++k) {
       if (k < left) target[start.first + Strided(column + k)] = pack[k];
     }
   }
 };
 
-// Planes whose source runs down the rows and whose target runs along the columns. A thread turns
-// 4 × 4 elements over in its registers, and 8 × 8 threads share a tile.
+// Transposes planes whose source is contiguous down the rows and whose target is contiguous along
+// the columns. Each thread transposes 4 × 4 elements in registers, and 8 × 8 threads share a tile.
 struct TransposeTilesBody {
   static constexpr int kLanes = 8;
   static constexpr int kTile = kLanes * kPack;
 
-  // The rows or the columns.
+  // Describes one axis of a plane: the rows or the columns.
   struct Side {
     struct Share {
       int first, count;
@@ -86,8 +86,9 @@ struct TransposeTilesBody {
 
     Divisor tiles;
     int size;
-    int stride;  // in the array that does not run along this side
-    // Between a thread's elements. Where packs would not be aligned, the threads take turns.
+    int stride;  // in the array that is not contiguous along this axis
+    // The distance between a thread's elements. If packs would be misaligned, the threads' elements
+    // are interleaved.
     int step;
   };
 
@@ -111,13 +112,13 @@ struct TransposeTilesBody {
     target += start.second + x.first;
 
     Pack<Pack<T>> block{};
-    SKIFF_UNROLL
+    SKIFF_GPU_UNROLL
     for (int k = 0; k < kPack; ++k) {
       if (k >= x.count) continue;
       const int column = x.first + k * columns.step;
       block[k] = LoadPack(source + column * columns.stride, y.count, rows.step);
     }
-    SKIFF_UNROLL
+    SKIFF_GPU_UNROLL
     for (int k = 0; k < kPack; ++k) {
       if (k >= y.count) continue;
       const int row = y.first + k * rows.step;

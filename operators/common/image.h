@@ -51,7 +51,7 @@ struct Image {
 struct Window {
   int64_t size, stride, dilation, pad;
 
-  // The input coordinate that `tap` reads for the output coordinate `at`.
+  // Returns the input coordinate that `tap` reads for the output coordinate `at`.
   SKIFF_HOST_DEVICE int64_t Source(int64_t at, int64_t tap) const {
     return at * stride - pad + tap * dilation;
   }

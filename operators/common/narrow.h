@@ -1,5 +1,5 @@
-// Index arithmetic in 32 bits. A GPU has no instruction that divides integers, and one 64-bit
-// division can cost more than all else that a thread does.
+// Index arithmetic in 32 bits. A GPU has no integer division instruction, and one 64-bit division
+// can cost more than the rest of a thread's work.
 
 #pragma once
 
@@ -13,7 +13,7 @@
 
 namespace skiff::ops {
 
-// Whether so many elements can be numbered by an int, with room to round up to whole tiles.
+// Whether an int can index this many elements, even after rounding up to whole tiles.
 constexpr bool IsNarrow(int64_t count) { return count <= int64_t{1} << 30; }
 
 // Divides by multiplying with a rounded-up reciprocal, which is exact below 2³¹.
@@ -44,7 +44,7 @@ class Divisor {
   uint32_t multiplier_ = 1;
 };
 
-// Rows of `length` elements, cut into packs that are numbered through all rows.
+// Rows of `length` elements, split into packs that are numbered consecutively across all rows.
 class PackedRows {
  public:
   struct Place {
@@ -68,7 +68,26 @@ class PackedRows {
   int length_, pack_;
 };
 
-// A `Walk` that `Fits`.
+// Maps work items to packs of channels in an array of [images, down, across, channels].
+struct ChannelPacks {
+  struct Item {
+    int n, y, x, channel;
+    int left;  // the channels from there on
+    int offset;
+  };
+
+  PackedRows channels;
+  Divisor across, down;
+
+  SKIFF_HOST_DEVICE Item Locate(int64_t i) const {
+    const auto [pixel, channel, left] = channels.Locate(i);
+    const auto [line, x] = across.Split(pixel);
+    const auto [n, y] = down.Split(line);
+    return {n, y, x, channel, left, pixel * channels.length() + channel};
+  }
+};
+
+// A `Walk` with 32-bit arithmetic, for a walk that passes `Fits`.
 class NarrowWalk {
  public:
   struct Offsets {

@@ -12,10 +12,10 @@
 namespace skiff::ops {
 namespace {
 
-// A float sum stays accurate while it is short. A longer one is a sum of sums, which threads can
-// share too. Along the last axis, each of some dozens of lanes has a sum of its own.
-constexpr int64_t kMostRows = 128;
-constexpr int64_t kMostElements = 4096;
+// A float sum is accurate only while it is short, so a long one is split into partial sums, which
+// threads can also share. Along the last axis, each of a few dozen lanes keeps its own sum.
+constexpr int64_t kMaxRows = 128;
+constexpr int64_t kMaxElements = 4096;
 
 // Sums each block of `block` items along the axis.
 void EmitBlockSums(Emitter& emit, AroundAxis axis, int64_t block, float scale, const Operand& x,
@@ -39,21 +39,19 @@ void EmitBlockSums(Emitter& emit, AroundAxis axis, int64_t block, float scale, c
   emit.Host<float>(sum, x, out);
 }
 
-// A stage over the outermost run of summed axes. It leaves in `reduction` what is still to do.
+// Returns the stage that sums the innermost group of adjacent summed axes, whose elements are
+// closest in memory. Updates `reduction` to describe the remaining work.
 SumStage TakeStage(Reduction& reduction) {
   Dims& from = reduction.from;
-  AroundAxis axis{1, 1, 1};
-  size_t first = 0;
-  for (; first < from.size() && from[first] == reduction.to[first]; ++first) {
-    axis.outer *= from[first];
-  }
   const int64_t count = Numel(from);
-  for (size_t i = first; i < from.size() && reduction.to[i] == 1; ++i) {
-    axis.size *= std::exchange(from[i], 1);
-  }
-  axis.inner = count / (axis.outer * axis.size);
+  AroundAxis axis{1, 1, 1};
+  size_t end = from.size();
+  for (; end > 0 && from[end - 1] == reduction.to[end - 1]; --end) axis.inner *= from[end - 1];
+  for (size_t i = end; i > 0 && reduction.to[i - 1] == 1; --i)
+    axis.size *= std::exchange(from[i - 1], 1);
+  axis.outer = count / (axis.size * axis.inner);
   const SumStage stage(axis);
-  if (first < from.size()) from[first] = stage.parts;
+  if (end > 0) from[end - 1] = stage.parts;
   return stage;
 }
 
@@ -99,13 +97,14 @@ void EmitFastSum(Emitter& emit, const Reduction& reduction, const Operand& x, co
     EmitSum(emit, reduction, x, out);
     return;
   }
-  // One run of axes at a time, from the outermost, which leaves the others' strides as they are.
+  // Sum one group of adjacent axes at a time. Starting from the outermost keeps the strides of the
+  // others unchanged.
   Walk runs = WalkOverReduction(reduction, true);
   if (runs.rank == 0) runs = {1, {{{.size = 1, .first = count}}}};
   Operand source = x;
   for (int run = 0; run < runs.rank; ++run) {
     const int64_t inner = runs.axes[run].first;
-    const int64_t block = inner == 1 ? kMostElements : kMostRows;
+    const int64_t block = inner == 1 ? kMaxElements : kMaxRows;
     AroundAxis axis{count / (runs.axes[run].size * inner), runs.axes[run].size, inner};
     do {
       const int64_t left = DivideUp(axis.size, block);

@@ -8,23 +8,25 @@
 
 namespace skiff::ops {
 
-// From a dense array of `from` to one of `to`, whose every extent is the same or 1.
+// Reduces a dense array of shape `from` to shape `to`. Each extent of `to` is unchanged or 1.
 struct Reduction {
   Dims from, to;
   double scale = 1;
 };
 
-// The axes that are reduced, or else those that are kept, as the source steps through them.
+// Returns a walk with the source's strides over the reduced axes, or over the kept axes if
+// `reduced` is false.
 Walk WalkOverReduction(const Reduction& reduction, bool reduced);
 
-// Both write all of `out`, even if `x` is empty. The order of additions depends on the shapes
-// alone.
+// `EmitSum` and `EmitFastSum` write all of `out`, even if `x` is empty. The order of the additions
+// depends only on the shapes.
 void EmitSum(Emitter& emit, const Reduction& reduction, const Operand& x, const Operand& out);
-// Tuned for the CPU or the GPU, whichever the plan is for. It is the reference for what is empty,
-// for integers, and on the CPU for all but float32. On a GPU, the two float types may differ.
+// Emits the tuned sum for the plan's device. It falls back to the reference kernel for empty
+// tensors, for integers, and on the CPU for all types but float32. On a GPU, `x` and `out` may have
+// different float types.
 void EmitFastSum(Emitter& emit, const Reduction& reduction, const Operand& x, const Operand& out);
 
-// A tensor, less a value for each channel if there is a centre.
+// A tensor from which an optional centre, with one value per channel, is subtracted.
 struct Centred {
   Operand data;
   Operand centre{};

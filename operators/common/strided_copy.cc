@@ -44,7 +44,7 @@ void EmitFastCopyOf(Emitter& emit, const StridedCopy& copy, Address target) {
   const Axis columns = outer.RemoveLast();
 
   if constexpr (std::is_same_v<T, float>) {
-    // If the source runs along another axis than the target does, the two form a transposition.
+    // If the source and the target are contiguous along different axes, this is a transposition.
     const auto along = std::find_if(outer.axes.begin(), outer.axes.begin() + outer.rank,
                                     [](const Axis& axis) { return axis.first == 1; });
     if (columns.first != 1 && columns.second == 1 && along != outer.axes.begin() + outer.rank) {
@@ -76,7 +76,7 @@ void EmitFastCopyOf(Emitter& emit, const StridedCopy& copy, Address target) {
                });
 }
 
-// The walk from the target's side: with the two arrays swapped, and in the order of the source.
+// Returns the walk with its two arrays swapped, and its axes in the source's order.
 Walk Swapped(const Walk& walk) {
   std::vector<Axis> axes(walk.axes.begin(), walk.axes.begin() + walk.rank);
   for (Axis& axis : axes) std::swap(axis.first, axis.second);
@@ -84,7 +84,8 @@ Walk Swapped(const Walk& walk) {
   return Walk::Over(axes);
 }
 
-// Lines are as many of the last two axes as are dense in the walk's second array.
+// Copies row by row. A row spans the last one or two axes, as far as they are contiguous in the
+// walk's second array.
 template <typename Body>
 void EmitLines(Emitter& emit, Walk walk, const Operand& source, const Operand& target) {
   const auto take_if_dense = [&walk](int64_t stride) {
@@ -113,17 +114,18 @@ void EmitGpuCopy(Emitter& emit, const StridedCopy& copy, Operand target) {
   Operand source = target;
   source.address = copy.source;
 
-  // With fewer rows or columns than this, most of a tile's threads would be idle. And there are so
-  // few streams to interleave that threads along the dense array are neighbours in each of them.
-  constexpr int64_t kLeastSide = 8;
+  // With fewer rows or columns than this, most of a tile's threads would be idle. A row-by-row copy
+  // is efficient there, because it interleaves so few streams that its accesses stay close
+  // together.
+  constexpr int64_t kMinSide = 8;
   Walk planes = copy.walk;
   const Axis columns = planes.RemoveLast();
   const std::span<const Axis> others(planes.axes.data(), static_cast<size_t>(planes.rank));
   const auto along = std::ranges::find(others, 1, &Axis::first);
   const bool transposes = columns.first > 1 && columns.second == 1 && along != others.end();
-  if (!transposes || columns.size < kLeastSide) {
+  if (!transposes || columns.size < kMinSide) {
     EmitLines<GatherLinesBody>(emit, copy.walk, source, target);
-  } else if (along->size < kLeastSide) {
+  } else if (along->size < kMinSide) {
     EmitLines<ScatterLinesBody>(emit, Swapped(copy.walk), source, target);
   } else {
     const Axis rows = planes.Remove(static_cast<int>(along - others.begin()));

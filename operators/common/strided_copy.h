@@ -18,11 +18,11 @@ struct StridedCopy {
 // Fills a dense target of `dims`, reading `source` with `strides`.
 StridedCopy Gather(Address source, const Dims& dims, const Dims& strides);
 
-// Reads `source` as an array of `dims`. The target's axis i is its axis order[i].
+// Reads `source` as an array of `dims`. Axis i of the target is axis order[i] of the source.
 StridedCopy Permute(Address source, const Dims& dims, const Dims& order);
 
-// The copy that takes each element back, from `source` to where `copy` found it. Its target starts
-// where `copy.source` did. No two elements of `copy` may have the same source.
+// Returns the copy that moves each element from `source` back to where `copy` read it. Its target
+// starts where `copy.source` did. No two elements of `copy` may have the same source.
 StridedCopy Inverse(const StridedCopy& copy, Address source);
 
 // Item i of the result is items[order[i]].
@@ -42,20 +42,20 @@ Operand Advance(Operand operand, int64_t elements);
 
 void EmitZeros(Emitter& emit, const Operand& target);
 void EmitCopy(Emitter& emit, const StridedCopy& copy, const Operand& target);
-// Tuned for the CPU or the GPU, whichever the plan is for.
+// Emits the tuned copy for the plan's device.
 void EmitFastCopy(Emitter& emit, const StridedCopy& copy, const Operand& target);
 
-// Starts `out` as a copy of `x`, for later steps to change a part of it. On the host, that costs
-// nothing if `x` is read no more, as `out` then takes its memory. `others` are what those steps
-// read.
+// Initialises `out` as a copy of `x`, so that later steps can update a part of it. On the host this
+// is free if nothing reads `x` later, because `out` then reuses its memory. `others` are the
+// addresses that those steps read.
 void EmitCopyToUpdate(Emitter& emit, const Operand& x, const Operand& out,
                       std::initializer_list<Address> others);
 
-// A dense copy of an operand, with its axes in `order`, in scratch memory.
+// Returns a dense copy of an operand in scratch memory, with its axes in `order`.
 Operand EmitPermuted(Emitter& emit, const Operand& operand, const Dims& order);
 
-// The `Kernel`, and the `Fast` and `Gpu`, of an operator whose Out is the copy `kDescribe(attrs,
-// emit)`.
+// These serve as the `Kernel`, `Fast` and `Gpu` of an operator that computes Out by the copy
+// `kDescribe(attrs, emit)`.
 template <auto kDescribe, typename Attrs>
 void CopyKernel(const Attrs& attrs, Emitter& emit) {
   EmitCopy(emit, kDescribe(attrs, emit), emit.Out("Out"));

@@ -9,12 +9,12 @@
 
 namespace skiff::ops {
 
-// A plane at each position of a walk, cut into rectangles for a kernel and for threads.
+// Splits the plane at each position of a walk into rectangular tiles, which threads can share.
 class Tiles {
  public:
   struct Tile {
     Walk::Offsets corner;
-    int64_t position;  // of the corner, if the planes were dense and in a row
+    int64_t position;  // of the tile's corner, if the planes were dense and consecutive
     int64_t rows, columns;
   };
 
@@ -36,7 +36,7 @@ class Tiles {
   }
 
  private:
-  // It counts its way from one tile to the next, since dividing takes as long as a small tile.
+  // Advances from tile to tile with counters, because a division takes as long as a small tile.
   template <typename Function>
   void Visit(int64_t begin, int64_t end, const Function& function) const {
     int64_t plane = begin / per_plane_;

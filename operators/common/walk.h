@@ -9,8 +9,8 @@
 
 namespace skiff::ops {
 
-// Steps through two arrays at once, each with strides of its own: the source and the target of a
-// copy, or the two operands of a broadcast. Positions are numbered in row-major order.
+// Iterates over two arrays at once, each with its own strides. They may be the source and the
+// target of a copy, or the two operands of a broadcast. Positions are numbered in row-major order.
 struct Walk {
   struct Axis {
     int64_t size = 1;
@@ -22,14 +22,15 @@ struct Walk {
     int64_t second = 0;
   };
 
-  // Drops axes of size 1, and merges neighbours that both arrays step through as one.
+  // Drops axes of size 1, and merges adjacent axes that are contiguous with each other in both
+  // arrays.
   static Walk Over(std::span<const Axis> axes);
 
   int64_t count() const;
 
   // Takes an axis out, so that an inner loop can run over it.
   Axis Remove(int axis);
-  // The last axis, or one of size 1 if there is none.
+  // Removes and returns the last axis, or returns an axis of size 1 if there is none.
   Axis RemoveLast() { return rank == 0 ? Axis{} : Remove(rank - 1); }
 
   SKIFF_HOST_DEVICE Offsets At(int64_t position) const {
@@ -47,7 +48,7 @@ struct Walk {
   std::array<Axis, kMaxRank> axes{};
 };
 
-// Goes through the positions of a walk, which must outlive it, in order.
+// Iterates over the positions of a walk in order. The walk must outlive the cursor.
 class WalkCursor {
  public:
   WalkCursor(const Walk& walk, int64_t position) : walk_(walk), offsets_(walk.At(position)) {
@@ -76,7 +77,7 @@ class WalkCursor {
 // The strides of a dense array, in elements.
 std::vector<int64_t> RowMajorStrides(std::span<const int64_t> dims);
 
-// Over the broadcast of two dense arrays of the same rank, whose extents are equal or 1.
+// Returns the walk that broadcasts two dense arrays of the same rank, whose extents are equal or 1.
 Walk BroadcastWalk(std::span<const int64_t> first, std::span<const int64_t> second);
 
 }  // namespace skiff::ops

@@ -1,14 +1,14 @@
-// The schemas of control flow and tensor arrays. What they do is in executor/control/.
+// The schemas of the control-flow and tensor-array operators, which executor/run/control/ executes.
 
 #include "operators/control/control.h"
 
-#include "operators/families.h"
+#include "operators/control/family.h"
 
 namespace skiff::ops {
 namespace {
 
 constexpr SlotOptions kAnyNumber{.optional = true, .list = true};
-// Paddle keeps the block's own variables in these.
+// The slots in which Paddle keeps a block's local variables.
 constexpr SlotOptions kScopes{.optional = true, .use = Use::kNone};
 
 void RegisterBranchesAndLoops(OpRegistry& ops) {
@@ -44,8 +44,8 @@ void RegisterBranchesAndLoops(OpRegistry& ops) {
       .Out("Out")
       .Control();
 
-  // It does not list sub_block: its slots name all that it reads and writes, and the block's
-  // variables only look like outer ones. See recurrent.h.
+  // The schema omits sub_block. The slots already name everything that the operator reads and
+  // writes, and the block's variables only share their names with outer ones. See recurrent.h.
   ops.Define("recurrent",
              "Runs the block sub_block for each item along the first axis of the inputs, last "
              "first with reverse, and stacks the outputs. The variables that ex_states names start "

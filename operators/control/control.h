@@ -1,4 +1,5 @@
-// The attributes of the operators of control flow, by which the executor recognises them.
+// The attribute structs of the control-flow operators. The executor recognises the operators by
+// them.
 
 #pragma once
 

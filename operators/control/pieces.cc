@@ -28,11 +28,12 @@ LoDTensor JoinPieces(std::span<const Piece> pieces, const LoDTensor& like, int l
   std::vector<std::span<const std::byte>> runs;
   for (const auto& [tensor, from, index] : pieces) {
     const int64_t count = CountPieces(*tensor, from);
-    Require(index >= 0 && index < count, "a tensor has {} rows or sequences, and none at {}", count,
-            index);
+    Require(index >= 0 && index < count,
+            "a tensor has {} rows or sequences, so the index {} is out of range", count, index);
     Require(tensor->dtype() == like.dtype() && tensor->lod().levels() - from == depth &&
                 std::ranges::equal(std::span(tensor->dims()).subspan(1), row),
-            "the parts of {} and of {} do not fit together", tensor->meta(), like.meta());
+            "the parts of {} and of {} differ in type, row shape or LoD depth", tensor->meta(),
+            like.meta());
     int64_t begin = index;
     int64_t end = index + 1;
     for (int k = 0; k < depth; ++k) {

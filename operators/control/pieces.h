@@ -1,4 +1,4 @@
-// Taking a tensor apart into rows or sequences and putting those together again, on the host.
+// Splits a tensor into rows or sequences and joins them again, on the host.
 
 #pragma once
 
@@ -8,8 +8,8 @@
 
 namespace skiff::ops {
 
-// A sequence at one level of a tensor's LoD, with all the levels below it. One level below the
-// last, it is a row.
+// A sequence at one level of a tensor's LoD, including all the levels below it. At the level after
+// the last, a piece is a single row.
 struct Piece {
   const LoDTensor* tensor;
   int level;
@@ -19,8 +19,8 @@ struct Piece {
 // How many pieces there are at `level`.
 int64_t CountPieces(const LoDTensor& tensor, int level);
 
-// The pieces one after the other, with the lengths `outer` above their own. Each must be like a
-// piece of `like` at `level`.
+// Concatenates the pieces, and puts the lengths `outer` above their own LoD levels. Each piece must
+// have the type, row shape and LoD depth of a piece of `like` at `level`.
 LoDTensor JoinPieces(std::span<const Piece> pieces, const LoDTensor& like, int level,
                      std::vector<LoD::Level> outer = {});
 

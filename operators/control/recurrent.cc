@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "framework/attr_or.h"
 #include "framework/check.h"
 #include "framework/footprint.h"
 
@@ -11,23 +12,13 @@ namespace {
 
 using Variables = std::vector<std::string>;
 
-template <typename T>
-T AttrOr(const OpDesc& op, const char* name, T fallback = {}) {
-  const Attribute* attribute = op.FindAttr(name);
-  if (attribute == nullptr) return fallback;
-  const T* value = std::get_if<T>(attribute);
-  if (value == nullptr)
-    Fail(ErrorKind::kType, "attribute {} has the type {}", name, TypeName(*attribute));
-  return *value;
-}
-
 OpDesc Step(const char* type, std::vector<SlotDesc> inputs, const std::string& out,
             std::vector<AttrDesc> attrs = {}) {
   return {type, std::move(inputs), {{"Out", {out}}}, std::move(attrs)};
 }
 
-// The block has variables of its own with the names of the operator's inputs and outputs, which
-// hold one step of those. So the loop reaches the whole ones under new names.
+// The block has local variables with the same names as the operator's inputs and outputs, each
+// holding one time step. So the loop refers to the full tensors by new names.
 class RecurrentLoop {
  public:
   RecurrentLoop(const OpDesc& op, BlockDesc& outer, BlockDesc& body, int32_t block)
@@ -38,27 +29,28 @@ class RecurrentLoop {
         CheckUndecodedAttr(BuiltinOps().Get(op.type), attr);
       }
     }
-    Require(!op.Input("inputs").empty(), "it has no inputs to step through");
+    Require(!op.Input("inputs").empty(),
+            "the slot inputs is empty, expected at least one variable");
     Count(op.Input("inputs").front(), AttrOr<bool>(op, "reverse"));
     for (const std::string& name : op.Input("inputs")) ReadSteps(name);
     const auto old_states = AttrOr<Variables>(op, "ex_states");
     const auto new_states = AttrOr<Variables>(op, "states");
     const auto& first_states = op.Input("initial_states");
     Require(old_states.size() == first_states.size() && new_states.size() == first_states.size(),
-            "it has {} initial_states, {} ex_states and {} states", first_states.size(),
-            old_states.size(), new_states.size());
+            "it has {} initial_states, {} ex_states and {} states, expected equal numbers",
+            first_states.size(), old_states.size(), new_states.size());
     for (size_t i = 0; i < first_states.size(); ++i)
       Carry(first_states[i], old_states[i], new_states[i]);
     for (const std::string& name : op.Output("outputs")) CollectSteps(name);
   }
 
-  // Completes the block. Returns the operators that take the place of the one.
+  // Completes the block. Returns the operators that replace the `recurrent` operator.
   std::vector<OpDesc> Finish() {
     body_.ops.insert(body_.ops.begin(), start_.begin(), start_.end());
     body_.ops.insert(body_.ops.end(), end_.begin(), end_.end());
-    body_.ops.push_back(Step("increment", {{"X", {turn_}}}, turn_));
+    body_.ops.push_back(Step("increment", {{"X", {iteration_}}}, iteration_));
     body_.ops.push_back(
-        before_.emplace_back(Step("less_than", {{"X", {turn_}}, {"Y", {count_}}}, more_)));
+        before_.emplace_back(Step("less_than", {{"X", {iteration_}}, {"Y", {count_}}}, more_)));
     before_.push_back({"while", {{"Condition", {more_}}}, {}, {{"sub_block", BlockRef{block_}}}});
     before_.insert(before_.end(), after_.begin(), after_.end());
     return std::move(before_);
@@ -77,20 +69,20 @@ class RecurrentLoop {
     before_ = {Step("shape", {{"Input", {input}}}, count_),
                Step("slice", {{"Input", {count_}}}, count_,
                     {{"axes", zero}, {"starts", zero}, {"ends", Dims{1}}}),
-               Step("fill_zeros_like", {{"X", {count_}}}, turn_)};
-    Local(place_);
+               Step("fill_zeros_like", {{"X", {count_}}}, iteration_)};
+    Local(index_);
     if (!reverse) {
-      start_ = {Step("assign", {{"X", {turn_}}}, place_)};
+      start_ = {Step("assign", {{"X", {iteration_}}}, index_)};
       return;
     }
-    start_ = {Step("elementwise_sub", {{"X", {count_}}, {"Y", {turn_}}}, place_),
-              Step("increment", {{"X", {place_}}}, place_, {{"step", -1.0f}})};
+    start_ = {Step("elementwise_sub", {{"X", {count_}}, {"Y", {iteration_}}}, index_),
+              Step("increment", {{"X", {index_}}}, index_, {{"step", -1.0f}})};
   }
 
   // A gather, unlike a slice, needs no new plan for each step.
   void ReadSteps(const std::string& name) {
     before_.push_back(Step("assign", {{"X", {name}}}, Name(name)));
-    start_.push_back(Step("gather", {{"X", {Name(name)}}, {"Index", {place_}}}, Local(name)));
+    start_.push_back(Step("gather", {{"X", {Name(name)}}, {"Index", {index_}}}, Local(name)));
     start_.push_back(Step("squeeze2", {{"X", {name}}}, name, {{"axes", Dims{0}}}));
   }
 
@@ -103,16 +95,16 @@ class RecurrentLoop {
   void CollectSteps(const std::string& name) {
     const std::string array = Name(name + "@STEPS");
     outer_.vars.push_back({.name = array, .kind = VarKind::kTensorArray});
-    end_.push_back(Step("write_to_array", {{"X", {Local(name)}}, {"I", {place_}}}, array));
+    end_.push_back(Step("write_to_array", {{"X", {Local(name)}}, {"I", {index_}}}, array));
     after_.push_back(Step("tensor_array_to_tensor", {{"X", {array}}}, name, {{"use_stack", true}}));
   }
 
   BlockDesc &outer_, &body_;
   int32_t block_;
-  std::string count_ = Name("@count"), turn_ = Name("@turn"), place_ = Name("@place"),
+  std::string count_ = Name("@count"), iteration_ = Name("@iteration"), index_ = Name("@index"),
               more_ = Name("@more");
-  std::vector<OpDesc> before_, after_;  // the loop
-  std::vector<OpDesc> start_, end_;     // of each turn
+  std::vector<OpDesc> before_, after_;  // operators before and after the loop
+  std::vector<OpDesc> start_, end_;     // operators at the start and the end of each iteration
 };
 
 bool IsRecurrent(const OpDesc& op) { return op.type == "recurrent"; }

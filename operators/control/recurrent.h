@@ -6,8 +6,8 @@
 
 namespace skiff::ops {
 
-// The program with each `recurrent` operator written as a `while` over tensor arrays. Null if it
-// has none.
+// Returns the program with each `recurrent` operator rewritten as a `while` over tensor arrays, or
+// null if there is no such operator.
 std::optional<Program> WriteOutRecurrent(const Program& program);
 
 }  // namespace skiff::ops

@@ -38,7 +38,7 @@ struct ConvBody : ConvGeometry {
     const Image::Position at = out.Locate(i);
     const int64_t inputs = group_inputs();
     const int64_t first_input = at.c / group_outputs() * inputs;
-    double sum = bias != nullptr ? bias[at.c] : 0;
+    double sum = bias != nullptr ? double{bias[at.c]} : 0;
     for (int64_t ky = 0; ky < y.size; ++ky) {
       for (int64_t kx = 0; kx < x.size; ++kx) {
         const int64_t h = y.Source(at.y, ky);
@@ -63,7 +63,7 @@ struct ConvTransposeBody : ConvGeometry {
     const int64_t inputs = group_inputs();
     const int64_t outputs = group_outputs();
     const int64_t first_input = at.c / outputs * inputs;
-    double sum = bias != nullptr ? bias[at.c] : 0;
+    double sum = bias != nullptr ? double{bias[at.c]} : 0;
     ForEachContributor(at.y, at.x, [&](int64_t h, int64_t w, int64_t tap) {
       for (int64_t c = first_input; c < first_input + inputs; ++c) {
         sum += double{input[in.Offset(at.n, c, h, w)]} *
@@ -88,7 +88,7 @@ struct FilterGradBody : ConvGeometry {
           const int64_t h = y.Source(row, i / x.size % y.size);
           const int64_t w = x.Source(column, i % x.size);
           // As in Paddle, the padding is multiplied too, so an infinite cotangent gives NaN there.
-          const double pixel = in.Contains(h, w) ? input[in.Offset(n, c, h, w)] : 0;
+          const double pixel = in.Contains(h, w) ? double{input[in.Offset(n, c, h, w)]} : 0;
           sum += pixel * cotangent[out.Offset(n, output, row, column)];
         }
       }
@@ -107,7 +107,7 @@ struct ReframeBody {
     const Image::Position at = to.Locate(i);
     const int64_t h = at.y - top;
     const int64_t w = at.x - left;
-    target[i] = from.Contains(h, w) ? source[from.Offset(at.n, at.c, h, w)] : T{0};
+    target[i] = from.Contains(h, w) ? source[from.Offset(at.n, at.c, h, w)] : T{};
   }
 };
 

@@ -4,16 +4,10 @@
 
 #include <utility>
 
-#include "operators/common/epilogue.h"
 #include "operators/common/fused_attrs.h"
-#include "operators/conv/banded_conv.h"
-#include "operators/conv/bodies.h"
 #include "operators/conv/conv_grad.h"
-#include "operators/conv/fast_conv.h"
-#include "operators/conv/library_conv.h"
-#include "operators/elementwise/broadcast.h"
-#include "operators/families.h"
-#include "operators/matmul/library_steps.h"
+#include "operators/conv/family.h"
+#include "operators/conv/methods.h"
 
 namespace skiff::ops {
 namespace {
@@ -56,139 +50,37 @@ Dim OutputExtent(const Conv& attrs, const Operand& x, const Operand& filter, int
   return output;
 }
 
-Shape ProductShape(const Conv& attrs, const Operand& x, const Operand& filter,
-                   const Operand& bias) {
-  RequirePair("strides", attrs.strides);
-  RequirePair("dilations", attrs.dilations);
-  Require(!Numel(filter.shape).Is(0), "{} has the empty shape {}", filter, filter.shape);
-  Require(filter.dim(0).MayBeMultipleOf(attrs.groups),
-          "{} has the shape {}, whose first extent groups = {} does not divide", filter,
-          filter.shape, attrs.groups);
-
-  Dim inputs = filter.dim(1) * attrs.groups;
-  Dim outputs = filter.dim(0);
-  if (attrs.transposed) std::swap(inputs, outputs);
-  const auto [n, c, h, w] = ImageShape::Of(x, attrs.layout);
-  Require(c.MayBe(inputs), "{} has the shape {}, with {} channels, but {} takes {}", x, x.shape, c,
-          filter, inputs);
-  RequireNumel(bias, outputs);
-  return ImageShape{n, outputs, OutputExtent(attrs, x, filter, 0, h),
-                    OutputExtent(attrs, x, filter, 1, w)}
-      .In(attrs.layout);
-}
-
-// What Filter is applied to. With a head or a gate, it has no memory.
-Operand ConvInput(const Conv& attrs, const OpContext& ctx) {
-  Operand x = ctx.In("Input");
-  if (attrs.head) x.shape = ProductShape(*attrs.head, x, ctx.In("HeadFilter"), ctx.In("HeadBias"));
-  if (const Operand& gate = ctx.In("Gate"))
-    static_cast<TensorMeta&>(x) = BroadcastMeta(x, gate, -1);
-  return x;
-}
-
-Shape ProductShape(const Conv& attrs, const OpContext& ctx) {
-  return ProductShape(attrs, ConvInput(attrs, ctx), ctx.In("Filter"), ctx.In("Bias"));
-}
-
 void InferConv(const Conv& attrs, InferContext& ctx) {
-  const Operand x = ConvInput(attrs, ctx);
-  const Shape product = ProductShape(attrs, x, ctx.In("Filter"), ctx.In("Bias"));
-  ctx.Output("Output", Epilogue::Infer(ctx, {x.dtype, product, x.lod}, attrs.fusion));
+  ctx.Output("Output", ConvResult(attrs, ctx.In("Input"), ctx.In("Filter"), ctx.In("Bias")));
 }
 
-Dim CountConvFlops(const Conv& attrs, const InferContext& ctx, const TensorMeta& out) {
-  const auto count = [&](const Shape& windows, std::string_view filter) {
-    return Numel(windows) * Numel(std::span(ctx.In(filter).shape).subspan(1)) * 2;
-  };
-  return count(attrs.transposed ? ctx.In("Input").shape : out.shape, "Filter") +
-         (attrs.head ? count(ConvInput(attrs, ctx).shape, "HeadFilter") : 0);
+Dim CountConvFlops(const Conv& attrs, const InferContext& ctx, const TensorMeta& output) {
+  return ConvFlops(attrs, ctx.In("Input"), ctx.In("Filter"), output);
 }
 
-Epilogue EpilogueOf(const Conv& attrs, Emitter& emit) {
-  return {emit, emit.Out("Output"), ToDims(ProductShape(attrs, emit)), attrs.fusion};
+ConvGeometry GeometryIn(const Conv& attrs, const Emitter& emit, const Operand& output) {
+  return GeometryOf(attrs, emit.In("Input"), emit.In("Filter"), output);
 }
 
-ConvGeometry GeometryOf(const Conv& attrs, const Operand& x, const Operand& filter,
-                        const Operand& product) {
-  const Image in = ImageOf(x, attrs.layout);
-  const auto window = [&](int axis, int64_t input) {
-    return Window{filter.size(2 + axis), attrs.strides[static_cast<size_t>(axis)],
-                  attrs.Dilation(axis), PaddingOf(attrs, filter, axis, input).before.value()};
-  };
-  return {in, ImageOf(product, attrs.layout), window(0, in.height), window(1, in.width),
-          attrs.groups};
-}
-
-ConvGeometry GeometryOf(const Conv& attrs, const Emitter& emit, const Operand& product) {
-  return GeometryOf(attrs, emit.In("Input"), emit.In("Filter"), product);
-}
-
-template <bool kUsesLibrary>
 void EmitConv(const Conv& attrs, Emitter& emit) {
-  Epilogue epilogue = EpilogueOf(attrs, emit);
-  const Operand& input = emit.In("Input");
-  const Operand& filter = emit.In("Filter");
-  const Operand& product = epilogue.product();
-  const ConvGeometry g = GeometryOf(attrs, emit, product);
-  const auto pass =
-      attrs.transposed ? LibraryConv::Pass::kBackwardData : LibraryConv::Pass::kForward;
-  if (kUsesLibrary &&
-      TryLibraryConv(emit, pass, attrs.transposed ? g.Reversed() : g, input, filter, product)) {
-    EmitTail(emit, epilogue, attrs.layout == Layout::kNHWC ? 1 : g.out.height * g.out.width);
-  } else {
-    const auto map = [&](const auto& body) {
-      emit.Map(kFloats, product.numel(), body, input, filter, emit.In("Bias"), product);
-    };
-    attrs.transposed ? map(ConvTransposeBody{g}) : map(ConvBody{g});
-  }
-  epilogue.Finish();
+  const Operand& output = emit.Out("Output");
+  const ConvGeometry g = GeometryIn(attrs, emit, output);
+  const auto map = [&](const auto& body) {
+    emit.Map(kFloatsAndHalf, output.numel(), body, emit.In("Input"), emit.In("Filter"),
+             emit.In("Bias"), output);
+  };
+  attrs.transposed ? map(ConvTransposeBody{g}) : map(ConvBody{g});
 }
 
-void EmitWithHead(const Conv& attrs, Emitter& emit, Epilogue& epilogue) {
-  const Operand middle = ConvInput(attrs, emit);
-  const Epilogue::Fused fused = epilogue.Take();
-  EmitBandedConv(emit, GeometryOf(*attrs.head, emit.In("Input"), emit.In("HeadFilter"), middle),
-                 {emit.In("Input"),
-                  emit.In("HeadFilter"),
-                  emit.In("HeadBias"),
-                  {},
-                  {},
-                  attrs.head->fusion.activation},
-                 GeometryOf(attrs, middle, emit.In("Filter"), epilogue.product()),
-                 {{},
-                  emit.In("Filter"),
-                  emit.In("Bias"),
-                  fused.residual,
-                  epilogue.product(),
-                  fused.activation});
-}
-
-bool TryFastConv(const Conv& attrs, Emitter& emit) {
-  const Operand& filter = emit.In("Filter");
-  const ConvMethod* method = ChooseConvMethod(attrs, filter.dtype, filter.sizes());
-  if (method == nullptr) return false;
-  Epilogue epilogue = EpilogueOf(attrs, emit);
-  if (attrs.head) {
-    EmitWithHead(attrs, emit, epilogue);
-  } else {
-    EmitFastConv(emit, *method, GeometryOf(attrs, emit, epilogue.product()), epilogue);
-  }
-  epilogue.Finish();
-  return true;
-}
-
-std::optional<LoDTensor> TryPack(const Conv& attrs, const LoDTensor& filter) {
-  const ConvMethod* method = ChooseConvMethod(attrs, filter.dtype(), filter.dims());
-  if (method == nullptr) return std::nullopt;
-  const FilterShape shape(filter.dims(), attrs.groups);
-  LoDTensor packed(DType::kFloat32, {method->packed_size(shape)});
-  method->pack(shape, filter.data<float>().data(), packed.data<float>().data());
-  return packed;
+bool EmitTunedConv(const ConvMethod& method, const Conv& attrs, Emitter& emit) {
+  const Operand& output = emit.Out("Output");
+  return method.emit(emit, GeometryIn(attrs, emit, output),
+                     {emit.In("Input"), emit.In("Filter"), output, {emit.In("Bias")}});
 }
 
 void UnfuseConv(const Conv& /*attrs*/, Recipe& r) {
   Term x = r.In("Input");
-  if (FusedAttr<bool>(r.op(), "fuse_relu_before_depthwise_conv")) x = x.Then("relu");
+  if (AttrOr<bool>(r.op(), "fuse_relu_before_depthwise_conv")) x = x.Then("relu");
   const Term product =
       r.Apply(r.op().type, {{"Input", x}, {"Filter", r.In("Filter")}, {"Bias", r.In("Bias")}},
               UnfusedAttrs(r.op()));
@@ -198,14 +90,11 @@ void UnfuseConv(const Conv& /*attrs*/, Recipe& r) {
 OpDefiner<Conv> DefineConv(OpRegistry& ops, std::string type, std::string summary,
                            bool transposed = false) {
   return ops.Define<Conv>(std::move(type), std::move(summary), {.transposed = transposed})
-      .Types(kFloats)
+      .Types(kFloatsAndHalf)
       .In("Input", {.rank = 4})
       .In("Filter", {.rank = 4})
       .In("Bias", kOptional)
       .In("ResidualData", {.rank = 4, .optional = true})
-      .In("HeadFilter", {.rank = 4, .optional = true, .internal = true})
-      .In("HeadBias", {.optional = true, .internal = true})
-      .In("Gate", {.rank = 4, .optional = true, .internal = true})
       .Out("Output")
       .Attr("strides", &Conv::strides, {1, 1}, AtLeast(1))
       .Attr("paddings", &Conv::paddings, {0, 0}, AtLeast(0))
@@ -220,10 +109,8 @@ OpDefiner<Conv> DefineConv(OpRegistry& ops, std::string type, std::string summar
       .Neutral("fuse_residual_connection", false)
       .Unfuse(UnfuseConv, "ResidualData")
       .Infer(InferConv)
-      .Kernel(EmitConv<false>)
-      .Fast(TryFastConv)
-      .Gpu(Always<EmitConv<true>>)
-      .Pack("Filter", TryPack)
+      .Kernel(EmitConv)
+      .Methods("Filter", AllConvMethods<Conv>(WholeAttrs, EmitTunedConv))
       .ChannelsLast(SwitchLayout)
       .Flops(CountConvFlops);
 }
@@ -237,7 +124,7 @@ OpDefiner<Conv> DefineConvTranspose(OpRegistry& ops, std::string type, std::stri
 
 template <bool kUsesLibrary>
 void EmitGrad(const Conv& attrs, Emitter& emit) {
-  EmitConvGrad(emit, GeometryOf(attrs, emit, emit.In("Output@GRAD")), attrs.transposed,
+  EmitConvGrad(emit, GeometryIn(attrs, emit, emit.In("Output@GRAD")), attrs.transposed,
                kUsesLibrary);
 }
 
@@ -246,7 +133,7 @@ void DefineGrad(OpDefiner<Conv> op) {
       .Kernel(EmitGrad<false>)
       .Fast([](const Conv& attrs, Emitter& emit) {
         if (emit.In("Input").dtype != DType::kFloat32) return false;
-        EmitFastConvGrad(emit, GeometryOf(attrs, emit, emit.In("Output@GRAD")), attrs.transposed);
+        EmitFastConvGrad(emit, GeometryIn(attrs, emit, emit.In("Output@GRAD")), attrs.transposed);
         return true;
       })
       .Gpu(Always<EmitGrad<true>>)
@@ -254,6 +141,44 @@ void DefineGrad(OpDefiner<Conv> op) {
 }
 
 }  // namespace
+
+TensorMeta ConvResult(const Conv& attrs, const Operand& input, const Operand& filter,
+                      const Operand& bias) {
+  RequirePair("strides", attrs.strides);
+  RequirePair("dilations", attrs.dilations);
+  Require(!Numel(filter.shape).Is(0), "{} has the empty shape {}", filter, filter.shape);
+  Require(filter.dim(0).MayBeMultipleOf(attrs.groups),
+          "{} has the shape {}, whose first extent groups = {} does not divide", filter,
+          filter.shape, attrs.groups);
+
+  Dim inputs = filter.dim(1) * attrs.groups;
+  Dim outputs = filter.dim(0);
+  if (attrs.transposed) std::swap(inputs, outputs);
+  const auto [n, c, h, w] = ImageShape::Of(input, attrs.layout);
+  Require(c.MayBe(inputs), "{} has the shape {}, with {} channels, but {} takes {}", input,
+          input.shape, c, filter, inputs);
+  RequireNumel(bias, outputs);
+  const ImageShape output{n, outputs, OutputExtent(attrs, input, filter, 0, h),
+                          OutputExtent(attrs, input, filter, 1, w)};
+  return {input.dtype, output.In(attrs.layout), input.lod};
+}
+
+Dim ConvFlops(const Conv& attrs, const Operand& input, const Operand& filter,
+              const TensorMeta& output) {
+  const Dim windows = Numel(attrs.transposed ? input.shape : output.shape);
+  return windows * Numel(std::span(filter.shape).subspan(1)) * 2;
+}
+
+ConvGeometry GeometryOf(const Conv& attrs, const Operand& input, const Operand& filter,
+                        const Operand& output) {
+  const Image in = ImageOf(input, attrs.layout);
+  const auto window = [&](int axis, int64_t extent) {
+    return Window{filter.size(2 + axis), attrs.strides[static_cast<size_t>(axis)],
+                  attrs.Dilation(axis), PaddingOf(attrs, filter, axis, extent).before.value()};
+  };
+  return {in, ImageOf(output, attrs.layout), window(0, in.height), window(1, in.width),
+          attrs.groups};
+}
 
 void RegisterConvolutions(OpRegistry& ops) {
   DefineGrad(

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <memory>
-
 #include "operators/common/axes.h"
 #include "operators/common/epilogue.h"
+#include "operators/conv/bodies.h"
 
 namespace skiff::ops {
 
@@ -15,16 +14,26 @@ struct Conv {
   int64_t groups = 1;
   Layout layout = Layout::kNCHW;
   Dims output_padding{}, output_size{};  // of a transposed convolution
-  Fusion fusion{};
-  // The passes may merge the convolution before a depthwise one into it. That then takes Input,
-  // with HeadFilter and HeadBias. All filters are packed, so only the tuned kernel meets this.
-  // The same holds for a Gate of [batch, 1, 1, channels], by which Input is multiplied first.
-  std::shared_ptr<const Conv> head{};
 
   // As in Paddle, SAME padding cancels the dilation.
   int64_t Dilation(int axis) const {
     return padding_algorithm == PaddingAlgorithm::kSame ? 1 : dilations[static_cast<size_t>(axis)];
   }
 };
+
+struct ConvOperands {
+  Operand input, filter, output;
+  Epilogue epilogue{};
+};
+
+// The shape rule. It checks the operands, of which `bias` may be absent.
+TensorMeta ConvResult(const Conv& attrs, const Operand& input, const Operand& filter,
+                      const Operand& bias);
+
+Dim ConvFlops(const Conv& attrs, const Operand& input, const Operand& filter,
+              const TensorMeta& output);
+
+ConvGeometry GeometryOf(const Conv& attrs, const Operand& input, const Operand& filter,
+                        const Operand& output);
 
 }  // namespace skiff::ops

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "operators/common/fused_attrs.h"
-#include "operators/families.h"
+#include "operators/conv/family.h"
 
 namespace skiff::ops {
 namespace {
@@ -76,7 +76,7 @@ void EmitConvPlanes(const Conv3d& attrs, Emitter& emit) {
   emit.View(out, emit.Constant(LoDTensor::From(out.sizes(), sources)).address);
 }
 
-// For building alone: the new extents are left to the rules of the steps.
+// This rule serves only the builder. The rules of the recipe's steps give the new extents.
 void InferConv3d(const Conv3d& /*attrs*/, InferContext& ctx) {
   Shape shape(5);
   shape[0] = ctx.In("Input").dim(0);

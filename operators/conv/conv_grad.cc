@@ -8,8 +8,9 @@
 
 #include "operators/common/reduce.h"
 #include "operators/common/strided_copy.h"
+#include "operators/conv/cudnn_conv.h"
 #include "operators/conv/fast_conv.h"
-#include "operators/conv/library_conv.h"
+#include "operators/conv/winograd_conv.h"
 
 namespace skiff::ops {
 namespace {
@@ -20,7 +21,7 @@ Reduction OverPixels(const Image& image) {
   return {{image.batch, image.channels, pixels}, {1, image.channels, 1}};
 }
 
-// Each group's outputs and inputs change places, and the taps turn around.
+// Each group's outputs and inputs change places, and the taps are reversed.
 Operand EmitFlippedFilter(Emitter& emit, const ConvGeometry& g, const Operand& filter) {
   const int64_t outputs = g.group_outputs();
   const int64_t inputs = g.group_inputs();
@@ -71,8 +72,10 @@ void EmitFastForward(Emitter& emit, const ConvGeometry& g, const ConvOperands& o
   const Conv attrs{.strides = {g.y.stride, g.x.stride},
                    .dilations = {g.y.dilation, g.x.dilation},
                    .groups = g.groups};
-  EmitChannelsLastConv(emit, *ChooseConvMethod(attrs, DType::kFloat32, operands.filter.sizes()), g,
-                       operands);
+  const ConvAlgorithm& algorithm =
+      RepaysWinograd(g) ? kWinogradConv
+                        : *ChooseConvAlgorithm(attrs, DType::kFloat32, operands.filter.sizes());
+  EmitChannelsLastConv(emit, algorithm, g, operands);
 }
 
 // Gives `g.in` from `g.out`. That is a convolution with the flipped filter, which has the fastest
@@ -109,7 +112,7 @@ void EmitConvGrad(Emitter& emit, const ConvGeometry& g, bool transposed, bool us
   const Operand& cotangent = emit.In("Output@GRAD");
   if (const Operand& out = emit.Out("Input@GRAD")) {
     const auto map = [&](const auto& body) {
-      emit.Map(kFloats, out.numel(), body, cotangent, filter, Operand(), out);
+      emit.Map(kFloatsAndHalf, out.numel(), body, cotangent, filter, Operand(), out);
     };
     if (!by_library(transposed ? Pass::kForward : Pass::kBackwardData, cotangent, filter, out)) {
       transposed ? map(ConvBody{g.Reversed()}) : map(ConvTransposeBody{g.Reversed()});
@@ -119,7 +122,7 @@ void EmitConvGrad(Emitter& emit, const ConvGeometry& g, bool transposed, bool us
     const Operand& x = transposed ? cotangent : input;
     const Operand& dy = transposed ? input : cotangent;
     if (!by_library(Pass::kBackwardFilter, x, dy, out)) {
-      emit.Map(kFloats, out.numel(), FilterGradBody{windows}, x, dy, out);
+      emit.Map(kFloatsAndHalf, out.numel(), FilterGradBody{windows}, x, dy, out);
     }
   }
   if (const Operand& out = emit.Out("Bias@GRAD")) {

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "operators/conv/deformable_body.h"
-#include "operators/families.h"
+#include "operators/conv/family.h"
 #include "operators/matmul/matmul.h"
 
 namespace skiff::ops {
@@ -77,10 +77,7 @@ void EmitDeformable(const DeformableConv& attrs, Emitter& emit) {
                            .transpose_x = false,
                            .transpose_y = false,
                            .alpha = 1};
-  const bool on_host = emit.target().device == nullptr;
-  if (kTuned && on_host && x.dtype == DType::kFloat32) {
-    EmitFastMatMul(emit, product, {filter, windows, out});
-  } else if (!kTuned || on_host || !TryLibraryMatMul(emit, product, {filter, windows, out})) {
+  if (!kTuned || !TryTunedMatMul(emit, product, {filter, windows, out})) {
     emit.Map(kFloats, out.numel(), product, filter, windows, Operand(), out);
   }
 }

@@ -2,9 +2,9 @@
 
 #include "operators/conv/depthwise_conv.h"
 
-#include "operators/common/gemm_driver.h"
 #include "operators/conv/fast_conv.h"
 #include "operators/cpu/depthwise.h"
+#include "operators/cpu/gemm/driver.h"
 
 namespace skiff::ops {
 namespace {
@@ -21,14 +21,14 @@ void PackDepthwise(const FilterShape& shape, const float* filter, float* packed)
 }
 
 void EmitDepthwise(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands) {
-  const auto convolve = [g, activation = operands.activation](
+  const auto convolve = [g, activation = operands.epilogue.activation](
                             Threads& threads, const float* input, const float* filter,
                             const float* bias, const float* residual, float* output) {
     ConvolveDepthwise(threads, g, input, filter,
                       {output, g.out.channels, bias, residual, activation});
   };
-  emit.Host<float>(convolve, operands.input, operands.filter, operands.bias, operands.residual,
-                   operands.output);
+  emit.Host<float>(convolve, operands.input, operands.filter, operands.epilogue.bias,
+                   operands.epilogue.residual, operands.output);
 }
 
 }  // namespace
@@ -54,6 +54,6 @@ void ConvolveDepthwise(Threads& threads, const ConvGeometry& g, const float* inp
   });
 }
 
-constinit const ConvMethod kDepthwiseConv{DepthwiseSize, PackDepthwise, EmitDepthwise};
+constinit const ConvAlgorithm kDepthwiseConv{DepthwiseSize, PackDepthwise, EmitDepthwise};
 
 }  // namespace skiff::ops

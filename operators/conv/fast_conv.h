@@ -2,8 +2,6 @@
 
 #pragma once
 
-#include "operators/common/epilogue.h"
-#include "operators/conv/bodies.h"
 #include "operators/conv/conv.h"
 #include "skiff/emitter.h"
 
@@ -21,35 +19,33 @@ struct FilterShape {
   int64_t outputs, group_inputs, taps, groups;
 };
 
-struct ConvOperands {
-  Operand input, filter, bias{}, residual{}, output;
-  Activation activation{};
-  Operand gate{};  // only for `kGemmConv`, with one group
-};
-
 // One algorithm, with the packing that it needs.
-struct ConvMethod {
+struct ConvAlgorithm {
   int64_t (*packed_size)(const FilterShape& shape);
   void (*pack)(const FilterShape& shape, const float* filter, float* packed);
   void (*emit)(Emitter& emit, const ConvGeometry& geometry, const ConvOperands& operands);
   bool adds_residual = true;
 };
 
-extern const ConvMethod kGemmConv;
-extern const ConvMethod kDepthwiseConv;
-extern const ConvMethod kWinogradConv;
-extern const ConvMethod kTransposedConv;
+extern const ConvAlgorithm kGemmConv;
+extern const ConvAlgorithm kDepthwiseConv;
+extern const ConvAlgorithm kWinogradConv;
+extern const ConvAlgorithm kTransposedConv;
 
-// Null if no method applies. The input's size has no say, since filters are packed before it is
-// known, and nor has the layout. The arguments need not have been checked.
-const ConvMethod* ChooseConvMethod(const Conv& attrs, DType dtype, const Dims& filter);
+// Null if none applies. The choice ignores the layout, and also the input's size, since filters are
+// packed before that is known. The arguments need not have been checked.
+const ConvAlgorithm* ChooseConvAlgorithm(const Conv& attrs, DType dtype, const Dims& filter);
 
-// Runs `method`. If the passes have not packed the filter, this does, and the size has a say too.
-void EmitChannelsLastConv(Emitter& emit, const ConvMethod& method, const ConvGeometry& geometry,
-                          ConvOperands operands);
+// These two pack a filter: now, or in every run unless it is packed already.
+LoDTensor PackFilter(const ConvAlgorithm& algorithm, const LoDTensor& filter, int64_t groups);
+Operand EmitPackedFilter(Emitter& emit, const ConvAlgorithm& algorithm, const Operand& filter,
+                         int64_t groups);
 
-// The same on the operator's own slots, and converts the layout if the passes have not.
-void EmitFastConv(Emitter& emit, const ConvMethod& method, ConvGeometry geometry,
-                  Epilogue& epilogue);
+void EmitChannelsLastConv(Emitter& emit, const ConvAlgorithm& algorithm,
+                          const ConvGeometry& geometry, ConvOperands operands);
+
+// The same in either layout. An image that is channels-first takes no residual.
+void EmitFastConv(Emitter& emit, const ConvAlgorithm& algorithm, ConvGeometry geometry,
+                  ConvOperands operands);
 
 }  // namespace skiff::ops

@@ -9,13 +9,13 @@
 
 #include <algorithm>
 
-#include "operators/common/gemm_driver.h"
 #include "operators/common/reduce.h"
 #include "operators/common/strided_copy.h"
 #include "operators/conv/conv_grad.h"
 #include "operators/conv/padding.h"
 #include "operators/conv/winograd_conv.h"
 #include "operators/cpu/copy.h"
+#include "operators/cpu/gemm/driver.h"
 #include "operators/cpu/reduce.h"
 
 namespace skiff::ops {
@@ -23,11 +23,11 @@ namespace {
 
 // Pixels per pass over the sums. A panel of the cotangent this deep takes half of the L1 cache.
 constexpr int64_t kChunkFloats = 4096;
-constexpr int64_t kMostChunkPixels = 256;
+constexpr int64_t kMaxChunkPixels = 256;
 // Rows per task: enough to pay for packing a panel, with sums that stay in the L2 cache.
 constexpr int64_t kTaskRows = 12 * kBlockRows;
 // Slabs are added until there are this many tasks.
-constexpr int64_t kLeastTasks = 16;
+constexpr int64_t kMinTasks = 16;
 
 // The sums of each slab, as [slabs, groups, taps, inputs per group, outputs per group].
 struct Slabs {
@@ -43,8 +43,8 @@ class GemmTasks {
         rows_(g.taps() * g.group_inputs()),
         panels_(cpu::SplitIntoPanels(0, g.group_outputs())),
         row_parts_(DivideUp(rows_, kTaskRows)),
-        slabs_(std::min(DivideUp(kLeastTasks, g.groups * row_parts_ * std::ssize(panels_)),
-                        DivideUp(g.out.pixels(), kMostChunkPixels))) {
+        slabs_(std::min(DivideUp(kMinTasks, g.groups * row_parts_ * std::ssize(panels_)),
+                        DivideUp(g.out.pixels(), kMaxChunkPixels))) {
     for (int64_t row = 0; row < rows_; ++row) {
       const int64_t tap = row / g.group_inputs();
       offsets_.push_back(padded.Offset(0, row % g.group_inputs(), tap / g.x.size * g.y.dilation,
@@ -68,15 +68,15 @@ class GemmTasks {
     sums += task * rows_ * g_.group_outputs();
 
     alignas(64) std::array<float, kChunkFloats> packed{};
-    std::array<int64_t, kMostChunkPixels> corners{};
-    const int64_t step = std::min(kMostChunkPixels, kChunkFloats / columns.width());
+    std::array<int64_t, kMaxChunkPixels> corners{};
+    const int64_t step = std::min(kMaxChunkPixels, kChunkFloats / columns.width());
     for (int64_t first = pixels.begin; first < pixels.end; first += step) {
       const int64_t depth = std::min(step, pixels.end - first);
       FindCorners(first, {corners.data(), static_cast<size_t>(depth)});
       cpu::CopyRows(cotangent + first * g_.out.channels, g_.out.channels, packed.data(),
                     columns.width(), depth, columns.columns);
       for (int64_t row = rows.begin; row < rows.end; row += kBlockRows) {
-        RowTable table;
+        RowTable<float> table;
         for (int64_t i = row; i < std::min(row + kBlockRows, rows.end); ++i) {
           table.Add(input + offsets_[static_cast<size_t>(i)]);
         }
@@ -99,7 +99,7 @@ class GemmTasks {
     return Interval{units * index / parts * unit, units * (index + 1) / parts * unit}.Clip(length);
   }
 
-  // Of the windows of the pixels from `first` on.
+  // Finds the starts of the windows of the pixels from `first` on.
   void FindCorners(int64_t first, std::span<int64_t> corners) const {
     Image::Position at = g_.out.Locate(first * g_.out.channels);
     for (int64_t& corner : corners) {
@@ -135,7 +135,7 @@ Slabs EmitDepthwiseSlabs(Emitter& emit, const ConvGeometry& g, const Image& padd
                          const Operand& input, const Operand& cotangent) {
   const int64_t channels = g.out.channels;
   const int64_t rows = g.out.batch * g.out.height;
-  const int64_t slabs = std::min(kLeastTasks, rows);
+  const int64_t slabs = std::min(kMinTasks, rows);
   const int64_t size = g.taps() * channels;
   Operand sums = emit.Scratch(DType::kFloat32, {slabs, size});
   const auto multiply = [=](Threads& threads, const float* x, const float* dy, float* out) {

@@ -9,7 +9,6 @@
 #include "operators/conv/fast_conv.h"
 #include "operators/conv/padding.h"
 #include "operators/cpu/copy.h"
-#include "operators/cpu/elementwise.h"
 
 namespace skiff::ops {
 namespace {
@@ -17,14 +16,14 @@ namespace {
 // The filters of the groups that go together stay in the L1 cache.
 constexpr int64_t kGroupedFloats = 6 << 10;
 
-PanelLayout GemmLayout(const FilterShape& shape) {
+PanelLayout<float> GemmLayout(const FilterShape& shape) {
   return {shape.taps * shape.group_inputs, shape.outputs / shape.groups};
 }
 
 int64_t GemmSize(const FilterShape& shape) { return shape.groups * GemmLayout(shape).size(); }
 
 void PackGemm(const FilterShape& shape, const float* filter, float* packed) {
-  const PanelLayout layout = GemmLayout(shape);
+  const PanelLayout<float> layout = GemmLayout(shape);
   const int64_t depth = shape.Offset(1, 0, 0);
   for (int64_t group = 0; group < shape.groups; ++group) {
     for (const cpu::Panel& panel : layout.panels()) {
@@ -45,53 +44,17 @@ void PackGemm(const FilterShape& shape, const float* filter, float* packed) {
   }
 }
 
-// Multiplies the rows of a packed filter by their input channel's factor.
-void ScaleInputs(const PanelLayout& layout, const ConvGeometry& g, const float* filter,
-                 const float* factors, float* scaled) {
-  for (const cpu::Panel& panel : layout.panels()) {
-    for (int64_t tap = 0; tap < g.taps(); ++tap) {
-      const int64_t start = panel.offset + tap * g.in.channels * panel.width();
-      cpu::Combine(BinaryOp::kMultiply, {filter + start, panel.width()}, {factors, 1, true},
-                   scaled + start, g.in.channels, panel.width());
-    }
-  }
-}
-
-// Each image has a filter of its own. The input or the gate may be one for the whole batch.
-void EmitGated(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands) {
-  const GemmConvolver convolver(g);
-  const PanelLayout layout(g.taps() * g.in.channels, g.out.channels);
-  const auto convolve = [=, gates = operands.gate.size(0), activation = operands.activation](
-                            Threads& threads, const float* input, const float* gate,
-                            const float* filter, const float* bias, const float* residual,
-                            float* scaled, float* output) {
-    const cpu::Destination out{output, g.out.channels, bias, residual, activation};
-    for (int64_t n = 0; n < g.out.batch; ++n) {
-      if (n < gates) ScaleInputs(layout, g, filter, gate + n * g.in.channels, scaled);
-      convolver.Convolve(threads, input + convolver.padded().Offset(n % g.in.batch, 0, 0, 0),
-                         scaled, {0, g.out.height * g.out.width},
-                         out.From(g.out.Offset(n, 0, 0, 0)));
-    }
-  };
-  emit.Host<float>(convolve, EmitPadded(emit, g, convolver.padded(), operands.input), operands.gate,
-                   operands.filter, operands.bias, operands.residual,
-                   emit.Scratch(DType::kFloat32, {layout.size()}), operands.output);
-}
-
 void EmitGemm(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands) {
-  if (operands.gate) {
-    EmitGated(emit, g, operands);
-    return;
-  }
   const GemmConvolver convolver(g);
-  const auto convolve = [convolver, out = g.out, activation = operands.activation](
+  const auto convolve = [convolver, out = g.out, activation = operands.epilogue.activation](
                             Threads& threads, const float* input, const float* filter,
                             const float* bias, const float* residual, float* output) {
     convolver.Convolve(threads, input, filter, {0, out.pixels()},
                        {output, out.channels, bias, residual, activation});
   };
   emit.Host<float>(convolve, EmitPadded(emit, g, convolver.padded(), operands.input),
-                   operands.filter, operands.bias, operands.residual, operands.output);
+                   operands.filter, operands.epilogue.bias, operands.epilogue.residual,
+                   operands.output);
 }
 
 }  // namespace
@@ -110,8 +73,8 @@ GemmConvolver::GemmConvolver(const ConvGeometry& geometry)
   }
 }
 
-RowTable GemmConvolver::Windows(const float* input, int64_t pixel, int64_t count) const {
-  RowTable table;
+RowTable<float> GemmConvolver::Windows(const float* input, int64_t pixel, int64_t count) const {
+  RowTable<float> table;
   for (const int64_t end = pixel + count; pixel < end;) {
     const int64_t row = pixel / g_.out.width;
     const int64_t column = pixel % g_.out.width;
@@ -134,8 +97,8 @@ void GemmConvolver::Convolve(Threads& threads, const float* input, const float* 
   ForEachBlock(threads, layout_, products, pixels.size(), [&](const Block& block) {
     const Interval groups =
         Interval{block.product * together, (block.product + 1) * together}.Clip(g_.groups);
-    RowTable windows = Windows(input + groups.begin * g_.group_inputs(),
-                               pixels.begin + block.first_row, block.rows);
+    RowTable<float> windows = Windows(input + groups.begin * g_.group_inputs(),
+                                      pixels.begin + block.first_row, block.rows);
     for (int64_t group = groups.begin; group < groups.end; ++group) {
       if (group > groups.begin) windows.Advance(g_.group_inputs());
       const int64_t channel = group * g_.group_outputs();
@@ -147,6 +110,6 @@ void GemmConvolver::Convolve(Threads& threads, const float* input, const float* 
   });
 }
 
-constinit const ConvMethod kGemmConv{GemmSize, PackGemm, EmitGemm};
+constinit const ConvAlgorithm kGemmConv{GemmSize, PackGemm, EmitGemm};
 
 }  // namespace skiff::ops

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "operators/common/gemm_driver.h"
 #include "operators/conv/bodies.h"
+#include "operators/cpu/gemm/driver.h"
 
 namespace skiff::ops {
 
@@ -21,12 +21,12 @@ class GemmConvolver {
 
  private:
   // The corners of the windows of `count` output pixels.
-  RowTable Windows(const float* input, int64_t pixel, int64_t count) const;
+  RowTable<float> Windows(const float* input, int64_t pixel, int64_t count) const;
 
   ConvGeometry g_;
   Image padded_;
-  PanelLayout layout_;
-  // A window is runs of consecutive floats.
+  PanelLayout<float> layout_;
+  // A window consists of runs of consecutive floats.
   int64_t run_;
   std::vector<int64_t> run_starts_;
 };

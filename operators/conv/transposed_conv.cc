@@ -3,23 +3,23 @@
 
 #include <algorithm>
 
-#include "operators/common/gemm_driver.h"
 #include "operators/common/strided_copy.h"
 #include "operators/conv/fast_conv.h"
 #include "operators/cpu/copy.h"
 #include "operators/cpu/elementwise.h"
+#include "operators/cpu/gemm/driver.h"
 
 namespace skiff::ops {
 namespace {
 
-PanelLayout TransposedLayout(const FilterShape& shape) {
+PanelLayout<float> TransposedLayout(const FilterShape& shape) {
   return {shape.outputs, shape.taps * shape.group_inputs};
 }
 
 int64_t TransposedSize(const FilterShape& shape) { return TransposedLayout(shape).size(); }
 
 void PackTransposed(const FilterShape& shape, const float* filter, float* packed) {
-  const PanelLayout layout = TransposedLayout(shape);
+  const PanelLayout<float> layout = TransposedLayout(shape);
   for (const cpu::Panel& panel : layout.panels()) {
     std::array<int64_t, cpu::kWidestPanel> sources{};
     for (int64_t i = 0; i < panel.columns; ++i) {
@@ -45,14 +45,15 @@ bool WindowsTile(const Window& window, int64_t input, int64_t output) {
 void EmitTiled(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands) {
   const int64_t window_size = g.taps() * g.out.channels;
   const int64_t window_row = g.x.size * g.out.channels;
-  const PanelLayout layout(g.in.channels, window_size);
+  const PanelLayout<float> layout(g.in.channels, window_size);
   Operand window_bias;
-  if (operands.bias) {
+  if (operands.epilogue.bias) {
     window_bias = emit.Scratch(DType::kFloat32, {g.taps(), g.out.channels});
-    EmitFastCopy(emit, Gather(operands.bias.address, window_bias.sizes(), {0, 1}), window_bias);
+    EmitFastCopy(emit, Gather(operands.epilogue.bias.address, window_bias.sizes(), {0, 1}),
+                 window_bias);
   }
 
-  const auto convolve = [=, activation = operands.activation](
+  const auto convolve = [=, activation = operands.epilogue.activation](
                             Threads& threads, const float* input, const float* filter,
                             const float* bias, float* scratch, float* output) {
     const int64_t cost = g.in.width * layout.size() / 16;
@@ -62,8 +63,8 @@ void EmitTiled(Emitter& emit, const ConvGeometry& g, const ConvOperands& operand
           for (int64_t row = begin; row < end; ++row) {
             for (int64_t column = 0; column < g.in.width; column += kBlockRows) {
               const int64_t count = std::min(kBlockRows, g.in.width - column);
-              const RowTable table(input + (row * g.in.width + column) * g.in.channels,
-                                   g.in.channels, count);
+              const RowTable<float> table(input + (row * g.in.width + column) * g.in.channels,
+                                          g.in.channels, count);
               cpu::Multiply(
                   {.rows = table.rows(), .run = g.in.channels},
                   {.data = filter, .panels = layout.panels()},
@@ -86,13 +87,14 @@ void EmitTiled(Emitter& emit, const ConvGeometry& g, const ConvOperands& operand
 void EmitOverlapping(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands) {
   const int64_t channels = g.out.channels;
   const int64_t window_size = g.taps() * channels;
-  const PanelLayout layout(g.in.channels, window_size);
+  const PanelLayout<float> layout(g.in.channels, window_size);
   const Operand all_windows = emit.Scratch(DType::kFloat32, {g.in.pixels(), window_size});
 
   const auto multiply = [=](Threads& threads, const float* input, const float* filter,
                             float* windows) {
     ForEachBlock(threads, layout, 1, g.in.pixels(), [&](const Block& block) {
-      const RowTable table(input + block.first_row * g.in.channels, g.in.channels, block.rows);
+      const RowTable<float> table(input + block.first_row * g.in.channels, g.in.channels,
+                                  block.rows);
       cpu::Multiply({.rows = table.rows(), .run = g.in.channels},
                     {.data = filter, .panels = block.panels},
                     {.data = windows + block.first_row * window_size, .stride = window_size});
@@ -100,8 +102,9 @@ void EmitOverlapping(Emitter& emit, const ConvGeometry& g, const ConvOperands& o
   };
   emit.Host<float>(multiply, operands.input, operands.filter, all_windows);
 
-  const auto gather = [=, activation = operands.activation](Threads& threads, const float* windows,
-                                                            const float* bias, float* output) {
+  const auto gather = [=, activation = operands.epilogue.activation](
+                          Threads& threads, const float* windows, const float* bias,
+                          float* output) {
     threads.ParallelFor(g.out.pixels(), window_size, [&](int64_t begin, int64_t end, int) {
       for (int64_t pixel = begin; pixel < end; ++pixel) {
         const Image::Position at = g.out.Locate(pixel * channels);
@@ -115,7 +118,7 @@ void EmitOverlapping(Emitter& emit, const ConvGeometry& g, const ConvOperands& o
       }
     });
   };
-  emit.Host<float>(gather, all_windows, operands.bias, operands.output);
+  emit.Host<float>(gather, all_windows, operands.epilogue.bias, operands.output);
 }
 
 void EmitTransposed(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands) {
@@ -128,7 +131,7 @@ void EmitTransposed(Emitter& emit, const ConvGeometry& g, const ConvOperands& op
 
 }  // namespace
 
-constinit const ConvMethod kTransposedConv{TransposedSize, PackTransposed, EmitTransposed,
-                                           /*adds_residual=*/false};
+constinit const ConvAlgorithm kTransposedConv{TransposedSize, PackTransposed, EmitTransposed,
+                                              /*adds_residual=*/false};
 
 }  // namespace skiff::ops

@@ -16,12 +16,12 @@
 #include <array>
 #include <utility>
 
-#include "operators/common/gemm_driver.h"
 #include "operators/conv/fast_conv.h"
 #include "operators/conv/winograd_guard.h"
 #include "operators/cpu/copy.h"
 #include "operators/cpu/denormals.h"
 #include "operators/cpu/elementwise.h"
+#include "operators/cpu/gemm/driver.h"
 #include "operators/cpu/winograd.h"
 
 namespace skiff::ops {
@@ -48,7 +48,8 @@ float TapWeight(size_t position, size_t tap) {
 
 // The 36 matrices of G g Gᵀ are followed by g itself, as one matrix of taps × inputs rows.
 int64_t WinogradSize(const FilterShape& shape) {
-  return (kWinogradPositions + kTaps) * PanelLayout(shape.group_inputs, shape.outputs).size();
+  return (kWinogradPositions + kTaps) *
+         PanelLayout<float>(shape.group_inputs, shape.outputs).size();
 }
 
 // Training packs the filter in every step, so this works on a panel's row of outputs at a time.
@@ -57,7 +58,7 @@ void PackWinograd(const FilterShape& shape, const float* filter, float* packed) 
   for (size_t position = 0; position < weights.size(); ++position) {
     for (size_t tap = 0; tap < kTaps; ++tap) weights[position][tap] = TapWeight(position, tap);
   }
-  const PanelLayout layout(shape.group_inputs, shape.outputs);
+  const PanelLayout<float> layout(shape.group_inputs, shape.outputs);
   for (const cpu::Panel& panel : layout.panels()) {
     std::array<float, kTaps * cpu::kWidestPanel> taps{};
     for (int64_t input = 0; input < shape.group_inputs; ++input) {
@@ -84,7 +85,7 @@ class Tiling {
 
   int64_t count() const { return g_.out.batch * down_ * across_; }
 
-  // Of the tile's first output pixel.
+  // The position of the tile's first output pixel.
   Image::Position Corner(int64_t tile) const {
     return {tile / across_ / down_, 0, tile / across_ % down_ * kWinogradTile,
             tile % across_ * kWinogradTile};
@@ -134,9 +135,9 @@ int64_t TileStride(int64_t channels) { return kWinogradPositions * channels + 16
 
 constexpr int64_t kMaxBlockTiles = 24;
 
-// A filter that can stay in the L2 cache should, beside few patches. A larger one is read anew for
-// each block, which then needs more tiles to pay for that.
-int64_t TilesPerBlock(const PanelLayout& layout) {
+// If the filter fits the L2 cache, a block has few tiles, so that the filter stays there. A larger
+// filter is read again for each block, so a block then has more tiles to pay for that.
+int64_t TilesPerBlock(const PanelLayout<float>& layout) {
   constexpr int64_t kCachedFloats = 96 << 10;
   const int64_t rows = layout.panels().front().tile_rows;
   return kWinogradPositions * layout.size() <= kCachedFloats ? DivideUp(12, rows) * rows
@@ -187,7 +188,7 @@ class WinogradConvolver {
           patch, g_.in.channels, {energy, data.typical_energies[corner.n], rows, columns});
     });
     share(kWinogradPositions, tiles * layout_.size() / 16, [&](int64_t position) {
-      const RowTable table(patches + position * g_.in.channels, in_stride, tiles);
+      const RowTable<float> table(patches + position * g_.in.channels, in_stride, tiles);
       cpu::Multiply({.rows = table.rows(), .run = g_.in.channels},
                     {.data = data.filter + position * layout_.size(), .panels = layout_.panels()},
                     {.data = products + position * g_.out.channels, .stride = out_stride});
@@ -214,7 +215,7 @@ class WinogradConvolver {
     for (float* to = patch; const float* pixel : tiling_.Patch(corner, data.input, data.zeros))
       to = std::copy_n(pixel, channels, to);
     const int64_t row_size = kWinogradPatch * channels;
-    RowTable windows;
+    RowTable<float> windows;
     for (int64_t y = 0; y < kWinogradTile; ++y) {
       for (int64_t x = 0; x < kWinogradTile; ++x) windows.Add(patch + y * row_size + x * channels);
     }
@@ -236,15 +237,16 @@ class WinogradConvolver {
 
   ConvGeometry g_;
   Tiling tiling_;
-  PanelLayout layout_, plain_layout_;
+  PanelLayout<float> layout_, plain_layout_;
   int64_t block_tiles_;
 };
 
 void EmitWinograd(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands) {
   const WinogradConvolver convolver(g);
-  // With too few blocks to go round, the threads share each, and so read a part of the filter each.
+  // If there are fewer blocks than the threads need, they share each block, and each thread reads
+  // only a part of the filter.
   const bool shares_blocks = convolver.blocks() < 2 * emit.workers();
-  const auto convolve = [=, activation = operands.activation](
+  const auto convolve = [=, activation = operands.epilogue.activation](
                             Threads& threads, const float* input, const float* filter,
                             const float* bias, const float* residual, const float* zeros,
                             const float* typical_energies, float* scratch, float* output) {
@@ -266,11 +268,11 @@ void EmitWinograd(Emitter& emit, const ConvGeometry& g, const ConvOperands& oper
                      });
   };
   const int64_t workers = shares_blocks ? 1 : emit.workers();
-  emit.Host<float>(convolve, operands.input, operands.filter, operands.bias, operands.residual,
-                   emit.Table(std::vector<float>(static_cast<size_t>(g.in.channels))),
-                   EmitTypicalEnergies(emit, g.in, operands.input),
-                   emit.Scratch(DType::kFloat32, {workers, convolver.scratch_size()}),
-                   operands.output);
+  emit.Host<float>(
+      convolve, operands.input, operands.filter, operands.epilogue.bias, operands.epilogue.residual,
+      emit.Table(std::vector<float>(static_cast<size_t>(g.in.channels))),
+      EmitTypicalEnergies(emit, g.in, operands.input),
+      emit.Scratch(DType::kFloat32, {workers, convolver.scratch_size()}), operands.output);
 }
 
 // Tiles per round of the filter's gradient. A panel this deep fits the L1 cache.
@@ -288,7 +290,7 @@ void MultiplyPosition(const ConvGeometry& g, std::span<const cpu::Panel> panels,
     cpu::CopyRows(cotangents + panel.first, TileStride(g.out.channels), packed.data(),
                   panel.width(), tiles, panel.columns);
     for (int64_t row = 0; row < g.in.channels; row += kBlockRows) {
-      const RowTable table(patches + row, 1, std::min(kBlockRows, g.in.channels - row));
+      const RowTable<float> table(patches + row, 1, std::min(kBlockRows, g.in.channels - row));
       float* out = sums + row * g.out.channels;
       cpu::Multiply({table.rows(), 1, std::span(starts).first(static_cast<size_t>(tiles))},
                     {.data = packed.data(), .panels = {&panel, 1}, .is_cached = true},
@@ -415,13 +417,13 @@ void EmitOutlierTiles(Emitter& emit, const ConvGeometry& g, const Operand& input
 }  // namespace
 
 bool RepaysWinograd(const ConvGeometry& g) {
-  constexpr int64_t kLeastPixels = 32 * kWinogradTile * kWinogradTile;
+  constexpr int64_t kMinPixels = 32 * kWinogradTile * kWinogradTile;
   const auto suits = [](const Window& w) {
     return w.size == 3 && w.stride == 1 && w.dilation == 1;
   };
-  return g.groups == 1 && suits(g.y) && suits(g.x) && g.out.pixels() >= kLeastPixels &&
+  return g.groups == 1 && suits(g.y) && suits(g.x) && g.out.pixels() >= kMinPixels &&
          std::min(g.out.height, g.out.width) >= kWinogradTile &&
-         std::min(g.in.channels, g.out.channels) >= kWinogradLeastChannels;
+         std::min(g.in.channels, g.out.channels) >= kWinogradMinChannels;
 }
 
 Operand EmitWinogradFilterGrad(Emitter& emit, const ConvGeometry& g, const Operand& input,
@@ -457,6 +459,6 @@ Operand EmitWinogradFilterGrad(Emitter& emit, const ConvGeometry& g, const Opera
   return taps;
 }
 
-constinit const ConvMethod kWinogradConv{WinogradSize, PackWinograd, EmitWinograd};
+constinit const ConvAlgorithm kWinogradConv{WinogradSize, PackWinograd, EmitWinograd};
 
 }  // namespace skiff::ops

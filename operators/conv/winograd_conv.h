@@ -6,12 +6,12 @@
 namespace skiff::ops {
 
 // With fewer channels either way, Winograd's transforms take longer than they save.
-inline constexpr int64_t kWinogradLeastChannels = 16;
+inline constexpr int64_t kWinogradMinChannels = 16;
 
 // Whether Winograd applies, with enough pixels to pay for transforming the filter in every run.
 bool RepaysWinograd(const ConvGeometry& g);
 
-// From channels-last images. The result is [taps, inputs, outputs].
+// The gradient of the filter, from channels-last images. The result is [taps, inputs, outputs].
 Operand EmitWinogradFilterGrad(Emitter& emit, const ConvGeometry& g, const Operand& input,
                                const Operand& cotangent);
 

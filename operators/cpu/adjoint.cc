@@ -16,7 +16,7 @@ namespace {
 
 using V = hn::Vec<Full>;
 
-// Vectors handled at a time, which hide each other's latency.
+// The number of vectors handled at a time, to hide instruction latency.
 constexpr int64_t kBatch = 4;
 
 HWY_INLINE void SumRows(const float* from, int64_t rows, float* to, int64_t columns) {

@@ -1,5 +1,5 @@
-// The transposes of weighted sums and of copies, which gradients are made of. Strides and counts
-// are in elements. Sources and targets must not overlap.
+// The adjoints of weighted sums and of copies, for gradient kernels. Strides and counts are in
+// elements. Sources and targets must not overlap.
 
 #pragma once
 

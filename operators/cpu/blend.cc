@@ -10,7 +10,7 @@ HWY_BEFORE_NAMESPACE();
 namespace skiff::ops::cpu::HWY_NAMESPACE {
 namespace {
 
-// For rows that would leave most of a vector empty.
+// The scalar version, for rows that are much shorter than a vector.
 void BlendElements(const float* from, std::span<const int64_t> starts, Terms terms, float* to,
                    int64_t columns) {
   for (int64_t column = 0; column < columns; ++column) {

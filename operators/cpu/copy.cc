@@ -19,8 +19,8 @@ HWY_INLINE void CopyRow(const float* from, float* to, int64_t count) {
                            SKIFF_LAMBDA { access.Store(access.Load(from + i), to + i); });
 }
 
-// The next three are kinds of transposition. This one weaves a few long source rows into a dense
-// target.
+// The next three functions are kinds of transposition. This one interleaves a few long source rows
+// into a dense target.
 template <int kColumns>
 void Interleave(const float* from, int64_t from_stride, float* to, int64_t rows) {
   ForEachPiece(rows, kLanes, [&](int64_t r) SKIFF_LAMBDA {
@@ -35,7 +35,7 @@ void Interleave(const float* from, int64_t from_stride, float* to, int64_t rows)
   });
 }
 
-// The reverse.
+// The inverse of `Interleave`.
 template <int kRows>
 void Deinterleave(const float* from, float* to, int64_t to_stride, int64_t columns) {
   ForEachPiece(columns, kLanes, [&](int64_t c) SKIFF_LAMBDA {
@@ -49,7 +49,7 @@ void Deinterleave(const float* from, float* to, int64_t to_stride, int64_t colum
 }
 
 #if HWY_TARGET != HWY_SCALAR
-// Four floats from each of the rows that are `stride` apart, side by side.
+// Loads four floats from each of several rows that are `stride` apart into one vector.
 template <typename D>
 HWY_INLINE hn::Vec<D> LoadFours(D d, const float* from, int64_t stride) {
   if constexpr (hn::MaxLanes(D()) == 4) {
@@ -59,7 +59,7 @@ HWY_INLINE hn::Vec<D> LoadFours(D d, const float* from, int64_t stride) {
   }
 }
 
-// Blocks of 4 × 4, as many abreast as a vector of D holds.
+// Transposes blocks of 4 × 4, as many at a time as a vector of D holds.
 template <typename D>
 void TransposeBlocks(const float* from, int64_t from_stride, float* to, int64_t to_stride,
                      int64_t rows, int64_t columns) {

@@ -8,15 +8,16 @@
 
 namespace skiff::ops::cpu {
 
-// While it lives, its thread takes denormal numbers as zero. Trained networks have dead channels
-// full of them, and Intel's cores need a hundred cycles to multiply one. Arm's need no help.
+// While this object exists, its thread treats denormal numbers as zero. Trained networks have dead
+// channels full of denormals, and Intel's cores need a hundred cycles to multiply one. Arm's cores
+// do not need this.
 class DenormalsAsZero {
  public:
   DenormalsAsZero(const DenormalsAsZero&) = delete;
   DenormalsAsZero& operator=(const DenormalsAsZero&) = delete;
 
 #ifdef __SSE__
-  // Setting the modes is slow, so one inside another leaves them alone.
+  // Setting the modes is slow, so a nested instance does not set them again.
   DenormalsAsZero() {
     if ((modes_ & kFlush) != kFlush) _mm_setcsr(modes_ | kFlush);
   }

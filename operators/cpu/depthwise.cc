@@ -38,8 +38,9 @@ HWY_INLINE void StoreSums(Access access, std::array<hn::Vec<typename Access::Tag
   }
 }
 
-// One vector of channels for the strip of output pixels from (row, column) on. No padding is wider
-// than half the window, so only that many inputs at each end can be off the image.
+// Accumulates one vector of channels for the strip of output pixels that starts at (row, column).
+// The padding is at most half the window, so only that many inputs at each end can be outside the
+// image.
 template <typename D, int kSize, int kStride, int kStrip>
 HWY_INLINE void AddWindows(const DepthwiseSource& s, int64_t row, int64_t column, int64_t c,
                            std::array<hn::Vec<D>, kStrip>& sums) {
@@ -66,7 +67,7 @@ HWY_INLINE void AddWindows(const DepthwiseSource& s, int64_t row, int64_t column
   }
 }
 
-// The whole vectors of `channels`, in all rows of the strip from `column` on.
+// Convolves the full vectors of `channels`, in all rows of the strip that starts at `column`.
 template <typename D, int kSize, int kStride, int kStrip>
 HWY_NOINLINE void ConvolveStrip(const DepthwiseSource& source, const Destination& destination,
                                 int64_t column, Interval channels) {
@@ -85,8 +86,8 @@ HWY_NOINLINE void ConvolveStrip(const DepthwiseSource& source, const Destination
   }
 }
 
-// Covers the rows in strips, for the whole vectors from channel `first` on. Returns the first
-// channel that is left over.
+// Convolves the rows strip by strip, for the full vectors that start at channel `first`. Returns
+// the first channel that is left over.
 template <typename D, int kSize, int kStride>
 int64_t ConvolveStrips(const DepthwiseSource& s, const Destination& out, int64_t first) {
   constexpr auto kStep = static_cast<int64_t>(hn::MaxLanes(D()));
@@ -112,7 +113,7 @@ int64_t ConvolveStrips(const DepthwiseSource& s, const Destination& out) {
   return done;
 }
 
-// Any window, a pixel at a time, from channel `first` on.
+// Convolves one pixel at a time, with any window, starting at channel `first`.
 void ConvolvePixels(const DepthwiseSource& s, const Destination& out, int64_t row, int64_t first) {
   const int64_t pixel = s.in.channels;
   for (int64_t column = 0; column < s.width; ++column) {

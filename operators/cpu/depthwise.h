@@ -6,7 +6,7 @@
 
 namespace skiff::ops::cpu {
 
-// Some output rows of a depthwise convolution.
+// The inputs for computing a range of output rows of a depthwise convolution.
 struct DepthwiseSource {
   const float* image;  // one NHWC image with the extents of `in`
   Image in;
@@ -16,7 +16,7 @@ struct DepthwiseSource {
   int64_t width;        // of the output
 };
 
-// The rows of `out` are the pixels, from the first of `source.rows` on.
+// Each row of `out` is one pixel, starting with the first pixel of `source.rows`.
 void DepthwiseRows(const DepthwiseSource& source, const Destination& out);
 
 }  // namespace skiff::ops::cpu

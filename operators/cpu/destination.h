@@ -6,7 +6,7 @@
 
 namespace skiff::ops::cpu {
 
-// Where a kernel's rows go, and what happens to them first:
+// Where a kernel stores its rows, and the epilogue that it applies first:
 //
 //   data[row * stride + i] = activation(sum + bias[i] + residual[row * stride + i])
 //

@@ -12,7 +12,7 @@ namespace {
 
 using V = hn::Vec<Full>;
 
-// From e = exp(-|z|), which cannot overflow.
+// Computes the logistic function from e = exp(-|z|), which cannot overflow.
 HWY_INLINE V Logistic(V z) {
   const V one = hn::Set(Full(), 1.0f);
   const V e = ExpOfNegative(Full(), hn::Neg(hn::Abs(z)));

@@ -16,7 +16,8 @@ void Activate(const Activation& activation, const float* x, float* out, int64_t 
 void ApplySlope(const PiecewiseSlope& slope, const float* at, const float* cotangent, float* out,
                 int64_t count);
 
-// Applies a logistic activation in place to rows that a kernel has stored, and leaves any other.
+// Applies a logistic activation in place to rows that a kernel has stored. It does nothing for
+// other activations.
 inline void FinishLogistic(const Activation& activation, float* data, int64_t stride, int64_t rows,
                            int64_t columns) {
   if (!activation.IsLogistic()) return;
@@ -32,20 +33,21 @@ inline void FinishLogistic(const Activation& activation, float* data, int64_t st
 struct Rows {
   const float* data = nullptr;
   int64_t stride = 0;
-  bool uniform = false;  // one value stands for the whole row
+  bool uniform = false;  // Whether one value is broadcast along each row.
 };
 
-// For the four operations up to division. `out` is dense, and may be an operand that is too.
+// Adds, subtracts, multiplies or divides. `out` is dense, and may alias an operand that is dense.
 void Combine(BinaryOp op, const Rows& x, const Rows& y, float* out, int64_t rows, int64_t columns);
 
-// The weight of a row that takes no part in a sum, even if it holds NaN or an infinity. Adding any
-// weight to it, including 0, gives that weight.
+// The weight that marks a row as excluded from a sum, even if the row holds NaN or an infinity.
+// Adding any weight to it, including 0, gives that weight.
 inline constexpr float kGap = -0.0f;
 inline bool IsGap(float weight) {
   return std::bit_cast<uint32_t>(weight) == std::bit_cast<uint32_t>(kGap);
 }
 
-// out[i] = Σ over k of weights[k] × rows[k × stride + i], for i below `count`. It skips gaps.
+// out[i] = Σ over k of weights[k] × rows[k × stride + i], for i below `count`. It skips rows whose
+// weight is `kGap`.
 void WeightedSum(const float* rows, int64_t stride, std::span<const float> weights, float* out,
                  int64_t count);
 

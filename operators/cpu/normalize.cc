@@ -15,15 +15,15 @@ using V = hn::Vec<Full>;
 
 void Softmax(const float* x, float* out, int64_t count) {
   const Full d;
-  V most = hn::Set(d, x[0]);
+  V maximum = hn::Set(d, x[0]);
   ForEachVector(count, [&](auto access, int64_t i) SKIFF_LAMBDA {
-    most = hn::Max(access.Select(access.Load(x + i), most), most);
+    maximum = hn::Max(access.Select(access.Load(x + i), maximum), maximum);
   });
-  most = hn::MaxOfLanes(d, most);
+  maximum = hn::MaxOfLanes(d, maximum);
 
   V sum = hn::Zero(d);
   ForEachVector(count, [&](auto access, int64_t i) SKIFF_LAMBDA {
-    const V shifted = hn::Sub(access.Select(access.Load(x + i), most), most);
+    const V shifted = hn::Sub(access.Select(access.Load(x + i), maximum), maximum);
     const V e = ExpOfNegative(d, BoundBelow(shifted, hn::Set(d, -kMaxLogitGap)));
     sum = hn::Add(sum, access.Select(e, hn::Zero(d)));
     access.Store(e, out + i);

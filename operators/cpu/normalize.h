@@ -13,7 +13,7 @@ void Softmax(const float* x, float* out, int64_t count);
 void LayerNorm(const float* x, const float* scale, const float* bias, float epsilon, float* out,
                int64_t count);
 
-// Each has a value per column.
+// Each array has one value per column.
 struct ChannelFactors {
   const float *centre, *gain, *shift, *y_gain;
 };

@@ -21,7 +21,7 @@ template <typename Combine>
 HWY_INLINE void Reduce(const Pixels& pixels, V identity, Combine combine, float scale, float* out) {
   const int64_t step = pixels.channels;
   ForEachVector(pixels.channels, [&](auto access, int64_t c) SKIFF_LAMBDA {
-    // Four results in turn hide the latency of each.
+    // Four independent accumulators hide instruction latency.
     std::array<V, 4> partial = {identity, identity, identity, identity};
     for (int64_t y = 0; y < pixels.rows; ++y) {
       const float* row = pixels.corner + y * pixels.row_stride + c;
@@ -73,13 +73,13 @@ void AddToPixels(const Pixels& pixels, const float* cotangent, float scale, floa
 
 void AddToMaxPixels(const Pixels& pixels, const float* cotangent, float* gradient) {
   ForEachVector(pixels.channels, [&](auto access, int64_t c) SKIFF_LAMBDA {
-    V most = hn::Set(Full(), std::numeric_limits<float>::lowest());
+    V maximum = hn::Set(Full(), std::numeric_limits<float>::lowest());
     ForEachPixel(pixels, [&](int64_t at) SKIFF_LAMBDA {
-      most = MaxOrNaN(access.Load(pixels.corner + at + c), most);
+      maximum = MaxOrNaN(access.Load(pixels.corner + at + c), maximum);
     });
     V unspent = access.Load(cotangent + c);
     ForEachPixel(pixels, [&](int64_t at) SKIFF_LAMBDA {
-      const auto wins = hn::Eq(access.Load(pixels.corner + at + c), most);
+      const auto wins = hn::Eq(access.Load(pixels.corner + at + c), maximum);
       access.Store(hn::Add(access.Load(gradient + at + c), hn::IfThenElseZero(wins, unspent)),
                    gradient + at + c);
       unspent = hn::IfThenZeroElse(wins, unspent);

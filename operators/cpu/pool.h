@@ -12,12 +12,13 @@ struct Pixels {
   int64_t channels;
 };
 
-// Both write a value for each channel. The maximum of no pixel is the lowest float.
+// These two write one value per channel. The maximum of an empty rectangle is the lowest float.
 void SumPixels(const Pixels& pixels, float scale, float* out);
 void MaxPixels(const Pixels& pixels, bool skips_nan, float* out);
 
-// Their gradients. Both add to the pixels of `gradient`, which lie as those of `pixels` do: each
-// pixel gets its share of the cotangent, or the first maximum gets all of it, unless it is NaN.
+// The gradients of the two functions above. They add to `gradient`, which has the layout of
+// `pixels`. For a sum, each pixel gets its share of the cotangent. For a maximum, the first maximal
+// pixel gets all of it, unless the maximum is NaN.
 void AddToPixels(const Pixels& pixels, const float* cotangent, float scale, float* gradient);
 void AddToMaxPixels(const Pixels& pixels, const float* cotangent, float* gradient);
 

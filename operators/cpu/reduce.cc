@@ -12,7 +12,7 @@ namespace {
 
 using V = hn::Vec<Full>;
 
-// Σ over k of term(k), as four sums that hide each other's latency.
+// Returns Σ over k of term(k). Four independent accumulators hide instruction latency.
 template <typename Term>
 HWY_INLINE V SumOf(int64_t count, Term term) {
   constexpr int64_t kSums = 4;

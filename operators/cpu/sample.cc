@@ -20,18 +20,19 @@ namespace {
 using V = hn::Vec<Full>;
 using Indices = hn::RebindToSigned<Full>;
 
-// Points per block. What is worked out for them serves every channel, and stays in the L1 cache.
+// The number of points per block. Their offsets and weights are reused for every channel, and stay
+// in the L1 cache.
 constexpr int kBlockPoints = 128;
 using PerPoint = std::array<float, kBlockPoints>;
 using GroupPerPoint = std::array<float, kSampleGroup * kBlockPoints>;
 using PairPerPoint = std::array<float, size_t{2} * kBlockPoints>;
 
-// Along one axis, two neighbouring pixels of the image that include those which each point lies
-// between. One that the point does not lie beside has a weight and a slope of zero.
+// For each point, two adjacent pixels along one axis, both inside the image, that cover the point's
+// neighbours there. A pixel that is not a neighbour of the point has a weight and a slope of zero.
 struct Neighbours {
   V first;
   std::array<V, 2> weight;
-  std::array<V, 2> slope;  // of the weight, by the grid value
+  std::array<V, 2> slope;  // derivatives of the weights with respect to the grid value
 };
 
 HWY_INLINE Neighbours NeighboursOf(const Sampling& sampling, V value, int64_t extent) {
@@ -48,7 +49,7 @@ HWY_INLINE Neighbours NeighboursOf(const Sampling& sampling, V value, int64_t ex
   const V high = sampling.clamp ? last : length;
   const V slope = hn::IfThenElseZero(hn::And(hn::Ge(at, low), hn::Lt(at, high)),
                                      hn::Mul(sampling.align_corners ? last : length, half));
-  at = hn::Min(hn::IfThenElse(hn::Gt(at, low), at, low), high);  // NaN too
+  at = hn::Min(hn::IfThenElse(hn::Gt(at, low), at, low), high);  // This also clamps NaN.
 
   const V before = hn::Floor(at);
   const V fraction = hn::Sub(at, before);
@@ -128,7 +129,7 @@ struct CornerFactors {
     }
   }
 
-  // Masked, so that an infinite pixel on the border does not spread beyond it.
+  // The sum is masked, so that an infinite border pixel does not affect points outside the image.
   HWY_INLINE V Weigh(int64_t i, const std::array<V, 4>& pixels) const {
     V sum = hn::Zero(Full());
     SKIFF_UNROLL for (int corner = 0; corner < 4; ++corner) {
@@ -142,8 +143,8 @@ struct CornerFactors {
   std::array<PerPoint, 4> factors;
 };
 
-// Points may cross an image in any direction, and would wait for each of its cache lines. So each
-// block asks for its share of a plane of the batch's next image.
+// Points may cross an image in any direction, so each cache line would miss. To avoid that, each
+// block prefetches its share of a plane of the next image in the batch.
 HWY_INLINE void PrefetchNext(const Sampling& sampling, const float* plane, int64_t first) {
   const int64_t pixels = sampling.height * sampling.width;
   if (first < pixels) Prefetch(plane, sampling.channels * pixels + first, kBlockPoints);
@@ -213,7 +214,7 @@ void SampleGridGrad(const Sampling& sampling, const float* image, const float* g
   }
 }
 
-// Points may share pixels, so they go one by one, and the vectors run over the channels.
+// Points may share pixels, so they are handled one at a time, vectorised over the channels.
 void SampleImageGrad(const Sampling& sampling, const float* grid, const float* d_out, float* sums,
                      float* d_image) {
   const hn::CappedTag<float, kSampleGroup> d;
@@ -235,7 +236,8 @@ void SampleImageGrad(const Sampling& sampling, const float* grid, const float* d
         SKIFF_UNROLL for (int corner = 0; corner < 4; ++corner) {
           float* sum = sums + squares.Offset(i, corner) * kSampleGroup + c;
           const auto weight = hn::Set(d, weights.factors[corner][i]);
-          // Masked, as a point off the image has a square on it, with weights of zero.
+          // This is masked because a point outside the image still has four pixels, with zero
+          // weights.
           const auto share = hn::IfThenZeroElse(hn::Eq(weight, hn::Zero(d)), cotangent);
           hn::StoreU(hn::MulAdd(weight, share, hn::LoadU(d, sum)), d, sum);
         }

@@ -15,14 +15,14 @@ struct Sampling {
 void SampleBilinear(const Sampling& sampling, const float* image, const float* grid, float* out,
                     int64_t count);
 
-// The gradient for those pairs.
+// Computes the gradient with respect to those (x, y) pairs.
 void SampleGridGrad(const Sampling& sampling, const float* image, const float* grid,
                     const float* d_out, float* d_grid, int64_t count);
 
 inline constexpr int64_t kSampleGroup = 4;
 
-// The gradient for an image of at most `kSampleGroup` channels. `sums` is scratch of so many floats
-// for each pixel.
+// Computes the gradient with respect to an image of at most `kSampleGroup` channels. `sums` is
+// scratch memory with that many floats per pixel.
 void SampleImageGrad(const Sampling& sampling, const float* grid, const float* d_out, float* sums,
                      float* d_image);
 

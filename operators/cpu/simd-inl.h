@@ -1,5 +1,5 @@
-// What the Highway kernels share. Like them, it is compiled once for each instruction set, and so
-// has a guard that toggles.
+// Helpers for the Highway kernels. Like them, this file is compiled once for each instruction set,
+// so it has Highway's toggling include guard.
 
 #if defined(SKIFF_OPERATORS_CPU_SIMD_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef SKIFF_OPERATORS_CPU_SIMD_INL_H
@@ -18,9 +18,10 @@
 
 #include "operators/common/activation.h"
 
-// Before a loop with a constant count, so that the arrays it indexes can live in registers.
+// Put this before a loop with a constant count, so that the arrays it indexes can stay in
+// registers.
 #define SKIFF_UNROLL _Pragma("GCC unroll 32")
-// After a lambda's parameters.
+// Put this after a lambda's parameters, to inline it and compile it for the current target.
 #define SKIFF_LAMBDA HWY_ATTR __attribute__((always_inline))
 
 HWY_BEFORE_NAMESPACE();
@@ -45,12 +46,12 @@ struct Whole {
 
   HWY_INLINE hn::Vec<D> Load(const T* from) const { return hn::LoadU(D(), from); }
   HWY_INLINE void Store(hn::Vec<D> v, T* to) const { hn::StoreU(v, D(), to); }
-  // `v` in the lanes that are in use, and `fill` in the others.
+  // Returns `v` in the active lanes, and `fill` in the others.
   HWY_INLINE hn::Vec<D> Select(hn::Vec<D> v, hn::Vec<D> /*fill*/) const { return v; }
 };
 
-// These two move fewer lanes than a vector has, as a half, a quarter and so on. Through a buffer, a
-// load would wait for the narrow stores before it.
+// These two load and store a partial vector in pieces of a half, a quarter and so on. Going through
+// a buffer would stall the load until the narrow stores before it have finished.
 template <typename D>
 HWY_INLINE hn::Vec<D> LoadFirst(D d, [[maybe_unused]] const hn::TFromD<D>* from,
                                 [[maybe_unused]] size_t count) {
@@ -97,7 +98,7 @@ struct Part {
     return count == hn::Lanes(D()) ? hn::LoadU(D(), from) : LoadFirst(D(), from, count);
   }
 
-  // AVX2 has a masked store too, but AMD's cores take tens of cycles over it.
+  // AVX2 has a masked store too, but it takes tens of cycles on AMD's cores.
   HWY_INLINE void Store(hn::Vec<D> v, T* to) const {
     if (!HWY_MEM_OPS_MIGHT_FAULT && kLanes >= 16) {
       hn::BlendedStore(v, hn::FirstN(D(), count), D(), to);
@@ -124,8 +125,8 @@ HWY_INLINE void ForEachVector(int64_t count, Function function) {
   if (i < count) function(Part<D>{static_cast<size_t>(count - i)}, i);
 }
 
-// Calls `function(first)` for pieces of `size` that cover [0, count), which is at least that long.
-// The last piece steps back to fit.
+// Calls `function(first)` for pieces of `size` that cover [0, count), where count >= size. The last
+// piece may overlap the one before it.
 template <typename Function>
 HWY_INLINE void ForEachPiece(int64_t count, int64_t size, Function function) {
   for (int64_t next = 0; next < count; next += size) function(std::min(next, count - size));
@@ -134,7 +135,7 @@ HWY_INLINE void ForEachPiece(int64_t count, int64_t size, Function function) {
 // Given a NaN, x86's Max and Min return their second argument. Other targets may return the number.
 inline constexpr bool kMaxReturnsSecond = HWY_ARCH_X86 && HWY_TARGET <= HWY_SSSE3;
 
-// These two clamp, and let a NaN through.
+// These two clamp on one side, and propagate NaN.
 template <typename V>
 HWY_INLINE V BoundBelow(V x, V low) {
   if constexpr (kMaxReturnsSecond) return hn::Max(low, x);
@@ -147,8 +148,8 @@ HWY_INLINE V Bound(V x, V low, V high) {
   return hn::IfThenElse(hn::Gt(x, high), high, BoundBelow(x, low));
 }
 
-// Applies an activation to vectors in registers. It leaves the logistic forms alone, as their code
-// is too long to unroll: a kernel applies those with `Activate` to what it has just stored.
+// Applies an activation to vectors in registers. It skips the logistic forms, whose code is too
+// long to unroll. A kernel applies those with `Activate` after it has stored its results.
 template <typename D, size_t kCount>
 HWY_INLINE void ActivateInRegisters(D d, const Activation& activation,
                                     std::array<hn::Vec<D>, kCount>& values) {
@@ -183,8 +184,8 @@ HWY_INLINE hn::Vec<D> ExpOfNegative(D d, hn::Vec<D> x) {
   const auto vanishes = hn::Lt(x, floor);
   x = BoundBelow(x, floor);
 
-  // x = n ln 2 + r, with |r| ≤ ln 2 / 2. ln 2 is in two parts, the first of which n multiplies
-  // exactly.
+  // Write x = n ln 2 + r, with |r| ≤ ln 2 / 2. ln 2 is split into two parts, so that n times the
+  // first part is exact.
   const auto n = hn::NearestInt(hn::Mul(x, hn::Set(d, std::numbers::log2e_v<float>)));
   auto r = hn::NegMulAdd(hn::ConvertTo(d, n), hn::Set(d, 355.0f / 512), x);
   r = hn::NegMulAdd(hn::ConvertTo(d, n), hn::Set(d, -2.12194440e-4f), r);

@@ -70,7 +70,7 @@ HWY_INLINE Six SpreadByA(const Four& y) {
 template <size_t kSize, typename Transform>
 HWY_INLINE float TransformSquare(const std::array<const float*, kSize * kSize>& pixels,
                                  int64_t channels, float* transformed, Transform transform) {
-  // Three sums hide each other's latency.
+  // Three independent accumulators hide instruction latency.
   std::array<V, 3> squares = {hn::Zero(Full()), hn::Zero(Full()), hn::Zero(Full())};
   ForEachVector(channels, [&](auto access, int64_t c) SKIFF_LAMBDA {
     std::array<Six, kSize> rows;

@@ -1,5 +1,5 @@
-// All that the rest of skiff sees of CUDA. A build without it has no_cuda.cc in place of this
-// folder.
+// The interface between CUDA and the rest of skiff. A build without CUDA compiles no_cuda.cc
+// instead of this folder.
 
 #pragma once
 
@@ -16,11 +16,14 @@ class Device;
 
 namespace cuda {
 
-// The first call that touches the driver. Throws `ErrorKind::kUnsupported`, with the reason, if
+int CountGpus();
+
+// Throws `ErrorKind::kUnsupported`, with the reason, if
 // that GPU cannot be used.
 std::unique_ptr<Device> Open(CUDAPlace place);
 
-// The kernel of each `BodySignature`. It needs no driver, and is empty in a build without CUDA.
+// Maps each `BodySignature` to its kernel. The table needs no driver, and is empty in a build
+// without CUDA.
 using KernelTable = std::unordered_map<std::type_index, const void*>;
 const KernelTable& Kernels();
 

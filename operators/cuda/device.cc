@@ -19,8 +19,9 @@ class CudaDevice final : public Device {
  public:
   using Device::Device;
 
-  // The thread's own context comes back afterwards. With none, setting the runtime's default device
-  // again would open that one, and every rank of a machine would take memory on its first GPU.
+  // Restores the thread's previous context afterwards, even if it had none. Calling cudaSetDevice
+  // with the default device instead would open that device, so every rank on a machine would take
+  // memory on its first GPU.
   std::shared_ptr<void> Enter() override {
     CUcontext before = nullptr;
     driver_.cuCtxGetCurrent(&before);
@@ -28,7 +29,7 @@ class CudaDevice final : public Device {
     return {nullptr, [this, before](void* /*nothing*/) { driver_.cuCtxSetCurrent(before); }};
   }
 
-  // cudaMemcpy may return while a copy from the host is still on its way.
+  // This synchronises the stream, because cudaMemcpy may return before a copy from the host ends.
   void Copy(void* to, const void* from, int64_t bytes, Direction direction) override {
     if (bytes == 0) return;
     const std::shared_ptr<void> current = Enter();
@@ -48,16 +49,12 @@ class CudaDevice final : public Device {
     return found == Kernels().end() ? nullptr : found->second;
   }
 
-  std::shared_ptr<const LibraryCall> Prepare(const Gemm& gemm) override {
-    return PrepareCublas(gemm);
-  }
-
-  std::shared_ptr<const LibraryCall> Prepare(const LibraryConv& conv) override {
-    const std::shared_ptr<void> current = Enter();
-    return PrepareCudnn(conv);
-  }
-
  private:
+  std::shared_ptr<const LibraryCall> NewCall(const LibraryWork& work) override {
+    const std::shared_ptr<void> current = Enter();
+    return std::visit([](const auto& each) { return PrepareCall(each); }, work);
+  }
+
   void* AllocateBlock(int64_t bytes) override {
     const std::shared_ptr<void> current = Enter();
     void* block = nullptr;
@@ -78,10 +75,10 @@ class CudaDevice final : public Device {
     driver_.cuCtxSetCurrent(before);
   }
 
-  Driver driver_;  // which the runtime has loaded already
+  Driver driver_;  // The CUDA runtime has already loaded this library.
 };
 
-// For an error that keeps the GPU from being used at all.
+// Throws if `status` is an error, reporting that the GPU cannot be used at all.
 void RequireUsable(cudaError_t status, CUDAPlace place) {
   if (status == cudaSuccess) return;
   cudaGetLastError();
@@ -96,17 +93,33 @@ void RequireUsable(cudaError_t status, CUDAPlace place) {
 const KernelTable& Kernels() {
   static const KernelTable kTable = [] {
     KernelTable table;
+    AddCommonKernels(table);
+    AddConvKernels(table);
     AddDetectionKernels(table);
     AddElementwiseKernels(table);
+    AddGridKernels(table);
+    AddImageKernels(table);
     AddIndexKernels(table);
-    AddLayerKernels(table);
-    AddSamplingKernels(table);
+    AddLossKernels(table);
+    AddMatMulKernels(table);
+    AddNormKernels(table);
+    AddRearrangeKernels(table);
+    AddRecurrentKernels(table);
+    AddReduceKernels(table);
+    AddRegionKernels(table);
     AddSequenceKernels(table);
     AddTensorKernels(table);
-    AddTrainingKernels(table);
+    AddTrainKernels(table);
     return table;
   }();
   return kTable;
+}
+
+int CountGpus() {
+  int count = 0;
+  if (cudaGetDeviceCount(&count) == cudaSuccess) return count;
+  cudaGetLastError();
+  return 0;
 }
 
 std::unique_ptr<Device> Open(CUDAPlace place) {
@@ -118,7 +131,7 @@ std::unique_ptr<Device> Open(CUDAPlace place) {
          count - 1);
   }
   auto device = std::make_unique<CudaDevice>(place);
-  RequireUsable(cudaInitDevice(place.device, 0, 0), place);  // which a busy or full GPU fails
+  RequireUsable(cudaInitDevice(place.device, 0, 0), place);  // A busy or full GPU fails here.
   const std::shared_ptr<void> current = device->Enter();
   // This fails now, and not in the middle of a run, if the build has no code for the architecture.
   cudaFuncAttributes attributes{};

@@ -1,4 +1,4 @@
-// Each .cu file compiles the bodies of some families, and device.cc collects them.
+// The kernels.cu in each folder of operators compiles its bodies, and device.cc collects them.
 
 #pragma once
 
@@ -6,13 +6,22 @@
 
 namespace skiff::cuda {
 
+void AddCommonKernels(KernelTable& table);
+void AddConvKernels(KernelTable& table);
 void AddDetectionKernels(KernelTable& table);
 void AddElementwiseKernels(KernelTable& table);
+void AddGridKernels(KernelTable& table);
+void AddImageKernels(KernelTable& table);
 void AddIndexKernels(KernelTable& table);
-void AddLayerKernels(KernelTable& table);
-void AddSamplingKernels(KernelTable& table);
+void AddLossKernels(KernelTable& table);
+void AddMatMulKernels(KernelTable& table);
+void AddNormKernels(KernelTable& table);
+void AddRearrangeKernels(KernelTable& table);
+void AddRecurrentKernels(KernelTable& table);
+void AddReduceKernels(KernelTable& table);
+void AddRegionKernels(KernelTable& table);
 void AddSequenceKernels(KernelTable& table);
 void AddTensorKernels(KernelTable& table);
-void AddTrainingKernels(KernelTable& table);
+void AddTrainKernels(KernelTable& table);
 
 }  // namespace skiff::cuda

@@ -9,16 +9,16 @@
 
 namespace skiff::cuda {
 
-// A library's handles, each with one borrower at a time. None is ever destroyed: making one is
-// slow, and destroying one may wait for the whole device, which would break another thread's
-// recording. The pool must outlive its borrowers.
+// A pool of a library's handles, each lent to one borrower at a time. Handles are never destroyed,
+// because creating one is slow, and destroying one may synchronise the whole device, which would
+// break another thread's graph capture. The pool must outlive its borrowers.
 template <typename Handle>
 class HandlePool {
  public:
-  // `unbind` makes a handle forget its stream, and must not throw.
+  // `unbind` detaches a handle from its stream, and must not throw.
   HandlePool(Handle (*create)(), void (*unbind)(Handle)) : create_(create), unbind_(unbind) {}
 
-  // For the calling thread's device.
+  // Returns a handle for the calling thread's device.
   std::shared_ptr<void> Borrow() {
     int device = 0;
     Check(cudaGetDevice(&device), "cudaGetDevice");

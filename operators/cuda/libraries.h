@@ -1,4 +1,4 @@
-// cuBLAS and cuDNN. They are large, so each is loaded by the first call here that names it.
+// cuBLASLt and cuDNN. They are large, so each is loaded by the first call that needs it.
 
 #pragma once
 
@@ -10,11 +10,13 @@
 #pragma GCC visibility push(default)  // for the OpTest harness
 namespace skiff::cuda {
 
-// As `Device::Prepare`, for the calling thread's device.
-std::shared_ptr<const LibraryCall> PrepareCublas(const Gemm& gemm);
-std::shared_ptr<const LibraryCall> PrepareCudnn(const LibraryConv& conv);
+// These implement `Device::Prepare` for the calling thread's device.
+std::shared_ptr<const LibraryCall> PrepareCall(const Gemm& gemm);
+std::shared_ptr<const LibraryCall> PrepareCall(const LibraryConv& conv);
+std::shared_ptr<const LibraryCall> PrepareCall(const LibraryGrid& grid);
 
-// With every function looked up that skiff calls. Null if the build had no headers for it.
+// These return the library after looking up every function that skiff calls, or null if the build
+// had no headers for it.
 const SharedLibrary* CublasLibrary();
 const SharedLibrary* CudnnLibrary();
 

@@ -4,6 +4,8 @@
 
 namespace skiff::cuda {
 
+int CountGpus() { return 0; }
+
 std::unique_ptr<Device> Open(CUDAPlace place) {
   Fail(ErrorKind::kUnsupported, "cannot use cuda:{}: this build of skiff has no CUDA support",
        place.device);

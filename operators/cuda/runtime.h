@@ -1,4 +1,4 @@
-// The CUDA runtime's statuses and handles, as exceptions and owners.
+// Turns the CUDA runtime's statuses into exceptions, and wraps its handles in owning pointers.
 
 #pragma once
 
@@ -12,7 +12,7 @@
 
 namespace skiff::cuda {
 
-// `what` is the call that gave `status`.
+// Throws if `status` is an error. `what` names the call that returned it.
 inline void Check(cudaError_t status, std::string_view what) {
   if (status == cudaSuccess) return;
   cudaGetLastError();  // Otherwise the host's next call would report it too.
@@ -20,7 +20,7 @@ inline void Check(cudaError_t status, std::string_view what) {
        what, cudaGetErrorString(status));
 }
 
-// A failure to destroy has nobody to go to, and shows at the next call if the device is lost.
+// A deleter cannot report a failure. If the device is lost, the next call reports that.
 template <auto kDestroy>
 struct Destroyer {
   void operator()(auto* handle) const { kDestroy(handle); }

@@ -7,23 +7,23 @@
 #pragma GCC visibility push(default)  // for the OpTest harness
 namespace skiff::cuda {
 
-// A library that is loaded at run time, for good. It may be absent.
+// A library that is loaded at run time and never unloaded. It may be absent.
 class SharedLibrary {
  public:
-  // Looks where the dynamic linker does.
+  // Searches the dynamic linker's path for `file`.
   explicit SharedLibrary(std::string file);
 
-  // Null if it is missing.
+  // Returns the symbol's address, or null if it is missing.
   void* Find(const char* symbol);
 
   const std::string& file() const { return file_; }
   bool loaded() const { return handle_ != nullptr; }
   const std::vector<std::string>& missing() const { return missing_; }
 
-  // Why something is missing.
+  // Explains why the library or one of its symbols is missing.
   std::string problem() const;
 
-  // Whether it has all that was asked of it. The first refusal is logged.
+  // Whether every requested symbol was found. The first failure is logged.
   bool Usable() const;
 
  private:

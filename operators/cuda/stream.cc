@@ -1,9 +1,7 @@
 #include "operators/cuda/stream.h"
 
-#include <algorithm>
 #include <array>
 
-#include "operators/common/arithmetic.h"
 #include "operators/cuda/launch.h"
 
 namespace skiff::cuda {
@@ -32,20 +30,18 @@ void CudaStream::Copy(void* to, const void* from, int64_t bytes, Direction direc
 
 void CudaStream::Start(const Launch& launch, uint64_t* status) {
   const BodyCall& call = *launch.call;
-  // Few items are usually long ones, and small blocks spread them over more multiprocessors.
-  const int threads = call.count <= 64 * kMostThreads ? 32 : kMostThreads;
-  const int64_t blocks = std::min(ops::DivideUp(call.count, threads), kMostBlocks);
+  const Grid grid = GridFor(call.count, call.team_size);
   Extent extent{call.count, status, launch.check};
-  std::array<void*, 2 + BodyCall::kMostOperands> arguments = {
+  std::array<void*, 2 + BodyCall::kMaxOperands> arguments = {
       const_cast<std::byte*>(call.body.data()), &extent};
   for (size_t i = 0; i < call.operands.size(); ++i)
     arguments[2 + i] = static_cast<void*>(const_cast<void**>(launch.pointers + i));
-  Check(cudaLaunchKernel(launch.kernel, dim3(static_cast<unsigned>(blocks)),
-                         dim3(static_cast<unsigned>(threads)), arguments.data(), 0, handle()),
+  Check(cudaLaunchKernel(launch.kernel, dim3(grid.blocks), dim3(grid.width, grid.height),
+                         arguments.data(), 0, handle()),
         "cudaLaunchKernel");
 }
 
-// The mode leaves other threads free to allocate and copy meanwhile.
+// The thread-local capture mode lets other threads allocate and copy during the capture.
 std::unique_ptr<Recording> CudaStream::Record(const std::function<void()>& enqueue) {
   Check(cudaStreamBeginCapture(handle(), cudaStreamCaptureModeThreadLocal),
         "cudaStreamBeginCapture");

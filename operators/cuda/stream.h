@@ -10,7 +10,8 @@ inline cudaMemcpyKind KindOf(Direction direction) {
   return direction == Direction::kToDevice ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost;
 }
 
-// On the calling thread's device. It never waits for the default stream, which is the host's.
+// A stream on the calling thread's device. It never waits for the default stream, which belongs to
+// the host application.
 class CudaStream final : public Stream {
  public:
   CudaStream();
@@ -28,11 +29,12 @@ class CudaStream final : public Stream {
 
  private:
   std::byte* staging() override { return static_cast<std::byte*>(staging_.get()); }
+  bool IsBusy() override { return cudaStreamQuery(handle()) == cudaErrorNotReady; }
   void Synchronize() override;
 
   Owned<cudaStream_t, cudaStreamDestroy> stream_;
   Owned<void*, cudaFreeHost> staging_;
-  std::shared_ptr<void> cublas_, cudnn_;  // last, to be let go while the stream exists
+  std::shared_ptr<void> cublas_, cudnn_;  // declared last, so released before the stream
 };
 
 }  // namespace skiff::cuda

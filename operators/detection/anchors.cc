@@ -1,11 +1,12 @@
-// The boxes that detectors start from: prior_box, density_prior_box and anchor_generator. They
-// differ in the boxes of one cell, which each lists as corners measured from the cell's centre.
+// The anchor boxes that detectors start from: prior_box, density_prior_box and anchor_generator.
+// They differ only in the boxes of one cell, which each operator lists as corners relative to the
+// cell's centre.
 
 #include <algorithm>
 #include <cmath>
 
 #include "operators/detection/bodies.h"
-#include "operators/families.h"
+#include "operators/detection/family.h"
 
 namespace skiff::ops {
 namespace {
@@ -20,8 +21,8 @@ struct Anchors {
   bool flip, clip, max_second, flatten;
 };
 
-// Real models have a few dozen.
-constexpr int64_t kMostDensity = 256;
+// Real models have a density of at most a few dozen.
+constexpr int64_t kMaxDensity = 256;
 
 void AddBox(Reach& reach, double width, double height, double x = 0, double y = 0) {
   reach.insert(reach.end(), {x - width / 2, y - height / 2, x + width / 2, y + height / 2});
@@ -48,7 +49,7 @@ void EmitBoxes(const Anchors& attrs, Emitter& emit, std::string_view slot, Ancho
   }
 }
 
-// For boxes in fractions of the input Image.
+// Returns the body for boxes that are measured in fractions of the input Image.
 AnchorBody GridOverImage(const Anchors& attrs, const Emitter& emit) {
   const auto extent = [&](const char* slot, int axis) {
     return static_cast<float>(emit.In(slot).size(axis));
@@ -104,7 +105,7 @@ void InferDensePriors(const Anchors& attrs, InferContext& ctx) {
 void EmitDensePriors(const Anchors& attrs, Emitter& emit) {
   AnchorBody body = GridOverImage(attrs, emit);
   body.clip_outwards = true;
-  // Paddle spreads the boxes by whole pixels.
+  // Paddle spaces the boxes by a whole number of pixels.
   const double span = std::trunc((body.step[0] + body.step[1]) / 2);
   Reach reach;
   for (size_t i = 0; i < attrs.sizes.size(); ++i) {
@@ -176,7 +177,7 @@ void RegisterAnchors(OpRegistry& ops) {
                "Like prior_box, with each size repeated density × density times within a cell.")
       .Attr("fixed_sizes", &Anchors::sizes, {}, Above(0))
       .Attr("fixed_ratios", &Anchors::ratios, {}, Above(0))
-      .Attr("densities", &Anchors::densities, {}, Between(1, kMostDensity))
+      .Attr("densities", &Anchors::densities, {}, Between(1, kMaxDensity))
       .Attr("flatten_to_2d", &Anchors::flatten, false)
       .Infer(InferDensePriors)
       .Kernel(EmitDensePriors);

@@ -9,12 +9,12 @@
 
 namespace skiff::ops {
 
-// One corner coordinate of the boxes that are laid around each cell of a feature map.
+// Computes one corner coordinate of the boxes that surround each cell of a feature map.
 struct AnchorBody {
   int64_t columns, per_cell;
   std::array<float, 2> step, first_centre, unit;  // each for x, then y
-  bool clip_outwards;                             // the near corner to 0, and the far one to 1
-  bool clip;                                      // both to both
+  bool clip_outwards;  // clips the near corner at 0, and the far one at 1
+  bool clip;           // clips both corners to [0, 1]
 
   // `reach` has the corners of a cell's boxes, measured from its centre.
   template <typename T>
@@ -40,13 +40,13 @@ struct VariancesBody {
   }
 };
 
-// Between boxes and their offsets from prior boxes, for one pair of [rows, columns].
+// Converts between boxes and their offsets from prior boxes, for one entry of [rows, columns].
 struct BoxCoderBody {
   int64_t columns;
   bool decode;
   bool prior_by_row;
-  bool normalized;                 // else the far corner is a pixel inside the box
-  std::array<float, 4> variances;  // unless a tensor has them
+  bool normalized;                 // If false, the far corner is a pixel inside the box.
+  std::array<float, 4> variances;  // used unless a tensor supplies them
 
   template <typename T>
   SKIFF_HOST_DEVICE void operator()(int64_t i, const T* priors, const T* prior_variances,
@@ -75,7 +75,7 @@ struct BoxCoderBody {
   }
 };
 
-// One coordinate, kept inside its picture as that was before it was resized.
+// Clips one coordinate to the size that its image had before it was resized.
 struct BoxClipBody {
   int64_t row_size;
 
@@ -88,7 +88,7 @@ struct BoxClipBody {
   }
 };
 
-// The box and the class scores of one anchor of one cell.
+// Computes the box and the class scores of one anchor of one cell.
 struct YoloBoxBody {
   int64_t anchors, height, width, classes, downsample_ratio;
   float threshold, scale, iou_factor;

@@ -1,7 +1,7 @@
-// From a network's numbers to boxes: box_coder, yolo_box and box_clip.
+// The operators that decode a network's outputs into boxes: box_coder, yolo_box and box_clip.
 
 #include "operators/detection/bodies.h"
-#include "operators/families.h"
+#include "operators/detection/family.h"
 
 namespace skiff::ops {
 namespace {
@@ -20,7 +20,7 @@ void InferBoxCoder(const BoxCoder& attrs, InferContext& ctx) {
   RequireShape(priors, {Dim(), 4});
   RequireShape(ctx.In("PriorBoxVar"), priors.shape);
   Require(attrs.variance.empty() || (attrs.variance.size() == 4 && !ctx.In("PriorBoxVar")),
-          "variance has {} values, expected 4, or none beside the input PriorBoxVar",
+          "variance has {} values, expected 4, or none if the input PriorBoxVar is given",
           attrs.variance.size());
   Shape shape = {Dim(), Dim(), 4};
   shape[attrs.PriorByRow() ? 0 : 1] = priors.dim(0);
@@ -47,7 +47,7 @@ void InferBoxClip(const NoAttrs& /*attrs*/, InferContext& ctx) {
   RequireShape(infos, {Dim(), 3});
   if (boxes.lod.empty()) {
     Require(infos.dim(0).MayBe(1) || infos.dim(0).MayBe(boxes.dim(0)),
-            "{} has no LoD, so nothing says which of the {} images a box is in", boxes,
+            "{} has no LoD, expected one that assigns its boxes to the {} images", boxes,
             infos.dim(0));
   } else if (boxes.lod.known()) {
     RequireShape(infos, {std::ssize(boxes.lod.offsets().back()) - 1, 3});

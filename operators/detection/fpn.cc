@@ -1,8 +1,8 @@
 // Moving proposals to and from the levels of a feature pyramid.
 
+#include "operators/detection/family.h"
 #include "operators/detection/images.h"
 #include "operators/detection/suppression.h"
-#include "operators/families.h"
 
 namespace skiff::ops {
 namespace {
@@ -13,7 +13,7 @@ struct Distribute {
 
   int64_t levels() const { return max_level - min_level + 1; }
 
-  // Counted from the lowest. A box goes one level up each time that its side doubles.
+  // Returns a box's level, counted from the lowest. The level rises by one when its side doubles.
   template <typename T>
   int64_t LevelOf(const Box<T>& box) const {
     const T side = std::sqrt(box.Area(pixel_offset ? 1 : 0));
@@ -61,7 +61,7 @@ void ComputeDistribute(const Distribute& attrs, ComputeContext& ctx) {
 }
 
 struct Collect {
-  int64_t most;
+  int64_t max_count;
 };
 
 void InferCollect(const Collect& /*attrs*/, InferContext& ctx) {
@@ -93,8 +93,9 @@ void ComputeCollectOf(const Collect& attrs, ComputeContext& ctx) {
     const Operand& scores = ctx.InList("MultiLevelScores")[level];
     const LoD::Level firsts = ImageOffsets(scores, counts.empty() ? Operand() : counts[level]);
     if (level++ == 0) lengths.resize(firsts.size() - 1);
-    Require(firsts.size() - 1 == lengths.size(), "{} is of {} images, but the first level of {}",
-            scores, firsts.size() - 1, lengths.size());
+    Require(firsts.size() - 1 == lengths.size(),
+            "{} covers {} images, but the first level covers {}", scores, firsts.size() - 1,
+            lengths.size());
     for (size_t image = 0; image < lengths.size(); ++image) {
       for (int64_t i = firsts[image]; i < firsts[image + 1]; ++i) {
         ranked.push_back({scores.value->data<T>()[static_cast<size_t>(i)], std::ssize(origins)});
@@ -102,7 +103,7 @@ void ComputeCollectOf(const Collect& attrs, ComputeContext& ctx) {
       }
     }
   }
-  KeepBest(ranked, attrs.most);
+  KeepBest(ranked, attrs.max_count);
 
   std::vector<Origin> best;
   best.reserve(ranked.size());
@@ -154,7 +155,7 @@ void RegisterFpn(OpRegistry& ops) {
       .In("MultiLevelRoIsNum", kCountsList)
       .Out("FpnRois")
       .Out("RoisNum", kCounts)
-      .Attr("post_nms_topN", &Collect::most, kRequired, AtLeast(0))
+      .Attr("post_nms_topN", &Collect::max_count, kRequired, AtLeast(0))
       .Infer(InferCollect)
       .Compute(ComputeCollect);
 }

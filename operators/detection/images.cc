@@ -6,7 +6,8 @@ namespace skiff::ops {
 
 LoD::Level ImageOffsets(const Operand& rows, const Operand& counts) {
   if (!counts) {
-    Require(!rows.lod.empty(), "{} has no LoD, and no input counts the boxes of each image", rows);
+    Require(!rows.lod.empty(),
+            "{} has no LoD, expected a LoD or an input with the box count of each image", rows);
     return rows.lod.offsets().back();
   }
   LoD::Level offsets = {0};

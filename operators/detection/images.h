@@ -1,4 +1,4 @@
-// Lists of boxes whose length depends on data, and which rows belong to which image.
+// Helpers for lists of boxes whose length depends on data, and for assigning their rows to images.
 
 #pragma once
 
@@ -9,20 +9,21 @@
 
 namespace skiff::ops {
 
-// For a vector with a count for each image, which newer Paddle has in place of a LoD.
+// The slot options for a vector of box counts per image, which newer Paddle uses instead of a LoD.
 inline constexpr SlotOptions kCounts{.rank = 1, .types = Types<int32_t>{}, .optional = true};
 inline constexpr SlotOptions kCountsList{
     .rank = 1, .types = Types<int32_t>{}, .optional = true, .list = true};
 
-// For a rule: any number of rows, grouped by image.
+// For a shape rule: the metadata of an unknown number of rows, grouped by image.
 inline TensorMeta RowsByImage(DType dtype, Dim columns) {
   return {dtype, {Dim(), columns}, LoD::Unknown(1)};
 }
 
-// Each image's first row and then the number of rows: from `counts` if present, else from the LoD.
+// Returns the first row of each image, followed by the number of rows. They come from `counts` if
+// it is present, and otherwise from the LoD.
 LoD::Level ImageOffsets(const Operand& rows, const Operand& counts);
 
-// The reverse, as int32.
+// Converts such offsets back into int32 counts.
 LoDTensor CountsOf(const LoD::Level& offsets);
 
 template <typename T>

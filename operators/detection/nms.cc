@@ -2,9 +2,9 @@
 
 #include <tuple>
 
+#include "operators/detection/family.h"
 #include "operators/detection/images.h"
 #include "operators/detection/suppression.h"
-#include "operators/families.h"
 
 namespace skiff::ops {
 namespace {
@@ -28,7 +28,7 @@ constexpr int64_t kRowSize = 6;  // label, score and corners
 // The boxes of one image. Either all classes share them, or each class has its own.
 template <typename T>
 struct Scene {
-  // Counted over the whole batch, as the output Index is.
+  // Returns the box's index within the whole batch, which is what the output Index holds.
   int64_t Position(int64_t label, int64_t box) const {
     return shared ? first + box : (first + box) * classes + label;
   }
@@ -62,8 +62,8 @@ void SuppressGreedily(const Nms& attrs, const Scene<T>& scene, int64_t label,
   }
 }
 
-// SOLOv2's rule. A box loses score for its overlap with each better one, and the less so the more
-// that one is covered itself.
+// Applies the matrix NMS of SOLOv2. A box's score decays with its overlap with each higher-scoring
+// box, but less if that box is itself overlapped.
 template <typename T>
 void Decay(const Nms& attrs, const Scene<T>& scene, int64_t label,
            const std::vector<Candidate<T>>& ranked, std::vector<Detection<T>>& found) {
@@ -100,7 +100,7 @@ std::vector<Detection<T>> Detect(const Nms& attrs, const Scene<T>& scene) {
     (decays ? Decay<T> : SuppressGreedily<T>)(attrs, scene, label, ranked, found);
   }
 
-  // Rows go by label, and then by score if the boxes are shared and by position if not.
+  // Rows are sorted by label, and then by score if the boxes are shared and by position if not.
   const auto put_in_order = [&] {
     std::ranges::stable_sort(found, {}, [&](const Detection<T>& detection) {
       return std::tuple(detection.label, scene.shared ? 0 : detection.box);

@@ -2,9 +2,9 @@
 
 #include <array>
 
+#include "operators/detection/family.h"
 #include "operators/detection/images.h"
 #include "operators/detection/suppression.h"
-#include "operators/families.h"
 
 namespace skiff::ops {
 namespace {
@@ -19,9 +19,10 @@ struct Proposals {
 };
 
 // Keeps exp() from making a box more than 1000 / 16 times its anchor.
-constexpr double kMostGrowth = 4.135166556742356;
+constexpr double kMaxGrowth = 4.135166556742356;
 
-// One image's inputs. Anchors go by cell and then by kind, and the network's outputs the other way.
+// Proposes boxes for one image. Anchors are ordered by cell and then by kind, and the network's
+// outputs by kind and then by cell.
 template <typename T>
 class Proposer {
  public:
@@ -73,7 +74,7 @@ class Proposer {
     for (const int axis : {0, 1}) {
       const T size = anchor[2 + axis] - anchor[axis] + pixel_;
       const T centre = delta(axis) * size + (anchor[axis] + size / 2);
-      const T extent = std::exp(std::min<T>(delta(2 + axis), kMostGrowth)) * size;
+      const T extent = std::exp(std::min<T>(delta(2 + axis), kMaxGrowth)) * size;
       const auto clip = [&](T at) {
         return std::max<T>(std::min(at, info_[1 - axis] - pixel_), 0);
       };
@@ -83,7 +84,7 @@ class Proposer {
     return Box<T>::At(corners.data());
   }
 
-  // The first version measures in the picture as it was before it was resized.
+  // The first version measures a box at the image's original size, before resizing.
   bool IsLargeEnough(const Box<T>& box) const {
     const T scale = attrs_.first_version ? info_[2] : 1;
     const T least = std::max(attrs_.min_size, 1.0f);
@@ -102,7 +103,8 @@ void InferProposals(const Proposals& attrs, InferContext& ctx) {
   const Operand& images = ctx.In(attrs.ImagesSlot());
   RequireShape(ctx.In("BboxDeltas"),
                {scores.dim(0), scores.dim(1) * 4, scores.dim(2), scores.dim(3)});
-  // The second version reads a height and a width, and is often given the first's three columns.
+  // The second version needs only a height and a width, but is often given three columns like the
+  // first version.
   const bool has_scale = attrs.first_version || images.dim(1).Is(3);
   RequireShape(images, {scores.dim(0), has_scale ? 3 : 2});
   for (const char* slot : {"Anchors", "Variances"})

@@ -33,17 +33,17 @@ struct Candidate {
   int64_t index;
 };
 
-// Sorts by falling score, with NaN last and the lower index first among equals, and keeps `most`.
-// A negative `most` keeps all.
+// Sorts by descending score, with NaN last and ties broken by the lower index, and keeps the first
+// `max_count`. A negative `max_count` keeps all.
 template <typename T>
-void KeepBest(std::vector<Candidate<T>>& candidates, int64_t most) {
+void KeepBest(std::vector<Candidate<T>>& candidates, int64_t max_count) {
   const auto precedes = [](const Candidate<T>& a, const Candidate<T>& b) {
     if (a.score > b.score || a.score < b.score) return a.score > b.score;
     return std::isnan(a.score) != std::isnan(b.score) ? std::isnan(b.score) : a.index < b.index;
   };
-  if (most >= 0 && most < std::ssize(candidates)) {
-    std::ranges::nth_element(candidates, candidates.begin() + most, precedes);
-    candidates.resize(static_cast<size_t>(most));
+  if (max_count >= 0 && max_count < std::ssize(candidates)) {
+    std::ranges::nth_element(candidates, candidates.begin() + max_count, precedes);
+    candidates.resize(static_cast<size_t>(max_count));
   }
   std::ranges::sort(candidates, precedes);
 }
@@ -52,7 +52,7 @@ void KeepBest(std::vector<Candidate<T>>& candidates, int64_t most) {
 template <typename T>
 class Suppressor {
  public:
-  // Each box that is kept multiplies the threshold by `eta`, while that is above a half.
+  // Each box that is kept multiplies the threshold by `eta`, as long as the threshold is above 0.5.
   Suppressor(float threshold, float eta, bool normalized)
       : threshold_(threshold), eta_(eta), pixel_(normalized ? 0 : 1) {}
 

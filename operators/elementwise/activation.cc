@@ -9,6 +9,7 @@
 #include "operators/common/axes.h"
 #include "operators/cpu/elementwise.h"
 #include "operators/elementwise/cast.h"
+#include "operators/elementwise/family.h"
 #include "operators/elementwise/gpu_bodies.h"
 #include "operators/elementwise/unary.h"
 
@@ -59,9 +60,9 @@ bool EmitFastActivation(const Activation& activation, Emitter& emit) {
 
 bool TryGpuActivation(const Activation& activation, Emitter& emit) {
   const Operand& x = emit.In("X");
-  if (x.dtype != DType::kFloat32 || !IsNarrow(x.numel())) return false;
+  if (!DTypeSet(kFloatAndHalf).contains(x.dtype) || !IsNarrow(x.numel())) return false;
   emit.AllowOverwrite(emit.Out("Out"), x);
-  emit.Map(Types<float>{}, DivideUp(x.numel(), kPack),
+  emit.Map(kFloatAndHalf, DivideUp(x.numel(), PackOf(x.dtype)),
            ActivatePacksBody{activation, static_cast<int>(x.numel())}, x, emit.Out("Out"));
   return true;
 }
@@ -172,7 +173,7 @@ bool TryTunedClipGrad(const Clip& attrs, Emitter& emit) {
 void InferClip(const Clip& attrs, InferContext& ctx) {
   RequireNumel(ctx.In("Min"), 1);
   RequireNumel(ctx.In("Max"), 1);
-  Require(attrs.min <= attrs.max || HasBoundTensors(ctx), "min is {}, which is not at most max, {}",
+  Require(attrs.min <= attrs.max || HasBoundTensors(ctx), "min is {}, expected at most max = {}",
           attrs.min, attrs.max);
   ctx.Output("Out", ctx.In("X"));
 }
@@ -223,8 +224,7 @@ std::optional<Activation> ThenAffine(Activation activation, float scale, float s
   // A scale of zero would turn an open bound into NaN.
   if (activation.IsLogistic() || !std::isnormal(scale) || !std::isfinite(shift))
     return std::nullopt;
-  // An affine map passes through a clamp by mapping its bounds. Only the shift stays outside a
-  // gate.
+  // An affine map folds into a clamp by mapping its bounds. For a gate, the shift stays outside.
   const bool gate = activation.form == Form::kClampGate;
   const float inner_shift = gate ? 0 : shift;
   const float low = activation.low * scale + inner_shift;

@@ -8,15 +8,15 @@
 
 namespace skiff::ops {
 
-// Emits the activation of X into Out, tuned for the CPU or the GPU, whichever the plan is for.
-// Returns false, having emitted nothing, for what it leaves to the reference.
+// Emits the tuned activation of X into Out for the plan's device. Returns false and emits nothing
+// if the reference kernel must handle the case.
 bool TryTunedActivation(const Activation& activation, Emitter& emit);
 
-// What an operator with these attributes does to float32, if it is an activation. A `scale` is one,
-// provided that it has no ScaleTensor.
+// Returns the float32 `Activation` of an operator with these attributes, or null if it is not an
+// activation. A `scale` counts as one, provided that it has no ScaleTensor.
 std::optional<Activation> AsActivation(const std::any& attrs);
 
-// `activation` followed by y * scale + shift, if that is again an `Activation`.
+// Returns `activation` followed by y * scale + shift, or null if that is not an `Activation`.
 std::optional<Activation> ThenAffine(Activation activation, float scale, float shift);
 
 }  // namespace skiff::ops

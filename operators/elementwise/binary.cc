@@ -10,6 +10,7 @@
 #include "operators/common/tiles.h"
 #include "operators/cpu/elementwise.h"
 #include "operators/elementwise/broadcast.h"
+#include "operators/elementwise/family.h"
 #include "operators/elementwise/gpu_bodies.h"
 #include "operators/elementwise/unary.h"
 
@@ -36,7 +37,8 @@ void EmitBinary(const Binary& attrs, Emitter& emit) {
 }
 
 bool TryFastBinary(const Binary& attrs, Emitter& emit) {
-  if (emit.In("X").dtype != DType::kFloat32 || attrs.op > BinaryOp::kDivide) return false;
+  const DTypeSet types = emit.target().device != nullptr ? DTypeSet(kFloatAndHalf) : Types<float>{};
+  if (!types.contains(emit.In("X").dtype) || attrs.op > BinaryOp::kDivide) return false;
   EmitFastBinary(emit, attrs.op, PrepareWalk(attrs, emit), emit.In("X"), emit.In("Y"),
                  emit.Out("Out"));
   return true;
@@ -45,13 +47,13 @@ bool TryFastBinary(const Binary& attrs, Emitter& emit) {
 void EmitGpuBinary(Emitter& emit, BinaryOp op, Walk walk, const Operand& x, const Operand& y,
                    const Operand& out) {
   if (!NarrowWalk::Fits(walk)) {
-    emit.Map(Types<float>{}, walk.count(), BinaryBody{op, walk}, x, y, out);
+    emit.Map(kFloatAndHalf, walk.count(), BinaryBody{op, walk}, x, y, out);
     return;
   }
   const Walk::Axis columns = walk.RemoveLast();
-  const BinaryPacksBody body{op, NarrowWalk(walk), PackedRows(columns.size, kPack),
+  const BinaryPacksBody body{op, NarrowWalk(walk), PackedRows(columns.size, PackOf(x.dtype)),
                              columns.first == 0, columns.second == 0};
-  emit.Map(Types<float>{}, walk.count() * body.rows.packs(), body, x, y, out);
+  emit.Map(kFloatAndHalf, walk.count() * body.rows.packs(), body, x, y, out);
 }
 
 // The gradient of an addition sums the cotangent over the axes that each operand is broadcast
@@ -87,7 +89,7 @@ void DivideGrad(const Binary& attrs, Recipe& r) {
   t.Output(quotient, quotient * r.In("Out"), -1);
 }
 
-// A tie goes to Y, or from Paddle 3.1 on, half to each.
+// On a tie, Y gets the gradient. From Paddle 3.1 on, each operand gets half.
 void ExtremeGrad(const Binary& attrs, Recipe& r) {
   const BinaryTerms t(attrs.axis, r);
   const Term lead = t.Apply("sub", t.x, t.y);

@@ -13,7 +13,7 @@ namespace skiff::ops {
 // Exports put an identity scale before each output, whatever its type.
 inline constexpr Types<Float16, float, double, int32_t, int64_t, uint8_t> kScalable;
 
-// That of integers is rounded, and saturates.
+// An integer power is rounded, and saturates.
 template <typename T>
 SKIFF_HOST_DEVICE T Power(T x, T y) {
   if constexpr (std::is_integral_v<T>) {
@@ -35,7 +35,8 @@ SKIFF_HOST_DEVICE T Apply(BinaryOp op, T x, T y) {
   if constexpr (std::is_integral_v<T> && std::is_signed_v<T>) {
     using Bits = std::make_unsigned_t<T>;
     if (op == BinaryOp::kDivide && y != -1) return x / y;
-    if (op == BinaryOp::kDivide) op = BinaryOp::kMultiply;  // The lowest value over -1 would trap.
+    // Dividing the lowest value by -1 would trap.
+    if (op == BinaryOp::kDivide) op = BinaryOp::kMultiply;
     return static_cast<T>(Apply(op, static_cast<Bits>(x), static_cast<Bits>(y)));
   } else {
     switch (op) {
@@ -196,8 +197,10 @@ struct PiecewiseGradBody {
 struct CastBody {
   template <typename T, typename From>
   SKIFF_HOST_DEVICE void operator()(int64_t i, T* out, const From* x) const {
-    if constexpr (std::is_integral_v<From> && !std::is_same_v<T, Float16>) {
+    if constexpr (std::is_integral_v<From> && !kIsHalf<T>) {
       out[i] = static_cast<T>(x[i]);
+    } else if constexpr (!std::is_integral_v<T> && !std::is_integral_v<From>) {
+      out[i] = static_cast<T>(static_cast<Arithmetic<From>>(x[i]));
     } else {
       out[i] = Saturate<T>(static_cast<double>(x[i]));
     }
@@ -206,7 +209,7 @@ struct CastBody {
 
 struct DropoutBody {
   float probability;
-  double gain;  // of the elements that stay
+  double gain;  // the factor for the elements that are kept
 
   template <typename T>
   SKIFF_HOST_DEVICE void operator()(int64_t i, const T* x, const int64_t* key, T* out,

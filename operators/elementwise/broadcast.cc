@@ -15,7 +15,7 @@ std::optional<Shape> AlignOperand(const Shape& shape, int rank, int64_t axis) {
 
   Shape aligned(static_cast<size_t>(start), 1);
   aligned.insert(aligned.end(), shape.begin(), shape.end());
-  // Extents of 1 may hang over the end.
+  // Trailing extents of 1 may extend beyond the result's rank.
   while (std::ssize(aligned) > rank && aligned.back().Is(1)) aligned.pop_back();
   if (std::ssize(aligned) > rank) return std::nullopt;
   aligned.resize(static_cast<size_t>(rank), 1);
@@ -41,7 +41,7 @@ LoD FirstLoD(const Shape& shape, const LoD& first, const LoD& second) {
 std::pair<Shape, Shape> AlignedShapes(const Operand& x, const Operand& y, int64_t axis) {
   const int rank = std::max(x.rank(), y.rank());
   const auto align = [&](const Operand& operand) {
-    // What hangs over the end can only be 1, if it is not known yet.
+    // An unknown extent beyond the result's rank can only be 1.
     Shape shape = operand.shape;
     for (int i = 0; i < operand.rank() && operand.rank() < rank; ++i) {
       if (i >= rank - axis) shape[static_cast<size_t>(i)] = operand.dim(i).Or(1);
@@ -61,7 +61,7 @@ TensorMeta BroadcastMeta(const Operand& x, const Operand& y, int64_t axis) {
     Fail(ErrorKind::kValue, "{} has the shape {} and {} has {}, which do not broadcast", x, x.shape,
          y, y.shape);
   }
-  // An operand's LoD counts only if its rows are the result's.
+  // An operand's LoD applies only if its first axis is the result's first axis.
   const auto lod_of = [&](const Operand& operand) {
     return operand.rank() == std::ssize(*shape) || axis == 0 ? operand.lod : LoD();
   };

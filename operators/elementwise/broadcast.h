@@ -1,5 +1,5 @@
-// What the operators that pair the elements of two operands share. The operand of lower rank starts
-// at `axis`, or ends with the other if that is -1.
+// Helpers for the broadcasting binary operators. The operand of lower rank starts at `axis` of the
+// other, or is aligned to its last axis if `axis` is -1.
 
 #pragma once
 
@@ -12,20 +12,21 @@
 
 namespace skiff::ops {
 
-// The two shapes, at the rank of the result.
+// Returns the two shapes, padded to the rank of the result.
 std::pair<Shape, Shape> AlignedShapes(const Operand& x, const Operand& y, int64_t axis);
 
-// For the rule: the result, with the type of `x`.
+// For the shape rule: returns the result's metadata, with the type of `x`.
 TensorMeta BroadcastMeta(const Operand& x, const Operand& y, int64_t axis);
 
-// For the kernel.
+// For the kernel: returns the walk over both operands.
 Walk WalkOverBoth(const Operand& x, const Operand& y, int64_t axis);
 
-// For gradients, which are worked out at the size of the result and then summed as an addition's.
+// The terms of a gradient recipe. A gradient is computed at the size of the result, and then summed
+// over the broadcast axes, as for an addition.
 struct BinaryTerms {
   BinaryTerms(int64_t start, Recipe& r);
 
-  // elementwise_`name`, with the operator's axis.
+  // Applies elementwise_`name` with the operator's axis.
   Term Apply(const std::string& name, const Term& a, const Term& b) const;
   void Output(const Term& for_x, const Term& for_y, float y_sign = 1) const;
 

@@ -2,14 +2,10 @@
 
 #include "operators/common/axes.h"
 #include "operators/elementwise/bodies.h"
-#include "operators/families.h"
+#include "operators/elementwise/family.h"
 
 namespace skiff::ops {
 namespace {
-
-struct Cast {
-  int64_t out_dtype;
-};
 
 void InferCast(const Cast& attrs, InferContext& ctx) {
   const Operand& x = ctx.In("X");

@@ -4,10 +4,14 @@
 
 namespace skiff::ops {
 
-// Writes the elements of `x` to `out`, as `cast` does.
+struct Cast {
+  int64_t out_dtype;
+};
+
+// Writes the elements of `x` to `out`, of another type, as `cast` does.
 void EmitConversion(Emitter& emit, const Operand& x, const Operand& out);
 
-// `x` if it is absent or has the type already, and otherwise a conversion in scratch memory.
+// Returns `x` if it is absent or already has the type, and otherwise a converted scratch copy.
 Operand Converted(Emitter& emit, const Operand& x, DType dtype);
 
 }  // namespace skiff::ops

@@ -2,7 +2,7 @@
 
 #include "operators/common/axes.h"
 #include "operators/elementwise/bodies.h"
-#include "operators/families.h"
+#include "operators/elementwise/family.h"
 
 namespace skiff::ops {
 namespace {

@@ -11,7 +11,7 @@ struct Dropout {
   bool fix_seed;
   int64_t seed;
 
-  // The factor on the elements that stay, which in a test is all of them.
+  // Returns the factor for the elements that are kept. In test mode, all are kept.
   double Gain() const {
     if (is_test) return upscale_in_train ? 1 : 1.0f - probability;
     return upscale_in_train && probability < 1 ? 1 / (1.0 - probability) : 1;

@@ -1,8 +1,8 @@
 // Comparisons, logical and bitwise operators, tests for NaN and infinity, and where.
 
 #include "operators/elementwise/broadcast.h"
+#include "operators/elementwise/family.h"
 #include "operators/elementwise/logic_bodies.h"
-#include "operators/families.h"
 
 namespace skiff::ops {
 namespace {

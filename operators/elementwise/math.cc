@@ -4,8 +4,9 @@
 
 #include <numbers>
 
-#include "operators/cpu/math.h"
 #include "operators/elementwise/cast.h"
+#include "operators/elementwise/family.h"
+#include "operators/elementwise/math_simd.h"
 
 namespace skiff::ops {
 namespace {
@@ -21,7 +22,7 @@ bool HasFactorTensor(const MathOp& attrs, const OpContext& ctx) {
   return attrs.function == kPow && ctx.In("FactorTensor");
 }
 
-// The function as the release that wrote the program has it.
+// Returns the variant of the function in the Paddle release that wrote the program.
 Math InRelease(Math math, const OpContext& ctx) {
   if (math.function == kRound && ctx.paddle_version() >= 3'001'000) math.function = kRoundToEven;
   if (math.function == kMish && ctx.IsBefore(2'003'000)) math.function = kEarlyMish;

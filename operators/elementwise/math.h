@@ -1,4 +1,4 @@
-// Declaring the functions of one element that no product absorbs, each in a row of a table.
+// Declares, from a table, the element-wise functions that are not fused into an epilogue.
 
 #pragma once
 
@@ -9,7 +9,7 @@
 
 namespace skiff::ops {
 
-// What the gradient of a function is made of.
+// The terms that are available to a function's gradient recipe.
 struct Slope {
   Term d;  // the cotangent
   Term v;  // X or Out, whichever Paddle's gradient operator reads

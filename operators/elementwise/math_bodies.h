@@ -66,8 +66,8 @@ enum class Function : uint8_t {
 inline constexpr double kGeluScale = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
 inline constexpr double kGeluCubic = 0.044715;
 
-// A function of one element. One type serves them all, as a kernel for each would take minutes to
-// compile, and the choice costs little beside what is chosen.
+// An element-wise function. One type covers all the functions, because a kernel for each would take
+// minutes to compile, and the branch costs little compared with the function itself.
 struct Math {
   Function function;
   float a = 0;  // its attributes, in the order of their declaration
@@ -191,7 +191,7 @@ struct PairingBody {
     T rest = 0;
     T quotient = 0;
     if constexpr (std::is_integral_v<T>) {
-      rest = y == -1 ? 0 : x % y;  // The lowest value over -1 would trap.
+      rest = y == -1 ? 0 : x % y;  // Dividing the lowest value by -1 would trap.
       quotient = Apply(BinaryOp::kDivide, x, y);
     } else {
       if (pairing == Pairing::kAtan2) return std::atan2(x, y);

@@ -1,7 +1,8 @@
-// The activations that no product absorbs: leaky_relu, gelu, mish, softplus and their like.
+// The activations with no form in `Activation`, such as leaky_relu, gelu, mish and softplus.
 
 #include <numbers>
 
+#include "operators/elementwise/family.h"
 #include "operators/elementwise/math.h"
 
 namespace skiff::ops {
@@ -10,8 +11,8 @@ namespace {
 using enum Function;
 using S = const Slope&;
 
-// For a function whose slope is 1 where `test` is above zero, and `below` elsewhere.
-Term Bent(S s, const Term& test, const Term& below) {
+// The gradient of a function whose slope is 1 where `test` is above zero, and `below` elsewhere.
+Term KinkedGrad(S s, const Term& test, const Term& below) {
   const Term above = s.Where(test);
   return above + (s.d - above) * below;
 }
@@ -25,11 +26,13 @@ Term LeakyReluGrad(S s) {
   return above + (s.d - above) * s.a;
 }
 
-Term EluGrad(S s) { return Bent(s, s.v, NegativePart(s.v).Then("exp") * s.a); }
+Term EluGrad(S s) { return KinkedGrad(s, s.v, NegativePart(s.v).Then("exp") * s.a); }
 
-Term CeluGrad(S s) { return Bent(s, s.v, (NegativePart(s.v) / FullLike(s.v, s.a)).Then("exp")); }
+Term CeluGrad(S s) {
+  return KinkedGrad(s, s.v, (NegativePart(s.v) / FullLike(s.v, s.a)).Then("exp"));
+}
 
-Term SeluGrad(S s) { return Bent(s, s.v, s.v / FullLike(s.v, s.a) + s.b) * s.a; }
+Term SeluGrad(S s) { return KinkedGrad(s, s.v, s.v / FullLike(s.v, s.a) + s.b) * s.a; }
 
 // gelu is x Φ(x), where Φ is the normal distribution or its approximation.
 Term GeluGrad(S s) {
@@ -50,9 +53,9 @@ Term MishGrad(S s) {
   return s.d * (t - s.v * (1 - t * t) * (-soft).Then("expm1"));
 }
 
-Term SoftplusGrad(S s) { return Bent(s, s.v * s.a + -s.b, (s.v * s.a).Then("sigmoid")); }
+Term SoftplusGrad(S s) { return KinkedGrad(s, s.v * s.a + -s.b, (s.v * s.a).Then("sigmoid")); }
 
-// As in Paddle, it ends where Out reaches the threshold, which is a little before X does.
+// As in Paddle, the gradient becomes zero where Out reaches the threshold, slightly before X does.
 Term SoftReluGrad(S s) { return s.Where(s.a - s.v) * -(-s.v).Then("expm1"); }
 
 Term SoftsignGrad(S s) { return s.d / (s.v.Then("abs") + 1).Then("square"); }

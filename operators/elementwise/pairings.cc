@@ -2,8 +2,8 @@
 
 #include "operators/elementwise/broadcast.h"
 #include "operators/elementwise/cast.h"
+#include "operators/elementwise/family.h"
 #include "operators/elementwise/math_bodies.h"
-#include "operators/families.h"
 
 namespace skiff::ops {
 namespace {
@@ -42,7 +42,7 @@ void RemainderGrad(const Pair& attrs, Recipe& r) {
   t.Output(t.d, t.d * t.Apply("div", multiple, t.y).Then("round"), -1);
 }
 
-// A tie goes to X.
+// On a tie, X gets the gradient.
 void ExtremeGrad(const Pair& attrs, Recipe& r) {
   const BinaryTerms t(attrs.axis, r);
   const bool greater = attrs.pairing == Pairing::kFmax;

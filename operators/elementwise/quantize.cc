@@ -1,7 +1,8 @@
-// What training for quantisation leaves in a model: floats that are rounded to the levels of an
-// integer of bit_length bits. Gradients pass straight through, as in Paddle.
+// The fake quantisation operators that quantisation-aware training leaves in a model. They round
+// floats to the levels of an integer of bit_length bits. Gradients pass straight through, as in
+// Paddle.
 
-#include "operators/families.h"
+#include "operators/elementwise/family.h"
 
 namespace skiff::ops {
 namespace {
@@ -10,11 +11,11 @@ struct FakeQuantize {
   int64_t bit_length = 8, quant_axis = 0, round_type = 1;
   bool is_test = true;
 
-  // `scale` is the magnitude of the last level, and is broadcast from `axis` on. The order of the
-  // products is Paddle's, as it decides the level of a number that lies close to a half.
+  // `scale` is the magnitude of the highest level, and is broadcast starting at `axis`. The
+  // multiplications are in Paddle's order, because that decides how a number near a half rounds.
   Term Rounded(const Term& x, const Term& scale, int axis) const {
     const auto levels = static_cast<float>((1 << (bit_length - 1)) - 1);
-    // A channel of zeros stays that.
+    // The clip keeps a channel of zeros at zero.
     const Term inverse = scale.Then("clip", {{"min", 1e-30f}, {"max", 3e38f}}).Then("reciprocal");
     const Term steps = Combine("elementwise_mul", x, inverse * levels, axis);
     const Term clipped =
@@ -22,8 +23,8 @@ struct FakeQuantize {
     return Combine("elementwise_mul", Whole(clipped), scale * (1 / levels), axis);
   }
 
-  // Which way `round` takes a half depends on the program's version, so it is not used. Adding a
-  // half would round too, while each of these steps is exact.
+  // Rounds to an integer. It avoids `round`, whose treatment of halves depends on the program's
+  // version. Adding 0.5 would introduce a rounding error, whereas each of these steps is exact.
   Term Whole(const Term& x) const {
     const Term size = x.Then("abs");
     const Term below = size.Then("floor");
@@ -39,7 +40,9 @@ struct FakeQuantize {
 };
 
 void QuantizeByScale(const FakeQuantize& attrs, Recipe& r) {
-  if (!attrs.is_test) Fail(ErrorKind::kUnsupported, "it keeps no statistics, so is_test must hold");
+  if (!attrs.is_test)
+    Fail(ErrorKind::kUnsupported,
+         "updating the statistics is not supported, so is_test must be true");
   r.Output("Out", attrs.Rounded(r.In("X"), r.In("InScale"), -1));
 }
 

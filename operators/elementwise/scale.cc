@@ -1,4 +1,5 @@
 #include "operators/elementwise/activation.h"
+#include "operators/elementwise/family.h"
 #include "operators/elementwise/unary.h"
 
 namespace skiff::ops {

@@ -1,13 +1,13 @@
-// What the operators that apply a function to each element share. The function is their attribute
-// struct.
+// Helpers for the unary element-wise operators. An operator's attribute struct is also its
+// function.
 
 #pragma once
 
 #include <string>
 #include <utility>
 
+#include "operators/common/definition.h"
 #include "operators/elementwise/bodies.h"
-#include "operators/families.h"
 
 namespace skiff::ops {
 

@@ -4,12 +4,15 @@
 #include <cmath>
 #include <utility>
 
+#include "framework/device.h"
 #include "operators/common/axes.h"
 #include "operators/common/reduce.h"
+#include "operators/common/strided_copy.h"
 #include "operators/cpu/elementwise.h"
-#include "operators/families.h"
 #include "operators/grid/bodies.h"
+#include "operators/grid/family.h"
 #include "operators/grid/gpu_bodies.h"
+#include "operators/matmul/library_steps.h"
 
 namespace skiff::ops {
 namespace {
@@ -18,6 +21,7 @@ struct AffineGrid {
   Dims output_shape{};
   bool align_corners = true;
   bool planar = false;
+  bool use_cudnn = false;
 
   std::string_view output_slot() const { return planar ? "Out" : "Output"; }
 };
@@ -28,7 +32,7 @@ void RequireTheta(const Operand& theta, int axes) {
           axes, axes, axes + 1);
 }
 
-// The shape of `batch` grids. Null while its rank is unknown.
+// Returns the shape of `batch` grids, or null if its rank is not known yet.
 std::optional<Shape> GridShape(const AffineGrid& attrs, const OpContext& ctx, Dim batch) {
   if (attrs.planar) {
     RequirePair("output_shape", attrs.output_shape);
@@ -83,8 +87,8 @@ void EmitGridGrad(const AffineGrid& attrs, Emitter& emit) {
   emit.Map(kFloats, d_theta.numel(), AffineGridGradBody{MapOf(attrs, d_out)}, d_theta, d_out);
 }
 
-// A plane's rows differ only by a constant, so each is a weighted sum of rows that are fixed: the
-// x coordinates and ones, spread out to where each output coordinate goes.
+// The rows of a plane differ only by a constant. So each is a weighted sum of fixed basis rows,
+// which hold the x coordinates and ones at the positions of each output coordinate.
 bool EmitFastGrid(const AffineGrid& attrs, Emitter& emit) {
   const Operand& thetas = emit.In("Theta");
   const AffineMap body = MapOf(attrs, emit.Out(attrs.output_slot()));
@@ -115,7 +119,8 @@ bool EmitFastGrid(const AffineGrid& attrs, Emitter& emit) {
         cpu::WeightedSum(fixed, length, std::span(weights).first(2 * spread), out + row * length,
                          length);
         if (std::isfinite(weights[0] + weights[1] + weights[2] + weights[3])) continue;
-        // The zeros of the fixed rows have carried one coordinate's NaN into the other.
+        // The zeros in the basis rows have spread one coordinate's NaN to the other, since 0 × NaN
+        // is NaN.
         for (int64_t i = 0; i < length; ++i) {
           const int64_t k = 2 * (i % spread);
           out[row * length + i] = weights[k] * fixed[k * length + i] + weights[k + 1];
@@ -127,7 +132,7 @@ bool EmitFastGrid(const AffineGrid& attrs, Emitter& emit) {
   return true;
 }
 
-// A plane's rows are summed twice, as they are and times their y. That leaves one row of each.
+// Sums the rows of a plane twice, unweighted and weighted by y. Each sum gives one row.
 bool EmitFastGridGrad(const AffineGrid& attrs, Emitter& emit) {
   const Operand& d_grids = emit.In(GradName(attrs.output_slot()));
   const AffineMap map = MapOf(attrs, d_grids);
@@ -175,10 +180,29 @@ Typed<double> CoordinatesOf(const AffineMap& map, int axis, Emitter& emit) {
   return emit.Table(coordinates);
 }
 
+// cuDNN interleaves the two coordinates of each point, so they are then moved into planes.
+bool TryLibraryGrid(Emitter& emit, const Operand& out) {
+  constexpr int64_t kMaxBatch = 65535;  // CUDA's limit on the blocks along a grid's y axis
+  if (out.size(0) > kMaxBatch || out.size(2) < 2 || out.size(3) < 2) return false;
+  const LibraryGrid grid{out.dtype, static_cast<int>(out.size(0)), static_cast<int>(out.size(2)),
+                         static_cast<int>(out.size(3))};
+  const LibraryStep step(emit, out.dtype, {}, [&](LibraryEpilogue /*none*/) {
+    return emit.target().device->Prepare(grid);
+  });
+  if (!step) return false;
+  const Operand points = emit.Scratch(out.dtype, Reorder(out.sizes(), ToChannelsLast()));
+  emit.RawStep([step, theta = emit.In("Theta").address, to = points.address](const Frame& frame) {
+    step(frame, theta, {}, to);
+  });
+  EmitFastCopy(emit, Permute(points.address, points.sizes(), ToChannelsFirst()), out);
+  return true;
+}
+
 bool TryGpuGrid(const AffineGrid& attrs, Emitter& emit) {
   const Operand& out = emit.Out(attrs.output_slot());
   const AffineMap map = MapOf(attrs, out);
   if (map.grid.axes != 2 || !IsNarrow(out.numel())) return false;
+  if (attrs.use_cudnn && TryLibraryGrid(emit, out)) return true;
   const PackedRows rows(map.grid.size[0] * (attrs.planar ? 1 : 2), kPack);
   emit.Map(kFloats, out.numel() / rows.length() * rows.packs(),
            AffineRowsBody{rows, Divisor(map.grid.size[1]), attrs.planar}, out, emit.In("Theta"),
@@ -194,7 +218,8 @@ bool TryGpuGridGrad(const AffineGrid& attrs, Emitter& emit) {
   const int64_t height = map.grid.size[1];
   const int64_t spread = attrs.planar ? 1 : 2;
   const int64_t planes = d_out.size(0) * 2 / spread;
-  const SumStage stage({planes, height, width * spread});
+  const AroundAxis rows{planes, height, width * spread};
+  const SumStage stage(rows, SumStage::PartsOf(rows));
   const Operand terms = emit.Scratch(DType::kFloat64, {planes, stage.parts * width, spread * 3});
   emit.Map(kFloats, stage.count,
            AffineTermsBody{stage, Divisor(width * spread), Divisor(height), attrs.planar}, d_out,
@@ -234,9 +259,10 @@ void RegisterAffineGrids(OpRegistry& ops) {
 
   DefineGrid(ops, "spatial_transformer_grid",
              "An aligned affine_grid as [B, 2, H, W], with x in plane 0 and y in plane 1. "
-             "output_shape is [H, W].",
+             "output_shape is [H, W]. With use_cudnn, a GPU leaves it to cuDNN.",
              {.planar = true})
       .Attr("output_shape", &AffineGrid::output_shape, kRequired, AtLeast(1))
+      .Attr("use_cudnn", &AffineGrid::use_cudnn, false)
       .Grad({.of = {"Theta"}})
       .Infer(InferGridGrad)
       .Kernel(EmitGridGrad)

@@ -19,7 +19,7 @@ struct Extents {
 struct AffineMap {
   Extents grid;
   bool align_corners;
-  bool planar;  // each coordinate has a plane of its own, in place of the last axis
+  bool planar;  // Whether each coordinate has its own plane, instead of being on the last axis.
 
   // Where point i of an axis lies in [-1, 1].
   SKIFF_HOST_DEVICE double Coordinate(int64_t i, int axis) const {
@@ -28,7 +28,7 @@ struct AffineMap {
     return length == 1 ? -1 : 2 * static_cast<double>(i) / (length - 1) - 1;
   }
 
-  // What a column of Theta is multiplied by at a point: a coordinate, or for the last, 1.
+  // Returns the factor of a column of Theta at a point: a coordinate, or 1 for the last column.
   SKIFF_HOST_DEVICE double Basis(int64_t point, int column) const {
     if (column == grid.axes) return 1;
     for (int axis = 0; axis < column; ++axis) point /= grid.size[axis];
@@ -85,10 +85,10 @@ struct GridSampling {
   template <typename T>
   struct Place {
     T pixel;
-    T slope;  // of the pixel, by the grid value
+    T slope;  // the derivative of the pixel position with respect to the grid value
   };
 
-  // The neighbours that are on the map.
+  // The neighbouring pixels that are inside the map, with their weights.
   template <typename T>
   struct Stencil {
     std::array<int64_t, 8> offsets{};
@@ -101,14 +101,15 @@ struct GridSampling {
       return sum;
     }
 
-    // The adjoint of that.
+    // Adds a sample's gradient to its pixels, which is the adjoint of sampling.
     SKIFF_HOST_DEVICE void Spread(T sample, T* plane) const {
       for (int k = 0; k < count; ++k) plane[offsets[k]] += weights[k] * sample;
     }
   };
 
-  // A weight has one factor for each axis, linear in that coordinate. So a derivative takes the
-  // slopes of some factors and the values of the others, and this says how much of each such set.
+  // A weight has one factor per axis, which is linear in that coordinate. So a derivative is a sum
+  // of products that take the slopes of some factors and the values of the others. This holds the
+  // coefficient for each subset of the axes.
   template <typename T>
   struct Derivative {
     std::array<T, 8> by_axes{1};
@@ -140,8 +141,8 @@ struct GridSampling {
             mirrored ? -place.slope : place.slope};
   }
 
-  // The pixel that a grid value names, kept near enough to the map to convert to an integer. NaN
-  // lands before the map.
+  // Converts a grid value to a pixel position, kept close enough to the map to fit an integer. NaN
+  // maps to a position before the map.
   template <typename T>
   SKIFF_HOST_DEVICE Place<T> Locate(T value, int axis) const {
     const auto length = static_cast<T>(image.size[axis]);
@@ -161,7 +162,7 @@ struct GridSampling {
     return place;
   }
 
-  // Along all the directions, at point i of the batch.
+  // Returns the derivative along all the directions, at point i of the batch.
   template <typename T>
   SKIFF_HOST_DEVICE Derivative<T> DerivativeAt(int64_t i, const T* moves) const {
     Derivative<T> derivative;
@@ -191,7 +192,7 @@ struct GridSampling {
         const auto index = static_cast<int64_t>(at);
         on_map = on_map && index >= 0 && index < image.size[axis];
         offset = offset * image.size[axis] + index;
-        // Multiplies in this axis's factor, which leaves the sets of the axes before it.
+        // Multiply in this axis's factor. Only the subsets of the earlier axes remain.
         const T value = 1 - std::abs(places[axis].pixel - at);
         const T slope = far ? places[axis].slope : -places[axis].slope;
         for (int set = 0; set < 1 << axis; ++set) {
@@ -220,7 +221,7 @@ struct GridSamplerBody : GridSampling {
 
 // Handles whole planes of the image, so that every sum is in the order of the points.
 struct ImageGradBody : GridSampling {
-  // Enough to share the cost of a stencil.
+  // This many planes amortise the cost of computing a stencil.
   static constexpr int64_t kPlanes = 8;
 
   SKIFF_HOST_DEVICE int64_t groups() const { return DivideUp(channels, kPlanes); }

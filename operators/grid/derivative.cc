@@ -17,7 +17,7 @@ struct Form {
 };
 
 Term GradientOf(const SamplingSlots& slots, const Form& form, std::string_view output, Recipe& r) {
-  // The absent direction keeps the operator's own from filling an empty list.
+  // The absent direction stops an empty list from being filled with the operator's own directions.
   std::vector<Recipe::Argument> inputs = {
       {"X", form.x}, {slots.cotangent, form.cotangent}, {"Directions", {}}};
   for (const Term& direction : form.directions) inputs.push_back({"Directions", direction});
@@ -31,7 +31,7 @@ void InferDerivative(const SamplingSlots& slots, const TensorMeta& output, Infer
   const std::span<const Operand> directions = ctx.InList("Directions");
   RequireShape(ctx.In(slots.cotangent), output.shape);
   for (const Operand& direction : directions) RequireShape(direction, coordinates.shape);
-  if (directions.size() > slots.most_order) {
+  if (directions.size() > slots.max_order) {
     Fail(ErrorKind::kUnsupported, "{} has no derivative of order {}", coordinates,
          directions.size());
   }
@@ -64,7 +64,7 @@ void DifferentiateSampling(const SamplingSlots& slots, Recipe& r) {
     if (has_own_x) sums.x = sums.x + GradientOf(slots, form, "X@GRAD", r);
     if (has_own_cotangent) sums.cotangent = sums.cotangent + GradientOf(slots, form, "Tangent", r);
     to_coordinates = to_coordinates + GradientOf(slots, form, d_coordinates, r);
-    exists &= form.directions.size() < slots.most_order;
+    exists &= form.directions.size() < slots.max_order;
     for (int64_t i = 0; Term & sum : sums.directions) {
       Form others = form;
       others.directions.erase(others.directions.begin() + i++);

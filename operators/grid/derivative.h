@@ -19,7 +19,7 @@ struct SamplingSlots {
   const char* derivative;  // the type of `<op>_derivative`
   const char* coordinates;
   const char* cotangent;
-  size_t most_order;  // in the coordinates
+  size_t max_order;  // in the coordinates
 };
 
 // Adds the slots that `<op>_derivative` has beyond the inputs of `<op>`.
@@ -32,10 +32,10 @@ OpDefiner<Attrs> WithDerivativeSlots(OpDefiner<Attrs> op, const SamplingSlots& s
       .Out(GradName(slots.coordinates), {.optional = true});
 }
 
-// Its rule, given the output of `<op>`.
+// The shape rule of `<op>_derivative`, given the output of `<op>`.
 void InferDerivative(const SamplingSlots& slots, const TensorMeta& output, InferContext& ctx);
 
-// Its directions, end to end in one array. Absent if there is none.
+// Returns the operator's directions, concatenated into one array. It is absent if there are none.
 Operand EmitDirections(Emitter& emit);
 
 // The `Backward` of both `<op>_grad` and `<op>_derivative`.

@@ -10,13 +10,13 @@
 namespace skiff::ops {
 namespace {
 
-// Null for a case that is left to the reference.
+// Returns null if the reference kernel must handle the case.
 std::optional<cpu::Sampling> TunedSampling(const GridSampler& attrs, const Emitter& emit) {
-  // The kernels work out offsets in float, which counts exactly up to here.
-  constexpr int64_t kMostPixels = int64_t{1} << std::numeric_limits<float>::digits;
+  // The kernels compute offsets in float, which is exact up to this value.
+  constexpr int64_t kMaxPixels = int64_t{1} << std::numeric_limits<float>::digits;
   const Operand& x = emit.In("X");
   if (x.dtype != DType::kFloat32 || x.rank() != 4 || attrs.mode != GridSampler::Mode::kBilinear ||
-      attrs.outside == GridSampler::Outside::kReflection || x.numel(2, 4) > kMostPixels ||
+      attrs.outside == GridSampler::Outside::kReflection || x.numel(2, 4) > kMaxPixels ||
       std::min(x.size(2), x.size(3)) < 2) {
     return std::nullopt;
   }
@@ -28,7 +28,8 @@ std::optional<cpu::Sampling> TunedSampling(const GridSampler& attrs, const Emitt
                        .clamp = attrs.outside == GridSampler::Outside::kBorder};
 }
 
-// Shares out the `per_image` items of each image, and calls `function(image, first, count)`.
+// Splits the `per_image` items of each image among the threads, and calls
+// `function(image, first, count)`.
 template <typename Function>
 void ShareByImage(Threads& threads, int64_t batch, int64_t per_image, int64_t item_cost,
                   Function function) {
@@ -61,7 +62,7 @@ bool TryFastSampler(const GridSampler& attrs, Emitter& emit) {
   return true;
 }
 
-// The image's gradient is shared out by groups of planes, so that no sum depends on the threads.
+// Threads split the image's gradient by groups of planes, so no sum depends on the thread count.
 bool TryFastSamplerGrad(const GridSampler& attrs, Emitter& emit) {
   const std::optional<cpu::Sampling> tuned = TunedSampling(attrs, emit);
   if (!tuned) return false;

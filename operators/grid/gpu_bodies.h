@@ -1,4 +1,4 @@
-// affine_grid, grid_sampler and their gradients on a GPU, for planes.
+// affine_grid, grid_sampler and their gradients on a GPU, for 2-D images.
 
 #pragma once
 
@@ -13,8 +13,8 @@
 
 namespace skiff::ops {
 
-// An item is a pack of a row, which holds one coordinate of its points, or both in turns. `xs` and
-// `ys` are those of the regular grid.
+// A work item is one pack of a row. A row holds one coordinate of its points, or both interleaved.
+// `xs` and `ys` are the coordinates of the regular grid.
 struct AffineRowsBody {
   PackedRows rows;
   Divisor height;
@@ -26,7 +26,7 @@ struct AffineRowsBody {
     const auto [row, column, left] = rows.Locate(i);
     const auto [plane, y] = height.Split(row);
     Pack<T> values{};
-    SKIFF_UNROLL
+    SKIFF_GPU_UNROLL
     for (int k = 0; k < kPack; ++k) {
       if (k >= left) continue;
       const T* map = theta + 3 * int64_t{planar ? plane : 2 * plane + k % 2};
@@ -37,7 +37,8 @@ struct AffineRowsBody {
   }
 };
 
-// The first stage of the sum over such rows. An item gives its three terms of a row of Theta@GRAD.
+// The first stage of the sum over such rows. A work item gives its three terms of a row of
+// Theta@GRAD.
 struct AffineTermsBody {
   SumStage stage;
   Divisor length, height;
@@ -106,7 +107,7 @@ struct PlaneSampling {
   }
 };
 
-// An item is a pack of channels at a point.
+// A work item is a pack of channels at a point.
 struct SamplePlanesBody : PlaneSampling {
   template <typename T>
   SKIFF_HOST_DEVICE void operator()(int64_t i, T* out, const T* image, const T* grid) const {
@@ -118,7 +119,7 @@ struct SamplePlanesBody : PlaneSampling {
     const int first = n * channels + group * kPack;
     const int left = channels - group * kPack;
     Pack<T> samples{};
-    SKIFF_UNROLL
+    SKIFF_GPU_UNROLL
     for (int k = 0; k < kPack; ++k) {
       if (k >= left) continue;
       const Corners<T> c = Read(image + (first + k) * height * width, x.first, y.first);
@@ -129,7 +130,7 @@ struct SamplePlanesBody : PlaneSampling {
   }
 };
 
-// An item is a point.
+// A work item is a point.
 struct PointGradBody : PlaneSampling {
   template <typename T>
   SKIFF_HOST_DEVICE void operator()(int64_t i, T* d_grid, const T* d_out, const T* image,
@@ -151,10 +152,10 @@ struct PointGradBody : PlaneSampling {
   }
 };
 
-// For the image's gradient to need no atomics, each pixel must find the points that touch it. So a
-// pyramid over the grid holds the bounds of the pixels that each block of points touches. Grids are
-// usually smooth, and a pixel then enters only a few blocks on each level. For a grid of noise, it
-// tests every point.
+// To compute the image's gradient without atomics, each pixel must find the points that touch it.
+// So a pyramid over the grid stores, for each block of points, the bounding box of the pixels that
+// it touches. Grids are usually smooth, so a pixel visits only a few blocks on each level. For a
+// random grid, it tests every point.
 
 // The pixels in [left, right] × [top, bottom].
 struct alignas(kWidestAccess) Bounds {
@@ -168,9 +169,9 @@ struct alignas(kWidestAccess) Bounds {
 // A level of the pyramid is [images, rows, columns]. Level 0 has the points themselves.
 struct Level {
   static constexpr int kCount = 4;
-  static constexpr int kFan = 4;  // the rows, and the columns, of the level below in one block
+  static constexpr int kFan = 4;  // A block covers kFan × kFan blocks of the level below.
 
-  int first;  // of its bounds, among those of all levels
+  int first;  // the index of its first bounds, in the array of all levels
   int rows, columns;
 
   SKIFF_HOST_DEVICE int At(int n, int row, int column) const {
@@ -220,7 +221,7 @@ struct BlockBoundsBody {
   }
 };
 
-// An item is a pack of channels of a pixel.
+// A work item is a pack of channels of a pixel.
 struct GatherPointsBody : PlaneSampling {
   struct Pixel {
     int n, x, y;

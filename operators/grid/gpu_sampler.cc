@@ -10,9 +10,9 @@ namespace {
 
 std::optional<PlaneSampling> PlanesOf(const GridSampling& s) {
   // The pyramid has up to `Level::kCount` bounds for each point.
-  const int64_t most =
+  const int64_t max_items =
       std::max(s.image.points(), s.points) * s.batch * std::max<int64_t>(s.channels, Level::kCount);
-  if (s.image.axes != 2 || !IsNarrow(most)) return std::nullopt;
+  if (s.image.axes != 2 || !IsNarrow(max_items)) return std::nullopt;
   return PlaneSampling{s,
                        static_cast<int>(s.image.size[0]),
                        static_cast<int>(s.image.size[1]),

@@ -1,4 +1,4 @@
-// The GPU kernels of grid_sampler and its gradient, for planes.
+// The GPU kernels of grid_sampler and its gradient, for 2-D images.
 
 #pragma once
 

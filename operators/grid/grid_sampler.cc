@@ -1,9 +1,9 @@
 #include <cstdint>
 #include <utility>
 
-#include "operators/families.h"
 #include "operators/grid/bodies.h"
 #include "operators/grid/derivative.h"
+#include "operators/grid/family.h"
 #include "operators/grid/fast_sampler.h"
 #include "operators/grid/gpu_sampler.h"
 

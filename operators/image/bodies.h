@@ -8,8 +8,13 @@
 
 namespace skiff::ops {
 
+template <typename T>
+SKIFF_HOST_DEVICE constexpr Arithmetic<T> LowestOf() {
+  return std::is_same_v<T, Float16> ? -65504 : std::numeric_limits<Arithmetic<T>>::lowest();
+}
+
 struct PoolBody {
-  // What one output element pools.
+  // The input rectangle that one output element pools.
   struct Patch {
     Interval rows, columns;
     int64_t divisor;  // of an average; never 0
@@ -20,11 +25,11 @@ struct PoolBody {
   bool average, adaptive, exclusive;
   // Paddle 1 divides an inclusive average by the size of the window, however far that overhangs.
   bool counts_overhang = false;
-  // Whether a maximum passes over NaN. Otherwise a NaN in its window is the result.
+  // Whether a maximum ignores NaN. Otherwise a NaN in the window is the result.
   bool skips_nan = false;
 
-  // The window along one axis, padding included. As in Paddle, it reaches no further past the end
-  // than the padding before the start, unless the overhang counts.
+  // Returns the window along one axis, including padding. As in Paddle, it extends past the end by
+  // at most the leading padding, unless `counts_overhang` is set.
   SKIFF_HOST_DEVICE Interval Span(const Window& window, int64_t at, int64_t input,
                                   int64_t output) const {
     if (adaptive) return PartOf(input, output, at);
@@ -47,15 +52,15 @@ struct PoolBody {
     const Image::Position at = out.Locate(i);
     const Patch patch = PatchAt(at.y, at.x);
     double sum = 0;
-    T most = std::numeric_limits<T>::lowest();
+    Arithmetic<T> maximum = LowestOf<T>();
     for (int64_t h = patch.rows.begin; h < patch.rows.end; ++h) {
       for (int64_t w = patch.columns.begin; w < patch.columns.end; ++w) {
-        const T value = input[in.Offset(at.n, at.c, h, w)];
+        const Arithmetic<T> value = input[in.Offset(at.n, at.c, h, w)];
         sum += value;
-        if (value > most || (!skips_nan && std::isnan(value))) most = value;
+        if (value > maximum || (!skips_nan && std::isnan(value))) maximum = value;
       }
     }
-    output[i] = average ? static_cast<T>(sum / static_cast<double>(patch.divisor)) : most;
+    output[i] = static_cast<T>(average ? sum / static_cast<double>(patch.divisor) : maximum);
   }
 };
 
@@ -71,10 +76,9 @@ struct PoolArgmaxBody : PoolBody {
     for (int64_t h = patch.rows.begin; h < patch.rows.end; ++h) {
       for (int64_t w = patch.columns.begin; w < patch.columns.end; ++w) {
         const int64_t offset = in.Offset(at.n, at.c, h, w);
-        const bool wins = best < 0 ? input[offset] >= std::numeric_limits<T>::lowest()
-                                   : input[offset] > input[best];
+        const bool wins = best < 0 ? input[offset] >= LowestOf<T>() : input[offset] > input[best];
         if (wins) best = offset;
-        has_nan = has_nan || std::isnan(input[offset]);
+        has_nan = has_nan || std::isnan(Arithmetic<T>{input[offset]});
       }
     }
     argmax[i] = has_nan && !skips_nan ? -1 : best;
@@ -94,7 +98,7 @@ struct PoolMaskBody : PoolBody {
 
 // For each input element, the sum over the windows that hold it. An average has no `argmax`.
 struct PoolGradBody : PoolBody {
-  // The windows that hold `at` along one axis are among these.
+  // Returns a range that includes every window containing `at` along one axis.
   SKIFF_HOST_DEVICE Interval Near(const Window& window, int64_t at, int64_t input,
                                   int64_t output) const {
     if (adaptive) return PartOf(output, input, at);
@@ -129,11 +133,11 @@ struct PoolGradBody : PoolBody {
 struct PickBody {
   template <typename T>
   SKIFF_HOST_DEVICE void operator()(int64_t i, const T* x, const int64_t* offsets, T* out) const {
-    out[i] = offsets[i] < 0 ? 0 : x[offsets[i]];
+    out[i] = offsets[i] < 0 ? T{} : x[offsets[i]];
   }
 };
 
-// Each slope serves a run of `inner` elements, in turn.
+// The slopes repeat cyclically, and each applies to `inner` consecutive elements.
 struct PreluBody {
   AroundAxis slopes;
 

@@ -53,7 +53,8 @@ void EmitFastPool(Emitter& emit, const PoolBody& body, const Operand& x, const O
     EmitWindows(emit, body, x, out);
     return;
   }
-  // Each row first, then the rows: threads can share that, and the sums stay short and accurate.
+  // Pool each row first, and then the row results. Threads can share that, and short sums are
+  // accurate.
   PoolBody each_row = body;
   PoolBody rows = body;
   each_row.out.height = body.in.height;
@@ -63,7 +64,7 @@ void EmitFastPool(Emitter& emit, const PoolBody& body, const Operand& x, const O
   EmitWindows(emit, rows, partial, out);
 }
 
-// Windows may overlap, so each image is one thread's.
+// Windows may overlap, so one thread handles each whole image.
 void EmitFastPoolGrad(Emitter& emit, const PoolBody& body, const Operand& x,
                       const Operand& cotangent, const Operand& gradient) {
   const int64_t windows = body.out.height * body.out.width;

@@ -7,17 +7,19 @@
 #include <cmath>
 #include <utility>
 
+#include "operators/image/family.h"
+
 namespace skiff::ops {
 namespace {
 
 enum class Method : uint8_t { kNearest, kLinear, kCubic };
 
 struct Interpolate {
-  int axes = 0;  // that it resizes; 0 for either 2 or 3
+  int axes = 0;  // the number of resized axes; 0 allows either 2 or 3
   bool is_v2 = false;
   int64_t out_d = 0, out_h = 0, out_w = 0;
   std::vector<float> scales{};  // of v2
-  float scale = 0;              // of v1, where 0 is none
+  float scale = 0;              // of v1; 0 means that it is not set
   Method method = Method::kNearest;
   bool align_corners = false;
   int64_t align_mode = 0;
@@ -26,7 +28,7 @@ struct Interpolate {
   int first_axis() const { return layout == Layout::kNCHW ? 2 : 1; }
 };
 
-// The factor along each spatial axis; none if the size is given some other way.
+// Returns the scale factor along each spatial axis, or nothing if the size is given another way.
 std::vector<float> ScalesOf(const Interpolate& attrs, const OpContext& ctx) {
   const auto axes = static_cast<size_t>(ctx.In("X").rank() - 2);
   if (ctx.In("SizeTensor")) return {};
@@ -35,7 +37,7 @@ std::vector<float> ScalesOf(const Interpolate& attrs, const OpContext& ctx) {
     if (tensor.value == nullptr) return {};
     const std::span<const float> values = tensor.value->data<float>();
     scales.assign(values.begin(), values.end());
-    Require(!scales.empty(), "{} is empty", tensor);
+    Require(!scales.empty(), "{} is empty, expected at least one scale", tensor);
   }
   if (scales.size() == 1) scales.resize(axes, float{scales[0]});
   Require(scales.empty() || scales.size() == axes, "there are {} scales, expected 1 or {}",
@@ -84,12 +86,13 @@ void InferInterpolate(const Interpolate& attrs, InferContext& ctx) {
   ctx.Output("Out", {x.dtype, shape, x.lod});
 }
 
-// One axis. Coordinates are float32, as Paddle's are, because that decides which way a tie falls.
-struct Ruler {
+// Maps coordinates along one axis. They are float32, as in Paddle, because the precision decides
+// which way a tie rounds.
+struct AxisMapping {
   int64_t in, out;
   float ratio;  // input pixels for each output pixel
 
-  // The input coordinate of an output pixel, with either their corners or their centres in line.
+  // Returns the input coordinate of an output pixel, aligning either pixel corners or centres.
   float Source(int64_t i, bool centred) const {
     const auto at = static_cast<float>(i);
     return centred ? static_cast<float>(ratio * (at + 0.5) - 0.5) : ratio * at;
@@ -100,19 +103,20 @@ struct Ruler {
   }
 };
 
-std::vector<Ruler> RulersOf(const Interpolate& attrs, const OpContext& ctx) {
+std::vector<AxisMapping> AxisMappingsOf(const Interpolate& attrs, const OpContext& ctx) {
   const Dims extents = ToDims(ResizedExtents(attrs, ctx));
   const Dims dims = ctx.In("X").sizes();
   const auto inputs = dims.begin() + attrs.first_axis();
   const std::vector<float> scales = ScalesOf(attrs, ctx);
-  // A scale that changes no extent changes no pixel either.
-  // Paddle 3 runs the first versions of these operators with the kernels of the second.
+  // A scale that leaves the extents unchanged also leaves the pixels unchanged. Paddle 3 runs the
+  // v1 operators with the v2 kernels.
   const bool steps_by_scale = (attrs.is_v2 || ctx.paddle_version() >= 3'000'000) &&
                               !scales.empty() &&
                               !std::equal(extents.begin(), extents.end(), inputs);
-  // An axis of one pixel takes the input's first, except in the trilinear kernel of Paddle 3.3.
+  // An output axis of one pixel takes the first input pixel, except in Paddle 3.3's trilinear
+  // kernel.
   const bool centres_one_pixel = attrs.axes == 3 && ctx.paddle_version() >= 3'003'000;
-  std::vector<Ruler> rulers;
+  std::vector<AxisMapping> mappings;
   for (int i = 0; i < std::ssize(extents); ++i) {
     const int64_t in = inputs[i];
     const int64_t out = extents[i];
@@ -122,15 +126,15 @@ std::vector<Ruler> RulersOf(const Interpolate& attrs, const OpContext& ctx) {
     } else if (out > 1 || (centres_one_pixel && !attrs.align_corners)) {
       ratio = steps_by_scale ? 1 / scales[i] : static_cast<float>(in) / static_cast<float>(out);
     }
-    rulers.push_back({in, out, ratio});
+    mappings.push_back({in, out, ratio});
   }
-  return rulers;
+  return mappings;
 }
 
-Picks NearestAlong(const Interpolate& attrs, const Ruler& ruler) {
-  Picks picks{ruler.in, Dims(ruler.out)};
-  for (int64_t i = 0; i < ruler.out; ++i) {
-    picks.sources[i] = ruler.Clamp(ruler.Source(i, false) + (attrs.align_corners ? 0.5 : 0.0));
+Picks NearestAlong(const Interpolate& attrs, const AxisMapping& mapping) {
+  Picks picks{mapping.in, Dims(mapping.out)};
+  for (int64_t i = 0; i < mapping.out; ++i) {
+    picks.sources[i] = mapping.Clamp(mapping.Source(i, false) + (attrs.align_corners ? 0.5 : 0.0));
   }
   return picks;
 }
@@ -143,18 +147,18 @@ double CubicWeight(double distance) {
 }
 
 // Beyond the edges, the edge pixels repeat.
-Blend BlendAlong(const Interpolate& attrs, const Ruler& ruler) {
+Blend BlendAlong(const Interpolate& attrs, const AxisMapping& mapping) {
   const bool cubic = attrs.method == Method::kCubic;
   const bool centred = !attrs.align_corners && (cubic || attrs.align_mode == 0);
   const int reach = cubic ? 2 : 1;
-  Blend blend = Blend::Empty(ruler.in, ruler.out);
-  for (int64_t i = 0; i < ruler.out; ++i) {
-    const double at = ruler.Source(i, centred);
+  Blend blend = Blend::Empty(mapping.in, mapping.out);
+  for (int64_t i = 0; i < mapping.out; ++i) {
+    const double at = mapping.Source(i, centred);
     const double left = std::floor(at);
     blend.NewSlice();
     for (int tap = 1 - reach; tap <= reach; ++tap) {
       const double distance = std::abs(at - left - tap);
-      blend.Add(ruler.Clamp(left + tap), cubic ? CubicWeight(distance) : 1 - distance);
+      blend.Add(mapping.Clamp(left + tap), cubic ? CubicWeight(distance) : 1 - distance);
     }
   }
   return blend;
@@ -166,7 +170,8 @@ auto Describe(const Interpolate& attrs, const OpContext& ctx) {
   Resampling<decltype(kAlong(attrs, {}))> resampling{
       .outer = x.numel(0, attrs.first_axis()),
       .inner = attrs.layout == Layout::kNCHW ? 1 : x.size(-1)};
-  for (const Ruler& ruler : RulersOf(attrs, ctx)) resampling.Append(kAlong(attrs, ruler));
+  for (const AxisMapping& mapping : AxisMappingsOf(attrs, ctx))
+    resampling.Append(kAlong(attrs, mapping));
   return resampling;
 }
 

@@ -2,8 +2,9 @@
 
 #include "operators/common/axes.h"
 #include "operators/common/reduce.h"
-#include "operators/families.h"
+#include "operators/image/family.h"
 #include "operators/image/fast_pool.h"
+#include "operators/image/gpu_bodies.h"
 
 namespace skiff::ops {
 namespace {
@@ -23,7 +24,7 @@ struct Pool {
 };
 
 Dim PooledExtent(const Pool& attrs, const Operand& x, int axis, Dim input) {
-  // Paddle sets ksize to the input's size, which with adaptive is the output's too.
+  // Paddle sets ksize to the input's size. In adaptive mode, ksize is the output's size.
   if (attrs.global_pooling) return attrs.adaptive ? input : 1;
   RequirePair("ksize", attrs.ksize);
   RequirePair("strides", attrs.strides);
@@ -73,7 +74,8 @@ PoolBody BodyOf(const Pool& attrs, const Emitter& emit) {
 }
 
 void EmitPool(const Pool& attrs, Emitter& emit) {
-  emit.Map(kFloats, emit.Out("Out").numel(), BodyOf(attrs, emit), emit.In("X"), emit.Out("Out"));
+  emit.Map(kFloatsAndHalf, emit.Out("Out").numel(), BodyOf(attrs, emit), emit.In("X"),
+           emit.Out("Out"));
 }
 
 bool IsTuned(const Pool& attrs, const Emitter& emit) {
@@ -86,28 +88,41 @@ bool TryFastPool(const Pool& attrs, Emitter& emit) {
   return true;
 }
 
-// The mean of a whole plane is too long a sum for one thread.
 bool TryGpuPool(const Pool& attrs, Emitter& emit) {
   const PoolBody body = BodyOf(attrs, emit);
-  if (!body.average || !body.adaptive || body.out.height * body.out.width != 1) return false;
   const Operand& x = emit.In("X");
   const Operand& out = emit.Out("Out");
-  const double share = 1 / static_cast<double>(body.in.height * body.in.width);
-  EmitFastSum(emit, {x.sizes(), out.sizes(), share}, x, out);
+  const int64_t plane = body.in.height * body.in.width;
+  const int64_t pooled = body.out.height * body.out.width;
+  if (body.average && body.adaptive && pooled == 1) {
+    EmitFastSum(emit, {x.sizes(), out.sizes(), 1 / static_cast<double>(plane)}, x, out);
+    return true;
+  }
+  if (x.dtype == DType::kFloat64 || !IsNarrow(std::max(x.numel(), out.numel()))) return false;
+  const int64_t channels = attrs.layout == Layout::kNHWC ? body.in.channels : 1;
+  const PackedRows packs(channels, PackOf(x.dtype));
+  const int64_t items = out.numel() / channels * packs.packs();
+  const int64_t window =
+      body.adaptive ? DivideUp(plane, pooled)
+                    : std::min(body.y.size, body.in.height) * std::min(body.x.size, body.in.width);
+  const int team = window <= kWarpSize ? 1 : TeamSizeFor({1, window, items});
+  const ChannelPacks pixels{packs, Divisor(body.out.width), Divisor(body.out.height)};
+  emit.Map(kFloatAndHalf, items, PoolPacksBody{body, pixels, team}, x, out);
   return true;
 }
 
-// Absent for an average.
+// Returns an absent operand for average pooling.
 Typed<int64_t> EmitArgmax(Emitter& emit, const PoolBody& body) {
   if (body.average) return {};
   const Operand argmax = emit.Scratch(DType::kInt64, {body.out.pixels(), body.out.channels});
-  emit.Map(kFloats, argmax.numel(), PoolArgmaxBody{body}, emit.In("X"), argmax.As<int64_t>());
+  emit.Map(kFloatsAndHalf, argmax.numel(), PoolArgmaxBody{body}, emit.In("X"),
+           argmax.As<int64_t>());
   return argmax.As<int64_t>();
 }
 
 void EmitPoolGrad(const Pool& attrs, Emitter& emit) {
   const PoolBody body = BodyOf(attrs, emit);
-  emit.Map(kFloats, emit.In("X").numel(), PoolGradBody{body}, emit.In("Out@GRAD"),
+  emit.Map(kFloatsAndHalf, emit.In("X").numel(), PoolGradBody{body}, emit.In("Out@GRAD"),
            EmitArgmax(emit, body), emit.Out("X@GRAD"));
 }
 
@@ -118,7 +133,7 @@ bool TryFastPoolGrad(const Pool& attrs, Emitter& emit) {
   return true;
 }
 
-// For a given X, pool2d_grad and pool2d_grad_grad are linear, and each other's transposition.
+// For a given X, pool2d_grad and pool2d_grad_grad are linear, and each is the other's transpose.
 void PoolGradBackward(const Pool& /*attrs*/, Recipe& r) {
   r.Output("Out@GRAD@GRAD", r.Reapply("pool2d_grad_grad", {{"DDX", r.In("X@GRAD@GRAD")}}));
   r.Output("X@GRAD", {});
@@ -138,9 +153,9 @@ void EmitPoolTangent(const Pool& attrs, Emitter& emit) {
   const PoolBody body = BodyOf(attrs, emit);
   const Operand& out = emit.Out("DDOut");
   if (attrs.average) {
-    emit.Map(kFloats, out.numel(), body, emit.In("DDX"), out);
+    emit.Map(kFloatsAndHalf, out.numel(), body, emit.In("DDX"), out);
   } else {
-    emit.Map(kFloats, out.numel(), PickBody{}, emit.In("DDX"), EmitArgmax(emit, body), out);
+    emit.Map(kFloatsAndHalf, out.numel(), PickBody{}, emit.In("DDX"), EmitArgmax(emit, body), out);
   }
 }
 
@@ -161,7 +176,7 @@ void EmitPoolWithMask(const Pool& attrs, Emitter& emit) {
 
 OpDefiner<Pool> DefinePool(OpRegistry& ops, std::string type, std::string summary) {
   return ops.Define<Pool>(std::move(type), std::move(summary))
-      .Types(kFloats)
+      .Types(kFloatsAndHalf)
       .In("X", {.rank = 4})
       .Choice("pooling_type", &Pool::average, {{"max", false}, {"avg", true}})
       .Attr("ksize", &Pool::ksize, {})
@@ -206,7 +221,7 @@ void RegisterPooling(OpRegistry& ops) {
                    "The maximum in each window, as in pool2d, except that it passes over NaN. "
                    "Mask is its h × W + w, or -1.",
                    with_index)
-      .Types(kFloats)
+      .Types(kFloatsAndHalf)
       .In("X", {.rank = 4})
       .Out("Out")
       .Out("Mask", {.types = Types<int32_t>{}, .optional = true})

@@ -2,7 +2,7 @@
 // each plane, and then another along the depth. Both have the channels last, as the tuned kernel
 // does.
 
-#include "operators/families.h"
+#include "operators/image/family.h"
 #include "operators/tensor/reshape.h"
 
 namespace skiff::ops {
@@ -15,7 +15,7 @@ struct Pool3d {
   Layout layout;
 };
 
-// For building alone: the new extents are left to the rule of pool2d.
+// Only the builder uses this rule, so it leaves the new extents to the shape rule of pool2d.
 void InferPool3d(const Pool3d& attrs, InferContext& ctx) {
   Shape shape = ctx.In("X").shape;
   std::fill_n(shape.begin() + (attrs.layout == Layout::kNCHW ? 2 : 1), 3, Dim());
@@ -73,7 +73,7 @@ struct Stages {
     return first ? volume.Then("transpose2", {{"axis", Dims{0, 4, 1, 2, 3}}}) : volume;
   }
 
-  bool first;  // Whether the channels are.
+  bool first;  // Whether the layout is channels-first.
   Term x, planes, pooled_planes, stack, pooled_stack;
 };
 

@@ -1,14 +1,14 @@
 #include "operators/cpu/prelu.h"
 
 #include "operators/elementwise/unary.h"
-#include "operators/families.h"
 #include "operators/image/bodies.h"
+#include "operators/image/family.h"
 #include "operators/tensor/reshape.h"
 
 namespace skiff::ops {
 namespace {
 
-// What has a slope of its own.
+// Whether there is one slope overall, one per channel, or one per element.
 enum class Mode : uint8_t { kAll, kChannel, kElement };
 
 struct Prelu {
@@ -27,7 +27,7 @@ void InferPrelu(const Prelu& attrs, InferContext& ctx) {
     Require(x.rank() >= 2, "{} has the shape {}, expected a batch and channels", x, x.shape);
     RequireNumel(alpha, x.dim(attrs.ChannelAxis(x)));
   } else {
-    Require(x.rank() >= 1, "{} has the shape {}, expected a batch", x, x.shape);
+    Require(x.rank() >= 1, "{} has the shape {}, expected at least a batch axis", x, x.shape);
     // Early releases had slopes for each sample of the batch too.
     if (!MayBeEqual(alpha.shape, x.shape))
       RequireNumel(alpha, Numel(std::span(x.shape).subspan(1)));

@@ -1,4 +1,4 @@
-// Reading and writing the blocks of an array that a tensor of indices names.
+// Reads and writes the blocks of an array that a tensor of indices selects.
 
 #pragma once
 
@@ -11,7 +11,7 @@
 
 namespace skiff::ops {
 
-// The `depth` axes of the array that indices count along. A negative index counts from the end.
+// The `depth` axes of the array that are indexed. A negative index counts from the end.
 struct IndexedAxes {
   int depth = 1;
   std::array<int64_t, kMaxRank> sizes{}, strides{};
@@ -49,19 +49,20 @@ struct TakeBlocksBody {
   }
 };
 
-// What becomes of an element of the array that a value is put on.
+// How a scattered value is combined with the array's element.
 enum class Merge : uint8_t { kAssign, kAdd, kMultiply, kMaximum, kMinimum, kMean };
 
-// Only blocks along the axis of `lines` can be in the same place. An item is one column of one such
-// line, which it goes through in order, so the result does not depend on the threads.
+// Two blocks can have the same destination only if they lie along the axis of `lines`. A work item
+// is one column of the blocks along that axis, which it visits in order, so the result does not
+// depend on the threads.
 struct PutBlocksBody {
   AroundAxis lines;
   int64_t run;
   Merge merge;
-  bool include_self;  // or else the first value on an element replaces it
+  bool include_self;  // If false, the first value written to an element replaces it.
 
-  // `counts` is scratch memory like the array. It may be null if neither a mean nor the
-  // exclusion of the array's own elements needs it.
+  // `counts` is scratch memory with the array's shape. It is needed only for a mean or if
+  // `include_self` is false, and may otherwise be null.
   template <typename T>
   SKIFF_HOST_DEVICE void operator()(int64_t i, T* array, const T* values, const int64_t* starts,
                                     int64_t* counts) const {

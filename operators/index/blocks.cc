@@ -94,8 +94,8 @@ int CheckAlongAxis(const Operand& x, const Operand& indices, int64_t axis) {
   for (int i = 0; fits && i < x.rank(); ++i) {
     fits = i == along || (x.dim(i) - indices.dim(i)).MayBeAtLeast(0);
   }
-  Require(fits, "{} has the shape {}, which beside axis {} must fit into the {} of {}", indices,
-          indices.shape, along, x.shape, x);
+  Require(fits, "{} has the shape {}, which except on axis {} must fit into the shape {} of {}",
+          indices, indices.shape, along, x.shape, x);
   return along;
 }
 

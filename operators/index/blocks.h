@@ -1,5 +1,5 @@
-// Every gather reads, and every scatter writes, blocks of an array at places that indices name.
-// They differ only in how indices give places, which is all that an operator has to describe.
+// Every gather reads, and every scatter writes, blocks of an array at positions given by indices.
+// The operators differ only in how indices map to positions, so that is all they have to describe.
 
 #pragma once
 
@@ -14,7 +14,7 @@ class Blocks {
   static Blocks Slices(const Operand& x, const Operand& indices, int axis);
   // The last axis of `indices` holds coordinates along the leading axes of `x`.
   static Blocks AtCoordinates(const Operand& x, const Operand& indices);
-  // Single elements. Each is where its index is, except that the index gives its place on `axis`.
+  // Single elements. Each has the coordinates of its index, with the index's value on `axis`.
   static Blocks AlongAxis(const Operand& x, const Operand& indices, int axis);
 
   // Both emit the check of the indices too. `array` has the shape of `x`.
@@ -33,11 +33,11 @@ class Blocks {
   int64_t run_;
 };
 
-// For rules: the shape of all the blocks that `AtCoordinates` finds. Null while its rank is
-// unknown.
+// For shape rules: returns the shape of all the blocks that `AtCoordinates` finds, or null if its
+// rank is not known yet.
 std::optional<Shape> ShapeAtCoordinates(const Operand& x, const Operand& indices);
 
-// For rules: checks the operands of `AlongAxis`, and returns the axis from the front.
+// For shape rules: checks the operands of `AlongAxis`, and returns the non-negative axis.
 int CheckAlongAxis(const Operand& x, const Operand& indices, int64_t axis);
 
 }  // namespace skiff::ops

@@ -3,14 +3,14 @@
 #include <cmath>
 #include <cstdint>
 
-#include "operators/common/arithmetic.h"
+#include "operators/common/team.h"
 #include "skiff/dtype.h"
 
 namespace skiff::ops {
 
 inline constexpr Types<float, double, int32_t, int64_t> kComparable;
 
-// Whether an index is in [0, limit), or is the one that stands for none.
+// Checks that an index is in [0, limit), or is the special value that means "none".
 struct IsIndexBody {
   int64_t limit;
   bool has_none;
@@ -47,13 +47,13 @@ struct LookupGradBody : Embedding {
   }
 };
 
-// The lines along an axis, of which `k` elements each are chosen.
+// The rows along an axis, from each of which `k` elements are selected.
 struct Selection {
   AroundAxis lines;
   int64_t k;
   bool largest;
 
-  // Where element j of a line lies in the input, and in the output.
+  // These return the offset of element j of a row, in the input and in the output.
   SKIFF_HOST_DEVICE int64_t In(int64_t line, int64_t j) const {
     return (line / lines.inner * lines.size + j) * lines.inner + line % lines.inner;
   }
@@ -61,8 +61,8 @@ struct Selection {
     return (line / lines.inner * k + j) * lines.inner + line % lines.inner;
   }
 
-  // A total order of the positions in the line that starts at `x`. NaN is above every number, and
-  // the earlier of two equals comes first.
+  // A total order on the positions in the row that starts at `x`. NaN is above every number, and
+  // the earlier of two equal elements comes first.
   template <typename T>
   SKIFF_HOST_DEVICE bool Precedes(const T* x, int64_t i, int64_t j) const {
     const auto above = [](T a, T b) {
@@ -78,26 +78,33 @@ struct Selection {
   }
 };
 
-// Handles one line: each choice is the first in order after the previous one.
+// Handles one row. Each selected element is the next in order after the previous one.
 struct TopKBody : Selection {
+  int team_size() const { return TeamSizeFor(lines); }
+
   template <typename T>
-  SKIFF_HOST_DEVICE void operator()(int64_t line, const T* x, T* out, int64_t* indices) const {
+  SKIFF_HOST_DEVICE void operator()(Team team, const T* x, T* out, int64_t* indices) const {
+    const int64_t line = team.item();
     x += In(line, 0);
+    const auto earlier = [&](int64_t a, int64_t b) {  // -1 stands for none
+      return a < 0 || (b >= 0 && Precedes(x, b, a)) ? b : a;
+    };
     int64_t previous = -1;
     for (int64_t j = 0; j < k; ++j) {
       int64_t best = -1;
-      for (int64_t i = 0; i < lines.size; ++i) {
-        if (previous >= 0 && !Precedes(x, previous, i)) continue;
-        if (best < 0 || Precedes(x, i, best)) best = i;
-      }
-      out[Out(line, j)] = x[best * lines.inner];
-      indices[Out(line, j)] = previous = best;
+      team.ForEach(lines.size, [&](int64_t i) {
+        if (previous < 0 || Precedes(x, previous, i)) best = earlier(best, i);
+      });
+      previous = team.Reduce(best, earlier);
+      if (!team.is_leader()) continue;
+      out[Out(line, j)] = x[previous * lines.inner];
+      indices[Out(line, j)] = previous;
     }
   }
 };
 
-// Handles one element, whose place is the number of those that precede it. That is more work than
-// a sort, but a GPU has a thread for each.
+// Handles one element, whose rank is the number of elements that precede it. That is more work than
+// a sort, but a GPU has a thread for each element.
 struct RankBody : Selection {
   template <typename T>
   SKIFF_HOST_DEVICE void operator()(int64_t i, const T* x, T* out, int64_t* indices) const {
@@ -112,7 +119,7 @@ struct RankBody : Selection {
   }
 };
 
-// Puts the chosen elements of one line back, among zeros.
+// Scatters the selected elements of one row back to their positions, among zeros.
 struct PutBackBody : Selection {
   template <typename T>
   SKIFF_HOST_DEVICE void operator()(int64_t line, T* x, const T* chosen,
@@ -122,7 +129,7 @@ struct PutBackBody : Selection {
   }
 };
 
-// The adjoint of that.
+// The adjoint of `PutBackBody`.
 struct TakeBody : Selection {
   template <typename T>
   SKIFF_HOST_DEVICE void operator()(int64_t line, T* chosen, const T* x,

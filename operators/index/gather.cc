@@ -1,8 +1,8 @@
 // gather, gather_nd, index_select, index_sample and take_along_axis.
 
 #include "operators/common/strided_copy.h"
-#include "operators/families.h"
 #include "operators/index/blocks.h"
+#include "operators/index/family.h"
 #include "operators/tensor/arguments.h"
 
 namespace skiff::ops {

@@ -1,5 +1,5 @@
-// The gradient of an embedding on a GPU. The places where an id occurs form a chain, and the first
-// of them sums for all, in order.
+// The gradient of an embedding on a GPU. The positions at which an id occurs form a linked list,
+// and the thread of the first position sums the whole list in order.
 
 #pragma once
 
@@ -8,11 +8,11 @@
 namespace skiff::ops {
 
 struct Link {
-  int64_t next;  // the next place with the same id, or the number of ids
+  int64_t next;  // the next position with the same id, or the number of ids
   bool is_first;
 };
 
-// An item is a place. All threads read the same id at once, which costs little.
+// A work item is one position. All threads read the same id at once, which is cheap.
 struct LinkIdsBody : Embedding {
   template <typename Id>
   SKIFF_HOST_DEVICE void operator()(int64_t i, const Id* id, Link* links) const {
@@ -27,7 +27,7 @@ struct LinkIdsBody : Embedding {
   }
 };
 
-// An item is an element of `d_out`. The rows that no id names are left alone.
+// A work item is one element of `d_out`. Rows that no id refers to are left unchanged.
 struct SumChainsBody : Embedding {
   template <typename T, typename Id>
   SKIFF_HOST_DEVICE void operator()(int64_t i, T* d_table, const T* d_out, const Id* id,

@@ -1,16 +1,16 @@
-// index_put, which is Python's x[indices] = value. Finding the elements is an operator of its own,
-// so that put_along_axis does the rest, and gives the gradients.
+// index_put, which is Python's x[indices] = value. A separate operator finds the elements' offsets,
+// so that put_along_axis can do the writing and provide the gradients.
 
 #include <algorithm>
 
 #include "operators/common/walk.h"
-#include "operators/families.h"
+#include "operators/index/family.h"
 #include "operators/tensor/reshape.h"
 
 namespace skiff::ops {
 namespace {
 
-// What an index selects from: as offsets into X, in a shape that is broadcast with the others'.
+// The offsets into X that one index selects, in a shape that broadcasts with the other indices.
 struct IndexOffsets {
   Dims shape, offsets;
 };
@@ -35,7 +35,7 @@ Shape IndexedShape(const OpContext& ctx) {
   return shape;
 }
 
-// Moves `axis` past the axes that the index is for.
+// Advances `axis` past the axes that the index covers.
 IndexOffsets OffsetsOf(const Operand& x, const Operand& index, int& axis) {
   IndexOffsets result{index.sizes(), {}};
   if (index.dtype == DType::kBool) {

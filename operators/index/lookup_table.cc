@@ -3,8 +3,8 @@
 
 #include "operators/common/strided_copy.h"
 #include "operators/cpu/adjoint.h"
-#include "operators/families.h"
 #include "operators/index/checks.h"
+#include "operators/index/family.h"
 #include "operators/index/gpu_bodies.h"
 
 namespace skiff::ops {
@@ -76,7 +76,7 @@ void EmitLookupGrad(const LookupTable& attrs, Emitter& emit) {
   });
 }
 
-// Each thread owns a range of the table's rows, and picks their ids out of all.
+// Each thread owns a range of the table's rows, and scans all ids for those in its range.
 bool EmitFastLookupGrad(const LookupTable& attrs, Emitter& emit) {
   if (emit.In("W").dtype != DType::kFloat32) return false;
   const Embedding e = PrepareIds(attrs, emit);

@@ -1,6 +1,6 @@
-#include "operators/families.h"
 #include "operators/index/block_bodies.h"
 #include "operators/index/checks.h"
+#include "operators/index/family.h"
 #include "operators/tensor/arguments.h"
 
 namespace skiff::ops {

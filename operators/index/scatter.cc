@@ -1,8 +1,8 @@
 // scatter, scatter_nd_add and put_along_axis.
 
 #include "operators/common/strided_copy.h"
-#include "operators/families.h"
 #include "operators/index/blocks.h"
+#include "operators/index/family.h"
 #include "operators/tensor/reshape.h"
 
 namespace skiff::ops {
@@ -17,7 +17,7 @@ struct Scatter {
 void InferScatter(const Scatter& /*attrs*/, InferContext& ctx) {
   const Operand& x = ctx.In("X");
   const Operand& ids = ctx.In("Ids");
-  Require(x.rank() > 0, "{} is a scalar, and has no rows", x);
+  Require(x.rank() > 0, "{} is a scalar, expected rank 1 or more", x);
   Require(ids.rank() < 2 || (ids.rank() == 2 && ids.dim(1).MayBe(1)),
           "{} has the shape {}, expected a vector or one column", ids, ids.shape);
   Shape rows(x.shape.begin() + 1, x.shape.end());
@@ -34,7 +34,7 @@ void EmitScatter(const Scatter& attrs, Emitter& emit) {
                /*include_self=*/false);
 }
 
-// As in Paddle, an update that a later one overwrites has a gradient all the same.
+// As in Paddle, an update still gets a gradient if a later update overwrites it.
 void ScatterGrad(const Scatter& /*attrs*/, Recipe& r) {
   const Term d = r.In("Out@GRAD");
   r.Output("X@GRAD", r.Reapply("scatter", {{"X", d}, {"Updates", FullLike(r.In("Updates"), 0)}}));
@@ -93,8 +93,8 @@ void EmitPut(const Put& attrs, Emitter& emit) {
       .EmitPut(emit, values, out, attrs.merge, attrs.include_self);
 }
 
-// Whether each value is the last to be assigned to its place: it is if its number, assigned in the
-// same way, is still there.
+// Whether each value is the last one assigned to its position. To find out, it scatters the values'
+// serial numbers in the same way, and checks which ones survive.
 Term IsLastAssigned(const Put& attrs, Recipe& r) {
   const auto fill = [](const Term& like, float value) {
     return like.Then("fill_any_like",

@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "operators/elementwise/broadcast.h"
-#include "operators/families.h"
+#include "operators/index/family.h"
 
 namespace skiff::ops {
 namespace {
@@ -72,7 +72,7 @@ struct Unique {
   bool is_sorted;
 };
 
-// Null for single elements.
+// Returns null if the operator compares single elements instead of slices.
 std::optional<int> AxisOf(const Unique& attrs, const Operand& x) {
   Require(attrs.axis.size() <= 1, "axis is {}, expected one value or none", attrs.axis);
   if (attrs.axis.empty()) return std::nullopt;
@@ -117,7 +117,7 @@ void ComputeUnique(const Unique& attrs, ComputeContext& ctx) {
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, less);
 
-  Dims firsts;                  // of each set of equals
+  Dims firsts;                  // the first slice of each group of equal slices
   Dims first_of(order.size());  // for each slice
   for (const int64_t i : order) {
     if (firsts.empty() || less(firsts.back(), i)) firsts.push_back(i);

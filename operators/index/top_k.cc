@@ -4,8 +4,8 @@
 #include <numeric>
 
 #include "operators/common/axes.h"
-#include "operators/families.h"
 #include "operators/index/checks.h"
+#include "operators/index/family.h"
 
 namespace skiff::ops {
 namespace {
@@ -15,7 +15,7 @@ struct TopK {
   int64_t axis = -1;
   bool largest = true;
 
-  // A scalar counts as one line of one element.
+  // A scalar counts as one row of one element.
   int Axis(const Operand& x) const { return NormalizeAxis("axis", axis, std::max(x.rank(), 1)); }
 };
 
@@ -55,13 +55,15 @@ void EmitTopK(const TopK& attrs, Emitter& emit) {
 bool TryGpuTopK(const TopK& attrs, Emitter& emit) {
   const Operand& indices = emit.Out("Indices");
   const RankBody body{SelectionOf(attrs, emit.In("X"), indices)};
-  if (body.k == 1) return false;
+  // The reference kernel scans the row once per selected element, which is faster for a small k.
+  constexpr int64_t kFewChoices = 16;
+  if (body.k <= kFewChoices) return false;
   emit.Map(kComparable, emit.In("X").numel(), body, emit.In("X"), emit.Out("Out"),
            indices.As<int64_t>());
   return true;
 }
 
-// The reference goes over a line k times. This keeps a heap of the best k.
+// The reference kernel scans a row k times. This one keeps a heap of the best k.
 bool EmitFastTopK(const TopK& attrs, Emitter& emit) {
   const Selection s = SelectionOf(attrs, emit.In("X"), emit.Out("Indices"));
   if (s.k == 1) return false;
@@ -91,7 +93,7 @@ bool EmitFastTopK(const TopK& attrs, Emitter& emit) {
   return true;
 }
 
-// Moves elements between the lines and the places that Indices names.
+// Gathers or scatters the elements of each row at the positions in Indices.
 template <typename Body>
 void EmitByIndices(const TopK& attrs, Emitter& emit, const Operand& from, const Operand& to) {
   const Operand& indices = emit.In("Indices");
@@ -100,7 +102,7 @@ void EmitByIndices(const TopK& attrs, Emitter& emit, const Operand& from, const 
   emit.Map(kFloats, body.lines.outer * body.lines.inner, body, to, from, indices.As<int64_t>());
 }
 
-// Paddle leaves k out of the attributes of top_k_grad, so Indices has to tell it.
+// Paddle leaves k out of the attributes of top_k_grad, so it is taken from the shape of Indices.
 void InferTopKGrad(const TopK& attrs, InferContext& ctx) {
   const Operand& x = ctx.In("X");
   const int axis = attrs.Axis(x);

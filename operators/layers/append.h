@@ -21,7 +21,7 @@ Variable Append(Builder& builder, const char* type, const Inputs& inputs, Attrs 
 Variable Unary(const char* type, const Variable& x, Attrs attrs = {});
 Variable Binary(const char* type, const Variable& x, const Variable& y, Attrs attrs = {});
 
-// float32 while nothing is known of `x`.
+// Returns the element type of `x`, or float32 if it is not known.
 DType TypeOf(const Variable& x);
 
 }  // namespace skiff::layers

@@ -57,7 +57,7 @@ Variable Clip(const Variable& x, float low, float high) {
 }
 
 Variable Sum(const std::vector<Variable>& terms) {
-  Require(!terms.empty(), "sum: there is nothing to add");
+  Require(!terms.empty(), "sum: expected at least one term");
   Inputs inputs;
   for (const Variable& term : terms) inputs.emplace_back("X", term);
   return Append(terms.front().builder(), "sum", inputs, {});

@@ -9,7 +9,7 @@ namespace skiff {
 
 namespace {
 
-// In byte order, as the weights are.
+// Returns the matching names, sorted by their bytes like the program's weights.
 std::vector<std::string> WeightsMatching(const Program& program, const std::string& pattern) {
   const std::vector<VarDesc> weights = program.Weights();
   std::vector<std::string> names;

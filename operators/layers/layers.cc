@@ -205,7 +205,7 @@ Variable Slice(const Variable& x, const Ints& axes, const Ints& starts, const In
 }
 
 Variable Concat(const std::vector<Variable>& parts, int axis) {
-  Require(!parts.empty(), "concat: there is nothing to join");
+  Require(!parts.empty(), "concat: expected at least one part");
   Inputs inputs;
   for (const Variable& part : parts) inputs.emplace_back("X", part);
   return Append(parts.front().builder(), "concat", inputs, {{"axis", axis}});

@@ -1,4 +1,4 @@
-// The layer functions that judge a prediction.
+// The layer functions for losses and accuracy.
 
 #include "framework/check.h"
 #include "operators/layers/append.h"

@@ -18,19 +18,21 @@ class Layer {
 
   const std::string& name() const { return name_; }
 
-  // The product of the extents of `x` on `count` axes from `first`, or on all from there.
+  // Returns the product of `count` extents of `x` starting at axis `first`, by default up to the
+  // last.
   int64_t Features(int first, size_t count = std::dynamic_extent) const {
     const Shape shape = x_.meta().value_or(TensorMeta{}).shape;
     Require(first >= 1 && first < std::ssize(shape),
             "{}: \"{}\" has the shape {}, expected a batch and then features on axis {}", name_,
             x_.name(), shape, first);
     const Dim features = Numel(std::span(shape).subspan(static_cast<size_t>(first), count));
-    Require(features.known(), "{}: \"{}\" has the shape {}, which leaves its features unknown",
-            name_, x_.name(), shape);
+    Require(features.known(),
+            "{}: \"{}\" has the shape {}, whose feature extents must not be unknown", name_,
+            x_.name(), shape);
     return features.value();
   }
 
-  // Creates the parameter, unless a layer of the same name has.
+  // Creates the parameter, unless a layer of the same name has already created it.
   Variable Parameter(const char* suffix, const Dims& dims, Initializer initializer,
                      bool stop_gradient = false) const {
     const std::string name = name_ + suffix;
@@ -51,7 +53,7 @@ class Layer {
     return x_.builder().main().global_block().FindVar(name);
   }
 
-  // A loaded program has layers with names of this form too.
+  // A loaded program may already have layers with names of this form.
   std::string UnusedName(const char* kind) const {
     while (true) {
       std::string name = x_.builder().NewName(kind);

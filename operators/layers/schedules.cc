@@ -37,12 +37,13 @@ LearningRate PiecewiseDecay(const std::vector<int64_t>& boundaries,
   Require(rates.size() == boundaries.size() + 1,
           "there are {} rates for {} boundaries, expected {}", rates.size(), boundaries.size(),
           boundaries.size() + 1);
-  Require(std::ranges::is_sorted(boundaries), "the boundaries {} are out of order", boundaries);
+  Require(std::ranges::is_sorted(boundaries), "the boundaries {} are not in ascending order",
+          boundaries);
   std::ranges::for_each(rates, RequireRate);
   return LearningRate([=](const Variable& step) {
     Variable rate = LearningRate(rates.front()).At(step);
     for (size_t i = 0; i < boundaries.size(); ++i) {
-      // Steps are whole, so this is exactly 0 or 1.
+      // The step is an integer, so this is exactly 0 or 1.
       const Variable reached = layers::Clip(step - static_cast<float>(boundaries[i] - 1), 0, 1);
       const Variable earlier = rate * (1 - reached);
       rate = earlier + rates[i + 1] * reached;

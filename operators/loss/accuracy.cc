@@ -2,9 +2,9 @@
 #include <utility>
 
 #include "operators/common/axes.h"
-#include "operators/families.h"
 #include "operators/index/bodies.h"
 #include "operators/loss/bodies.h"
+#include "operators/loss/family.h"
 
 namespace skiff::ops {
 namespace {
@@ -22,8 +22,8 @@ void InferAccuracy(const NoAttrs& /*attrs*/, InferContext& ctx) {
 void EmitAccuracy(const NoAttrs& /*attrs*/, Emitter& emit) {
   const Operand& indices = emit.In("Indices");
   const Operand& label = emit.In("Label");
-  Require(std::in_range<int32_t>(indices.size(0)), "{} has {} rows, beyond int32", indices,
-          indices.size(0));
+  Require(std::in_range<int32_t>(indices.size(0)), "{} has {} rows, more than int32 can count",
+          indices, indices.size(0));
   emit.Check(kIndices, label.numel(), IsIndexBody{std::numeric_limits<int64_t>::max(), false, 0},
              label, Format("{} holds a negative class", label));
   emit.Map(kIndices, 1, AccuracyBody{indices.size(0), indices.size(1)}, label,

@@ -6,100 +6,104 @@
 #include <cstdint>
 
 #include "operators/common/activation.h"
-#include "operators/common/arithmetic.h"
+#include "operators/common/team.h"
 #include "skiff/dtype.h"
 
 namespace skiff::ops {
 
 inline constexpr Types<float, double, int32_t, int64_t> kLabels;
 
-// The lines of class scores along an axis. Integer labels name one class for each line, and
-// floating-point labels weigh every class.
-struct Classification {
-  AroundAxis classes;
+// The rows of class scores along an axis. Integer labels give one class per row, and floating-point
+// labels give a weight for every class.
+struct Classification : LineTeams {
   int64_t ignore_index;
   bool use_softmax;
 
-  // Where a line's first class lies. The others follow at steps of `classes.inner`.
-  SKIFF_HOST_DEVICE int64_t Start(int64_t line) const {
-    return line / classes.inner * classes.size * classes.inner + line % classes.inner;
-  }
-
-  // Calls `function(offset, weight)` for the classes of a line whose weight is not zero.
+  // Calls `function(offset, weight)` for this member's share of the classes whose weight is not
+  // zero. With an integer label, only the team's leader makes the call.
   template <typename Label, typename Function>
-  SKIFF_HOST_DEVICE void ForEachTarget(int64_t line, const Label* labels, Function function) const {
-    const int64_t start = Start(line);
+  SKIFF_HOST_DEVICE void ForEachTarget(Team team, const Label* labels, Function function) const {
+    const int64_t start = lines.LineStart(team.item());
     if constexpr (std::is_integral_v<Label>) {
-      if (labels[line] != ignore_index) function(start + labels[line] * classes.inner, 1.0);
+      const int64_t label = labels[team.item()];
+      if (team.is_leader() && label != ignore_index) function(start + label * lines.inner, 1.0);
     } else {
-      for (int64_t i = start; i < start + classes.size * classes.inner; i += classes.inner) {
+      team.ForEach(lines.size, [&](int64_t k) {
+        const int64_t i = start + k * lines.inner;
         if (labels[i] != 0) function(i, labels[i]);
-      }
+      });
     }
   }
 };
 
-// -Σ weight × log p over one line. With a softmax, the logarithms follow from the logits and the
-// line's largest p.
+// Computes -Σ weight × log p over one row. With a softmax, the logarithms are derived from the
+// logits and the row's largest p.
 struct CrossEntropyBody : Classification {
   static constexpr double kLogOfZero = -1e20;  // Paddle's
 
   template <typename T, typename Label>
-  SKIFF_HOST_DEVICE void operator()(int64_t line, T* loss, const T* p, const Label* labels,
+  SKIFF_HOST_DEVICE void operator()(Team team, T* loss, const T* p, const Label* labels,
                                     const T* logits) const {
-    const int64_t start = Start(line);
-    int64_t top = start;
-    for (int64_t k = 1; use_softmax && k < classes.size; ++k) {
-      if (logits[start + k * classes.inner] > logits[top]) top = start + k * classes.inner;
-    }
-    const double log_top = use_softmax ? std::log(double{p[top]}) : 0;
+    const int64_t start = lines.LineStart(team.item());
+    const auto largest = [&](const T* array) -> double {
+      return team.Max(lines.size, [&](int64_t k) { return array[start + k * lines.inner]; });
+    };
+    const double top = use_softmax ? largest(logits) : 0;
+    const double log_top = use_softmax ? std::log(largest(p)) : 0;
     double sum = 0;
-    ForEachTarget(line, labels, [&](int64_t i, double weight) {
+    ForEachTarget(team, labels, [&](int64_t i, double weight) {
       if (use_softmax) {
-        sum -= weight * (ShiftedLogit<double>(logits[i], logits[top]) + log_top);
+        sum -= weight * (ShiftedLogit<double>(logits[i], top) + log_top);
       } else {
         sum -= weight * (p[i] == 0 ? kLogOfZero : std::log(double{p[i]}));
       }
     });
-    loss[line] = static_cast<T>(sum);
+    sum = team.Sum(sum);
+    if (team.is_leader()) loss[team.item()] = static_cast<T>(sum);
   }
 };
 
-// With t = weight × d_loss, the gradient of one line is p (Σ t + d_p - Σ p d_p) - t through a
-// softmax, and d_p - t / p without. Either cotangent may be null.
+// With t = weight × d_loss, the gradient of one row is p (Σ t + d_p - Σ p d_p) - t with a softmax,
+// and d_p - t / p without. Either cotangent may be null.
 struct CrossEntropyGradBody : Classification {
   template <typename T, typename Label>
-  SKIFF_HOST_DEVICE void operator()(int64_t line, T* d_x, const T* p, const Label* labels,
+  SKIFF_HOST_DEVICE void operator()(Team team, T* d_x, const T* p, const Label* labels,
                                     const T* d_loss, const T* d_p) const {
-    const int64_t start = Start(line);
-    const int64_t end = start + classes.size * classes.inner;
+    const int64_t line = team.item();
+    const auto at = [&, start = lines.LineStart(line)](int64_t k) {
+      return start + k * lines.inner;
+    };
     double common = 0;
-    for (int64_t i = start; d_p != nullptr && i < end; i += classes.inner) common -= p[i] * d_p[i];
+    if (d_p != nullptr)
+      team.ForEach(lines.size, [&](int64_t k) { common -= p[at(k)] * d_p[at(k)]; });
     if (d_loss != nullptr) {
-      ForEachTarget(line, labels, [&](int64_t, double weight) { common += weight * d_loss[line]; });
+      ForEachTarget(team, labels, [&](int64_t, double weight) { common += weight * d_loss[line]; });
     }
-    for (int64_t i = start; i < end; i += classes.inner) {
-      const T direct = d_p != nullptr ? d_p[i] : 0;
-      d_x[i] = use_softmax ? p[i] * (static_cast<T>(common) + direct) : direct;
-    }
+    common = team.Sum(common);
+    team.ForEach(lines.size, [&](int64_t k) {
+      const T direct = d_p != nullptr ? d_p[at(k)] : 0;
+      d_x[at(k)] = use_softmax ? p[at(k)] * (static_cast<T>(common) + direct) : direct;
+    });
     if (d_loss == nullptr) return;
-    ForEachTarget(line, labels, [&](int64_t i, double weight) {
+    team.Synchronize();
+    ForEachTarget(team, labels, [&](int64_t i, double weight) {
       d_x[i] -= static_cast<T>(weight * d_loss[line] / (use_softmax ? 1 : p[i]));
     });
   }
 };
 
-// Which elements of a sigmoid cross-entropy count, and for how much.
+// Decides which elements of a sigmoid cross-entropy are ignored, and how the others are weighted.
 struct BinaryLabels {
   double ignore_index;
 
-  // As in Paddle, a label is cut to a whole number for this.
+  // As in Paddle, the label is truncated to an integer for this comparison.
   template <typename T>
   SKIFF_HOST_DEVICE bool IsIgnored(T label) const {
     return std::trunc(label) == ignore_index;
   }
 
-  // `kept` is the number of labels that count, or null not to divide by it.
+  // `kept` is the number of labels that are not ignored. If it is null, the value is not
+  // normalised.
   template <typename T>
   SKIFF_HOST_DEVICE T Weigh(T value, T label, const int64_t* kept) const {
     if (IsIgnored(label)) return 0;
@@ -110,10 +114,12 @@ struct BinaryLabels {
 struct CountKeptBody : BinaryLabels {
   int64_t count;
 
+  int team_size() const { return TeamSizeFor({1, count, 1}); }
+
   template <typename T>
-  SKIFF_HOST_DEVICE void operator()(int64_t /*i*/, const T* labels, int64_t* kept) const {
-    *kept = 0;
-    for (int64_t i = 0; i < count; ++i) *kept += IsIgnored(labels[i]) ? 0 : 1;
+  SKIFF_HOST_DEVICE void operator()(Team team, const T* labels, int64_t* kept) const {
+    const auto total = team.Sum<int64_t>(count, [&](int64_t i) { return !IsIgnored(labels[i]); });
+    if (team.is_leader()) *kept = total;
   }
 };
 
@@ -154,20 +160,19 @@ struct HuberBody {
 };
 
 // Handles one row. Either weight may be null.
-struct SmoothL1Body {
-  int64_t width;
+struct SmoothL1Body : LineTeams {
   float curvature;  // sigma²
 
   template <typename T>
-  SKIFF_HOST_DEVICE void operator()(int64_t row, T* out, T* diff, const T* x, const T* y,
+  SKIFF_HOST_DEVICE void operator()(Team team, T* out, T* diff, const T* x, const T* y,
                                     const T* inside, const T* outside) const {
-    double sum = 0;
-    for (int64_t i = row * width; i < (row + 1) * width; ++i) {
+    const double sum = team.Sum(lines.size, [&](int64_t column) {
+      const int64_t i = team.item() * lines.size + column;
       const T d = (x[i] - y[i]) * (inside != nullptr ? inside[i] : 1);
       if (diff != nullptr) diff[i] = d;
-      sum += Huber(double{d} * curvature, 1.0) / curvature * (outside != nullptr ? outside[i] : 1);
-    }
-    out[row] = static_cast<T>(sum);
+      return Huber(double{d} * curvature, 1.0) / curvature * (outside != nullptr ? outside[i] : 1);
+    });
+    if (team.is_leader()) out[team.item()] = static_cast<T>(sum);
   }
 };
 
@@ -175,15 +180,17 @@ struct SmoothL1Body {
 struct AccuracyBody {
   int64_t rows, guesses;
 
+  int team_size() const { return TeamSizeFor({1, rows, 1}); }
+
   template <typename Label>
-  SKIFF_HOST_DEVICE void operator()(int64_t /*i*/, const Label* labels, const int64_t* indices,
+  SKIFF_HOST_DEVICE void operator()(Team team, const Label* labels, const int64_t* indices,
                                     float* accuracy, int32_t* correct, int32_t* total) const {
-    int32_t hits = 0;
-    for (int64_t row = 0; row < rows; ++row) {
+    const auto hits = team.Sum<int32_t>(rows, [&](int64_t row) {
       bool hit = false;
       for (int64_t j = 0; j < guesses; ++j) hit = hit || indices[row * guesses + j] == labels[row];
-      hits += hit ? 1 : 0;
-    }
+      return hit;
+    });
+    if (!team.is_leader()) return;
     *accuracy = rows == 0 ? 0 : static_cast<float>(hits / static_cast<double>(rows));
     if (correct != nullptr) *correct = hits;
     if (total != nullptr) *total = static_cast<int32_t>(rows);

@@ -1,9 +1,9 @@
 // softmax_with_cross_entropy, and cross_entropy, which is the same without the softmax.
 
 #include "operators/common/axes.h"
-#include "operators/families.h"
 #include "operators/index/checks.h"
 #include "operators/loss/bodies.h"
+#include "operators/loss/family.h"
 #include "operators/norm/bodies.h"
 #include "operators/norm/softmax.h"
 #include "operators/tensor/reshape.h"
@@ -31,7 +31,8 @@ struct CrossEntropy {
 // Checks the labels against the scores. The loss is shaped like hard labels.
 Shape LossShape(const CrossEntropy& attrs, const Operand& x, const Operand& label) {
   const int axis = attrs.Axis(x);
-  Require(x.dim(axis).MayBeAtLeast(1), "{} has the shape {}, with no class", x, x.shape);
+  Require(x.dim(axis).MayBeAtLeast(1), "{} has the shape {}, expected at least one class", x,
+          x.shape);
   if (attrs.soft_label ? label.dtype != x.dtype : !DTypeSet(kIndices).contains(label.dtype)) {
     Fail(ErrorKind::kType, "{} is {}, but with soft_label = {} it must be {}", label, label.dtype,
          attrs.soft_label, attrs.soft_label ? ToString(x.dtype) : ToString(DTypeSet(kIndices)));
@@ -52,14 +53,14 @@ void InferCrossEntropy(const CrossEntropy& attrs, InferContext& ctx) {
   if (attrs.OutputsProbabilities()) ctx.Output(attrs.probabilities, x);
 }
 
-// Emits `Body` for each line of `p`, after the check of the labels.
+// Emits the check of the labels, and then `Body` for each row of `p` along the class axis.
 template <typename Body, typename... Rest>
 void EmitLines(const CrossEntropy& attrs, Emitter& emit, const Operand& p, const Operand& out,
                const Rest&... rest) {
   const Operand& label = emit.In("Label");
   const AroundAxis classes = Around(p, attrs.Axis(p));
   if (!attrs.soft_label) CheckIndices(emit, label, classes.size, attrs.ignore_index);
-  const Body body{{classes, attrs.ignore_index, attrs.use_softmax}};
+  const Body body{{{classes}, attrs.ignore_index, attrs.use_softmax}};
   Visit(kLabels, label.dtype, [&]<typename Label>() {
     emit.Map(kFloats, classes.outer * classes.inner, body, out, p, label.As<Label>(), rest...);
   });
@@ -69,7 +70,8 @@ void EmitCrossEntropy(const CrossEntropy& attrs, Emitter& emit) {
   const Operand& x = emit.In(attrs.scores);
   if (attrs.use_softmax) {
     const AroundAxis classes = Around(x, attrs.Axis(x));
-    emit.Map(kFloats, classes.outer * classes.inner, SoftmaxBody{classes}, x, emit.Out("Softmax"));
+    emit.Map(kFloats, classes.outer * classes.inner, SoftmaxBody{{classes}}, x,
+             emit.Out("Softmax"));
   } else if (attrs.OutputsProbabilities()) {
     emit.View(emit.Out("Softmax"), x.address);
   }

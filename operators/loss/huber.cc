@@ -1,8 +1,8 @@
 // huber_loss and smooth_l1_loss: quadratic in a small difference, and linear in a large one.
 
 #include "operators/common/axes.h"
-#include "operators/families.h"
 #include "operators/loss/bodies.h"
+#include "operators/loss/family.h"
 
 namespace skiff::ops {
 namespace {
@@ -50,9 +50,9 @@ void InferSmoothL1(const SmoothL1& /*attrs*/, InferContext& ctx) {
 
 void EmitSmoothL1(const SmoothL1& attrs, Emitter& emit) {
   const Operand& x = emit.In("X");
-  emit.Map(kFloats, x.size(0), SmoothL1Body{x.numel(1, x.rank()), attrs.curvature()},
-           emit.Out("Out"), emit.Out("Diff"), x, emit.In("Y"), emit.In("InsideWeight"),
-           emit.In("OutsideWeight"));
+  const AroundAxis rows{x.size(0), x.numel(1, x.rank()), 1};
+  emit.Map(kFloats, rows.outer, SmoothL1Body{{rows}, attrs.curvature()}, emit.Out("Out"),
+           emit.Out("Diff"), x, emit.In("Y"), emit.In("InsideWeight"), emit.In("OutsideWeight"));
 }
 
 void SmoothL1Grad(const SmoothL1& attrs, Recipe& r) {

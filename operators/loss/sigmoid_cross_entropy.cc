@@ -1,6 +1,6 @@
 #include "operators/common/axes.h"
-#include "operators/families.h"
 #include "operators/loss/bodies.h"
+#include "operators/loss/family.h"
 
 namespace skiff::ops {
 namespace {
@@ -38,8 +38,8 @@ void EmitSigmoidCrossEntropyGrad(const SigmoidCrossEntropy& attrs, Emitter& emit
            emit.In("Label"), EmitKept(attrs, emit), emit.In("Out@GRAD"));
 }
 
-// The gradient is w × (sigmoid(x) - label), where w is Out@GRAD, masked and normalised. So w is by
-// how much it rises while the sigmoid goes from 0 to 1.
+// The gradient is w × (sigmoid(x) - label), where w is Out@GRAD, masked and normalised. So w is the
+// difference between the gradients at sigmoid(x) = 1 and at sigmoid(x) = 0.
 void SigmoidCrossEntropyGradBackward(const SigmoidCrossEntropy& /*attrs*/, Recipe& r) {
   constexpr float kSaturated = 1000;
   const Term x = r.In("X");

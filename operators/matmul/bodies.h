@@ -1,8 +1,5 @@
 #pragma once
 
-#include <type_traits>
-
-#include "operators/common/activation.h"
 #include "operators/common/walk.h"
 
 namespace skiff::ops {
@@ -31,22 +28,7 @@ struct MatMulBody {
     const int64_t column = i % columns;
     double sum = 0;
     for (int64_t k = 0; k < depth; ++k) sum += double{x[OffsetX(row, k)]} * y[OffsetY(k, column)];
-    out[i] = static_cast<T>(alpha * sum + (bias != nullptr ? bias[column] : 0));
-  }
-};
-
-// product = activation(product + bias + residual). Only float32 has a fused activation.
-struct TailBody {
-  int64_t bias_run, bias_count;  // Each element of the bias serves a run, in turn.
-  Activation activation;
-
-  template <typename T>
-  SKIFF_HOST_DEVICE void operator()(int64_t i, T* product, const T* bias, const T* residual) const {
-    T value = product[i];
-    if (bias != nullptr) value += bias[i / bias_run % bias_count];
-    if (residual != nullptr) value += residual[i];
-    if constexpr (std::is_same_v<T, float>) value = activation(value);
-    product[i] = value;
+    out[i] = static_cast<T>(alpha * sum + (bias != nullptr ? double{bias[column]} : 0));
   }
 };
 

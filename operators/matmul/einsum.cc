@@ -4,8 +4,8 @@
 #include <array>
 
 #include "operators/common/strided_copy.h"
-#include "operators/families.h"
 #include "operators/matmul/equation.h"
+#include "operators/matmul/family.h"
 #include "operators/matmul/matmul.h"
 
 namespace skiff::ops {
@@ -43,7 +43,7 @@ class Contraction {
       (!out.strides.contains(label) ? depth : (in_y ? (in_x ? batch : columns) : rows)) += label;
     }
     const int64_t count = Count(batch + rows + columns);
-    // A diagonal leaves elements out, and an empty sum all.
+    // A diagonal leaves some elements unwritten, and an empty sum leaves all of them.
     if (count < out.operand.numel() || Count(depth) == 0) EmitZeros(emit_, out.operand);
     if (count == 0 || Count(depth) == 0) return;
 
@@ -57,10 +57,7 @@ class Contraction {
     const MatMulOperands dense{Arranged(x, batch + rows + depth),
                                Arranged(y, batch + depth + columns),
                                emit_.Scratch(out.operand.dtype, {count})};
-    const bool on_device = emit_.target().device != nullptr;
-    if (kTuned && !on_device && dense.out.dtype == DType::kFloat32) {
-      EmitFastMatMul(emit_, body, dense);
-    } else if (!kTuned || !on_device || !TryLibraryMatMul(emit_, body, dense)) {
+    if (!kTuned || !TryTunedMatMul(emit_, body, dense)) {
       emit_.Map(kFloats, count, body, dense.x, dense.y, Operand(), dense.out);
     }
     Copy(Inverse(Read(out, batch + rows + columns), dense.out.address), out.operand);

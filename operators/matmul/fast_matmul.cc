@@ -1,22 +1,22 @@
 #include "operators/common/epilogue.h"
-#include "operators/common/gemm_driver.h"
 #include "operators/common/strided_copy.h"
 #include "operators/cpu/elementwise.h"
+#include "operators/cpu/gemm/driver.h"
 #include "operators/matmul/matmul.h"
 
 namespace skiff::ops {
 namespace {
 
 // Alpha goes into the packed matrix.
-void Pack(const MatMulBody& body, const PanelLayout& layout, const cpu::Panel& panel,
-          const float* y, float* packed) {
+void PackPanel(const MatMulBody& body, const PanelLayout<float>& layout, const cpu::Panel& panel,
+               const float* y, float* packed) {
   layout.Pack(panel, y, body.transpose_y, packed);
   if (body.alpha == 1) return;
   cpu::Combine(BinaryOp::kMultiply, {packed + panel.offset}, {.data = &body.alpha, .uniform = true},
                packed + panel.offset, 1, body.depth * panel.width());
 }
 
-Operand EmitPackedY(Emitter& emit, const MatMulBody& body, const PanelLayout& layout,
+Operand EmitPackedY(Emitter& emit, const MatMulBody& body, const PanelLayout<float>& layout,
                     const Operand& y) {
   if (y.packed) return y;
   const int64_t size = body.depth * body.columns;
@@ -25,8 +25,8 @@ Operand EmitPackedY(Emitter& emit, const MatMulBody& body, const PanelLayout& la
   const auto pack = [=](Threads& threads, const float* matrices, float* packed) {
     threads.ParallelFor(count * panels, size / panels, [&](int64_t begin, int64_t end, int) {
       for (int64_t i = begin; i < end; ++i) {
-        Pack(body, layout, layout.panels()[static_cast<size_t>(i % panels)],
-             matrices + i / panels * size, packed + i / panels * layout.size());
+        PackPanel(body, layout, layout.panels()[static_cast<size_t>(i % panels)],
+                  matrices + i / panels * size, packed + i / panels * layout.size());
       }
     });
   };
@@ -43,7 +43,8 @@ Operand EmitRowMajorX(Emitter& emit, const MatMulBody& body, Operand x) {
 
 }  // namespace
 
-LoDTensor PackMatrix(const MatMul& attrs, const LoDTensor& y) {
+std::optional<LoDTensor> PackMatrix(const MatMul& attrs, const LoDTensor& y) {
+  if (y.rank() != 2 || attrs.y_row_axes > 1) return std::nullopt;
   const MatMulBody body{.batch = {},
                         .rows = 0,
                         .depth = y.dims()[attrs.transpose_y ? 1 : 0],
@@ -51,16 +52,16 @@ LoDTensor PackMatrix(const MatMul& attrs, const LoDTensor& y) {
                         .transpose_x = false,
                         .transpose_y = attrs.transpose_y,
                         .alpha = attrs.alpha};
-  const PanelLayout layout(body.depth, body.columns);
+  const PanelLayout<float> layout(body.depth, body.columns);
   LoDTensor packed(DType::kFloat32, {layout.size()});
   for (const cpu::Panel& panel : layout.panels()) {
-    Pack(body, layout, panel, y.data<float>().data(), packed.data<float>().data());
+    PackPanel(body, layout, panel, y.data<float>().data(), packed.data<float>().data());
   }
   return packed;
 }
 
 void EmitFastMatMul(Emitter& emit, const MatMulBody& body, const MatMulOperands& operands) {
-  const PanelLayout layout(body.depth, body.columns);
+  const PanelLayout<float> layout(body.depth, body.columns);
   const Operand left = EmitRowMajorX(emit, body, operands.x);
   const Operand right = EmitPackedY(emit, body, layout, operands.y);
 
@@ -69,14 +70,14 @@ void EmitFastMatMul(Emitter& emit, const MatMulBody& body, const MatMulOperands&
   int64_t rows = body.rows;
   if (batch.rank == 1 && batch.axes[0].second == 0) rows *= batch.RemoveLast().size;
 
-  const auto multiply = [=, activation = operands.fused.activation](
+  const auto multiply = [=, activation = operands.epilogue.activation](
                             Threads& threads, const float* x, const float* y, const float* bias,
                             const float* residual, float* out) {
     ForEachBlock(threads, layout, batch.count(), rows, [&](const Block& block) {
       const Walk::Offsets matrix = batch.At(block.product);
       const int64_t first = (block.product * rows + block.first_row) * body.columns;
-      const RowTable table(x + (matrix.first * rows + block.first_row) * body.depth, body.depth,
-                           block.rows);
+      const RowTable<float> table(x + (matrix.first * rows + block.first_row) * body.depth,
+                                  body.depth, block.rows);
       cpu::Multiply({.rows = table.rows(), .run = body.depth},
                     {.data = y + matrix.second * layout.size(), .panels = block.panels},
                     {.data = out + first,
@@ -86,7 +87,8 @@ void EmitFastMatMul(Emitter& emit, const MatMulBody& body, const MatMulOperands&
                      .activation = activation});
     });
   };
-  emit.Host<float>(multiply, left, right, operands.bias, operands.fused.residual, operands.out);
+  emit.Host<float>(multiply, left, right, operands.epilogue.bias, operands.epilogue.residual,
+                   operands.out);
 }
 
 }  // namespace skiff::ops

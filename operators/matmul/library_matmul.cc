@@ -1,5 +1,7 @@
-// Matrix products through cuBLAS. A row-major matrix, read as column-major, is its transposition,
+// Matrix products through cuBLASLt. A row-major matrix, read as column-major, is its transposition,
 // so out = x y is asked for as outᵀ = yᵀ xᵀ and nothing moves.
+
+#include <numeric>
 
 #include "framework/device.h"
 #include "operators/matmul/library_steps.h"
@@ -45,25 +47,39 @@ bool TryLibraryMatMul(Emitter& emit, MatMulBody body, const MatMulOperands& oper
   const int64_t x_size = body.rows * body.depth;
   const int64_t y_size = body.depth * body.columns;
   const int64_t out_size = body.rows * body.columns;
-  const auto call = emit.target().device->Prepare(
-      Gemm{.dtype = operands.out.dtype,
-           .allow_tf32 = emit.target().allow_tf32,
-           .transpose_a = body.transpose_y,
-           .transpose_b = body.transpose_x,
-           .m = columns,
-           .n = rows,
-           .k = depth,
-           .batch = static_cast<int>(split.strided.size),
-           .alpha = body.alpha,
-           .a = {body.transpose_y ? depth : columns, split.strided.second * y_size},
-           .b = {body.transpose_x ? rows : depth, split.strided.first * x_size},
-           .out = {columns, split.inner * out_size}});
-  if (call == nullptr) return false;
+  const int64_t bytes = SizeOf(operands.out.dtype);
+  int64_t alignment = LibraryCall::kAlignment;
+  for (const auto& [operand, size] :
+       {std::pair(&operands.x, x_size), std::pair(&operands.y, y_size),
+        std::pair(&operands.out, out_size)}) {
+    alignment = std::gcd(alignment, operand->address.offset);
+    if (body.batch.count() > 1) alignment = std::gcd(alignment, size * bytes);
+  }
+  Gemm gemm{.dtype = operands.out.dtype,
+            .allow_tf32 = emit.target().allow_tf32,
+            .transpose_a = body.transpose_y,
+            .transpose_b = body.transpose_x,
+            .m = columns,
+            .n = rows,
+            .k = depth,
+            .batch = static_cast<int>(split.strided.size),
+            .alpha = body.alpha,
+            .a = {body.transpose_y ? depth : columns, split.strided.second * y_size},
+            .b = {body.transpose_x ? rows : depth, split.strided.first * x_size},
+            .out = {columns, split.inner * out_size},
+            .alignment = static_cast<int>(alignment)};
+  const Tail tail{operands.epilogue};
+  const LibraryStep step(emit, gemm.dtype, split.calls == 1 ? tail : Tail{},
+                         [&](LibraryEpilogue epilogue) {
+                           gemm.epilogue = epilogue;
+                           return emit.target().device->Prepare(gemm);
+                         });
+  if (!step) return false;
 
-  const auto advance = [bytes = SizeOf(operands.out.dtype)](Address start, int64_t elements) {
+  const auto advance = [bytes](Address start, int64_t elements) {
     return Address{start.buffer, start.offset + elements * bytes};
   };
-  emit.RawStep([=, step = LibraryStep(emit, call), x = operands.x.address, y = operands.y.address,
+  emit.RawStep([=, x = operands.x.address, y = operands.y.address,
                 out = operands.out.address](const Frame& frame) {
     for (int64_t i = 0; i < split.calls; ++i) {
       const int64_t start = split.StartOf(i);
@@ -72,6 +88,7 @@ bool TryLibraryMatMul(Emitter& emit, MatMulBody body, const MatMulOperands& oper
            advance(out, start * out_size));
     }
   });
+  if (!step.applies_tail()) EmitTail(emit, tail, operands.out);
   return true;
 }
 

@@ -2,7 +2,7 @@
 
 #include "operators/common/reduce.h"
 #include "operators/elementwise/bodies.h"
-#include "operators/families.h"
+#include "operators/matmul/family.h"
 #include "operators/matmul/inverse_body.h"
 #include "operators/tensor/reshape.h"
 

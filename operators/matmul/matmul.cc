@@ -6,11 +6,9 @@
 #include <tuple>
 #include <utility>
 
-#include "operators/common/epilogue.h"
 #include "operators/common/reduce.h"
 #include "operators/elementwise/binary.h"
-#include "operators/families.h"
-#include "operators/matmul/library_steps.h"
+#include "operators/matmul/family.h"
 #include "operators/matmul/unfuse.h"
 
 namespace skiff::ops {
@@ -52,83 +50,23 @@ std::pair<Matrices, Matrices> FactorsOf(const MatMul& attrs, const OpContext& ct
   return {std::move(x), std::move(y)};
 }
 
-Shape ProductShape(const MatMul& attrs, const OpContext& ctx) {
-  const Operand& x = ctx.In("X");
-  const Operand& y = ctx.In("Y");
-  const auto [left, right] = FactorsOf(attrs, ctx);
-  Require(left.columns.MayBe(right.rows),
-          "{} has the shape {} and {} has {}, so rows of {} meet columns of {}", x, x.shape, y,
-          y.shape, left.columns, right.rows);
-  if (attrs.x_row_axes > 0) {
-    Shape shape(x.shape.begin(), x.shape.begin() + attrs.x_row_axes);
-    shape.insert(shape.end(), y.shape.begin() + attrs.y_row_axes, y.shape.end());
-    return shape;
-  }
-  std::optional<Shape> shape = Broadcast(left.batch, right.batch);
-  if (!shape) {
-    Fail(ErrorKind::kValue, "{} has the shape {} and {} has {}, whose batches do not broadcast", x,
-         x.shape, y, y.shape);
-  }
-  if (x.rank() > 1 || !left.rows.Is(1)) shape->push_back(left.rows);
-  if (y.rank() > 1 || !right.columns.Is(1)) shape->push_back(right.columns);
-  return shape->empty() ? ctx.ScalarShape() : *shape;
-}
-
 void InferMatMul(const MatMul& attrs, InferContext& ctx) {
   const Operand& x = ctx.In("X");
   // A transposed vector leaves an axis in the product unless its length is 1.
   const auto [left, right] = FactorsOf(attrs, ctx);
   if (x.rank() == 1 && !left.rows.known()) return;
   if (ctx.In("Y").rank() == 1 && !right.columns.known()) return;
-  ctx.Output("Out", Epilogue::Infer(ctx, {x.dtype, ProductShape(attrs, ctx), x.lod}, attrs.fusion));
+  ctx.Output("Out", {x.dtype, MatMulShape(attrs, ctx), x.lod});
 }
 
-Dim CountMatMulFlops(const MatMul& attrs, const InferContext& ctx, const TensorMeta& out) {
-  return Numel(out.shape) * FactorsOf(attrs, ctx).second.rows * 2;
-}
-
-MatMulBody BodyOf(const MatMul& attrs, const Emitter& emit) {
-  const auto [x, y] = FactorsOf(attrs, emit);
-  return {.batch = BroadcastWalk(ToDims(x.batch), ToDims(y.batch)),
-          .rows = x.rows.value(),
-          .depth = x.columns.value(),
-          .columns = y.columns.value(),
-          .transpose_x = attrs.transpose_x && emit.In("X").rank() > 1,
-          .transpose_y = attrs.transpose_y && emit.In("Y").rank() > 1,
-          .alpha = attrs.alpha};
-}
-
-// The library is a GPU's, and what it declines goes to the reference.
-enum class Method : uint8_t { kReference, kFast, kLibrary };
-
-template <Method kMethod>
 void EmitMatMul(const MatMul& attrs, Emitter& emit) {
-  Epilogue epilogue(emit, emit.Out("Out"), ToDims(ProductShape(attrs, emit)), attrs.fusion);
-  const MatMulBody body = BodyOf(attrs, emit);
-  const Operand& x = emit.In("X");
-  const Operand& y = emit.In("Y");
-  const Operand& product = epilogue.product();
-  if (kMethod == Method::kLibrary && TryLibraryMatMul(emit, body, {x, y, product})) {
-    EmitTail(emit, epilogue, /*bias_run=*/1);
-  } else {
-    emit.Map(kFloats, product.numel(), body, x, y, emit.In("Bias"), product);
-  }
-  epilogue.Finish();
+  const Operand& out = emit.Out("Out");
+  emit.Map(kFloatsAndHalf, out.numel(), BodyOf(attrs, emit), emit.In("X"), emit.In("Y"), Operand(),
+           out);
 }
 
-bool TryFastMatMul(const MatMul& attrs, Emitter& emit) {
-  if (emit.In("X").dtype != DType::kFloat32) return false;
-  Epilogue epilogue(emit, emit.Out("Out"), ToDims(ProductShape(attrs, emit)), attrs.fusion);
-  EmitFastMatMul(
-      emit, BodyOf(attrs, emit),
-      {emit.In("X"), emit.In("Y"), epilogue.product(), emit.In("Bias"), epilogue.Take()});
-  epilogue.Finish();
-  return true;
-}
-
-std::optional<LoDTensor> TryPack(const MatMul& attrs, const LoDTensor& y) {
-  if (y.dtype() != DType::kFloat32 || y.rank() != 2 || attrs.y_row_axes > 1) return std::nullopt;
-  return PackMatrix(attrs, y);
+bool EmitTunedMatMul(const MatMul& attrs, Emitter& emit) {
+  return TryTunedMatMul(emit, BodyOf(attrs, emit), {emit.In("X"), emit.In("Y"), emit.Out("Out")});
 }
 
 // A batch of matrices in memory, which stand for their transpositions if `transposed`.
@@ -142,7 +80,7 @@ struct Factor {
 };
 
 // Writes alpha × left × right to `out`, summed over the batch axes that `out` lacks.
-void EmitProduct(Emitter& emit, float alpha, Factor left, Factor right, Factor out, Method method) {
+void EmitProduct(Emitter& emit, float alpha, Factor left, Factor right, Factor out, bool tuned) {
   if (out.transposed) std::tie(left, right, out) = std::tuple(right.T(), left.T(), out.T());
   const MatMulBody body{BroadcastWalk(left.batch, right.batch),
                         left.rows,
@@ -158,17 +96,15 @@ void EmitProduct(Emitter& emit, float alpha, Factor left, Factor right, Factor o
   const bool sums = reduction.from != reduction.to;
   const Operand product = sums ? emit.Scratch(out.operand.dtype, reduction.from) : out.operand;
   const MatMulOperands operands{left.operand, right.operand, product};
-  if (method == Method::kFast && product.dtype == DType::kFloat32) {
-    EmitFastMatMul(emit, body, operands);
-  } else if (method != Method::kLibrary || !TryLibraryMatMul(emit, body, operands)) {
-    emit.Map(kFloats, product.numel(), body, left.operand, right.operand, Operand(), product);
+  if (!tuned || !TryTunedMatMul(emit, body, operands)) {
+    emit.Map(kFloatsAndHalf, product.numel(), body, left.operand, right.operand, Operand(),
+             product);
   }
-  if (sums)
-    (method == Method::kReference ? EmitSum : EmitFastSum)(emit, reduction, product, out.operand);
+  if (sums) (tuned ? EmitFastSum : EmitSum)(emit, reduction, product, out.operand);
 }
 
 // dX = alpha dOut Yᵀ and dY = alpha Xᵀ dOut.
-template <Method kMethod>
+template <bool kTuned>
 void EmitMatMulGrad(const MatMul& attrs, Emitter& emit) {
   const MatMulBody body = BodyOf(attrs, emit);
   const auto [left, right] = FactorsOf(attrs, emit);
@@ -186,34 +122,30 @@ void EmitMatMulGrad(const MatMul& attrs, Emitter& emit) {
     return factor;
   };
   if (const Operand& dx = emit.Out("X@GRAD"))
-    EmitProduct(emit, attrs.alpha, d, y.T(), like(x, dx), kMethod);
+    EmitProduct(emit, attrs.alpha, d, y.T(), like(x, dx), kTuned);
   if (const Operand& dy = emit.Out("Y@GRAD"))
-    EmitProduct(emit, attrs.alpha, x.T(), d, like(y, dy), kMethod);
+    EmitProduct(emit, attrs.alpha, x.T(), d, like(y, dy), kTuned);
 }
 
 void DefineGrad(OpDefiner<MatMul> op) {
   op.Grad({.of = {"X", "Y"}, .reads = {"X", "Y"}})
-      .Kernel(EmitMatMulGrad<Method::kReference>)
-      .Fast(Always<EmitMatMulGrad<Method::kFast>>)
-      .Gpu(Always<EmitMatMulGrad<Method::kLibrary>>)
+      .Kernel(EmitMatMulGrad<false>)
+      .Fast(Always<EmitMatMulGrad<true>>)
+      .Gpu(Always<EmitMatMulGrad<true>>)
       .Linear({"X", "Y"});
 }
 
 OpDefiner<MatMul> DefineMatMul(OpRegistry& ops, std::string type, std::string summary,
                                MatMul fixed = {}) {
   return ops.Define<MatMul>(std::move(type), std::move(summary), fixed)
-      .Types(kFloats)
+      .Types(kFloatsAndHalf)
       .In("X")
       .In("Y")
-      .In("Bias", {.optional = true, .internal = true})
-      .In("ResidualData", {.optional = true, .internal = true})
       .Out("Out")
       .Infer(InferMatMul)
-      .Kernel(EmitMatMul<Method::kReference>)
-      .Fast(TryFastMatMul)
-      .Gpu(Always<EmitMatMul<Method::kLibrary>>)
-      .Pack("Y", TryPack)
-      .Flops(CountMatMulFlops);
+      .Kernel(EmitMatMul)
+      .Methods("Y", MatMulMethods<MatMul>(WholeAttrs, EmitTunedMatMul))
+      .Flops(MatMulFlops);
 }
 
 OpDefiner<MatMul> WithFusions(OpDefiner<MatMul> op) {
@@ -223,6 +155,51 @@ OpDefiner<MatMul> WithFusions(OpDefiner<MatMul> op) {
 }
 
 }  // namespace
+
+Shape MatMulShape(const MatMul& attrs, const OpContext& ctx) {
+  const Operand& x = ctx.In("X");
+  const Operand& y = ctx.In("Y");
+  const auto [left, right] = FactorsOf(attrs, ctx);
+  Require(left.columns.MayBe(right.rows),
+          "{} has the shape {} and {} has {}, so the inner dimensions {} and {} differ", x, x.shape,
+          y, y.shape, left.columns, right.rows);
+  if (attrs.x_row_axes > 0) {
+    Shape shape(x.shape.begin(), x.shape.begin() + attrs.x_row_axes);
+    shape.insert(shape.end(), y.shape.begin() + std::max<int64_t>(attrs.y_row_axes, 1),
+                 y.shape.end());
+    return shape;
+  }
+  std::optional<Shape> shape = Broadcast(left.batch, right.batch);
+  if (!shape) {
+    Fail(ErrorKind::kValue, "{} has the shape {} and {} has {}, whose batches do not broadcast", x,
+         x.shape, y, y.shape);
+  }
+  if (x.rank() > 1 || !left.rows.Is(1)) shape->push_back(left.rows);
+  if (y.rank() > 1 || !right.columns.Is(1)) shape->push_back(right.columns);
+  return shape->empty() ? ctx.ScalarShape() : *shape;
+}
+
+Dim MatMulFlops(const MatMul& attrs, const InferContext& ctx, const TensorMeta& out) {
+  return Numel(out.shape) * FactorsOf(attrs, ctx).second.rows * 2;
+}
+
+MatMulBody BodyOf(const MatMul& attrs, const OpContext& ctx) {
+  const auto [x, y] = FactorsOf(attrs, ctx);
+  return {.batch = BroadcastWalk(ToDims(x.batch), ToDims(y.batch)),
+          .rows = x.rows.value(),
+          .depth = x.columns.value(),
+          .columns = y.columns.value(),
+          .transpose_x = attrs.transpose_x && ctx.In("X").rank() > 1,
+          .transpose_y = attrs.transpose_y && ctx.In("Y").rank() > 1,
+          .alpha = attrs.alpha};
+}
+
+bool TryTunedMatMul(Emitter& emit, const MatMulBody& body, const MatMulOperands& operands) {
+  if (emit.target().device != nullptr) return TryLibraryMatMul(emit, body, operands);
+  if (operands.out.dtype != DType::kFloat32) return false;
+  EmitFastMatMul(emit, body, operands);
+  return true;
+}
 
 void RegisterMatMuls(OpRegistry& ops) {
   DefineGrad(WithFusions(

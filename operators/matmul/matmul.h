@@ -2,7 +2,7 @@
 
 #include "operators/common/epilogue.h"
 #include "operators/matmul/bodies.h"
-#include "skiff/emitter.h"
+#include "skiff/op_registry.h"
 
 namespace skiff::ops {
 
@@ -12,23 +12,44 @@ struct MatMul {
   bool transpose_y = false;
   bool transposes_vectors = false;  // as matmul does, and matmul_v2 does not
   float alpha = 1;
-  // For mul: how many leading axes flatten into the rows of each matrix. Otherwise 0.
+  // For mul: how many leading axes flatten into the rows of each matrix. Otherwise 0, which for a
+  // Y of rank 2 is the same as 1.
   int64_t x_row_axes = 0;
   int64_t y_row_axes = 0;
-  Fusion fusion{};
 };
 
 struct MatMulOperands {
   Operand x, y, out;
-  Operand bias{};
-  Epilogue::Fused fused{};
+  Epilogue epilogue{};
 };
 
-// The tuned float32 kernel, and the packing of a constant matrix Y for it.
-void EmitFastMatMul(Emitter& emit, const MatMulBody& body, const MatMulOperands& operands);
-LoDTensor PackMatrix(const MatMul& attrs, const LoDTensor& y);
+// The shape rule, for the inputs X and Y of `ctx`.
+Shape MatMulShape(const MatMul& attrs, const OpContext& ctx);
+Dim MatMulFlops(const MatMul& attrs, const InferContext& ctx, const TensorMeta& out);
+MatMulBody BodyOf(const MatMul& attrs, const OpContext& ctx);
 
-// Emits the bare product through cuBLAS, or else nothing and returns false.
+// The tuned float32 kernel, and the packing of a constant Y for it if that is one matrix.
+void EmitFastMatMul(Emitter& emit, const MatMulBody& body, const MatMulOperands& operands);
+std::optional<LoDTensor> PackMatrix(const MatMul& attrs, const LoDTensor& y);
+
+// Emits the product through cuBLASLt, or else nothing and returns false.
 bool TryLibraryMatMul(Emitter& emit, MatMulBody body, const MatMulOperands& operands);
+
+// Calls whichever of those two kernels the plan's place has.
+bool TryTunedMatMul(Emitter& emit, const MatMulBody& body, const MatMulOperands& operands);
+
+// The methods of an operator that multiplies its X and Y as `matmul_of(attrs)` says.
+template <typename Attrs>
+std::vector<TunedMethod<Attrs>> MatMulMethods(const MatMul& (*matmul_of)(const Attrs&),
+                                              bool (*emit)(const Attrs&, Emitter&)) {
+  const auto is_float32 = [](const Attrs& /*attrs*/, const TensorMeta& y) {
+    return y.dtype == DType::kFloat32;
+  };
+  const auto pack = [matmul_of](const Attrs& attrs, const LoDTensor& y) {
+    return PackMatrix(matmul_of(attrs), y);
+  };
+  return {{"gemm", Backend::kCpu, is_float32, emit, {{"Y", "panels", pack}}},
+          {"cublaslt", Backend::kGpu, nullptr, emit, {}}};
+}
 
 }  // namespace skiff::ops

@@ -1,6 +1,6 @@
 // addmm, mv and cos_sim, in terms of other products.
 
-#include "operators/families.h"
+#include "operators/matmul/family.h"
 
 namespace skiff::ops {
 namespace {

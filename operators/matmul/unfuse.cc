@@ -12,12 +12,12 @@ namespace {
 constexpr int64_t kToTheEnd = std::numeric_limits<int32_t>::max();
 
 Term FusedReshape(const Term& x, const std::string& slot) {
-  const auto shape = FusedAttr<Dims>(x.recipe().op(), "fused_reshape_" + slot);
+  const auto shape = AttrOr<Dims>(x.recipe().op(), "fused_reshape_" + slot);
   return shape.empty() ? x : x.Then("reshape2", {{"shape", shape}});
 }
 
 Term FusedTranspose(const Term& x, const std::string& slot) {
-  const auto order = FusedAttr<Dims>(x.recipe().op(), "fused_transpose_" + slot);
+  const auto order = AttrOr<Dims>(x.recipe().op(), "fused_transpose_" + slot);
   return order.empty() ? x : x.Then("transpose2", {{"axis", order}});
 }
 
@@ -66,7 +66,7 @@ Term ProductOfHeads(const MatMul& attrs, const Term& x, const Term& y, int64_t h
 }  // namespace
 
 void UnfuseMatMul(const MatMul& attrs, Recipe& r) {
-  const auto heads = FusedAttr<int64_t>(r.op(), "head_number", 1);
+  const auto heads = AttrOr<int64_t>(r.op(), "head_number", 1);
   Require(heads >= 1 && heads < (1 << 24), "attribute head_number is {}, expected from 1 to 2²⁴",
           heads);
   const Term x = FusedTranspose(FusedReshape(r.In("X"), "X"), "X");

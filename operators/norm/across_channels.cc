@@ -1,7 +1,7 @@
 // affine_channel and lrn. Both are written in terms of other operators, so that the passes can fold
 // the first into a convolution, and the second gets the kernels of pooling.
 
-#include "operators/families.h"
+#include "operators/norm/family.h"
 
 namespace skiff::ops {
 namespace {
@@ -48,8 +48,8 @@ struct Lrn {
   float k, alpha, beta;
   Layout layout;
 
-  // alpha × the sum over the n channels around each. To a pooling in the other layout, the channels
-  // are a spatial axis.
+  // Returns alpha × the sum over a window of n channels. Pooling in the other layout treats the
+  // channels as a spatial axis.
   Term SumOfNeighbours(const Term& x) const {
     Require(n % 2 == 1, "n is {}, expected an odd number", n);
     const bool first = layout == Layout::kNCHW;
@@ -76,7 +76,7 @@ void LrnRecipe(const Lrn& attrs, Recipe& r) {
   r.Output("MidOut", base);
 }
 
-// Being each other's neighbour is symmetric, so the same sum leads back.
+// The window is symmetric, so the sum over neighbours is its own adjoint.
 void LrnGrad(const Lrn& attrs, Recipe& r) {
   const Term x = r.In("X");
   const Term base = attrs.Base(x);

@@ -8,9 +8,9 @@
 #include "operators/common/reduce.h"
 #include "operators/common/strided_copy.h"
 #include "operators/elementwise/binary.h"
-#include "operators/families.h"
 #include "operators/norm/bodies.h"
 #include "operators/norm/channels.h"
+#include "operators/norm/family.h"
 
 namespace skiff::ops {
 namespace {
@@ -36,7 +36,7 @@ void InferBatchNorm(const BatchNorm& attrs, InferContext& ctx) {
   }
 }
 
-// Moves the running statistics towards the batch's, and saves those for the gradient.
+// Updates the running statistics, and saves the batch's statistics for the gradient.
 void EmitUpdate(const BatchNorm& attrs, Emitter& emit, const Operand& mean,
                 const Operand& variance) {
   emit.Map(kFloats, mean.numel(), RunningStatisticsBody{attrs.momentum, attrs.epsilon}, mean,
@@ -57,7 +57,8 @@ std::pair<Operand, Operand> EmitStatistics(const BatchNorm& attrs, Emitter& emit
   return {mean, variance};
 }
 
-// One value per channel has no spread. Paddle passes it on, and learns nothing from it.
+// With one value per channel there is no variance. Paddle passes the input through, and does not
+// update the running statistics.
 void EmitSingleSample(Emitter& emit, int64_t channels) {
   for (const auto& [from, to] :
        {std::pair("X", "Y"), std::pair("Mean", "MeanOut"), std::pair("Variance", "VarianceOut")}) {
@@ -136,7 +137,7 @@ bool TryGpuBatchNorm(const BatchNorm& attrs, Emitter& emit) {
   return true;
 }
 
-// A step of a recipe gives one output, so each statistic that is wanted repeats the operator.
+// A recipe step gives one output, so the operator is repeated for each statistic that is needed.
 void UnfuseBatchNorm(const BatchNorm& attrs, Recipe& r) {
   std::vector<Recipe::Argument> inputs;
   for (const SlotDesc& slot : r.op().inputs) inputs.push_back({slot.name, r.In(slot.name)});

@@ -16,8 +16,8 @@ struct BatchNorm {
   int ChannelAxis(const Operand& x) const { return layout == Layout::kNCHW ? 1 : x.rank() - 1; }
 };
 
-// The kernel of batch_norm_grad, which is `tuned` only where the passes in channels.h apply, and
-// its recipe.
+// The kernel and the recipe of batch_norm_grad. `tuned` may be true only where the kernels in
+// channels.h apply.
 void EmitBatchNormGrad(const BatchNorm& attrs, Emitter& emit, bool tuned);
 void BatchNormGrad(const BatchNorm& attrs, Recipe& r);
 

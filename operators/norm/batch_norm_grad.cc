@@ -62,7 +62,8 @@ void EmitBatchNormGrad(const BatchNorm& attrs, Emitter& emit, bool tuned) {
   }
 }
 
-// It takes a batch's statistics from X again, so that higher orders see how they depend on it.
+// The recipe recomputes the batch's statistics from X, so that higher-order gradients include their
+// dependence on X.
 void BatchNormGrad(const BatchNorm& attrs, Recipe& r) {
   const int32_t axis = attrs.layout == Layout::kNCHW ? 1 : -1;
   const Term x = r.In("X");

@@ -1,11 +1,12 @@
-// Sums here are in double whatever the element type: these bodies are the measure of the others.
+// Sums here are in double whatever the element type, because the tuned kernels are checked against
+// these bodies.
 
 #pragma once
 
 #include <cmath>
 
 #include "operators/common/activation.h"
-#include "operators/common/arithmetic.h"
+#include "operators/common/team.h"
 
 namespace skiff::ops {
 
@@ -13,15 +14,13 @@ struct Moments {
   double mean, variance;
 };
 
-// Of the items at(0) to at(count - 1). The variance is the biased one.
+// Returns the mean and the biased variance of at(0) to at(count - 1).
 template <typename At>
-SKIFF_HOST_DEVICE Moments MomentsOf(int64_t count, At at) {
+SKIFF_HOST_DEVICE Moments MomentsOf(Team team, int64_t count, At at) {
   if (count == 0) return {0, 0};
-  double sum = 0;
-  for (int64_t i = 0; i < count; ++i) sum += at(i);
-  const double mean = sum / static_cast<double>(count);
-  double squares = 0;
-  for (int64_t i = 0; i < count; ++i) squares += (at(i) - mean) * (at(i) - mean);
+  const double mean = team.Sum(count, at) / static_cast<double>(count);
+  const double squares =
+      team.Sum(count, [&](int64_t i) { return (at(i) - mean) * (at(i) - mean); });
   return {mean, squares / static_cast<double>(count)};
 }
 
@@ -30,25 +29,29 @@ SKIFF_HOST_DEVICE void StoreIfWanted(T* array, int64_t i, double value) {
   if (array != nullptr) array[i] = static_cast<T>(value);
 }
 
-// Where item i of the channel c lies.
+// Returns the offset of item i of channel c.
 SKIFF_HOST_DEVICE inline int64_t InChannel(AroundAxis channels, int64_t c, int64_t i) {
   return (i / channels.inner * channels.size + c) * channels.inner + i % channels.inner;
 }
 
-// Per channel.
+// Computes the batch's statistics for one channel.
 struct BatchStatisticsBody {
   AroundAxis channels;
 
+  int team_size() const { return TeamSizeFor({channels.size, channels.outer * channels.inner, 1}); }
+
   template <typename T>
-  SKIFF_HOST_DEVICE void operator()(int64_t c, const T* x, T* mean, T* variance) const {
-    const Moments batch = MomentsOf(channels.outer * channels.inner,
+  SKIFF_HOST_DEVICE void operator()(Team team, const T* x, T* mean, T* variance) const {
+    const int64_t c = team.item();
+    const Moments batch = MomentsOf(team, channels.outer * channels.inner,
                                     [&](int64_t i) { return x[InChannel(channels, c, i)]; });
+    if (!team.is_leader()) return;
     mean[c] = static_cast<T>(batch.mean);
     variance[c] = static_cast<T>(batch.variance);
   }
 };
 
-// Per channel: the running statistics moved towards those of the batch.
+// Moves one channel's running statistics towards those of the batch.
 struct RunningStatisticsBody {
   float momentum, epsilon;
 
@@ -78,7 +81,8 @@ struct BatchNormBody {
   }
 };
 
-// Per channel: the a and b for which a batch norm is a × x + b. Without a mean, x is centred.
+// Computes one channel's a and b such that the batch norm is a × x + b. If no mean is given, x is
+// taken to be centred already.
 struct BatchNormAffineBody {
   float epsilon;
 
@@ -108,8 +112,8 @@ struct ChannelMomentBody {
   }
 };
 
-// Per channel: the gradients of the scale and the bias, and the factors for `ChannelMapBody` to
-// give that of x.
+// Computes one channel's gradients of the scale and the bias, and the factors from which
+// `ChannelMapBody` computes the gradient of x.
 struct BatchNormGradBody {
   int64_t samples;
   bool fixed;
@@ -144,41 +148,40 @@ struct ChannelMapBody {
 };
 
 // Normalises one row.
-struct LayerNormBody {
-  int64_t width;
+struct LayerNormBody : LineTeams {
   float epsilon;
 
   template <typename T>
-  SKIFF_HOST_DEVICE void operator()(int64_t row, const T* x, const T* scale, const T* bias, T* y,
+  SKIFF_HOST_DEVICE void operator()(Team team, const T* x, const T* scale, const T* bias, T* y,
                                     T* mean, T* variance) const {
-    x += row * width;
-    y += row * width;
-    const Moments moments = MomentsOf(width, [&](int64_t i) { return x[i]; });
-    const double deviation = std::sqrt(moments.variance + epsilon);
-    for (int64_t i = 0; i < width; ++i) {
-      const double normal = (x[i] - moments.mean) / deviation;
+    const int64_t row = team.item();
+    x += row * lines.size;
+    y += row * lines.size;
+    const Moments moments = MomentsOf(team, lines.size, [&](int64_t i) { return x[i]; });
+    const double inverse = 1 / std::sqrt(moments.variance + epsilon);
+    team.ForEach(lines.size, [&](int64_t i) {
+      const double normal = (x[i] - moments.mean) * inverse;
       y[i] = static_cast<T>(normal * (scale != nullptr ? scale[i] : 1) +
                             (bias != nullptr ? bias[i] : 0));
-    }
+    });
+    if (!team.is_leader()) return;
     StoreIfWanted(mean, row, moments.mean);
     StoreIfWanted(variance, row, moments.variance);
   }
 };
 
-// Handles one line along the axis.
-struct SoftmaxBody {
-  AroundAxis axis;
-
+// Handles one row along the axis.
+struct SoftmaxBody : LineTeams {
   template <typename T>
-  SKIFF_HOST_DEVICE void operator()(int64_t line, const T* x, T* out) const {
-    const int64_t step = axis.inner;
-    const int64_t first = line / step * axis.size * step + line % step;
-    const int64_t end = first + axis.size * step;
-    T most = x[first];
-    for (int64_t i = first; i < end; i += step) most = x[i] > most ? x[i] : most;
-    double sum = 0;
-    for (int64_t i = first; i < end; i += step) sum += out[i] = std::exp(ShiftedLogit(x[i], most));
-    for (int64_t i = first; i < end; i += step) out[i] = static_cast<T>(out[i] / sum);
+  SKIFF_HOST_DEVICE void operator()(Team team, const T* x, T* out) const {
+    x += lines.LineStart(team.item());
+    out += lines.LineStart(team.item());
+    const auto logit = [&](int64_t j) { return x[j * lines.inner]; };
+    const T maximum = team.Max(lines.size, logit);
+    const auto weight = [&](int64_t j) { return std::exp(ShiftedLogit(logit(j), maximum)); };
+    const double share = 1 / team.Sum(lines.size, weight);
+    team.ForEach(lines.size,
+                 [&](int64_t j) { out[j * lines.inner] = static_cast<T>(weight(j) * share); });
   }
 };
 

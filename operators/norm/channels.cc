@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "operators/common/gemm_driver.h"
 #include "operators/common/reduce.h"
+#include "operators/cpu/gemm/driver.h"
 #include "operators/cpu/normalize.h"
 #include "operators/cpu/reduce.h"
 #include "operators/norm/gpu_bodies.h"

@@ -1,5 +1,5 @@
-// The tuned passes of a batch norm. On the CPU they are for float32 tensors whose last axis is the
-// channels, and on a GPU for any whose size `IsNarrow`.
+// The tuned kernels of a batch norm. On the CPU they take float32 tensors whose last axis is the
+// channels. On a GPU they take any tensor whose size passes `IsNarrow`.
 
 #pragma once
 

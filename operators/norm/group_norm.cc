@@ -2,7 +2,7 @@
 
 #include "operators/common/reduce.h"
 #include "operators/elementwise/binary.h"
-#include "operators/families.h"
+#include "operators/norm/family.h"
 #include "operators/norm/group_bodies.h"
 #include "operators/tensor/reshape.h"
 
@@ -53,7 +53,7 @@ void EmitGroupNorm(const GroupNorm& attrs, Emitter& emit) {
            emit.Out("Y"), emit.Out(attrs.mean_slot()), emit.Out(attrs.variance_slot()));
 }
 
-// Sums go channel by channel, which suits both layouts, and are then joined into groups.
+// Sums are taken per channel, which suits both layouts, and are then combined into groups.
 bool TryTunedGroupNorm(const GroupNorm& attrs, Emitter& emit) {
   const Operand& x = emit.In("X");
   if (x.dtype != DType::kFloat32) return false;
@@ -83,11 +83,12 @@ bool TryTunedGroupNorm(const GroupNorm& attrs, Emitter& emit) {
   return true;
 }
 
-// As layer_norm's, with means over each group.
+// The formula is that of layer_norm's gradient, with the means taken over each group.
 void GroupNormGrad(const GroupNorm& attrs, Recipe& r) {
   const bool channels_last = attrs.layout == Layout::kNHWC;
   const int32_t axis = channels_last ? -1 : 1;
-  // To [batch, groups, elements], or with the channels last to [batch, pixels, groups, members].
+  // Reshapes to [batch, groups, elements], or with channels last to
+  // [batch, pixels, groups, members].
   const auto grouped = [&](const Term& term) {
     const auto flatten = [&](int64_t added, int64_t first, int64_t last) {
       return term.Then("unsqueeze2", {{"axes", Dims{added}}})

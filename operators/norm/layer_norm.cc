@@ -1,9 +1,7 @@
 #include "operators/common/axes.h"
-#include "operators/common/reduce.h"
 #include "operators/cpu/normalize.h"
-#include "operators/families.h"
 #include "operators/norm/bodies.h"
-#include "operators/norm/gpu_bodies.h"
+#include "operators/norm/family.h"
 #include "operators/tensor/reshape.h"
 
 namespace skiff::ops {
@@ -32,10 +30,9 @@ void InferLayerNorm(const LayerNorm& attrs, InferContext& ctx) {
 
 void EmitLayerNorm(const LayerNorm& attrs, Emitter& emit) {
   const Operand& x = emit.In("X");
-  const int axis = attrs.Axis(x);
-  emit.Map(kFloats, x.numel(0, axis), LayerNormBody{x.numel(axis, x.rank()), attrs.epsilon}, x,
-           emit.In("Scale"), emit.In("Bias"), emit.Out("Y"), emit.Out("Mean"),
-           emit.Out("Variance"));
+  const AroundAxis rows{x.numel(0, attrs.Axis(x)), x.numel(attrs.Axis(x), x.rank()), 1};
+  emit.Map(kFloats, rows.outer, LayerNormBody{{rows}, attrs.epsilon}, x, emit.In("Scale"),
+           emit.In("Bias"), emit.Out("Y"), emit.Out("Mean"), emit.Out("Variance"));
 }
 
 bool EmitFastLayerNorm(const LayerNorm& attrs, Emitter& emit) {
@@ -55,30 +52,12 @@ bool EmitFastLayerNorm(const LayerNorm& attrs, Emitter& emit) {
   return true;
 }
 
-bool TryGpuLayerNorm(const LayerNorm& attrs, Emitter& emit) {
-  const Operand& x = emit.In("X");
-  if (!IsNarrow(x.numel())) return false;
-  const int64_t rows = x.numel(0, attrs.Axis(x));
-  const int64_t width = x.numel() / rows;
-  const auto per_row = [&](std::string_view slot) {
-    return emit.Out(slot) ? emit.Out(slot) : emit.Scratch(x.dtype, {rows});
-  };
-  const Operand mean = per_row("Mean");
-  const Operand variance = per_row("Variance");
-  const double share = 1 / static_cast<double>(width);
-  EmitFastSum(emit, {{rows, width}, {rows, 1}, share}, x, mean);
-  EmitGpuProducts(emit, {1, rows, width}, {x, mean}, {x, mean}, share, variance);
-  const NormalizeRowsBody body{PackedRows(width, kPack), attrs.epsilon};
-  emit.Map(kFloats, rows * body.rows.packs(), body, x, mean, variance, emit.In("Scale"),
-           emit.In("Bias"), emit.Out("Y"));
-  return true;
-}
-
 // With n = (x - mean) / deviation and g = Scale × dY, along each row:
 //
 //   dX = (g - mean(g) - n mean(g n)) / deviation
 //
-// It takes the statistics from X again, so that higher orders see how they depend on it.
+// The recipe recomputes the statistics from X, so that higher-order gradients include their
+// dependence on X.
 void LayerNormGrad(const LayerNorm& attrs, Recipe& r) {
   const auto flatten = [](const Term& x, int64_t axis) {
     return x.Then("flatten_contiguous_range", {{"start_axis", axis}, {"stop_axis", -1}});
@@ -121,7 +100,6 @@ void RegisterLayerNorm(OpRegistry& ops) {
       .Infer(InferLayerNorm)
       .Kernel(EmitLayerNorm)
       .Fast(EmitFastLayerNorm)
-      .Gpu(TryGpuLayerNorm)
       .Grad({.of = {"X", "Scale", "Bias"},
              .reads = {"X", "Scale"},
              .shapes = {"Bias", "Mean", "Variance"}})

@@ -4,9 +4,8 @@
 
 #include "operators/common/axes.h"
 #include "operators/cpu/normalize.h"
-#include "operators/families.h"
 #include "operators/norm/bodies.h"
-#include "operators/norm/gpu_bodies.h"
+#include "operators/norm/family.h"
 
 namespace skiff::ops {
 namespace {
@@ -14,7 +13,7 @@ namespace {
 struct Softmax {
   int64_t axis;
 
-  // A scalar counts as one line of one element.
+  // A scalar counts as one row of one element.
   int Axis(const Operand& x) const { return NormalizeAxis("axis", axis, std::max(x.rank(), 1)); }
   AroundAxis Lines(const Operand& x) const {
     return x.rank() == 0 ? AroundAxis{1, 1, 1} : Around(x, Axis(x));
@@ -28,37 +27,13 @@ void InferSoftmax(const Softmax& attrs, InferContext& ctx) {
 
 void EmitSoftmax(const Softmax& attrs, Emitter& emit) {
   const AroundAxis lines = attrs.Lines(emit.In("X"));
-  emit.Map(kFloats, lines.outer * lines.inner, SoftmaxBody{lines}, emit.In("X"), emit.Out("Out"));
+  emit.Map(kFloats, lines.outer * lines.inner, SoftmaxBody{{lines}}, emit.In("X"), emit.Out("Out"));
 }
 
 bool EmitFastSoftmax(const Softmax& attrs, Emitter& emit) {
   const Operand& x = emit.In("X");
   if (!TryFastSoftmax(emit, attrs.Lines(x), x, emit.Out("Out"))) return false;
   emit.AllowOverwrite(emit.Out("Out"), x);
-  return true;
-}
-
-bool TryGpuSoftmax(const Softmax& attrs, Emitter& emit) {
-  const Operand& x = emit.In("X");
-  if (!IsNarrow(x.numel())) return false;
-  const AroundAxis lines = attrs.Lines(x);
-  Operand greatest = x;
-  Operand sums;
-  AroundAxis left = lines;
-  do {
-    const SumStage stage(left);
-    const Operand next_greatest = emit.Scratch(x.dtype, {stage.count});
-    const Operand next_sums = emit.Scratch(x.dtype, {stage.count});
-    emit.Map(kFloats, stage.count, PartialExponentialsBody{stage}, greatest, sums, next_greatest,
-             next_sums);
-    greatest = next_greatest;
-    sums = next_sums;
-    left.size = stage.parts;
-  } while (left.size > 1);
-  const ShareExponentialsBody body{Divisor(lines.inner), Divisor(lines.size),
-                                   static_cast<int>(x.numel())};
-  emit.AllowOverwrite(emit.Out("Out"), x);
-  emit.Map(kFloats, DivideUp(x.numel(), kPack), body, x, greatest, sums, emit.Out("Out"));
   return true;
 }
 
@@ -95,7 +70,6 @@ void RegisterSoftmax(OpRegistry& ops) {
       .Infer(InferSoftmax)
       .Kernel(EmitSoftmax)
       .Fast(EmitFastSoftmax)
-      .Gpu(TryGpuSoftmax)
       .Grad({.of = {"X"}, .reads = {"Out"}})
       .Recipe(SoftmaxGrad);
 }

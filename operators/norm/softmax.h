@@ -5,8 +5,8 @@
 
 namespace skiff::ops {
 
-// The tuned CPU softmax of `x`, whose `out` may be its memory. Returns false, having emitted
-// nothing, unless it is float32 and the axis is the last.
+// Emits the tuned CPU softmax. `out` may alias `x`. Returns false and emits nothing unless `x` is
+// float32 and the axis is the last.
 bool TryFastSoftmax(Emitter& emit, AroundAxis lines, const Operand& x, const Operand& out);
 
 }  // namespace skiff::ops

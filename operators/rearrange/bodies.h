@@ -16,7 +16,7 @@ struct RepeatBody {
   }
 };
 
-// Sums the copies of one input element. With no `starts`, each slice has `common` of them.
+// Sums the copies of one input element. If `starts` is null, each slice has `common` copies.
 struct RepeatGradBody {
   AroundAxis in;
   int64_t common;

@@ -1,6 +1,6 @@
 // maxout and temporal_shift, which work on groups of channels.
 
-#include "operators/families.h"
+#include "operators/rearrange/family.h"
 #include "operators/tensor/reshape.h"
 
 namespace skiff::ops {

@@ -2,7 +2,7 @@
 // each group, are transposed.
 
 #include "operators/common/strided_copy.h"
-#include "operators/families.h"
+#include "operators/rearrange/family.h"
 
 namespace skiff::ops {
 namespace {
@@ -21,7 +21,7 @@ Operand Checked(const ChannelShuffle& attrs, const Operand& x) {
   return x;
 }
 
-// The gradient is the transposition back.
+// The gradient is the inverse transposition.
 template <bool kIsGrad, auto kEmitCopy>
 void EmitShuffle(const ChannelShuffle& attrs, Emitter& emit) {
   const Operand& x = emit.In(kIsGrad ? "Out@GRAD" : "X");

@@ -5,7 +5,8 @@
 
 namespace skiff::ops {
 
-// From [slices, copies, inner] to [slices, inner], for a few copies. An item is a pack of the sums.
+// From [slices, copies, inner] to [slices, inner], for a few copies. A work item is a pack of the
+// sums.
 struct SumCopiesBody {
   Divisor inner;
   int copies;
@@ -28,16 +29,16 @@ struct SumCopiesBody {
       if (in_one_slice) {
         terms = LoadPack(from + FirstCopy(first));
       } else {
-        SKIFF_UNROLL
+        SKIFF_GPU_UNROLL
         for (int k = 0; k < kPack; ++k) {
           if (k < left) terms[k] = from[FirstCopy(first + k)];
         }
       }
-      SKIFF_UNROLL
+      SKIFF_GPU_UNROLL
       for (int k = 0; k < kPack; ++k) sums[k] += terms[k];
     }
     Pack<T> rounded{};
-    SKIFF_UNROLL
+    SKIFF_GPU_UNROLL
     for (int k = 0; k < kPack; ++k) rounded[k] = static_cast<T>(sums[k]);
     StorePack(rounded, d_x + first, left);
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "operators/rearrange/family.h"
 #include "operators/rearrange/resample.h"
 
 namespace skiff::ops {
@@ -17,7 +18,7 @@ struct Pad {
   Layout layout = Layout::kNCHW;
 };
 
-// For each axis of a tensor of `rank`.
+// Returns the padding of each axis of a tensor of `rank`.
 std::vector<Padding> PaddingsOf(const Pad& attrs, const OpContext& ctx, int rank) {
   const int axes = attrs.spatial_axes == 0 ? rank : attrs.spatial_axes;
   const Shape unknown(2 * static_cast<size_t>(axes));
@@ -29,7 +30,7 @@ std::vector<Padding> PaddingsOf(const Pad& attrs, const OpContext& ctx, int rank
   std::vector<Padding> paddings;
   for (size_t i = 0; i < given.size(); i += 2) {
     Require(given[i].MayBeAtLeast(0) && given[i + 1].MayBeAtLeast(0),
-            "paddings is {}, expected nothing negative", given);
+            "paddings is {}, expected no negative values", given);
     paddings.push_back({given[i], given[i + 1]});
   }
   if (attrs.spatial_axes == 0) return paddings;
@@ -48,7 +49,7 @@ void InferPad(const Pad& attrs, InferContext& ctx) {
       const Dim least = attrs.border == Border::kReflect ? side + 1 : 1;
       const bool reads = attrs.border != Border::kConstant && side.known() && !side.Is(0);
       Require(!reads || extent.MayBeAtLeast(least.value()),
-              "{} has the shape {}, which is too small to give a padding of {} in this mode", x,
+              "{} has the shape {}, which is too small for a padding of {} in this mode", x,
               x.shape, side);
     }
     extent = extent + before + after;
@@ -56,7 +57,7 @@ void InferPad(const Pad& attrs, InferContext& ctx) {
   ctx.Output("Out", {x.dtype, shape, x.lod});
 }
 
-// The slice that stands at a position, which may be outside [0, extent).
+// Returns the source slice for a position, which may be outside [0, extent).
 int64_t SourceOf(Border border, int64_t at, int64_t extent) {
   if (at >= 0 && at < extent) return at;
   switch (border) {
@@ -120,7 +121,7 @@ Resampling<Picks> DescribeForGrad(const Pad& attrs, const Emitter& emit) {
   return PaddingOf(attrs, emit, emit.Out("X@GRAD"));
 }
 
-// But for its constant, padding is linear.
+// Apart from its constant value, padding is linear.
 void PadGradBackward(const Pad& attrs, Recipe& r) {
   const std::string type = attrs.spatial_axes == 0 ? "pad" : Format("pad{}d", attrs.spatial_axes);
   std::vector<AttrDesc> with_zeros = r.op().attrs;

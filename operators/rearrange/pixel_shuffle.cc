@@ -6,7 +6,7 @@
 
 #include "operators/common/axes.h"
 #include "operators/common/strided_copy.h"
-#include "operators/families.h"
+#include "operators/rearrange/family.h"
 
 namespace skiff::ops {
 namespace {

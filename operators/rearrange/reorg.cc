@@ -9,7 +9,7 @@
 
 #include "operators/common/axes.h"
 #include "operators/common/strided_copy.h"
-#include "operators/families.h"
+#include "operators/rearrange/family.h"
 
 namespace skiff::ops {
 namespace {
@@ -25,10 +25,11 @@ void InferReorg(const Reorg& attrs, InferContext& ctx) {
   const int64_t area = (Dim(s) * s).value();
   Require(c.MayBeAtLeast(1) && h.MayBeAtLeast(1) && w.MayBeAtLeast(1),
           "{} has the shape {}, expected channels, a height and a width", x, x.shape);
-  Require(c.MayBeMultipleOf(area), "{} has {} channels, which the block's {}² = {} does not divide",
-          x, c, s, area);
+  Require(c.MayBeMultipleOf(area),
+          "{} has {} channels, which the squared block size {}² = {} does not divide", x, c, s,
+          area);
   Require(h.MayBeMultipleOf(s) && w.MayBeMultipleOf(s),
-          "{} is {} high and {} wide, which the block's {} does not divide", x, h, w, s);
+          "{} is {} high and {} wide, which the block size {} does not divide", x, h, w, s);
   ctx.Output("Out", {x.dtype, {n, c * area, h / s, w / s}, x.lod});
 }
 
@@ -45,7 +46,7 @@ void EmitReorgGrad(const Reorg& attrs, Emitter& emit) {
             emit.Out("X@GRAD"));
 }
 
-// The block size is the attribute `block`, which by default is the `least` that it may be.
+// `block` names the attribute with the block size. `least` is its minimum and its default.
 void DefineReorg(OpRegistry& ops, std::string type, std::string block, int least,
                  std::string summary) {
   ops.Define<Reorg>(std::move(type), std::move(summary))

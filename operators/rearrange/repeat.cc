@@ -1,4 +1,4 @@
-// repeat and repeat_interleave: each slice along an axis is written its count of times in a row.
+// repeat and repeat_interleave, which write several consecutive copies of each slice along an axis.
 
 #include <algorithm>
 #include <numeric>
@@ -7,21 +7,22 @@
 #include "operators/common/reduce.h"
 #include "operators/common/strided_copy.h"
 #include "operators/cpu/adjoint.h"
-#include "operators/families.h"
 #include "operators/rearrange/bodies.h"
+#include "operators/rearrange/family.h"
 #include "operators/rearrange/gpu_bodies.h"
 
 namespace skiff::ops {
 namespace {
 
-// What the two operators' attributes come to.
+// The attributes of either operator, in a common form.
 struct Repetition {
   Shape shape;  // of X, flattened if there is no axis
   int axis = 0;
   Shape counts;                 // one for each slice
   std::optional<Dim> common{};  // or one for all
 
-  // For kernels: X around the axis, and where on that of Out each slice's copies start and end.
+  // For kernels: X viewed around the axis, and the range of each slice's copies on that axis of
+  // Out.
   AroundAxis Slices() const {
     const auto at = shape.begin() + axis;
     return {Numel(std::span(shape.begin(), at)).value(), at->value(),
@@ -153,15 +154,15 @@ bool TryFastRepeatGrad(const Attrs& attrs, Emitter& emit) {
 
 template <typename Attrs>
 bool TryGpuRepeatGrad(const Attrs& attrs, Emitter& emit) {
-  // More are a sum for several threads to share.
-  constexpr int64_t kMostCopies = 32;
+  // With more copies than this, the sum is worth sharing between threads.
+  constexpr int64_t kMaxCopies = 32;
   const Repetition repetition = attrs.Resolve(emit);
   if (!repetition.common) return false;
   const Operand& d_out = emit.In("Out@GRAD");
   const Operand& d_x = emit.Out("X@GRAD");
   const auto [outer, size, inner] = repetition.Slices();
   const int64_t copies = repetition.common->value();
-  if (copies > kMostCopies || !IsNarrow(d_out.numel())) {
+  if (copies > kMaxCopies || !IsNarrow(d_out.numel())) {
     EmitFastSum(emit, {{outer * size, copies, inner}, {outer * size, 1, inner}}, d_out, d_x);
     return true;
   }

@@ -39,7 +39,7 @@ Resized ExtentsOf(const Resampling<Axis>& r) {
   return {r.lines.extent, r.columns.extent, r.lines.size(), r.columns.size(), r.inner};
 }
 
-// Some columns of an output line that are all made in one way.
+// A range of columns of an output row that are all filled, all copied or all gathered.
 struct Stretch {
   enum class Way : uint8_t { kFill, kCopy, kGather };
 
@@ -48,7 +48,7 @@ struct Stretch {
 };
 
 std::vector<Stretch> SplitIntoStretches(const Dims& columns) {
-  // Fewer neighbours than this are not worth a call of their own.
+  // A contiguous run shorter than this is not worth a separate copy call.
   constexpr int64_t kShortestCopy = 8;
   using enum Stretch::Way;
   std::vector<Stretch> stretches;
@@ -102,7 +102,8 @@ void EmitFastPicks(Emitter& emit, Resampling<Picks> resampling, const Operand& i
   emit.Host<float>(std::move(pick), input, filler, output);
 }
 
-// For each output line, blends input lines into one that stays in the cache, and then its columns.
+// For each output row, blends the input rows into a temporary row that stays in the cache, and then
+// blends its columns.
 void EmitFastBlend(Emitter& emit, Resampling<Blend> resampling, const Operand& input,
                    const Operand& output) {
   const Resized g = ExtentsOf(resampling);

@@ -1,13 +1,13 @@
-// Operators that pick or blend slices by tables worked out while planning: padding, interpolation,
-// unfolding, and most of those on sequences. Each describes a `Resampling`, and shares the kernels
-// here. Its gradient is the transposed description.
+// Operators that pick or blend slices using tables computed while planning: padding, interpolation,
+// unfolding, and most sequence operators. Each describes a `Resampling`, and shares the kernels
+// here. Its gradient is the transposed resampling.
 
 #pragma once
 
 #include <utility>
 #include <vector>
 
-#include "operators/families.h"
+#include "operators/common/definition.h"
 #include "operators/rearrange/resample_bodies.h"
 
 namespace skiff::ops {
@@ -28,7 +28,8 @@ struct Blend {
   Dims sources = {0};
   std::vector<double> weights = {1};
 
-  // One with room for `size` slices, which `NewSlice` and `Add` fill in order.
+  // Returns an empty blend with capacity for `size` slices, which `NewSlice` and `Add` fill in
+  // order.
   static Blend Empty(int64_t extent, int64_t size);
   void NewSlice() { starts.push_back(starts.back()); }
   void Add(int64_t source, double weight);
@@ -36,26 +37,27 @@ struct Blend {
   int64_t size() const { return std::ssize(starts) - 1; }
 };
 
-// What two neighbouring axes come to when they are taken as one.
+// Combines two adjacent axes into one.
 Picks Merge(const Picks& major, const Picks& minor);
 Blend Merge(const Blend& major, const Blend& minor);
 
-// Of an array seen as [outer, lines, columns, inner]. `Axis` is `Picks` or `Blend`.
+// The resampling of an array viewed as [outer, lines, columns, inner]. `Axis` is `Picks` or
+// `Blend`.
 template <typename Axis>
 struct Resampling {
   int64_t outer = 1;
   Axis lines{}, columns{};
   int64_t inner = 1;
 
-  // Goes on to the next axis.
+  // Appends an axis as the new `columns`, and merges the old `columns` into `lines`.
   void Append(Axis axis) { lines = Merge(lines, std::exchange(columns, std::move(axis))); }
 };
 
 Resampling<Blend> Transposed(const Resampling<Picks>& resampling);
 Resampling<Blend> Transposed(const Resampling<Blend>& resampling);
 
-// These write all of `out`, even if `x` is empty. `tuned` is for the CPU, and has no effect on
-// other types than float32. The filler has one element or `inner` of them, and by default is zero.
+// These write all of `out`, even if `x` is empty. `tuned` affects only float32 on the CPU. The
+// filler has one element or `inner` elements, and defaults to zero.
 void EmitResampled(Emitter& emit, Resampling<Picks> resampling, const Operand& x,
                    const Operand& out, bool tuned, const Operand& filler = {});
 void EmitResampled(Emitter& emit, Resampling<Blend> resampling, const Operand& x,
@@ -83,7 +85,7 @@ OpDefiner<Attrs> WithResampledGrad(OpDefiner<Attrs> op, const GradSlots& slots) 
       .Fast(Always<ResampleGradKernel<kDescribe, true, Attrs>>);
 }
 
-// The same, after giving it its own kernels.
+// Sets the operator's kernels, and then calls `WithResampledGrad`.
 template <auto kDescribe, typename Attrs>
 OpDefiner<Attrs> AsResampling(OpDefiner<Attrs> op, const GradSlots& slots) {
   op.Kernel(ResampleKernel<kDescribe, false>).Fast(Always<ResampleKernel<kDescribe, true, Attrs>>);

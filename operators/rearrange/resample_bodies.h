@@ -6,7 +6,7 @@
 
 namespace skiff::ops {
 
-// In place of the position of a slice.
+// The source index of an output slice that is filled instead of copied.
 inline constexpr int64_t kNoSlice = -1;
 
 // An input and an output seen as [outer, lines, width, inner].

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "operators/rearrange/family.h"
 #include "operators/rearrange/resample.h"
 
 namespace skiff::ops {

@@ -7,8 +7,8 @@
 
 namespace skiff::ops {
 
-// The way of one sequence through the rows of a batch. Tracks are listed longest first, so those
-// that a step still has to serve are the first ones.
+// The rows of a batch that one sequence visits. Tracks are sorted longest first, so the tracks that
+// are still active at a time step come first.
 struct Track {
   int64_t sequence;  // its row in the states
   int64_t first, stride, length;
@@ -36,7 +36,7 @@ struct StateProductBody {
   }
 };
 
-// What `Cell::Kind::kResetFirst` multiplies for its candidate: h, scaled by the reset gate.
+// Computes h times the reset gate, which `Cell::Kind::kResetFirst` needs for its candidate.
 struct ResetBody {
   Cell cell;
   int64_t step;
@@ -53,7 +53,8 @@ struct ResetBody {
   }
 };
 
-// Moves one element of a track's states on, and records it in `hiddens` and `cells` if present.
+// Advances one element of a track's states by a time step, and records it in `hiddens` and `cells`
+// if they are present.
 struct CellBody {
   Cell cell;
   int64_t step;
@@ -118,8 +119,8 @@ struct BestScoresBody {
   }
 };
 
-// Follows the best path of one sequence back from its end, where the first of equal tags wins. It
-// goes to `paths` from `path_starts` on. `stops` and `totals` may be null.
+// Traces the best path of one sequence back from its end. On a tie, the first tag wins. The path is
+// written to `paths`, starting at `path_starts`. `stops` and `totals` may be null.
 struct BestPathBody {
   int64_t tags;
 
@@ -129,19 +130,19 @@ struct BestPathBody {
                                     int64_t* paths, T* totals) const {
     const Interval rows = sequences[i];
     if (totals != nullptr) totals[i] = 0;
-    const T* onwards = stops;  // what each tag adds on its way to the next
+    const T* onwards = stops;  // the score of each tag's transition to the next
     int64_t stride = 1;
     for (int64_t step = rows.size() - 1; step >= 0; --step) {
       const T* own = scores + (rows.begin + step) * tags;
       int64_t best = 0;
-      T most = 0;
+      T maximum = 0;
       for (int64_t tag = 0; tag < tags; ++tag) {
         const T score = own[tag] + (onwards != nullptr ? onwards[tag * stride] : 0);
-        if (tag > 0 && !(score > most)) continue;
+        if (tag > 0 && !(score > maximum)) continue;
         best = tag;
-        most = score;
+        maximum = score;
       }
-      if (totals != nullptr && step == rows.size() - 1) totals[i] = most;
+      if (totals != nullptr && step == rows.size() - 1) totals[i] = maximum;
       paths[path_starts[i] + step] = best;
       onwards = moves + best;
       stride = tags;
@@ -149,7 +150,7 @@ struct BestPathBody {
   }
 };
 
-// Turns the path of one sequence into 1 where it is right, and 0 elsewhere.
+// Replaces each tag of one sequence's path by 1 if it equals the label, and by 0 otherwise.
 struct MarkPathBody {
   template <typename Label>
   SKIFF_HOST_DEVICE void operator()(int64_t i, const Label* labels, const Interval* sequences,

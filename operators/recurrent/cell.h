@@ -24,10 +24,10 @@ SKIFF_HOST_DEVICE T Squashed(Squash squash, T x) {
 
 struct Cell {
   enum class Kind : uint8_t {
-    kPlain,  // h = candidate
-    kLstm,   // c = forget × c + input × candidate, and h = output × squashed c
-    kGru,    // h moves towards the candidate, in whose sum p counts as far as the reset gate says
-    kResetFirst,  // the same, but that gate scales h before the product for the candidate
+    kPlain,       // h = candidate
+    kLstm,        // c = forget × c + input × candidate, and h = output × squashed c
+    kGru,         // h moves towards the candidate, in which the reset gate scales p
+    kResetFirst,  // like kGru, but the reset gate scales h before the candidate's product
   };
 
   // The position of each gate in a row, in units of `size`.
@@ -41,7 +41,7 @@ struct Cell {
   int64_t size = 0;  // of the state
   Order order{};
   Squash gate = Squash::kSigmoid, candidate = Squash::kTanh, state = Squash::kTanh;
-  bool update_keeps = false;  // Whether the update gate is the share of the old h, or of the new.
+  bool update_keeps = false;  // Whether the update gate weights the old h instead of the new.
 
   SKIFF_HOST_DEVICE int gates() const {
     return kind == Kind::kPlain ? 1 : (kind == Kind::kLstm ? 4 : 3);

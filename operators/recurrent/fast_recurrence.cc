@@ -3,19 +3,19 @@
 
 #include <algorithm>
 
-#include "operators/common/gemm_driver.h"
-#include "operators/cpu/recurrent.h"
+#include "operators/cpu/gemm/driver.h"
+#include "operators/recurrent/cell_simd.h"
 #include "operators/recurrent/recurrence.h"
 
 namespace skiff::ops {
 namespace {
 
-// The parts of a weight as the matrix kernel reads them, one after the other.
+// The parts of a weight, each packed for the matrix kernel, and stored consecutively.
 class PackedWeight {
  public:
   explicit PackedWeight(const Cell& cell) {
     for (const WeightPart& part : PartsOfWeight(cell)) {
-      parts_.push_back({part, PanelLayout(cell.size, part.columns.size()), size_});
+      parts_.push_back({part, PanelLayout<float>(cell.size, part.columns.size()), size_});
       size_ += parts_.back().layout.size();
     }
   }
@@ -35,8 +35,8 @@ class PackedWeight {
     }
   }
 
-  // Computes one part's columns of `out`, which starts at column 0 as its bias does.
-  void Multiply(size_t index, const cpu::LeftMatrix& left, const float* packed,
+  // Computes one part's columns of `out`. Both `out` and its bias point to column 0.
+  void Multiply(size_t index, const cpu::LeftMatrix<float>& left, const float* packed,
                 cpu::Destination out) const {
     const Part& part = parts_[index];
     out.data += part.source.columns.begin;
@@ -47,7 +47,7 @@ class PackedWeight {
  private:
   struct Part {
     WeightPart source;
-    PanelLayout layout;
+    PanelLayout<float> layout;
     int64_t start;
   };
 
@@ -55,8 +55,9 @@ class PackedWeight {
   int64_t size_ = 0;
 };
 
-// Deals the tracks out in turn, so that the groups have about the same work, and each is sorted.
-std::vector<std::vector<Track>> Deal(const std::vector<Track>& tracks, int64_t workers) {
+// Distributes the tracks round-robin, so that the groups have similar work and each stays sorted.
+std::vector<std::vector<Track>> DistributeTracks(const std::vector<Track>& tracks,
+                                                 int64_t workers) {
   const int64_t count = std::ssize(tracks);
   std::vector<std::vector<Track>> groups(
       std::min(count, workers * DivideUp(count, workers * kBlockRows)));
@@ -66,7 +67,7 @@ std::vector<std::vector<Track>> Deal(const std::vector<Track>& tracks, int64_t w
   return groups;
 }
 
-// The memory of a run, by the names in `Recurrence`.
+// The buffers of a run, named as in `Recurrence`.
 struct Arrays {
   const float *x, *weight, *bias, *peepholes;
   float *h, *c, *hiddens, *cells;
@@ -77,19 +78,19 @@ struct Scan {
   PackedWeight weight;
   int64_t hidden_stride;
 
-  // `p` has room for a row of gates and one of states for each track.
+  // `p` is scratch memory for one row of gates and one row of states per track.
   void Run(std::span<const Track> tracks, const Arrays& a, float* p) const {
     const int64_t size = cell.size;
     const int64_t width = cell.width();
     float* scaled = p + std::ssize(tracks) * width;
-    const RowTable scaled_rows(scaled, size, std::ssize(tracks));
-    RowTable states;
+    const RowTable<float> scaled_rows(scaled, size, std::ssize(tracks));
+    RowTable<float> states;
     for (const Track& track : tracks) states.Add(a.h + track.sequence * size);
 
     const int64_t steps = tracks.front().length;
     for (int64_t step = 0; step < steps; ++step) {
       while (tracks.back().length <= step) tracks = tracks.first(tracks.size() - 1);
-      const auto multiply = [&](size_t part, const RowTable& table) {
+      const auto multiply = [&](size_t part, const RowTable<float>& table) {
         weight.Multiply(part, {.rows = table.rows().first(tracks.size()), .run = size}, a.weight,
                         {.data = p, .stride = width, .bias = a.bias});
       };
@@ -141,8 +142,8 @@ void EmitFastRecurrence(Emitter& emit, const Recurrence& recurrence) {
   constexpr int64_t kMultiplyAddsPerCycle = 16;
   const Recurrence& r = recurrence;
   const Scan scan{r.cell, PackedWeight(r.cell), r.hidden_stride};
-  const std::vector<std::vector<Track>> groups = Deal(r.tracks, emit.workers());
-  const int64_t room = std::ssize(groups.front()) * (r.cell.width() + r.cell.size);
+  const std::vector<std::vector<Track>> groups = DistributeTracks(r.tracks, emit.workers());
+  const int64_t scratch_size = std::ssize(groups.front()) * (r.cell.width() + r.cell.size);
   int64_t cost = 0;
   for (const Track& track : groups.front()) {
     cost += track.length * scan.weight.size() / kMultiplyAddsPerCycle;
@@ -150,11 +151,11 @@ void EmitFastRecurrence(Emitter& emit, const Recurrence& recurrence) {
   const auto run = [=](Threads& threads, float* scratch, auto*... pointers) {
     threads.ParallelFor(std::ssize(groups), cost, [&](int64_t begin, int64_t end, int worker) {
       for (int64_t i = begin; i < end; ++i) {
-        scan.Run(groups[i], {pointers...}, scratch + worker * room);
+        scan.Run(groups[i], {pointers...}, scratch + worker * scratch_size);
       }
     });
   };
-  emit.Host<float>(run, emit.Scratch(DType::kFloat32, {emit.workers(), room}), r.x,
+  emit.Host<float>(run, emit.Scratch(DType::kFloat32, {emit.workers(), scratch_size}), r.x,
                    EmitPacked(emit, scan.weight, r), r.bias, r.peepholes, r.h, r.c, r.hiddens,
                    r.cells);
 }

@@ -2,6 +2,7 @@
 // input weights already.
 
 #include "operators/common/strided_copy.h"
+#include "operators/recurrent/family.h"
 #include "operators/recurrent/recurrence.h"
 #include "operators/sequence/sequences.h"
 

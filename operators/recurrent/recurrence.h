@@ -18,7 +18,8 @@ struct Recurrence {
   Operand weight{};
   bool transposed = false;
   Operand bias{}, peepholes{};
-  // The states, [sequences, size], which go from their first values to their last in place.
+  // The states, [sequences, size], which are updated in place from their initial to their final
+  // values.
   Operand h{}, c{};
   // The states after each row. The rows of `hiddens` are `hidden_stride` apart.
   Operand hiddens{}, cells{};
@@ -32,7 +33,7 @@ inline Track TrackOf(int64_t sequence, int64_t first, int64_t stride, int64_t le
   return {sequence, first + (length - 1) * stride, -stride, length};
 }
 
-// Some columns of the weight that are one matrix, and where it starts.
+// A range of the weight's columns that is stored as one matrix, and its offset.
 struct WeightPart {
   Interval columns;
   int64_t offset;
@@ -46,7 +47,7 @@ std::vector<Track> LongestFirst(std::vector<Track> tracks);
 // Sets a state to `first`, or to zeros if that is absent. An absent `state` becomes scratch memory.
 Operand EmitFirstState(Emitter& emit, const Operand& first, Operand state, const TensorMeta& meta);
 
-// The reference, which has steps for each time step.
+// The reference kernel, which emits separate steps for each time step.
 void EmitRecurrence(Emitter& emit, const Recurrence& recurrence);
 
 // The tuned float32 kernel, and the packing of a constant weight for it.

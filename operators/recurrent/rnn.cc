@@ -2,6 +2,7 @@
 
 #include "operators/common/strided_copy.h"
 #include "operators/matmul/matmul.h"
+#include "operators/recurrent/family.h"
 #include "operators/recurrent/recurrence.h"
 #include "operators/sequence/sequences.h"
 
@@ -9,7 +10,7 @@ namespace skiff::ops {
 namespace {
 
 struct Rnn {
-  Cell cell;  // but for its size
+  Cell cell;  // with no size set
   int64_t hidden_size, num_layers;
   bool is_bidirec, is_test;
   float dropout_prob;
@@ -37,7 +38,8 @@ struct PassWeights {
 
 void InferRnn(const Rnn& attrs, InferContext& ctx) {
   if (!attrs.is_test && attrs.dropout_prob > 0 && attrs.num_layers > 1) {
-    Fail(ErrorKind::kUnsupported, "dropout between layers is for training; set is_test");
+    Fail(ErrorKind::kUnsupported,
+         "training with dropout between layers is not supported; set is_test");
   }
   const Operand& x = ctx.In("Input");
   const Dim size = attrs.hidden_size;
@@ -71,7 +73,7 @@ Dim CountRnnFlops(const Rnn& /*attrs*/, const InferContext& ctx, const TensorMet
   return out.shape[0] * out.shape[1] * weights * 2;
 }
 
-// What the input adds to the gates, for all steps at once.
+// Computes the input's contribution to the gates, for all time steps at once.
 Operand EmitProjected(Emitter& emit, const Operand& x, const PassWeights& weights, bool tuned) {
   const MatMulBody body{.batch = {},
                         .rows = x.numel(0, 2),
@@ -82,7 +84,7 @@ Operand EmitProjected(Emitter& emit, const Operand& x, const PassWeights& weight
                         .alpha = 1};
   Operand out = emit.Scratch(x.dtype, {body.rows, body.columns});
   if (tuned) {
-    EmitFastMatMul(emit, body, {x, weights.input, out, weights.input_bias});
+    EmitFastMatMul(emit, body, {x, weights.input, out, {weights.input_bias}});
   } else {
     emit.Map(kFloats, out.numel(), body, x, weights.input, weights.input_bias, out);
   }
@@ -144,7 +146,7 @@ bool TryFastRnn(const Rnn& attrs, Emitter& emit) {
   return true;
 }
 
-// The other two are what Paddle keeps for its gradient.
+// The other two outputs are what Paddle saves for its gradient.
 bool WritesSlot(const Rnn& /*attrs*/, std::string_view slot) {
   return slot == "Out" || slot == "State";
 }

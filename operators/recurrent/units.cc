@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "operators/families.h"
+#include "operators/recurrent/family.h"
 
 namespace skiff::ops {
 namespace {

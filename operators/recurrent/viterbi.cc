@@ -1,10 +1,12 @@
-// crf_decoding and viterbi_decode: the path of tags with the greatest sum of emissions and moves.
-// Going forwards they keep only the best scores, and going back find the tag that each came from,
-// so the work that is quadratic in the tags needs no positions.
+// crf_decoding and viterbi_decode, which find the path of tags with the greatest sum of emission
+// and transition scores. The forward pass keeps only the best scores, and the backward pass
+// recomputes each tag's predecessor. So the work that is quadratic in the number of tags needs no
+// backpointers.
 
 #include "operators/common/strided_copy.h"
-#include "operators/cpu/recurrent.h"
 #include "operators/recurrent/bodies.h"
+#include "operators/recurrent/cell_simd.h"
+#include "operators/recurrent/family.h"
 #include "operators/sequence/sequences.h"
 
 namespace skiff::ops {

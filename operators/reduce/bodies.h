@@ -4,39 +4,46 @@
 #include <limits>
 #include <type_traits>
 
-#include "operators/common/arithmetic.h"
+#include "operators/common/team.h"
 #include "operators/common/walk.h"
 #include "operators/elementwise/bodies.h"
 
 namespace skiff::ops {
 
-// Where the line with this number starts, in an array around an axis.
-SKIFF_HOST_DEVICE inline int64_t LineStart(const AroundAxis& lines, int64_t line) {
-  return line / lines.inner * lines.size * lines.inner + line % lines.inner;
-}
-
 // The elements of an array that make up each element of a reduction.
-struct Groups {
+struct ReducedGroups {
   Walk kept, rows;  // over the array: the groups, and the rows of each
   int64_t row_count;
   Walk::Axis columns;
 
+  int team_size() const {
+    const int64_t size = row_count * columns.size;
+    return TeamSizeFor(columns.first == 1 ? AroundAxis{kept.count(), size, 1}
+                                          : AroundAxis{1, size, kept.count()});
+  }
+
+  // Calls `function(element)` for this member's share of the team's group.
   template <typename T, typename Function>
-  SKIFF_HOST_DEVICE void ForEach(int64_t group, const T* x, Function function) const {
-    const int64_t first = kept.At(group).first;
-    for (int64_t row = 0; row < row_count; ++row) {
-      const int64_t start = first + rows.At(row).first;
-      for (int64_t k = 0; k < columns.size; ++k) function(x[start + k * columns.first]);
+  SKIFF_HOST_DEVICE void ForEach(Team team, const T* x, Function function) const {
+    x += kept.At(team.item()).first;
+    if (columns.size >= team.size()) {
+      for (int64_t row = 0; row < row_count; ++row) {
+        const T* start = x + rows.At(row).first;
+        team.ForEach(columns.size, [&](int64_t k) { function(start[k * columns.first]); });
+      }
+    } else {
+      for (int64_t i = team.rank(); i < row_count * columns.size; i += team.size())
+        function(x[rows.At(i / columns.size).first + i % columns.size * columns.first]);
     }
   }
 };
 
-// The maximum, minimum or product of one group. Those of booleans are "any" and "all".
-struct FoldBody : Groups {
+// Computes the maximum, minimum or product of one group. For booleans, these give "any" and "all".
+struct FoldBody : ReducedGroups {
   BinaryOp op;
 
   template <typename T>
-  SKIFF_HOST_DEVICE void operator()(int64_t i, T* out, const T* x) const {
+  SKIFF_HOST_DEVICE void operator()(Team team, T* out, const T* x) const {
     using Number = std::conditional_t<std::is_same_v<T, bool>, uint8_t, Arithmetic<T>>;
     constexpr double kInfinity = std::numeric_limits<double>::infinity();
     const double below_all = std::is_same_v<T, bool> ? 0 : -kInfinity;
@@ -44,97 +51,123 @@ struct FoldBody : Groups {
     Number result = Saturate<T>(op == BinaryOp::kMultiply  ? 1
                                 : op == BinaryOp::kMinimum ? kInfinity
                                                            : below_all);
-    ForEach(i, x, [&](T item) { result = Apply<Number>(op, result, item); });
-    out[i] = static_cast<T>(result);
+    ForEach(team, x, [&](T item) { result = Apply<Number>(op, result, item); });
+    result = team.Reduce(result, [&](Number a, Number b) { return Apply(op, a, b); });
+    if (team.is_leader()) out[team.item()] = static_cast<T>(result);
   }
 };
 
-struct LogSumExpBody : Groups {
+struct LogSumExpBody : ReducedGroups {
   template <typename T>
-  SKIFF_HOST_DEVICE void operator()(int64_t i, T* out, const T* x) const {
-    double most = -std::numeric_limits<double>::infinity();
-    ForEach(i, x, [&](T item) { most = Apply<double>(BinaryOp::kMaximum, most, item); });
+  SKIFF_HOST_DEVICE void operator()(Team team, T* out, const T* x) const {
+    double maximum = -std::numeric_limits<double>::infinity();
+    const auto greater = [](double a, double b) { return Apply(BinaryOp::kMaximum, a, b); };
+    ForEach(team, x, [&](T item) { maximum = greater(maximum, item); });
+    maximum = team.Reduce(maximum, greater);
     double sum = 0;
-    ForEach(i, x, [&](T item) { sum += std::exp(static_cast<Arithmetic<T>>(item - most)); });
-    out[i] = static_cast<T>(std::isfinite(most) ? most + std::log(sum) : most);
+    ForEach(team, x, [&](T item) { sum += std::exp(static_cast<Arithmetic<T>>(item - maximum)); });
+    sum = team.Sum(sum);
+    if (!team.is_leader()) return;
+    out[team.item()] = static_cast<T>(std::isfinite(maximum) ? maximum + std::log(sum) : maximum);
   }
 };
 
-struct NormBody : Groups {
+struct NormBody : ReducedGroups {
   double order;
   double epsilon;  // added to the sum of powers
 
   template <typename T>
-  SKIFF_HOST_DEVICE void operator()(int64_t i, T* out, const T* x) const {
-    double total = std::isinf(order) && order < 0 ? -order : epsilon;
-    ForEach(i, x, [&](T item) {
-      const double size = std::abs(static_cast<double>(item));
-      if (std::isinf(order)) {
-        total = Apply(order > 0 ? BinaryOp::kMaximum : BinaryOp::kMinimum, total, size);
-      } else if (order == 0) {
-        total += size != 0 ? 1 : 0;
-      } else {
-        total += order == 2 ? size * size : std::pow(size, order);
-      }
-    });
-    out[i] = static_cast<T>(std::isinf(order) || order == 0 ? total : std::pow(total, 1 / order));
+  SKIFF_HOST_DEVICE void operator()(Team team, T* out, const T* x) const {
+    const auto combine = [&](double a, double b) {
+      if (!std::isinf(order)) return a + b;
+      return Apply(order > 0 ? BinaryOp::kMaximum : BinaryOp::kMinimum, a, b);
+    };
+    const auto power = [&](double size) {
+      if (std::isinf(order)) return size;
+      if (order == 0) return size != 0 ? 1.0 : 0.0;
+      return order == 2 ? size * size : std::pow(size, order);
+    };
+    double total = team.is_leader() ? epsilon : 0;
+    if (std::isinf(order) && order < 0) total = -order;
+    ForEach(team, x, [&](T item) { total = combine(total, power(std::abs(double{item}))); });
+    total = team.Reduce(total, combine);
+    if (!team.is_leader()) return;
+    out[team.item()] =
+        static_cast<T>(std::isinf(order) || order == 0 ? total : std::pow(total, 1 / order));
   }
 };
 
-// The place of the first extreme of one line, or of its first NaN.
-struct ArgBody {
-  AroundAxis lines;
+// Finds the index of the first maximum or minimum of one row, or of its first NaN.
+struct ArgBody : LineTeams {
+  template <typename T>
+  struct Candidate {
+    T value;
+    int64_t place;
+  };
+
   bool largest;
 
+  template <typename T>
+  SKIFF_HOST_DEVICE bool Beats(T a, T b) const {
+    // NOLINTNEXTLINE(misc-redundant-expression): that finds a NaN, in any type
+    return !(largest ? a <= b : a >= b) && b == b;
+  }
+
   template <typename T, typename Index>
-  SKIFF_HOST_DEVICE void operator()(int64_t line, const T* x, Index* out) const {
-    x += LineStart(lines, line);
-    Arithmetic<T> best = x[0];
-    int64_t place = 0;
-    for (int64_t j = 1; j < lines.size; ++j) {
-      const Arithmetic<T> item = x[j * lines.inner];
-      if (largest ? item <= best : item >= best) continue;
-      if (std::isnan(static_cast<double>(best))) break;
-      best = item;
-      place = j;
-    }
-    out[line] = static_cast<Index>(place);
+  SKIFF_HOST_DEVICE void operator()(Team team, const T* x, Index* out) const {
+    using Best = Candidate<Arithmetic<T>>;
+    x += lines.LineStart(team.item());
+    Best best{x[0], 0};
+    team.ForEach(lines.size, [&](int64_t j) {
+      const Best next{x[j * lines.inner], j};
+      if (Beats(next.value, best.value)) best = next;
+    });
+    best = team.Reduce(best, [&](Best a, Best b) {
+      return Beats(a.value, b.value) || (a.place < b.place && !Beats(b.value, a.value)) ? a : b;
+    });
+    if (team.is_leader()) out[team.item()] = static_cast<Index>(best.place);
   }
 };
 
-// The running sums of one line.
-struct CumsumBody {
-  AroundAxis lines;
+// Computes the running sums of one row. Each member of the team takes a contiguous range.
+struct CumsumBody : LineTeams {
   bool exclusive, reverse;
 
   template <typename T>
-  SKIFF_HOST_DEVICE void operator()(int64_t line, T* out, const T* x) const {
+  SKIFF_HOST_DEVICE void operator()(Team team, T* out, const T* x) const {
     using Total = std::conditional_t<std::is_integral_v<T>, uint64_t, double>;
-    const int64_t first = LineStart(lines, line);
+    const int64_t first = lines.LineStart(team.item());
+    const auto at = [&](int64_t j) {
+      return first + (reverse ? lines.size - 1 - j : j) * lines.inner;
+    };
+    const int64_t length = DivideUp(lines.size, team.size());
+    const Interval own =
+        Interval{team.rank() * length, (team.rank() + 1) * length}.Clip(lines.size);
     Total total = 0;
-    for (int64_t j = 0; j < lines.size; ++j) {
-      const int64_t at = first + (reverse ? lines.size - 1 - j : j) * lines.inner;
+    if (team.size() > 1) {
+      for (int64_t j = own.begin; j < own.end; ++j) total += static_cast<Total>(x[at(j)]);
+      total = team.SumBefore(total);
+    }
+    for (int64_t j = own.begin; j < own.end; ++j) {
       const Total before = total;
-      total += static_cast<Total>(x[at]);
-      out[at] = static_cast<T>(exclusive ? before : total);
+      total += static_cast<Total>(x[at(j)]);
+      out[at(j)] = static_cast<T>(exclusive ? before : total);
     }
   }
 };
 
-struct LogSoftmaxBody {
-  AroundAxis lines;
-
+struct LogSoftmaxBody : LineTeams {
   template <typename T>
-  SKIFF_HOST_DEVICE void operator()(int64_t line, T* out, const T* x) const {
-    const int64_t first = LineStart(lines, line);
-    const int64_t end = first + lines.size * lines.inner;
-    T most = x[first];
-    for (int64_t i = first; i < end; i += lines.inner) most = x[i] > most ? x[i] : most;
-    double sum = 0;
-    for (int64_t i = first; i < end; i += lines.inner) sum += std::exp(x[i] - most);
-    const double shift = std::log(sum);
-    for (int64_t i = first; i < end; i += lines.inner)
-      out[i] = static_cast<T>(ShiftedLogit(x[i], most) - shift);
+  SKIFF_HOST_DEVICE void operator()(Team team, T* out, const T* x) const {
+    x += lines.LineStart(team.item());
+    out += lines.LineStart(team.item());
+    const auto logit = [&](int64_t j) { return x[j * lines.inner]; };
+    const T maximum = team.Max(lines.size, logit);
+    const double shift =
+        std::log(team.Sum(lines.size, [&](int64_t j) { return std::exp(logit(j) - maximum); }));
+    team.ForEach(lines.size, [&](int64_t j) {
+      out[j * lines.inner] = static_cast<T>(ShiftedLogit(logit(j), maximum) - shift);
+    });
   }
 };
 

@@ -6,13 +6,14 @@
 
 #include "operators/common/strided_copy.h"
 #include "operators/elementwise/cast.h"
+#include "operators/reduce/family.h"
 
 namespace skiff::ops {
 namespace {
 
 using Kind = Reduce::Kind;
 
-// A mean of integers is taken in double, and a sum of narrow ones in int64.
+// A mean of integers is computed in double, and a sum of narrow integers in int64.
 template <auto kEmitSum>
 void EmitReduce(const Reduce& attrs, Emitter& emit) {
   const Operand& out = emit.Out("Out");
@@ -24,7 +25,7 @@ void EmitReduce(const Reduce& attrs, Emitter& emit) {
   if (wide != out.dtype) EmitConversion(emit, total, out);
 }
 
-// The cotangent, scaled, and broadcast back.
+// The gradient is the cotangent, scaled and broadcast to the shape of X.
 template <auto kEmitCopy>
 void EmitReduceGrad(const Reduce& attrs, Emitter& emit) {
   const auto [from, to, scale] = attrs.Resolve(emit.In("X"));
@@ -72,7 +73,7 @@ Reduction Reduce::Resolve(const Operand& x) const {
 
 TensorMeta Reduce::Result(const OpContext& ctx) const {
   const Operand& x = ctx.In("X");
-  // Earlier releases have out_dtype say so, where they mean a sum of int32 to be int64.
+  // Earlier releases set out_dtype if a sum of int32 should be int64.
   const bool widens =
       x.dtype == DType::kBool || (x.dtype == DType::kInt32 && ctx.paddle_version() >= 2'004'000);
   DType dtype = kind == Kind::kSum && widens ? DType::kInt64 : x.dtype;

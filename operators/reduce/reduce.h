@@ -1,11 +1,11 @@
-// What the operators that reduce over axes share.
+// Helpers for the operators that reduce over axes.
 
 #pragma once
 
 #include <vector>
 
+#include "operators/common/definition.h"
 #include "operators/common/reduce.h"
-#include "operators/families.h"
 
 namespace skiff::ops {
 
@@ -31,13 +31,13 @@ struct Reduce {
   float epsilon = 0;
 
   Dims Axes() const { return axis ? Dims{*axis} : dim; }
-  // By axis. A scalar has an axis 0 for `dim` to name.
+  // Returns whether each axis is reduced. For a scalar, `dim` may name axis 0.
   std::vector<bool> Reduced(const Operand& x) const;
   Reduction Resolve(const Operand& x) const;
   TensorMeta Result(const OpContext& ctx) const;
 };
 
-// An operator from X to Out, with its rule.
+// Declares a reduction from X to Out, with its shape rule.
 OpDefiner<Reduce> DefineReduce(OpRegistry& ops, const char* type, const char* summary,
                                const Reduce& fixed);
 

@@ -55,7 +55,7 @@ struct PreciseTaps {
     double begin, size;
   };
 
-  // This is linear in the corners, so it also says how a bin moves with them.
+  // The bin is linear in the corners, so this also gives its derivative with respect to them.
   template <typename T>
   SKIFF_HOST_DEVICE static Bin BinOf(const Binning& binning, Side<T> side, int64_t bin) {
     const double start = static_cast<double>(side.near) * binning.spatial_scale;
@@ -111,7 +111,8 @@ struct AlignTaps {
   }
 };
 
-// What every region body knows. The output's batch is the boxes, and `images` gives each its image.
+// The parameters that all region bodies share. The output's batch axis indexes the boxes, and
+// `images` gives each box's image.
 struct Regions {
   Binning binning;
   Image in, out;
@@ -135,8 +136,8 @@ struct SeparableBody : Regions {
 };
 
 struct RoiPoolBody : Regions {
-  // A bin size in float32 can take a row too many. So each edge is one division of whole numbers,
-  // held in doubles because a corner may be beyond any integer type.
+  // A bin size rounded to float32 can include one row too many. So each edge is computed by one
+  // division of integers, which are held in doubles because a corner may overflow any integer type.
   template <typename T>
   SKIFF_HOST_DEVICE Interval Bin(Side<T> side, int64_t bin) const {
     const double begin = std::round(side.near * binning.spatial_scale);
@@ -154,17 +155,17 @@ struct RoiPoolBody : Regions {
     const Image::Position at = out.Locate(i);
     const Interval rows = Bin(SideY(boxes + 4 * at.n, in, out), at.y);
     const Interval columns = Bin(SideX(boxes + 4 * at.n, in, out), at.x);
-    T most = 0;
+    T maximum = 0;
     int64_t where = -1;
     for (int64_t h = rows.begin; h < rows.end; ++h) {
       for (int64_t w = columns.begin; w < columns.end; ++w) {
         const T value = x[in.Offset(images[at.n], at.c, h, w)];
-        if (where >= 0 && !(value > most)) continue;
-        most = value;
+        if (where >= 0 && !(value > maximum)) continue;
+        maximum = value;
         where = h * in.width + w;
       }
     }
-    result[i] = most;
+    result[i] = maximum;
     if (argmax != nullptr) argmax[i] = where;
   }
 };

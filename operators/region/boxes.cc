@@ -4,7 +4,7 @@
 
 #include "operators/common/axes.h"
 #include "operators/common/bodies.h"
-#include "operators/families.h"
+#include "operators/common/definition.h"
 
 namespace skiff::ops {
 namespace {
@@ -15,8 +15,8 @@ Shape BoxesPerImage(const RegionPool& attrs, const OpContext& ctx) {
   const Operand& boxes = ctx.In("ROIs");
   const Operand& counts = ctx.In(attrs.counts_slot);
   Require(counts || !boxes.lod.empty(),
-          "{} has no LoD and there is no input {}, so nothing says which image a box is in", boxes,
-          attrs.counts_slot);
+          "{} has no LoD and there is no input {}, so its boxes cannot be assigned to images",
+          boxes, attrs.counts_slot);
   const std::optional<Shape> per_image =
       counts
           ? ctx.Ints(attrs.counts_slot)

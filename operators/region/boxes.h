@@ -26,7 +26,7 @@ struct RegionPool {
 OpDefiner<RegionPool> DefineRegionPool(OpRegistry& ops, std::string type, const char* counts_slot,
                                        std::string_view summary);
 
-// Checks that the boxes fit the images.
+// Checks that the boxes match the images, and returns the output's shape.
 Shape PooledShape(const RegionPool& attrs, const OpContext& ctx, Dim channels);
 
 // `pooled` is Out, or a tensor of its shape.

@@ -27,7 +27,7 @@ struct Workspace {
 
 struct Job {
   int64_t items, item_cost;
-  int64_t channels;  // the most that an item works on
+  int64_t channels;  // the most channels in one work item
   int64_t spare = 0;
 };
 
@@ -63,7 +63,7 @@ std::span<T> Within(T* by_pixel, Interval span) {
   return {by_pixel + span.begin, by_pixel + span.end};
 }
 
-// The steps between an NHWC image, the strip, and the selected row of a box's bins.
+// Moves data between an NHWC image, the strip, and the selected row of a box's bins.
 template <typename Taps>
 class Box {
  public:
@@ -109,7 +109,7 @@ class Box {
                      columns_.size() * channels_);
   }
 
-  // With the map's strip and the bins' gradient, adds the gradient for the columns' weights.
+  // Given the map's strip and the bins' gradient, adds the gradient of the column weights.
   void AddColumnGrads(float* d_weights) const {
     for (int64_t q = 0; q < regions_.out.width; ++q) {
       cpu::AddDots(Strip(work_.spans[q]), channels_, bins_ + q * channels_, channels_,
@@ -117,7 +117,7 @@ class Box {
     }
   }
 
-  // With the strip's gradient, adds the gradient for the row's weights.
+  // Given the strip's gradient, adds the gradient of the row weights.
   void AddRowGrads(const float* map, float* d_weights) const {
     cpu::AddDots(map + MapOffset(), MapStride(), Strip(columns_), columns_.size() * channels_,
                  Within(d_weights, rows_));
@@ -130,8 +130,8 @@ class Box {
   int64_t MapStride() const { return regions_.in.width * channels_; }
   int64_t MapOffset() const { return rows_.begin * MapStride() + columns_.begin * channels_; }
 
-  // Sums a bin's taps into `weights`, by pixel, and returns the pixels from the first to the last
-  // that has one. Those between two distant samples stay gaps.
+  // Accumulates a bin's taps into `weights`, indexed by pixel, and returns the range of pixels that
+  // have a weight. Pixels between two distant samples keep the weight `kGap`.
   Interval Gather(Side<float> side, int64_t bin, float* weights) const {
     Interval span{side.extent, 0};
     Taps::ForEach(regions_.binning, side, bin, [&](int64_t pixel, float /*weight*/) {
@@ -152,11 +152,11 @@ class Box {
   float* bins_ = nullptr;
 };
 
-// An item is a block of one image's channels, to which it adds all boxes in order. So no sum
-// depends on the threads.
+// A work item is a block of one image's channels, to which all boxes are added in order. So no sum
+// depends on the thread count.
 template <typename Taps>
 void EmitMapGrad(Emitter& emit, const Regions& regions, Typed<int64_t> box_starts) {
-  // Enough channels to pay for a box's weights, and few enough for a map to stay in the L2 cache.
+  // Enough channels to amortise a box's weights, and few enough for a map to stay in the L2 cache.
   constexpr int64_t kBlock = 64;
   constexpr int64_t kVector = 8;
   constexpr int64_t kTilePixels = 128;
@@ -190,13 +190,13 @@ void EmitMapGrad(Emitter& emit, const Regions& regions, Typed<int64_t> box_start
                      pixels, channels, std::min(kTilePixels, pixels - pixel));
     }
   };
-  const int64_t most = padded(std::min(kBlock, in.channels));
-  const int64_t cost = (2 * bins * regions.out.batch / in.batch + pixels) * most;
-  EmitJob(emit, regions, {in.batch * blocks, cost, most, pixels * most}, spread,
+  const int64_t max_channels = padded(std::min(kBlock, in.channels));
+  const int64_t cost = (2 * bins * regions.out.batch / in.batch + pixels) * max_channels;
+  EmitJob(emit, regions, {in.batch * blocks, cost, max_channels, pixels * max_channels}, spread,
           emit.In("Out@GRAD"), emit.In("ROIs"), box_starts, emit.Out("X@GRAD"));
 }
 
-// Given the gradient for a bin's weights, adds that for the near and the far corner of its side.
+// Given the gradient of a bin's weights, adds the gradients of its side's near and far corners.
 void AddCornerGrads(const Binning& binning, Side<float> side, int64_t bin, const float* d_weights,
                     double& d_near, double& d_far) {
   PreciseWeights by_near(binning, side, bin);

@@ -1,5 +1,5 @@
-// prroi_pool and roi_align on a GPU. The weights of a box are worked out once for all channels.
-// With channels innermost, neighbouring threads then take the same branches and read one line.
+// prroi_pool and roi_align on a GPU. The weights of a box are computed once for all channels. With
+// channels innermost, neighbouring threads take the same branches and read adjacent memory.
 
 #pragma once
 
@@ -48,7 +48,7 @@ struct WeightTables {
   }
 };
 
-// For the bodies whose items are those of the spans.
+// The base of the bodies that have one work item per span.
 struct BinsOfSides : WeightTables {
   template <typename T>
   struct Bin {
@@ -102,7 +102,7 @@ struct BinSlopesBody : BinsOfSides {
   }
 };
 
-// Finds one reach, and sees to it that the pixel has a weight in each bin of that.
+// Finds the bins that touch one pixel, and makes sure that the pixel has a weight in each.
 struct ReachBody : WeightTables {
   template <typename T>
   SKIFF_HOST_DEVICE void operator()(int64_t i, T* weights, const Span* spans, Span* reaches) const {
@@ -122,26 +122,7 @@ struct ReachBody : WeightTables {
   }
 };
 
-// Items that are packs of channels in an array of [images, down, across, channels].
-struct ChannelPacks {
-  struct Item {
-    int n, y, x, channel;
-    int left;  // the channels from there on
-    int offset;
-  };
-
-  PackedRows channels;
-  Divisor across, down;
-
-  SKIFF_HOST_DEVICE Item Locate(int64_t i) const {
-    const auto [pixel, channel, left] = channels.Locate(i);
-    const auto [line, x] = across.Split(pixel);
-    const auto [n, y] = down.Split(line);
-    return {n, y, x, channel, left, pixel * channels.length() + channel};
-  }
-};
-
-// An item is a pack of channels of one bin.
+// A work item is a pack of channels of one bin.
 struct PoolBinsBody : WeightTables {
   ChannelPacks bins;
 
@@ -168,7 +149,7 @@ struct PoolBinsBody : WeightTables {
   }
 };
 
-// An item is some channels of one pixel, which gather from the boxes of their image in order.
+// A work item is some channels of one pixel, which gather from the boxes of their image in order.
 struct GatherBinsBody : WeightTables {
   // Most boxes miss a pixel, and two packs share the cost of finding that out.
   static constexpr int kChannels = 2 * kPack;
@@ -200,7 +181,7 @@ struct GatherBinsBody : WeightTables {
   }
 };
 
-// What a pack of channels of one bin adds to the gradient for (x1, y1, x2, y2).
+// Computes what one pack of channels of a bin adds to the gradient of (x1, y1, x2, y2).
 struct CornerTermsBody : WeightTables {
   ChannelPacks bins;
 
@@ -221,7 +202,7 @@ struct CornerTermsBody : WeightTables {
         const int column = WeightsAt(at.n, kX, at.x) + w;
         const Pack<T> values = LoadPack(x + (h * width + w) * channels, at.left);
         T dot = 0;
-        SKIFF_UNROLL
+        SKIFF_GPU_UNROLL
         for (int k = 0; k < kPack; ++k) dot = std::fma(cotangent[k], values[k], dot);
         AddWeighted(dot,
                     {{weights[row] * near_slopes[column], near_slopes[row] * weights[column],

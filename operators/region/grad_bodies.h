@@ -1,10 +1,12 @@
-// A body for X@GRAD handles one plane of it. So no two write the same pixel, and every sum is in
-// the order of the boxes.
+// In the bodies for X@GRAD, a work item is one plane. So no two items write the same pixel, and
+// every sum has a fixed order.
 
 #pragma once
 
 #include <array>
 
+#include "operators/common/pack.h"
+#include "operators/common/team.h"
 #include "operators/region/bodies.h"
 
 namespace skiff::ops {
@@ -48,18 +50,47 @@ struct RoiAlignGradBody : Regions {
   }
 };
 
+// The same as `ClearPlane`, for a team's plane.
+template <typename T>
+SKIFF_HOST_DEVICE T* ClearPlaneTogether(Team team, const Image& in, T* d_x) {
+  d_x += team.item() * in.height * in.width;
+  team.ForEach(in.height * in.width, [&](int64_t i) { d_x[i] = 0; });
+  team.Synchronize();
+  return d_x;
+}
+
 struct RoiPoolGradBody : Regions {
+  // A thread loads this many bins before it adds any, so that the loads overlap.
+  static constexpr int kBatch = 8;
+
+  static int team_size() { return kWarpSize; }
+
   template <typename T>
-  SKIFF_HOST_DEVICE void operator()(int64_t plane, T* d_x, const T* d_out, const int64_t* argmax,
+  SKIFF_HOST_DEVICE void operator()(Team team, T* d_x, const T* d_out, const int64_t* argmax,
                                     const int64_t* starts) const {
-    T* pixels = ClearPlane(in, plane, d_x);
-    ForEachBinOf(out, plane, starts, [&](const Image::Position& /*at*/, int64_t i) {
-      if (argmax[i] >= 0) pixels[argmax[i]] += d_out[i];
-    });
+    T* pixels = ClearPlaneTogether(team, in, d_x);
+    const int64_t image = team.item() / out.channels;
+    const int64_t channel = team.item() % out.channels;
+    const int64_t bins = out.height * out.width;
+    const int64_t end = starts[image + 1] * bins;
+    for (int64_t first = starts[image] * bins; first < end; first += kBatch * team.size()) {
+      Pack<int64_t, kBatch> places;
+      Pack<T, kBatch> terms;
+      SKIFF_GPU_UNROLL
+      for (int k = 0; k < kBatch; ++k) {
+        const int64_t bin = first + k * team.size() + team.rank();
+        const int64_t i = (bin / bins * out.channels + channel) * bins + bin % bins;
+        places[k] = bin < end ? argmax[i] : -1;
+        terms[k] = bin < end ? d_out[i] : 0;
+      }
+      SKIFF_GPU_UNROLL
+      for (int k = 0; k < kBatch; ++k)
+        team.AddInOrder(places[k] >= 0 ? pixels + places[k] : nullptr, terms[k]);
+    }
   }
 };
 
-// The adjoint of that.
+// Gathers the elements at the argmax positions, which is the adjoint of the body above.
 struct AtArgmaxBody : Regions {
   template <typename T>
   SKIFF_HOST_DEVICE void operator()(int64_t i, T* result, const T* x, const int64_t* argmax,
@@ -69,22 +100,29 @@ struct AtArgmaxBody : Regions {
   }
 };
 
-// A plane serves one bin of each of its image's boxes.
+// A plane serves one bin of each of its image's boxes. Each member of the team takes a box.
 struct PsRoiPoolGradBody : PsRoiPoolBody {
+  static int team_size() { return kWarpSize; }
+
   template <typename T>
-  SKIFF_HOST_DEVICE void operator()(int64_t plane, T* d_x, const T* d_out, const T* boxes,
+  SKIFF_HOST_DEVICE void operator()(Team team, T* d_x, const T* d_out, const T* boxes,
                                     const int64_t* starts) const {
-    T* pixels = ClearPlane(in, plane, d_x);
-    const int64_t image = plane / in.channels;
-    const int64_t channel = plane % in.channels;
-    for (int64_t r = starts[image]; r < starts[image + 1]; ++r) {
+    T* pixels = ClearPlaneTogether(team, in, d_x);
+    const int64_t image = team.item() / in.channels;
+    const int64_t channel = team.item() % in.channels;
+    const int64_t end = starts[image + 1];
+    for (int64_t first = starts[image]; first < end; first += team.size()) {
+      const int64_t r = std::min(first + team.rank(), end - 1);
       const Interval rows = Bin(SideY(boxes + 4 * r, in, out), channel / out.width % out.height);
       const Interval columns = Bin(SideX(boxes + 4 * r, in, out), channel % out.width);
-      const auto count = static_cast<T>(rows.size() * columns.size());
-      for (int64_t h = rows.begin; h < rows.end; ++h) {
-        for (int64_t w = columns.begin; w < columns.end; ++w) {
-          pixels[h * in.width + w] += d_out[r * in.channels + channel] / count;
-        }
+      const int64_t count = first + team.rank() < end ? rows.size() * columns.size() : 0;
+      const T term = count > 0 ? d_out[r * in.channels + channel] / static_cast<T>(count) : 0;
+      const int64_t steps = team.Reduce(count, [](int64_t a, int64_t b) { return std::max(a, b); });
+      for (int64_t step = 0, h = rows.begin, w = columns.begin; step < steps; ++step) {
+        team.AddInOrder(step < count ? pixels + h * in.width + w : nullptr, term);
+        if (++w < columns.end) continue;
+        w = columns.begin;
+        ++h;
       }
     }
   }
@@ -100,9 +138,9 @@ struct PsRoiPoolGradBody : PsRoiPoolBody {
 class PreciseWeights {
  public:
   // Each order doubles the size of a `Jet`.
-  static constexpr int kMostOrder = 3;
+  static constexpr int kMaxOrder = 3;
   // W_S for each S, whose bit i stands for direction i.
-  using Jet = std::array<double, 1 << kMostOrder>;
+  using Jet = std::array<double, 1 << kMaxOrder>;
 
   template <typename T>
   SKIFF_HOST_DEVICE PreciseWeights(const Binning& binning, Side<T> side, int64_t bin)
@@ -115,12 +153,12 @@ class PreciseWeights {
     }
   }
 
-  // The next direction, by how far it moves each corner.
+  // Adds a direction, given as the distance by which it moves each corner.
   SKIFF_HOST_DEVICE void AddDirection(double near, double far) {
     moves_[order_++] = PreciseTaps::BinOf(binning_, Side<double>{near, far, bins_, 0}, index_);
   }
 
-  // Every other pixel has no weight, and no derivative of one.
+  // Pixels outside this range have a weight of zero, and so do its derivatives.
   SKIFF_HOST_DEVICE Interval pixels() const { return pixels_; }
   SKIFF_HOST_DEVICE unsigned all_directions() const { return (1U << order_) - 1; }
 
@@ -147,7 +185,7 @@ class PreciseWeights {
   }
 
  private:
-  // At a whole pixel, the tent has the slope above it.
+  // At an integer coordinate, this takes the tent's right-hand slope.
   SKIFF_HOST_DEVICE static double TentAreaDerivative(int order, double d) {
     if (order == 0) return PreciseTaps::TentArea(d);
     if (order > 2 || d < -1 || d >= 1) return 0;
@@ -158,7 +196,7 @@ class PreciseWeights {
   int64_t bins_, index_;
   PreciseTaps::Bin bin_;
   Interval pixels_{0, 0};
-  std::array<PreciseTaps::Bin, kMostOrder> moves_{};
+  std::array<PreciseTaps::Bin, kMaxOrder> moves_{};
   int order_ = 0;
 };
 

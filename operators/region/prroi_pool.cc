@@ -1,8 +1,8 @@
 #include <utility>
 
-#include "operators/families.h"
 #include "operators/grid/derivative.h"
 #include "operators/region/boxes.h"
+#include "operators/region/family.h"
 #include "operators/region/fast_separable.h"
 #include "operators/region/gpu_separable.h"
 #include "operators/region/grad_bodies.h"
@@ -11,7 +11,7 @@ namespace skiff::ops {
 namespace {
 
 constexpr SamplingSlots kSlots{"prroi_pool_derivative", "ROIs", "Out@GRAD",
-                               PreciseWeights::kMostOrder};
+                               PreciseWeights::kMaxOrder};
 
 TensorMeta PooledMeta(const RegionPool& attrs, const OpContext& ctx) {
   const Operand& x = ctx.In("X");
@@ -46,7 +46,7 @@ void EmitDerivatives(const RegionPool& attrs, Emitter& emit, int directions, con
              tables.starts);
   }
   if (const Operand& d_boxes = emit.Out("ROIs@GRAD")) {
-    if (directions == PreciseWeights::kMostOrder) {
+    if (directions == PreciseWeights::kMaxOrder) {
       Fail(ErrorKind::kUnsupported, "{} has no derivative of order {}", boxes, directions + 1);
     }
     emit.Map(kFloats, boxes.numel(), PreciseBoxGradBody{derivative}, d_boxes, d_out, x, boxes,
@@ -73,8 +73,8 @@ OpDefiner<RegionPool> DefinePrecise(OpRegistry& ops, std::string type, std::stri
 }  // namespace
 
 void RegisterPrRoiPool(OpRegistry& ops) {
-  // The gradient for a corner has a term with Out in it. Here that is part of the weights, so Out
-  // gives only its shape, and no higher order passes through it.
+  // The gradient of a corner has a term that depends on Out. Here that term is folded into the
+  // weights, so only the shape of Out is used, and no higher-order gradient passes through it.
   DefinePrecise(ops, "prroi_pool",
                 "The exact mean of the interpolated map over each bin of each box.")
       .Out("Out")

@@ -1,8 +1,8 @@
 // roi_align, roi_pool and psroi_pool, whose boxes have no gradient.
 
-#include "operators/families.h"
 #include "operators/index/checks.h"
 #include "operators/region/boxes.h"
+#include "operators/region/family.h"
 #include "operators/region/fast_separable.h"
 #include "operators/region/gpu_separable.h"
 #include "operators/region/grad_bodies.h"

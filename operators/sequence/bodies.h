@@ -9,12 +9,12 @@ namespace skiff::ops {
 
 enum class PoolType : uint8_t { kAverage, kSum, kSqrt, kMax, kFirst, kLast };
 
-// A pooling of each column of each sequence. Every type is a multiple of the sum of some rows.
+// Pools each column of each sequence. Every pooling type is a multiple of the sum of some rows.
 struct SequencePooling {
   PoolType type;
   int64_t width;
 
-  // For a sequence that is not empty. `column` is that of the whole batch.
+  // Returns the rows to sum for a non-empty sequence. `column` points into the whole batch.
   template <typename T>
   SKIFF_HOST_DEVICE Interval RowsTaken(Interval rows, const T* column) const {
     if (type < PoolType::kMax) return rows;

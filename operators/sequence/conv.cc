@@ -1,6 +1,8 @@
-// sequence_conv is a matrix product with the rows around each row, which sequence_context lays side
-// by side. Being written out as that, it has the kernels, the passes and the gradients of mul.
+// sequence_conv multiplies a matrix by each row's context window, whose rows sequence_context
+// concatenates. It is expanded into these operators, so it reuses the kernels, the passes and the
+// gradients of mul.
 
+#include "operators/sequence/family.h"
 #include "operators/sequence/sequences.h"
 
 namespace skiff::ops {
@@ -9,7 +11,8 @@ namespace {
 struct Context {
   int64_t length = 1, start = 0;
   int64_t stride = 1;
-  bool padded = false;  // sequence_conv has PaddingData, and sequence_context's X is that
+  // Whether sequence_conv has PaddingData. For sequence_context, whether X is that padding.
+  bool padded = false;
 
   // The rows of padding that are read before a sequence, and after it.
   int64_t before() const { return std::max<int64_t>(0, -start); }
@@ -79,13 +82,13 @@ void SequenceConvGrad(const Context& attrs, Recipe& r) {
 }
 
 OpDefiner<Context> DefineWithContext(OpRegistry& ops, std::string type, std::string summary) {
-  constexpr double kMostRows = 1 << 20;
+  constexpr double kMaxRows = 1 << 20;
   return ops.Define<Context>(std::move(type), std::move(summary))
       .Types(kFloats)
       .In("X", {.rank = 2})
       .Out("Out")
-      .Attr("contextLength", &Context::length, kRequired, Between(1, kMostRows))
-      .Attr("contextStart", &Context::start, 0, Between(-kMostRows, kMostRows));
+      .Attr("contextLength", &Context::length, kRequired, Between(1, kMaxRows))
+      .Attr("contextStart", &Context::start, 0, Between(-kMaxRows, kMaxRows));
 }
 
 }  // namespace

@@ -1,3 +1,4 @@
+#include "operators/sequence/family.h"
 #include "operators/sequence/sequences.h"
 
 namespace skiff::ops {
@@ -48,7 +49,8 @@ void ComputeCtcAlign(const CtcAlign& attrs, ComputeContext& ctx) {
     ctx.Output("OutputLength", LoDTensor::From({x.size(0), 1}, lengths).Cast(x.dtype));
     return;
   }
-  // Paddle's mark for "nothing" is a row that its LoD does not cover. Here the first sequence does.
+  // Paddle marks an empty result with a row that its LoD does not cover. Here, that row belongs to
+  // the first sequence.
   if (out.empty() && !lengths.empty()) {
     out = {-1};
     lengths.front() = 1;

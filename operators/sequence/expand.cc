@@ -1,12 +1,14 @@
 // sequence_expand and sequence_expand_as, which repeat parts of X as the LoD of Y says.
 
+#include "operators/sequence/family.h"
 #include "operators/sequence/sequences.h"
 
 namespace skiff::ops {
 namespace {
 
 struct Expand {
-  bool takes_lod = false;  // of Y, as sequence_expand_as does. X is then taken row by row.
+  // Whether Out takes the LoD of Y, as in sequence_expand_as. X is then repeated row by row.
+  bool takes_lod = false;
   int64_t ref_level = -1;
 };
 
@@ -16,12 +18,12 @@ struct Part {
   int64_t copies;
 };
 
-// Null while a LoD is unknown.
+// Returns null if a LoD is not known yet.
 std::optional<std::vector<Part>> FindParts(const Expand& attrs, const OpContext& ctx) {
   const Operand& x = ctx.In("X");
   const Operand& y = ctx.In("Y");
   const bool by_sequence = !attrs.takes_lod && !x.lod.empty();
-  Require(x.rank() > 0, "{} has the shape [], expected rows", x);
+  Require(x.rank() > 0, "{} has the shape [], expected rank 1 or more", x);
   Require(!by_sequence || x.lod.levels() == 1, "{} has {} levels of LoD, expected at most 1", x,
           x.lod.levels());
   if (!FindSequences(y) || !x.dim(0).known() || (by_sequence && !x.lod.known()))

@@ -1,11 +1,13 @@
-// sequence_pad, sequence_unpad and sequence_mask: between a LoD, and a padded batch with lengths.
+// sequence_pad, sequence_unpad and sequence_mask, which convert between a tensor with a LoD and a
+// padded batch with lengths.
 
+#include "operators/sequence/family.h"
 #include "operators/sequence/sequences.h"
 
 namespace skiff::ops {
 namespace {
 
-// The attributes that set the steps of a padded batch have this for "as many as it takes".
+// As a padded length, this means the length of the longest sequence.
 constexpr int64_t kLongest = -1;
 
 struct SequencePad {
@@ -133,7 +135,7 @@ void InferSequenceMask(const SequenceMask& attrs, InferContext& ctx) {
   ctx.Output("Y", {DTypeFrom("out_dtype", attrs.out_dtype), shape});
 }
 
-// The lengths are known while planning, and so the mask is.
+// The lengths are known while planning, so the mask is too.
 void EmitSequenceMask(const SequenceMask& /*attrs*/, Emitter& emit) {
   const Operand& out = emit.Out("Y");
   const LoDTensor lengths = emit.In("X").value->Cast(DType::kFloat64);

@@ -1,6 +1,7 @@
 // sequence_pool, and sequence_softmax, which is made of it.
 
 #include "operators/sequence/bodies.h"
+#include "operators/sequence/family.h"
 #include "operators/sequence/sequences.h"
 
 namespace skiff::ops {
@@ -52,7 +53,7 @@ void SequencePoolGradBackward(const SequencePool& /*attrs*/, Recipe& r) {
   r.Output("X@GRAD", {});
 }
 
-// The pooling of each sequence, in each of its rows.
+// Pools each sequence, and broadcasts the result to all its rows.
 Term Spread(const Term& x, const char* type) {
   return x.recipe().Apply("sequence_expand_as", {{"X", Pooled(x, type)}, {"Y", x}});
 }

@@ -1,5 +1,6 @@
 // lod_reset and sequence_reshape, which leave every element where it is.
 
+#include "operators/sequence/family.h"
 #include "operators/sequence/sequences.h"
 #include "operators/tensor/reshape.h"
 
@@ -20,8 +21,8 @@ LoD TargetOf(const LoDReset& attrs, const OpContext& ctx) {
 
   std::vector<LoD::Level> levels(x.lod.offsets().begin(), x.lod.offsets().begin() + kept);
   if (y) {
-    Require(DTypeSet(kIndices).contains(y.dtype), "{} has no LoD, and being {} holds no offsets", y,
-            y.dtype);
+    Require(DTypeSet(kIndices).contains(y.dtype),
+            "{} has no LoD and is {}, expected a LoD or integer offsets", y, y.dtype);
     const LoDTensor offsets = y.value->Cast(DType::kInt64);
     levels.emplace_back(offsets.data<int64_t>().begin(), offsets.data<int64_t>().end());
   } else {
@@ -60,7 +61,7 @@ void InferSequenceReshape(const SequenceReshape& attrs, InferContext& ctx) {
   ctx.Output("Out", {x.dtype, {Numel(x.shape) / attrs.new_dim, attrs.new_dim}, lod});
 }
 
-// Paddle's lod_reset_grad is not given Y, so the forward rule cannot be its own.
+// Paddle's lod_reset_grad is not given Y, so it cannot reuse the forward shape rule.
 template <typename Attrs>
 void DefineRegrouping(OpDefiner<Attrs> op) {
   op.Kernel([](const Attrs& /*attrs*/, Emitter& emit) {

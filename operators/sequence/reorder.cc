@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "operators/common/strided_copy.h"
+#include "operators/sequence/family.h"
 #include "operators/sequence/sequences.h"
 
 namespace skiff::ops {
@@ -49,7 +50,7 @@ void InferConcat(const NoAttrs& /*attrs*/, InferContext& ctx) {
   ctx.Output("Out", {first.dtype, shape, known ? LoD::FromLengths({lengths}) : LoD::Unknown(1)});
 }
 
-// For each part, the row of Out that each of its own becomes.
+// Returns, for each row of each part, its row in Out.
 std::vector<Dims> Destinations(std::span<const Operand> parts) {
   std::vector<Dims> destinations(parts.size());
   int64_t next = 0;
@@ -63,7 +64,7 @@ std::vector<Dims> Destinations(std::span<const Operand> parts) {
   return destinations;
 }
 
-// Puts the parts one after the other, and picks from that.
+// Concatenates the parts, and then gathers the rows in order.
 template <bool kTuned>
 void EmitConcat(const NoAttrs& /*attrs*/, Emitter& emit) {
   const Operand& out = emit.Out("Out");
@@ -90,7 +91,7 @@ void EmitConcatGrad(const NoAttrs& /*attrs*/, Emitter& emit) {
   }
 }
 
-// It is linear, but a direction need not have the LoD of its part.
+// The operator is linear, but a cotangent may lack the LoD of its part.
 void ConcatGradBackward(const NoAttrs& /*attrs*/, Recipe& r) {
   const std::vector<Term> parts = r.InList("X");
   std::vector<Term> directions = r.InList("X@GRAD@GRAD");

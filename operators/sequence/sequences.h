@@ -1,5 +1,5 @@
-// What the operators on sequences share. A LoD is part of a plan's key, so to their kernels its
-// offsets are constants.
+// Helpers for the sequence operators. A LoD is part of a plan's key, so kernels can treat its
+// offsets as constants.
 
 #pragma once
 
@@ -12,8 +12,9 @@
 
 namespace skiff::ops {
 
-// The rows of each sequence in the last level of an input's LoD, or null while they are unknown.
-// An input without a LoD is refused once its extents are known; until then it may yet get one.
+// Returns the rows of each sequence in the last level of an input's LoD, or null if they are not
+// known yet. An input without a LoD is refused only once its extents are known, because until then
+// it may still get one.
 std::optional<std::vector<Interval>> FindSequences(const Operand& input);
 // The same for kernels.
 std::vector<Interval> SequencesOf(const Operand& input);
@@ -22,15 +23,15 @@ Dim CountSequences(const Operand& input);
 // The ranges between neighbouring offsets.
 std::vector<Interval> IntervalsOf(const LoD::Level& offsets);
 
-// Checks that the `Use::kValues` input `slot` has a length for each of `count` sequences, and that
-// none is above `longest`. Null while they are unknown.
+// Returns the lengths in the `Use::kValues` input `slot`, or null if they are not known yet. Checks
+// that there are `count` of them, and that none is above `longest`.
 std::optional<Dims> FindLengths(const OpContext& ctx, std::string_view slot, Dim count,
                                 Dim longest);
 
 // The rows of each sequence of a batch that is padded to `longest`.
 std::vector<Interval> PaddedSequences(const Dims& lengths, int64_t longest);
 
-// Picks whole rows of an operand, whose first `row_axes` axes count them.
+// Picks whole rows of an operand. Its first `row_axes` axes index the rows.
 Resampling<Picks> PickRows(const Operand& x, Dims rows, int row_axes = 1);
 
 // Adds the numbers in `interval` to a list.
@@ -44,7 +45,8 @@ Typed<T> TableOfStructs(Emitter& emit, const std::vector<T>& items) {
   return emit.Constant(std::move(table)).template As<T>();
 }
 
-// For recipes: `term` with the LoD of `like`, whose shape it has. A cotangent may have none.
+// For recipes: gives `term` the LoD of `like`, which has the same shape. A cotangent may lack a
+// LoD.
 Term WithLoDOf(const Term& term, const Term& like);
 
 }  // namespace skiff::ops

@@ -7,7 +7,7 @@
 
 namespace skiff::ops {
 
-// An arithmetic progression. That of integers wraps around, and is exact wherever it fits.
+// An arithmetic progression. For integers it wraps around, and is exact wherever the value fits.
 struct RangeBody {
   double start, step;
   int64_t whole_start, whole_step;
@@ -37,8 +37,8 @@ struct LinspaceBody {
   }
 };
 
-// Keeps the elements of each matrix whose column less their row is in [lowest, highest], and makes
-// the others zero. A null `x` is full of ones.
+// Keeps the elements of each matrix for which column - row is in [lowest, highest], and zeroes the
+// others. A null `x` stands for all ones.
 struct BandBody {
   int64_t rows, columns;
   int64_t lowest, highest;

@@ -9,12 +9,12 @@
 namespace skiff::ops {
 namespace {
 
-// A bound counts from the end when negative, and stops at `low` and `high`.
+// A negative bound counts from the end. The result is clamped to [low, high].
 int64_t Bound(Dim given, int64_t length, int64_t low, int64_t high) {
   return std::clamp(given.value() < 0 ? given.value() + length : given.value(), low, high);
 }
 
-// The first item, and the one that the range stops before.
+// Returns the first index of the range, and its exclusive end.
 Interval Resolve(Dim start, Dim end, bool forwards, int64_t length, int64_t paddle_version,
                  bool stops_at_first) {
   if (length == 0) return {0, 0};
@@ -26,7 +26,7 @@ Interval Resolve(Dim start, Dim end, bool forwards, int64_t length, int64_t padd
           end.Is(-1) ? -1 : Bound(end, length, stops_at_first ? 0 : -1, length - 1)};
 }
 
-// The steps between neighbours of the box in a dense `x`, and its first element.
+// Returns the box's strides in a dense `x`, and its first element.
 std::pair<Dims, Operand> Locate(const Operand& x, const Shape& starts, const Shape& steps) {
   Dims strides = RowMajorStrides(x.sizes());
   int64_t first = 0;
@@ -51,7 +51,8 @@ Box::Box(const OpContext& ctx, const Operand& x, const Bounds& bounds)
   Require(starts.size() == count && ends.size() == count,
           "axes {}, starts {} and ends {} differ in length", bounds.axes, starts, ends);
   Require(steps.size() == count && std::ranges::count(steps, Dim(0)) == 0,
-          "the steps are {}, expected one for each of the axes {} and no 0", steps, bounds.axes);
+          "the steps are {}, expected one for each of the axes {}, none of them 0", steps,
+          bounds.axes);
 
   for (const int64_t axis : bounds.dropped) {
     dropped_[static_cast<size_t>(NormalizeAxis("one of decrease_axis", axis, x.rank()))] = true;
@@ -73,7 +74,7 @@ Box::Box(const OpContext& ctx, const Operand& x, const Bounds& bounds)
             ends[i], axis, x, length);
     starts_[axis] = range.begin;
     sizes_[axis] = DivideUp(std::max<int64_t>(travel, 0), std::abs(step));
-    steps_[axis] = std::abs(step) < travel ? step : 1;  // One that is never taken could overflow.
+    steps_[axis] = std::abs(step) < travel ? step : 1;  // An unused step could overflow.
   }
   for (size_t i = 0; i < sizes_.size(); ++i) {
     Require(!dropped_[i] || sizes_[i].MayBe(1),

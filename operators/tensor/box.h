@@ -10,17 +10,17 @@
 
 namespace skiff::ops {
 
-// What a program asks for, with one start, end and step for each of `axes`. A list is null while it
-// is in a tensor of unknown length.
+// The bounds as a program gives them, with one start, end and step for each of `axes`. A list is
+// null while it is in a tensor of unknown length.
 struct Bounds {
   Dims axes;
   std::optional<Shape> starts, ends, steps;
-  Dims dropped;  // the axes of one item that the result does not have
+  Dims dropped;  // axes of length 1 that are removed from the result
   // Going backwards, an end that lies before the first item is moved onto it, unless it is -1.
   bool stops_at_first = false;
 };
 
-// The same by axis of the tensor.
+// The resolved bounds, for each axis of the tensor.
 class Box {
  public:
   Box(const OpContext& ctx, const Operand& x, const Bounds& bounds);
@@ -29,10 +29,10 @@ class Box {
   // The sizes without the dropped axes.
   Shape KeptSizes() const;
 
-  // For kernels, when the box is not empty: the copy of it out of `x`, which has the tensor's
+  // For kernels: returns the copy that reads a non-empty box out of `x`, which has the tensor's
   // shape.
   StridedCopy From(const Operand& x) const;
-  // The copy into it, from an array with these strides along its axes. The second is the target.
+  // Returns the copy that writes the box from an array with these strides, and the copy's target.
   std::pair<StridedCopy, Operand> Into(const Operand& x, Address source, const Dims& strides) const;
 
  private:

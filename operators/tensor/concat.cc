@@ -5,8 +5,8 @@
 
 #include "operators/common/axes.h"
 #include "operators/common/strided_copy.h"
-#include "operators/families.h"
 #include "operators/tensor/arguments.h"
+#include "operators/tensor/family.h"
 
 namespace skiff::ops {
 namespace {
@@ -15,7 +15,8 @@ std::optional<int> AxisOf(const Concat& attrs, const OpContext& ctx) {
   return AxisFrom(ctx, "AxisTensor", attrs.axis, ctx.In("X").rank());
 }
 
-// The sequences of all the parts in a row; none unless every part has as many levels.
+// Concatenates the LoDs of the parts. The result is empty unless all have the same number of
+// levels.
 LoD JoinSequences(std::span<const Operand> parts) {
   const int levels = parts.front().lod.levels();
   std::vector<LoD::Level> lengths(static_cast<size_t>(levels));

@@ -6,7 +6,7 @@
 
 #include "operators/common/axes.h"
 #include "operators/common/bodies.h"
-#include "operators/families.h"
+#include "operators/tensor/family.h"
 
 namespace skiff::ops {
 namespace {
@@ -92,7 +92,8 @@ void EmitShape(const NoAttrs& /*attrs*/, Emitter& emit) {
   const Operand& x = emit.In("Input");
   std::vector<int32_t> extents;
   for (const int64_t extent : x.sizes()) {
-    Require(std::in_range<int32_t>(extent), "{} has the shape {}, beyond int32", x, x.shape);
+    Require(std::in_range<int32_t>(extent), "{} has the shape {}, whose extents do not fit int32",
+            x, x.shape);
     extents.push_back(static_cast<int32_t>(extent));
   }
   emit.View(emit.Out("Out"), emit.Table(extents).address);

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "operators/common/strided_copy.h"
-#include "operators/families.h"
+#include "operators/tensor/family.h"
 
 namespace skiff::ops {
 namespace {
@@ -14,7 +14,7 @@ struct Along {
   Dims shifts;
 };
 
-// A scalar has an axis 0 to name.
+// For a scalar, axis 0 is allowed.
 int AxisOf(int64_t axis, const Operand& x) {
   return NormalizeAxis("one of axis", axis, std::max(x.rank(), 1));
 }
@@ -44,11 +44,12 @@ void FlipGrad(const Along& /*attrs*/, Recipe& r) {
 void InferRoll(const Along& attrs, InferContext& ctx) {
   const std::optional<Shape> shifts = IntsFrom(ctx, {"ShiftsTensor"}, attrs.shifts);
   Require(!shifts || shifts->size() == std::max<size_t>(attrs.axes.size(), 1),
-          "the shifts are {}, but axis is {}", shifts.value_or(Shape{}), attrs.axes);
+          "the shifts are {}, but axis is {}; expected one shift per axis",
+          shifts.value_or(Shape{}), attrs.axes);
   InferFlip(attrs, ctx);
 }
 
-// One axis at a time, whose two parts change places.
+// Rolls one axis at a time, by swapping its two parts.
 template <auto kEmitCopy>
 void EmitRolled(const Along& attrs, Emitter& emit, Operand x, const Operand& out, bool back) {
   const Shape shifts = IntsFrom(emit, {"ShiftsTensor"}, attrs.shifts).value_or(Shape{});

@@ -1,10 +1,10 @@
-// Tensors that follow from the positions of their elements: range, linspace, eye and tril_triu.
+// Operators whose elements depend on their positions: range, linspace, eye and tril_triu.
 
 #include <cmath>
 
-#include "operators/families.h"
 #include "operators/tensor/arguments.h"
 #include "operators/tensor/bodies.h"
+#include "operators/tensor/family.h"
 
 namespace skiff::ops {
 namespace {

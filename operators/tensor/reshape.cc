@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "operators/common/axes.h"
-#include "operators/families.h"
+#include "operators/tensor/family.h"
 #include "operators/tensor/xshape.h"
 
 namespace skiff::ops {
@@ -48,7 +48,8 @@ void InferReshape(const Reshape& attrs, InferContext& ctx) {
     } else if (extent.Is(0) && i < x.rank()) {
       extent = x.dim(i);
     }
-    Require(extent.MayBeAtLeast(0), "the shape {} may hold one -1 and no other negative", *asked);
+    Require(extent.MayBeAtLeast(0), "the shape {} may hold one -1 and no other negative extent",
+            *asked);
   }
 
   const Dim count = Numel(x.shape);
@@ -57,8 +58,9 @@ void InferReshape(const Reshape& attrs, InferContext& ctx) {
     Require(!rest.Is(0), "the -1 in the shape {} is ambiguous, as {} is empty", *asked, x);
     *open = count / rest;
   }
-  Require(Numel(shape).MayBe(count), "{} has the shape {}, whose {} elements do not fill {}", x,
-          x.shape, count, *asked);
+  Require(Numel(shape).MayBe(count),
+          "{} has the shape {}, whose {} elements cannot be reshaped to {}", x, x.shape, count,
+          *asked);
   OutputReshaped(ctx, std::move(shape));
 }
 
@@ -127,8 +129,8 @@ void InferReshapeGrad(const Attrs& /*attrs*/, InferContext& ctx) {
   const Operand& record = ctx.In("XShape");
   Require(record.rank() > 0, "input XShape is missing, or has no axis");
   const Shape shape(record.shape.begin() + 1, record.shape.end());
-  Require(Numel(shape).MayBe(Numel(cotangent.shape)), "{} has the shape {}, which does not fill {}",
-          cotangent, cotangent.shape, shape);
+  Require(Numel(shape).MayBe(Numel(cotangent.shape)),
+          "{} has the shape {}, which cannot be reshaped to {}", cotangent, cotangent.shape, shape);
   ctx.Output("X@GRAD", {cotangent.dtype, shape, cotangent.lod});
 }
 

@@ -11,7 +11,7 @@ struct Unsqueeze {
   Dims axes;
 };
 
-// For recipes: the elements of `x` in the shape of `like`. Absent if `x` is.
+// For recipes: reshapes `x` to the shape of `like`. The result is absent if `x` is.
 Term ReshapeLike(const Term& x, const Term& like);
 
 }  // namespace skiff::ops

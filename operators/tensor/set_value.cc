@@ -4,13 +4,13 @@
 #include <utility>
 
 #include "operators/common/reduce.h"
-#include "operators/families.h"
 #include "operators/tensor/box.h"
+#include "operators/tensor/family.h"
 
 namespace skiff::ops {
 namespace {
 
-// Paddle has had a list for each element type, and since 2.5 one for all.
+// Paddle has a separate list attribute for each element type, and since 2.5 one list for all types.
 struct Literal {
   Dims shape;
   int64_t dtype;
@@ -27,7 +27,7 @@ struct Literal {
     for (const std::vector<double>* list : {&halves, &floats, &doubles}) {
       if (!list->empty()) reals = *list;
     }
-    // An integer stays one, as a double might not hold it.
+    // Integers stay integers, because a double might not represent them exactly.
     const bool has_real = std::ranges::any_of(
         scalars, [](const Scalar& item) { return std::holds_alternative<double>(item.value); });
     for (const Scalar& item : scalars) {
@@ -80,11 +80,12 @@ Box BoxOf(const SetValue& attrs, const OpContext& ctx, const Operand& x) {
            attrs.decrease_axes}};
 }
 
-// The extents of the value along the axes of the box. It is broadcast to the box as Python sees
-// that: without the decrease_axes, and with the none_axes, which count both kinds.
+// Returns the value's extents along the axes of the box. The value is broadcast to the shape that
+// Python sees, which lacks the decrease_axes and has the none_axes. The positions in none_axes
+// count both kinds.
 Shape AlignValue(const SetValue& attrs, const Box& box, const Shape& value) {
   const auto rank = std::ssize(box.sizes());
-  std::vector<int64_t> seen;  // for each axis that Python sees, that of the box or -1
+  std::vector<int64_t> seen;  // for each axis that Python sees, the box's axis or -1
   for (int64_t axis = 0, nones = 0; axis <= rank; ++axis) {
     for (;
          nones < std::ssize(attrs.none_axes) && attrs.none_axes[static_cast<size_t>(nones)] <= axis;

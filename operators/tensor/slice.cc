@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "operators/families.h"
 #include "operators/tensor/box.h"
+#include "operators/tensor/family.h"
 
 namespace skiff::ops {
 namespace {

@@ -5,15 +5,16 @@
 #include <utility>
 
 #include "operators/common/strided_copy.h"
-#include "operators/families.h"
 #include "operators/tensor/arguments.h"
+#include "operators/tensor/family.h"
 #include "operators/tensor/reshape.h"
 
 namespace skiff::ops {
 namespace {
 
-// No program names more variables than this in a slot, but an extent or `num` could be anything.
-constexpr int64_t kMostParts = 1 << 16;
+// No program has more variables than this in a slot, but an extent or `num` could be arbitrarily
+// large.
+constexpr int64_t kMaxParts = 1 << 16;
 
 struct Split {
   int64_t axis, num;
@@ -27,8 +28,9 @@ struct Stack {
   int64_t num = 0;
 };
 
-// Copies the columns of `whole`, seen as a matrix whose rows end before `axis`, to `parts` in turn.
-// With one row, a tuned plan leaves them where they are.
+// Views `whole` as a matrix whose rows are indexed by the axes before `axis`, and copies
+// consecutive ranges of its columns to `parts`. If there is only one row, a tuned plan uses views
+// instead.
 template <bool kTuned>
 void EmitParts(Emitter& emit, const Operand& whole, int axis, std::span<const Operand> parts) {
   const int64_t rows = whole.numel(0, axis);
@@ -85,8 +87,8 @@ void EmitSplit(const Split& attrs, Emitter& emit) {
   EmitParts<kTuned>(emit, x, axis, emit.OutList("Out"));
 }
 
-// The cotangents in `slot`, as the X of another operator. One that is absent is zeros like the
-// variable that `like` has in its place.
+// Returns the cotangents in `slot` as the X arguments of another operator. An absent cotangent
+// becomes zeros with the shape of the corresponding term in `like`.
 std::vector<Recipe::Argument> WithZeros(Recipe& r, const std::string& slot,
                                         const std::vector<Term>& like) {
   std::vector<Recipe::Argument> parts;
@@ -97,7 +99,8 @@ std::vector<Recipe::Argument> WithZeros(Recipe& r, const std::string& slot,
 }
 
 void SplitBackward(const Split& attrs, Recipe& r) {
-  // A recipe has terms for its operator's inputs alone, so the outputs pose as those of another.
+  // A recipe has terms only for its operator's inputs, so pass the outputs as another operator's
+  // inputs.
   const OpDesc results{r.op().type, r.op().outputs};
   Recipe names(BuiltinOps(), results, {});
   std::vector<Recipe::Argument> inputs = WithZeros(r, "Out@GRAD", names.InList("Out"));
@@ -135,8 +138,8 @@ void InferUnstack(const Stack& attrs, InferContext& ctx) {
   const Dim count = attrs.num > 0 ? attrs.num : x.dim(axis);
   if (!count.known()) return;
   Require(count.MayBe(x.dim(axis)), "num is {}, but {} has the shape {}", count, x, x.shape);
-  Require(count.value() <= kMostParts, "{} has the shape {}, which makes too many parts", x,
-          x.shape);
+  Require(count.value() <= kMaxParts, "{} has the shape {}, which makes more than {} parts", x,
+          x.shape, kMaxParts);
   Shape shape = x.shape;
   shape.erase(shape.begin() + axis);
   if (shape.empty() && attrs.whole == "X") shape = ctx.ScalarShape();
@@ -180,7 +183,7 @@ void RegisterSplits(OpRegistry& ops) {
       .In("SectionsTensorList", kIntsList)
       .Out("Out", {.list = true})
       .Attr("axis", &Split::axis, 0)
-      .Attr("num", &Split::num, 0, Between(0, kMostParts))
+      .Attr("num", &Split::num, 0, Between(0, kMaxParts))
       .Attr("sections", &Split::sections, {})
       .Infer(InferSplit)
       .Kernel(EmitSplit<false>)

@@ -7,7 +7,7 @@
 #include "operators/common/reduce.h"
 #include "operators/common/strided_copy.h"
 #include "operators/elementwise/broadcast.h"
-#include "operators/families.h"
+#include "operators/tensor/family.h"
 #include "operators/tensor/reshape.h"
 
 namespace skiff::ops {
@@ -42,7 +42,7 @@ void InferTile(const Tile& attrs, InferContext& ctx) {
   OutputTiled(ctx, shape);
 }
 
-// `divides` allows for more than a broadcast.
+// With `divides`, an extent of X may be any divisor of the target's, not only 1.
 void OutputExpanded(InferContext& ctx, const Shape& target, bool divides) {
   const Operand& x = ctx.In("X");
   const Shape own = PadFront(x.shape, target.size());
@@ -70,7 +70,7 @@ void InferExpandAs(const Tile& attrs, InferContext& ctx) {
                  /*divides=*/attrs.tensor != "Y");
 }
 
-// The two arrays with each axis split in two: into the copies, and the items of one.
+// Splits each axis of the two arrays in two: the copy's index, and the position within a copy.
 Reduction Pairing(const Shape& small, const Shape& large) {
   const Dims items = ToDims(PadFront(small, large.size()));
   Reduction pairing;

@@ -4,7 +4,7 @@
 
 #include "operators/common/axes.h"
 #include "operators/common/strided_copy.h"
-#include "operators/families.h"
+#include "operators/tensor/family.h"
 #include "operators/tensor/xshape.h"
 
 namespace skiff::ops {

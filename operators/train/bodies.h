@@ -72,7 +72,7 @@ struct MomentumBody {
   }
 };
 
-// What all elements of one Adam step share: the positions in a small tensor.
+// The positions, in a small tensor, of the values that all elements of one Adam step share.
 enum AdamTerm : uint8_t { kBeta1, kBeta2, kEpsilon, kStepSize, kShrink, kAdamTerms };
 
 // The bias corrections move into the step size and epsilon, as

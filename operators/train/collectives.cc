@@ -1,7 +1,7 @@
 // Paddle's collective operators, on the ranks of `Options::group`.
 
 #include "framework/device.h"
-#include "operators/families.h"
+#include "operators/train/family.h"
 #include "skiff/group.h"
 
 namespace skiff::ops {
@@ -34,12 +34,14 @@ void EmitCollective(const Collective& attrs, Emitter& emit) {
     if (data != frame.Pointer<void>(from)) CopyWithin(frame, to, from, count * SizeOf(dtype));
     const Group::Buffer buffer{data, count, dtype,
                                frame.stream != nullptr ? frame.stream->native() : nullptr};
+    if (frame.stream != nullptr) frame.stream->Watch([group] { group->CheckQueued(); });
     attrs.sums ? group->AllReduceSum(buffer)
                : group->Broadcast(buffer, static_cast<int>(attrs.root));
   });
 }
 
-// What the other ranks hold is unknown ahead of a run, as a random number is.
+// The other ranks' values are unknown before a run, so a collective is treated like a random
+// operator.
 OpDefiner<Collective> DefineCollective(OpRegistry& ops, const char* type,
                                        const std::string& summary, bool sums) {
   return ops.Define<Collective>(type, summary + " Without other ranks, it is X.", {.sums = sums})

@@ -2,9 +2,9 @@
 
 #include "operators/common/arithmetic.h"
 #include "operators/common/reduce.h"
-#include "operators/cpu/optimizer.h"
-#include "operators/families.h"
 #include "operators/train/bodies.h"
+#include "operators/train/family.h"
+#include "operators/train/optimizer_simd.h"
 
 namespace skiff::ops {
 namespace {

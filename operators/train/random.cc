@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "operators/common/axes.h"
-#include "operators/families.h"
 #include "operators/train/bodies.h"
+#include "operators/train/family.h"
 
 namespace skiff::ops {
 namespace {

@@ -2,9 +2,9 @@
 // as its output.
 
 #include "operators/common/axes.h"
-#include "operators/cpu/optimizer.h"
-#include "operators/families.h"
 #include "operators/train/bodies.h"
+#include "operators/train/family.h"
+#include "operators/train/optimizer_simd.h"
 
 namespace skiff::ops {
 namespace {
@@ -23,7 +23,7 @@ struct Adam {
   bool with_decay = false;
 };
 
-// Checks that Grad and each of `states` go with Param. A state's output is its name and "Out".
+// Checks that Grad and each of `states` match Param. A state's output slot is its name plus "Out".
 void InferUpdate(InferContext& ctx, std::initializer_list<std::string> states) {
   const Operand& param = ctx.In("Param");
   const auto require_like_param = [&](const Operand& other) {
@@ -155,7 +155,7 @@ OpDefiner<Adam> DefineAdam(OpRegistry& ops, const char* type, const char* summar
       .Attr("epsilon", &Adam::epsilon, 1e-8f, AtLeast(0))
       .Attr("use_global_beta_pow", &Adam::shared_powers, false)
       .Neutral("amsgrad", false)
-      .Neutral("lazy_mode", false)  // It would leave alone the rows that a sparse gradient lacks.
+      .Neutral("lazy_mode", false)  // If true, it would skip the rows that a sparse gradient lacks.
       .Ignore("min_row_size_to_use_multithread")
       .Writes(AdamWrites)
       .Infer(InferAdam)

@@ -9,7 +9,7 @@
 namespace skiff::pir {
 namespace {
 
-// Adds the attributes that Paddle 3 leaves to types and to defaults.
+// Adds the attributes that Paddle 3 omits because they follow from types or defaults.
 void Complete(OpDesc& op, DType first_input) {
   if (op.type == "cast") op.SetAttr("in_dtype", static_cast<int32_t>(first_input));
   if (op.type == "assert" && op.Input("Data").empty()) op.inputs.push_back({"Data", {}});
@@ -38,8 +38,9 @@ void Complete(OpDesc& op, DType first_input) {
   if (axes != nullptr && *axes == Attribute(Ints())) op.SetAttr("reduce_all", true);
 }
 
-// Paddle 2.6 finds set_value's numbers in no attribute, unless the program names the version of
-// its operators, and then writes whatever was in memory.
+// Paddle 2.6 reads the values of set_value from an attribute only if the program lists its
+// operators' versions. Otherwise it writes uninitialised memory, so the values are passed as a
+// tensor.
 void MoveValuesToTensor(OpDesc& set_value, DType dtype, Writer& out) {
   const Attribute* values = set_value.FindAttr("values");
   const Attribute* shape = set_value.FindAttr("shape");
@@ -51,8 +52,9 @@ void MoveValuesToTensor(OpDesc& set_value, DType dtype, Writer& out) {
   set_value.inputs.push_back({"ValueTensor", {tensor}});
 }
 
-// No end means "through the first item" to both Paddle 2.6 and 3.3, and -1 is the last item only to
-// the latter. So a slice that goes backwards is taken from a flipped input.
+// Paddle 2.6 and 3.3 have no common way to say that a backward slice includes the first item, and
+// only 3.3 takes an end of -1 as the last item. So a backward slice becomes a forward slice of the
+// flipped input.
 void SliceForwards(OpDesc& slice, Writer& out) {
   std::vector<Ints> lists;
   for (const char* name : {"axes", "starts", "ends", "strides"}) {

@@ -4,8 +4,8 @@
 
 namespace skiff::pir {
 
-// Turns what a row of the table gave into an operator that Paddle 2 and 3 both run as it was meant.
-// It may first emit others that prepare its inputs.
+// Adjusts an operator that came from a row of the table, so that Paddle 2 and Paddle 3 both run it
+// with its original meaning. It may first emit operators that prepare its inputs.
 void Adapt(OpDesc& op, Writer& out);
 
 }  // namespace skiff::pir

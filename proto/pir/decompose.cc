@@ -18,7 +18,8 @@ namespace {
 
 using Attrs = std::vector<AttrDesc>;
 
-// The operator to decompose, and the steps that take its place. A step returns its variable.
+// Holds the operator to decompose, and emits the steps that replace it. Each step returns the name
+// of its result.
 class Steps {
  public:
   Steps(const Op& op, const Bindings& bindings, Writer& out)
@@ -42,7 +43,7 @@ class Steps {
   }
   void Ignore(std::string_view name) { read_.push_back(name); }
 
-  // The variable of the step is declared as `like`.
+  // The step's result is declared with the type and shape of `like`.
   std::string Apply(std::string type, std::vector<SlotDesc> inputs, Attrs attrs, VarDesc like,
                     std::string output = "Out") {
     std::string name = out_.Temporary(std::move(like));
@@ -69,7 +70,7 @@ class Steps {
   std::string Where(const std::string& condition, const std::string& x, const std::string& y) {
     return Apply("where", {{"Condition", {condition}}, {"X", {x}}, {"Y", {y}}}, {}, out_.Like(y));
   }
-  // With no axes, over all.
+  // Empty `axes` reduce over all axes.
   std::string Reduce(std::string type, const std::string& x, const Ints& axes, bool keep_dim) {
     VarDesc like = keep_dim ? out_.Like(x) : OfType(TypeOf(x), ResultType().dims);
     std::ranges::fill(like.dims, -1);
@@ -147,7 +148,7 @@ void ConvWithBias(Steps& s, const char* type) {
   s.Give(s.Has(2) ? s.Binary("elementwise_add", product, s.In(2), channels) : product);
 }
 
-// Halves are summed in float32.
+// Casts float16 to float32, in which sums are computed.
 std::string Widened(Steps& s, const std::string& x) {
   return s.TypeOf(x) == DType::kFloat16 ? s.Cast(x, DType::kFloat32) : x;
 }
@@ -168,7 +169,7 @@ std::string Variance(Steps& s) {
 }
 
 void NanSum(Steps& s) {
-  s.Ignore("dtype");  // The result's type says it.
+  s.Ignore("dtype");  // It is the type of the result.
   std::string x = s.In(0);
   if (IsFloat(s.TypeOf(x))) {
     const std::string is_nan =
@@ -217,7 +218,7 @@ void Attention(Steps& s) {
   std::string scores = s.Binary("matmul_v2", query, swap_heads(s.In(1)), {{"trans_y", true}});
   if (const auto scale = s.Attr<float>("scale"); scale >= 0) {
     scores = s.Unary("scale", scores, {{"scale", scale}});
-  } else {  // It stands for 1 / √depth.
+  } else {  // The scale defaults to 1 / √depth.
     const std::string shape =
         s.Apply("shape", {{"Input", {query}}}, {}, OfType(DType::kInt32, {4}));
     const std::string depth = s.Apply("slice", {{"Input", {shape}}},

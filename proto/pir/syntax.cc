@@ -16,7 +16,7 @@ namespace {
 using Json = nlohmann::json;
 
 // Translating recurses once per level.
-constexpr int kMostNesting = 64;
+constexpr int kMaxNesting = 64;
 
 struct ElementType {
   std::string_view as_type, as_attribute;
@@ -60,10 +60,10 @@ const Json::array_t& ListIn(const Json& json, const char* key) {
   return json.contains(key) ? ListOf(json[key]) : kNone;
 }
 
-// The library would cast a fraction, or a number that is too large.
+// nlohmann's library would silently convert a fraction, or a number that is too large.
 int64_t ReadInteger(const Json& json) {
   if (json.is_number_float() || (json.is_number_unsigned() && json.get<uint64_t>() > INT64_MAX)) {
-    Fail(ErrorKind::kFormat, "it is a damaged program of Paddle 3: {} is no integer of 64 bits",
+    Fail(ErrorKind::kFormat, "it is a damaged program of Paddle 3: {} is not a 64-bit integer",
          json.dump());
   }
   return json.get<int64_t>();
@@ -152,7 +152,7 @@ std::optional<Attribute> ReadAttribute(const Json& attribute) {
   Fail(ErrorKind::kUnsupported, "its items are not all integers, floats, booleans or strings");
 }
 
-// Files give the dialect by number.
+// Replaces the dialect's number, which files use, by its name.
 std::string FullName(const std::string& name) {
   constexpr std::array kDialects = {"builtin", "pd_op", "cf", "custom_op", "pd_dist"};
   const auto dialect = static_cast<size_t>(name[0] - '0');
@@ -196,7 +196,7 @@ Op ReadOp(const Json& json, int depth) {
 }
 
 Block ReadOnlyBlock(const Json& region, int depth) {
-  if (depth > kMostNesting) Fail(ErrorKind::kFormat, "blocks nest more than {} deep", kMostNesting);
+  if (depth > kMaxNesting) Fail(ErrorKind::kFormat, "blocks nest more than {} deep", kMaxNesting);
   Block block;
   const Json::array_t& blocks = ListIn(region, "blocks");
   if (blocks.size() > 1) Fail(ErrorKind::kUnsupported, "a region has {} blocks", blocks.size());
@@ -207,30 +207,8 @@ Block ReadOnlyBlock(const Json& region, int depth) {
   return block;
 }
 
-// The library allocates in order to destroy a value that holds others, which ends the process if
-// memory has run out. So this takes it apart first, keeping the way back up in the values
-// themselves.
-struct Document {
-  ~Document() {  // NOLINT(bugprone-exception-escape): nothing here allocates
-    const auto holds_any = [](const Json& json) { return json.is_structured() && !json.empty(); };
-    Json above;
-    while (holds_any(root) || !above.is_null()) {
-      if (!holds_any(root)) {
-        root = std::exchange(above, nullptr);
-        above = std::move(root.back());
-      } else if (holds_any(root.back())) {
-        Json below = std::exchange(root.back(), std::move(above));
-        above = std::exchange(root, std::move(below));
-        continue;
-      }
-      root.erase(std::prev(root.end()));
-    }
-  }
-
-  Json root;
-};
-
-// Without the library's "[json.exception.parse_error.101] ", and what it quotes of the file.
+// Returns the message without the prefix "[json.exception.parse_error.101] ", and without the text
+// that it quotes from the file.
 std::string_view Reason(const Json::exception& error) {
   std::string_view text = error.what();
   text.remove_prefix(text.find(' ') + 1);
@@ -247,10 +225,10 @@ const Attribute& AttrOf(const Op& op, std::string_view name) {
 
 Module ParseJson(std::string_view text) {
   try {
-    Document document;
-    const Json& json = document.root;
+    Json parsed;
     std::istringstream stream{std::string(text)};
-    stream >> document.root;
+    stream >> parsed;
+    const Json& json = parsed;
     if (!(stream >> std::ws).eof())
       Fail(ErrorKind::kFormat, "it is a damaged program of Paddle 3: text follows its end");
     if (!json.contains("base_code") || json["base_code"].at("magic").get<std::string>() != "pir")

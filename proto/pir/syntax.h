@@ -1,4 +1,5 @@
-// A program of Paddle 3 as its JSON has it: operators on numbered values, each assigned once.
+// The syntax tree of a Paddle 3 program in JSON: operators on numbered values, each of which is
+// assigned once (SSA form).
 
 #pragma once
 
@@ -12,12 +13,12 @@
 
 namespace skiff::pir {
 
-// As an operand: an optional one that is left out.
+// The ID of an optional operand that is left out.
 inline constexpr int64_t kAbsent = 0;
 
 struct Value {
   int64_t id = kAbsent;
-  // One, unless the value is a list. They have no names yet.
+  // There is one item, unless the value is a list. The items have no names yet.
   std::vector<VarDesc> items{};
 };
 
@@ -32,7 +33,8 @@ struct Op {
   std::string name;  // with its dialect, as in "pd_op.add"
   std::vector<int64_t> operands{};
   std::vector<Value> results{};
-  // In the widest of their types. An element type is its number, or -1 for none.
+  // Numbers are stored in the widest type of their kind. An element type is stored as its number,
+  // or -1 for none.
   std::vector<AttrDesc> attrs{};
   std::vector<Block> blocks{};
 };

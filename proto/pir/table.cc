@@ -6,7 +6,8 @@
 namespace skiff::pir {
 namespace {
 
-// Those that keep their name and attributes, and go from X, or from X and Y, to Out.
+// Operators that keep their name and attributes, and have the input X, or X and Y, and the output
+// Out.
 // clang-format off
 constexpr auto kUnary = std::to_array<std::string_view>({
     "abs", "acos", "acosh", "asin", "asinh", "assign", "atan", "atanh", "bitwise_not",
@@ -209,7 +210,7 @@ constexpr auto kRows = std::to_array<Row>({
     {"yolo_box", "", "X ImgSize", "Boxes Scores"},
 
     // Control flow and tensor arrays.
-    {"assert", "", "Cond Data"},
+    {"assert", "", "Cond Data", ""},
     {"array_length", "lod_array_length"},
     {"array_read", "read_from_array", "X I"},
     {"array_to_tensor", "tensor_array_to_tensor", "X", "Out OutIndex"},
@@ -222,13 +223,20 @@ constexpr auto kRows = std::to_array<Row>({
 
 }  // namespace
 
+const std::vector<Row>& AllRows() {
+  static const std::vector<Row> kAll = [] {
+    std::vector<Row> rows(kRows.begin(), kRows.end());
+    for (const std::string_view name : kUnary) rows.push_back({name});
+    for (const std::string_view name : kBinary) rows.push_back({.name = name, .operands = "X Y"});
+    for (Row& row : rows) row.type = row.type.empty() ? row.name : row.type;
+    return rows;
+  }();
+  return kAll;
+}
+
 std::optional<Row> FindRow(std::string_view name) {
-  const auto* listed = std::ranges::find(kRows, name, &Row::name);
-  Row row = listed != kRows.end() ? *listed : Row{name};
-  if (row.type.empty()) row.type = row.name;
-  if (listed != kRows.end() || std::ranges::count(kUnary, name) > 0) return row;
-  row.operands = "X Y";
-  return std::ranges::count(kBinary, name) > 0 ? std::optional(row) : std::nullopt;
+  const auto found = std::ranges::find(AllRows(), name, &Row::name);
+  return found != AllRows().end() ? std::optional(*found) : std::nullopt;
 }
 
 }  // namespace skiff::pir

@@ -2,11 +2,12 @@
 
 #include <optional>
 #include <string_view>
+#include <vector>
 
 namespace skiff::pir {
 
-// How an operator of Paddle 3 is written as one of a ProgramDesc. The last three are lists of
-// words.
+// Describes how an operator of Paddle 3 is translated into one of a ProgramDesc. `operands`,
+// `results` and `attrs` are lists of words, separated by spaces.
 struct Row {
   std::string_view name;    // without "pd_op.", and without the "_" of a form that works in place
   std::string_view type{};  // empty if it is the same
@@ -28,6 +29,8 @@ struct Row {
   std::string_view attrs{};
 };
 
+// Returns every row, with its `type` filled in.
+const std::vector<Row>& AllRows();
 std::optional<Row> FindRow(std::string_view name);
 
 }  // namespace skiff::pir

@@ -1,4 +1,4 @@
-// The walk over a program, and the operators that take more than a row of the table.
+// Walks over a program, and translates the operators that need more than a row of the table.
 
 #include "proto/pir/translate.h"
 
@@ -82,7 +82,8 @@ class Translator {
   }
   const std::string& Result(const Op& op) const { return bindings_.NameOf(ResultOf(op).id); }
 
-  // Returns all their variables. `known` is for the first, and holds unless that is overwritten.
+  // Defines the operator's results and returns their variables. `known` describes the first result,
+  // and is used unless that result is overwritten.
   Names DefineResults(const Op& op, const Binding& known = {}) {
     Names all;
     for (size_t i = 0; i < op.results.size(); ++i) {
@@ -179,7 +180,8 @@ class Translator {
               is_ints ? Dims{std::ssize(values)} : AttributeAs<Dims>(AttrOf(op, "shape")), values);
   }
 
-  // Slices can take an item from either end. Any other stays as it is, to be refused by name.
+  // A pop from either end becomes slices. Any other pop is left untranslated, and is later refused
+  // by name.
   void Pop(const Op& op) {
     const auto index = AttributeAs<int64_t>(AttrOf(op, "index"));
     if (index != 0 && index != -1) return Ordinary(op);
@@ -197,7 +199,7 @@ class Translator {
     out_.Emit(std::move(item));
     const std::string rest = out_.Temporary(TypeOf(op));
     out_.Emit(index == 0 ? slice(array, rest, 1, INT32_MAX) : slice(array, rest, 0, -1));
-    out_.Emit(slice(rest, array, 0, INT32_MAX));  // Paddle 3 cannot assign to an array that it has.
+    out_.Emit(slice(rest, array, 0, INT32_MAX));  // Paddle 3 cannot assign to an existing array.
   }
 
   // Control flow.

@@ -21,8 +21,8 @@ std::vector<std::string> Split(std::string_view text, char separator) {
 
 int32_t Int(const Scalar& number) { return Saturate<int32_t>(AttributeAs<double>(number)); }
 
-// Paddle 2 widens an attribute where it needs to, and never narrows one. The only integers beyond
-// 32 bits are bounds that stand for "to the end".
+// Narrows an attribute to 32 bits, because Paddle 2 widens attributes where it needs to but never
+// narrows them. The only integers that need more bits are bounds that mean "to the end".
 Attribute Narrow(const Attribute& value) {
   if (const auto* integer = std::get_if<int64_t>(&value)) return Int({*integer});
   if (const auto* real = std::get_if<double>(&value)) return static_cast<float>(*real);

@@ -14,7 +14,8 @@ using Ints = std::vector<int32_t>;
 // What a value has become in the translated program.
 struct Binding {
   std::vector<std::string> names{};  // one variable, unless the value is a list
-  // Paddle 3 passes as operands what used to be attributes. These two let that be undone.
+  // Paddle 3 passes as operands what Paddle 2 has as attributes. The next two fields let the
+  // translation turn them back.
   std::optional<std::vector<Scalar>> constant{};
   std::vector<std::string> parts{};  // the scalars that it was put together from
 };
@@ -37,7 +38,7 @@ std::optional<OpDesc> ApplyTable(const Op& op, const Bindings& bindings);
 
 // The numbers in an attribute that holds one or a list.
 std::vector<Scalar> ScalarsOf(const Attribute& attribute);
-// The same in 32 bits. One that needs more becomes the nearest that does not.
+// The same numbers as 32-bit integers. Larger ones are clamped.
 Ints IntsOf(const Attribute& attribute);
 
 }  // namespace skiff::pir

@@ -25,8 +25,8 @@ std::vector<T> ListOf(const std::vector<Scalar>& values) {
   return list;
 }
 
-// The numbers of assign_value, in the list for their type. Paddle takes the one list for all types
-// only from a program that names the version of its operators.
+// Returns the values of assign_value in the attribute for their type. Paddle reads the attribute
+// that serves all types only if the program lists its operators' versions.
 AttrDesc ValuesAttr(DType dtype, const std::vector<Scalar>& values) {
   switch (dtype) {
     case DType::kBool: return {"bool_values", ListOf<int32_t>(values)};
@@ -49,8 +49,8 @@ std::string Writer::Declare(VarDesc var, std::string name) {
   var.name = name;
   if (!types_.emplace(name, var).second)
     Fail(ErrorKind::kFormat, "two variables are named \"{}\"", name);
-  BlockDesc& home = var.persistable ? program_.blocks[0] : Current();
-  home.vars.push_back(std::move(var));
+  BlockDesc& block = var.persistable ? program_.blocks[0] : Current();
+  block.vars.push_back(std::move(var));
   return name;
 }
 
@@ -89,7 +89,8 @@ void Writer::Fill(const std::string& to, const Dims& shape, double value) {
 }
 
 void Writer::Fill(const std::string& to, const Dims& shape, const std::vector<Scalar>& values) {
-  // Paddle 3 reads no list of doubles from a .pdmodel, and Paddle 2 none of halves.
+  // Paddle 3 cannot read a list of float64 from a .pdmodel, and Paddle 2 cannot read one of
+  // float16.
   const DType dtype = TypeOf(to);
   if (dtype == DType::kFloat64 || dtype == DType::kFloat16) {
     const std::vector<double> wide = ListOf<double>(values);
@@ -136,7 +137,7 @@ void Writer::CloseBlock(OpDesc owner) {
     read.erase(var.name);
     written.erase(var.name);
   }
-  // A loop may not run, and then passes on what it would have written.
+  // A loop may run zero times, and then its outputs keep their old values, so it reads those too.
   if (is_loop) read.insert(written.begin(), written.end());
 
   owner.SetAttr("sub_block", BlockRef{static_cast<int32_t>(block_)});

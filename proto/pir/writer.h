@@ -20,7 +20,7 @@ class Writer {
  public:
   Writer();
 
-  // These return the variable's name. Throws if it is taken.
+  // These return the variable's name, and throw if that name is already in use.
   std::string Declare(VarDesc var, std::string name);
   std::string Temporary(VarDesc var);
   bool IsDeclared(const std::string& name) const { return types_.contains(name); }

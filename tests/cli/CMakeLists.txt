@@ -4,8 +4,9 @@ find_package(ZLIB REQUIRED)
 pkg_check_modules(stb REQUIRED IMPORTED_TARGET stb)
 pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 
-skiff_add_test(cli_test commands_test.cc inputs_test.cc mistakes_test.cc models_test.cc
-               pictures_test.cc stored_test.cc train_test.cc)
+skiff_add_test(cli_test commands_test.cc grad_test.cc inputs_test.cc mistakes_test.cc
+               models_test.cc pictures_test.cc ranks_test.cc stored_test.cc train_data_test.cc
+               train_loss_test.cc train_resume_test.cc train_test.cc train_weights_test.cc)
 target_link_libraries(cli_test PRIVATE ZLIB::ZLIB)
 skiff_add_test(serve_test serve_test.cc)
 target_link_libraries(serve_test PRIVATE PkgConfig::httplib)

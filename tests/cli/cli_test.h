@@ -12,6 +12,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
+#include <nlohmann/json.hpp>
 #include <sstream>
 #include <string>
 #include <system_error>
@@ -20,6 +21,8 @@
 
 namespace skiff::cli {
 
+using Floats = std::vector<float>;
+using Json = nlohmann::json;
 using Words = std::vector<std::string>;
 
 inline Words operator+(Words words, const Words& more) {
@@ -183,6 +186,8 @@ class CliTest : public testing::Test {
     EXPECT_EQ(result.out, "");
     EXPECT_LE(std::ranges::count(result.err, '\n'), 5) << result.err;
     for (const std::string& cause : causes) EXPECT_TRUE(Contains(result.err, cause));
+    // A message must name the command's flag, and not the library's option.
+    EXPECT_FALSE(Contains(result.err, "Options::"));
   }
 
  private:

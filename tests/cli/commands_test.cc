@@ -9,8 +9,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using namespace std::string_literals;
-using Floats = std::vector<float>;
-using Json = nlohmann::json;
 
 // Paddle's record for a float32[2, 2]: versions, no LoD, a six-byte description, the elements.
 std::string Matrix(const Floats& values) {
@@ -196,6 +194,9 @@ TEST_F(CommandTest, InspectDescribesAModel) {
   EXPECT_EQ(report["flops"], 2 * 1 * 2 * 2);
   EXPECT_EQ(Report({"inspect", "bare", "x:shape=5x2"})["flops"], 2 * 5 * 2 * 2);
   EXPECT_EQ(Report({"inspect", "bare", "--optimized"})["operators"].size(), 1);
+  EXPECT_EQ(Report({"inspect", "bare", "--optimized"})["methods"],
+            Json::parse(R"([{"type": "linear", "method": "gemm", "precision": "float32",
+                             "weight_format": "panels", "count": 1}])"));
   EXPECT_EQ(Report({"inspect", "bare", "--optimized", "--place=cuda"})["operators"].size(), 1);
 
   ExpectRefusal({"inspect", "model", "x:shape=5x3"}, {"matmul_v2"});
@@ -256,7 +257,7 @@ TEST_F(CommandTest, BenchTimesAndProfilesEveryShape) {
   EXPECT_EQ(events[1]["args"]["meta"], "float32[7, 2]");
 
   EXPECT_TRUE(Contains(Succeed({"bench", "model", "x=x.npy", "--runs=1"}), "median"));
-  EXPECT_TRUE(Contains(Succeed({"run", "model", "x=x.npy", "--profile=t.json"}), "matmul"));
+  EXPECT_TRUE(Contains(Succeed({"run", "model", "x=x.npy", "--profile=t.json"}), "linear    gemm"));
   ExpectRefusal({"bench", "model", "x=x.npy", "--runs=0"}, {"--runs"});
   ExpectRefusal({"bench", "model", "x=x.npy", "--warmup=-1"}, {"--warmup"});
   WriteProgram("two.pbtxt", Var("a", "") + Var("b", ""));

@@ -14,7 +14,6 @@ namespace skiff::cli {
 namespace {
 
 using namespace std::string_literals;
-using Floats = std::vector<float>;
 
 class InputTest : public CliTest {
  protected:

@@ -47,6 +47,8 @@ TEST_F(MistakeTest, WrongWeightsAreNamed) {
   expect("version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n", {"Git LFS"});
   expect("\x80\x04\x95rest", {"pickle"});
   expect("\n<!DOCTYPE html>", {"web page"});
+  expect("SKIFFCKP", {"a checkpoint", "`skiff train --resume`"});
+  expect("\x93NUMPY", {"NumPy", "NAME=FILE"});
   expect(Read("m/net.pbtxt"), {"swapped"});
   expect(SerializeProgram(LoadProgram("m/net.pbtxt")), {"swapped"});
 }

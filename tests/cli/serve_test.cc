@@ -18,8 +18,6 @@
 namespace skiff::cli {
 namespace {
 
-using Json = nlohmann::json;
-
 constexpr const char* kInfer = "/v2/models/model/infer";
 
 // For what an HTTP client will not do, such as to stop in the middle of a request.
@@ -274,7 +272,7 @@ TEST_F(ServeTest, NamesTheCauseOfABadRequest) {
       {Request(R"("shape":[1,2],"parameters":{"binary_data_size":-8})"), "takes 8 bytes"},
       {Request(R"("shape":[1,2],"data":[1,2])", "INT64"), "is int64, expected float32"},
       {Request(R"("shape":[1,2],"data":[1,256])", "UINT8"), "256 does not fit"},
-      {Request(R"("shape":[1,2],"data":[1,2])", "BYTES"), "expected one of BOOL"}};
+      {Request(R"("shape":[1,2],"data":[1,2])", "BYTES"), "expected one of FP16, FP32"}};
   for (const auto& [body, cause] : cases) ExpectError(Post(body), 400, cause);
   ExpectError(Post(good, {{"Content-Encoding", "gzip"}}), 415, "compressed");
   EXPECT_EQ(Post(good).status, 200);
@@ -472,7 +470,9 @@ TEST_F(ServeTest, RefusesToStartWithABadModelOrATakenPort) {
   Serve();
   ExpectRefusal({"serve", "m.pbtxt", fmt::format("--port={}", port)}, {"already in use"});
   ExpectRefusal({"serve", "m.pbtxt", "--port=65536"}, {"at most 65535"});
-  ExpectRefusal({"serve", "m.pbtxt", "--name=a/b"}, {"no /"});
+  ExpectRefusal({"serve", "m.pbtxt", "--name=a/b"}, {"--name", "no /"});
+  ExpectRefusal({"serve", "m.pbtxt", "--port=0", "--max_body_mb=0"}, {"--max_body_mb is 0"});
+  ExpectRefusal({"serve", "m.pbtxt", "--port=0", "--timeout_ms=0"}, {"--timeout_ms is 0"});
 }
 
 // Each answer must be that of its own request, from one of the two models.

@@ -215,6 +215,43 @@ TEST(MemoryLimit, DoesNotCountWhatAnEarlierRunLeft) {
       Throws(ErrorKind::kMemory, "limit", [&] { model.Run({{"a", large}, {"b", large}}); }));
 }
 
+// The step allocates a tensor while its own input and output lie in the arena.
+TEST(MemoryLimit, ShrinksTheArenaDuringARunAndDoesNotRepeatTheRun) {
+  static int calls = 0;
+  static int64_t temporary_size = 0;
+  OpRegistry ops = BuiltinOps();
+  ops.Define("allocate", "X itself, with a temporary tensor.")
+      .In("X")
+      .Out("Out")
+      .Infer([](const NoAttrs&, InferContext& ctx) { ctx.Output("Out", ctx.In("X")); })
+      .Kernel([](const NoAttrs&, Emitter& emit) {
+        emit.Host<float>(
+            [count = emit.In("X").numel()](Threads&, const float* x, float* out) {
+              ++calls;
+              const LoDTensor temporary(DType::kFloat32, {temporary_size});
+              std::copy_n(x, count, out);
+            },
+            emit.In("X"), emit.Out("Out"));
+      });
+  Program program, startup;
+  Builder net(program, startup, ops);
+  const Variable doubled = layers::Scale(net.Data("x", {-1}), 2);
+  const Variable sum = layers::ReduceSum(net.Append({"allocate", {{"X", {doubled}}}})[0]);
+  const Model model(program, {},
+                    {.fetches = {sum}, .execution = {.memory_limit = 500'000, .ops = &ops}});
+  const auto sum_of_twos = [&](int64_t count, int64_t temporary) {
+    calls = 0;
+    temporary_size = temporary;
+    return model.Run({{"x", LoDTensor::From({count}, Floats(count, 1))}})[0].data<float>()[0];
+  };
+  EXPECT_EQ(sum_of_twos(50'000, 0), 100'000);  // needs an arena of 400,000 bytes
+  EXPECT_EQ(sum_of_twos(5'000, 100'000), 10'000);
+  EXPECT_EQ(calls, 1);
+  EXPECT_TRUE(Throws(ErrorKind::kMemory, "limit", [&] { sum_of_twos(50'000, 100'000); }));
+  EXPECT_EQ(calls, 1);
+  EXPECT_EQ(sum_of_twos(50'000, 0), 100'000);
+}
+
 TEST_F(SharedModel, StopsAtADeadlineOrWhenAsked) {
   const Model endless(EndlessProgram(), {});
   const Feeds one = {{"x", LoDTensor::From({1}, Floats{1})}};

@@ -2,9 +2,11 @@
 
 #include <numeric>
 
+#include "skiff/op_registry.h"
 #include "skiff/op_test.h"
 #include "skiff/skiff.h"
 #include "tests/op_test/damage.h"
+#include "tests/op_test/test_device.h"
 #include "tests/support.h"
 
 namespace skiff {
@@ -41,6 +43,20 @@ OpDesc If(const char* condition, int block) {
 
 OpDesc While(const char* condition, int block) {
   return {"while", {{"Condition", {condition}}}, {}, {{"sub_block", BlockRef{block}}}};
+}
+
+// Defines an operator that returns X, and whose constant Y a pass gives to `pack`.
+void DefinePacking(OpRegistry& ops,
+                   std::optional<LoDTensor> (*pack)(const NoAttrs&, const LoDTensor&)) {
+  ops.Define("packing", "X itself.")
+      .In("X")
+      .In("Y")
+      .Out("Out")
+      .Infer([](const NoAttrs&, InferContext& ctx) { ctx.Output("Out", ctx.In("X")); })
+      .Kernel(
+          [](const NoAttrs&, Emitter& emit) { emit.View(emit.Out("Out"), emit.In("X").address); })
+      .Fast([](const NoAttrs&, Emitter&) { return false; })
+      .Pack("Y", pack);
 }
 
 // The inputs are x, a vector, and n, an integer.
@@ -105,6 +121,20 @@ class ControlTest : public testing::Test {
   ProgramDesc desc;
   Scope weights;
 };
+
+TEST_F(ControlTest, OnADeviceALoopCountsOnTheHostAndWaitsOnceForEachIteration) {
+  Add({Unary("assign", "x", "y")});
+  AddLoop({Binary("elementwise_add", "y", "x", "y")});
+  op_test::TestDevice& device = op_test::TestDevice::Add();
+  const Model model(Program(desc), {}, {device.place(), {"y"}});
+  const auto traffic = [&](int64_t n) {
+    device.counts.waits = device.counts.bytes_to_host = 0;
+    EXPECT_EQ(Elements(model.Run(FeedsOf({1}, n))[0]), Floats{static_cast<float>(n + 1)});
+    return std::pair(device.counts.waits.load(), device.counts.bytes_to_host.load());
+  };
+  const auto [waits, bytes] = traffic(10);
+  EXPECT_EQ(traffic(30), std::pair(waits + 20, bytes));
+}
 
 // to = from, with to[i] = value
 OpDesc SetItem(const char* from, const char* value, const char* to) {
@@ -289,7 +319,7 @@ TEST_F(ControlTest, ADynamicRnnRunsEachSequenceForItsOwnLength) {
   Add({Unary("lod_rank_table", "x", "none"), Unary("assign", "x", "table"),
        with_table("reorder_lod_tensor_by_rank", "x", "wrong")});
   EXPECT_TRUE(Refuses("none", 0, "has no LoD level 0"));
-  EXPECT_TRUE(Refuses("wrong", 0, "is no result of lod_rank_table"));
+  EXPECT_TRUE(Refuses("wrong", 0, "is not a result of lod_rank_table"));
 }
 
 TEST_F(ControlTest, IfElseSplitsRowsAndMergesThemAgain) {
@@ -386,6 +416,58 @@ TEST_F(ControlTest, AFaultInABranchWaitsUntilTheBranchRuns) {
   EXPECT_TRUE(Refuses("y", 1, "conditional_block (op 5): elementwise_div (op 1)"));
 }
 
+// The tensors are too large for shape inference to compute, so only constant folding meets the
+// fault.
+TEST_F(ControlTest, AFailedFoldWaitsAndLeavesThePassesOn) {
+  static int packs = 0;
+  OpRegistry ops = BuiltinOps();
+  DefinePacking(ops, [](const NoAttrs&, const LoDTensor&) -> std::optional<LoDTensor> {
+    ++packs;
+    return std::nullopt;
+  });
+  OpDesc zeros = Fill("zeros", 0);
+  zeros.SetAttr("shape", Ints{1000});
+  const int branch = NewBlock({zeros, Binary("elementwise_div", "zeros", "zeros", "quotient"),
+                               Fill("w", 1, DType::kFloat32), Binary("packing", "x", "w", "y")});
+  Add({Fill("zero", 0), Fill("quotient", 0), Unary("assign", "x", "y"),
+       Binary("less_than", "zero", "n", "taken"), If("taken", branch)});
+  packs = 0;
+  const Model model(Program(desc), {}, {.fetches = {"y", "quotient"}, .execution = {.ops = &ops}});
+  EXPECT_EQ(packs, 1);
+  EXPECT_EQ(Elements(model.Run(FeedsOf({4}, 0))[0]), (Floats{4}));
+  EXPECT_TRUE(
+      Throws(ErrorKind::kValue, "elementwise_div (op 1)", [&] { model.Run(FeedsOf({4}, 1)); }));
+}
+
+TEST_F(ControlTest, AFoldThatIsTooLargeWaitsOnlyInABranch) {
+  OpDesc huge = Fill("huge", 1, DType::kFloat32);
+  huge.SetAttr("shape", Ints{0, 1'000'000, 1'000'000});
+  Add({Fill("zero", 0), Unary("assign", "x", "y"), Binary("less_than", "zero", "n", "taken"),
+       If("taken", NewBlock({huge, Unary("assign", "huge", "y")}))});
+  EXPECT_EQ(Run("y", {4}, 0), (Floats{4}));
+  EXPECT_TRUE(Refuses("y", 1, "fill_constant", ErrorKind::kMemory));
+}
+
+TEST_F(ControlTest, TheOptimizedProgramDescribesALoopThatReadsAConstant) {
+  Add({Unary("assign", "x", "y"), Fill("w", 2, DType::kFloat32)});
+  AddLoop({Binary("elementwise_mul", "y", "w", "y")});
+  const Program optimized = Optimized(Program(desc), {}, {.fetches = {"y"}});
+  EXPECT_EQ(std::ranges::count(optimized.global_block().ops, "while", &OpDesc::type), 1);
+  EXPECT_EQ(optimized.global_block().FindVar(optimized.Outputs()[0])->dims, Dims{-1});
+}
+
+TEST_F(ControlTest, AnErrorOfAPassInABranchIsReported) {
+  OpRegistry ops = BuiltinOps();
+  DefinePacking(ops, [](const NoAttrs&, const LoDTensor&) -> std::optional<LoDTensor> {
+    throw Error(ErrorKind::kValue, "packing went wrong");
+  });
+  Add({Fill("zero", 0), Unary("assign", "x", "y"), Binary("less_than", "zero", "n", "taken"),
+       If("taken", NewBlock({Fill("w", 1, DType::kFloat32), Binary("packing", "x", "w", "y")}))});
+  EXPECT_TRUE(Throws(ErrorKind::kValue, "packing went wrong", [&] {
+    const Model model(Program(desc), {}, {.fetches = {"y"}, .execution = {.ops = &ops}});
+  }));
+}
+
 TEST_F(ControlTest, ABranchWithoutAScalarConditionRunsUnlessAnInputIsEmpty) {
   Add({Fill("y", 1),
        {"conditional_block",
@@ -463,7 +545,7 @@ TEST_F(ControlTest, BlocksMustFormATreeAndALoopMustBeAbleToEnd) {
   Add({Binary("less_than", "n", "n", "go"), While("go", NewBlock({Fill("y", 1)}))});
   EXPECT_TRUE(Refuses("y", 0, "never assigns the condition \"go\""));
   Add({If("go", 1)}, 1);
-  EXPECT_TRUE(Refuses("y", 0, "its block 1 is run from another place too"));
+  EXPECT_TRUE(Refuses("y", 0, "its block 1 is also run by another operator"));
   desc.blocks[1].ops.back() = If("go", 7);
   EXPECT_TRUE(Refuses("y", 0, "sub_block is 7, but the program has 2 blocks"));
   desc.blocks[1].ops.back().attrs.clear();

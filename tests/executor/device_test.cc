@@ -6,10 +6,12 @@
 #include <filesystem>
 #include <thread>
 
-#include "executor/devices.h"
+#include "executor/run/devices.h"
+#include "skiff/group.h"
 #include "skiff/op_registry.h"
 #include "skiff/op_test.h"
 #include "skiff/skiff.h"
+#include "tests/executor/on_device.h"
 #include "tests/op_test/test_device.h"
 #include "tests/support.h"
 
@@ -17,19 +19,9 @@ namespace skiff {
 namespace {
 
 namespace fs = std::filesystem;
-using op_test::Near;
-using op_test::RandomTensor;
 using op_test::TestDevice;
 
-constexpr DType kF32 = DType::kFloat32;
-
 LoDTensor Vector(const Floats& values) { return LoDTensor::From({std::ssize(values)}, values); }
-
-struct Net {
-  Program main, startup;
-  Builder net{main, startup};
-  Variable x = net.Data("x", {-1});
-};
 
 // A small classifier with dropout and batch norm, and its optimiser.
 struct Classifier : Net {
@@ -47,17 +39,6 @@ struct Classifier : Net {
   Variable logits = nn::Fc(layers::Dropout(features, 0.25f), 3);
   Variable loss = layers::Mean(
       layers::SoftmaxCrossEntropy(logits, net.Data("labels", {-1, 1}, {.dtype = DType::kInt64})));
-};
-
-class OnDevice : public testing::TestWithParam<bool>, protected Net {
- protected:
-  void SetUp() override {
-    if (!GetParam()) return;
-    if (const auto reason = op_test::WhyNoGpu()) GTEST_SKIP() << "skipped: " << *reason;
-    place = CUDAPlace{0};
-  }
-
-  Place place = op_test::TestPlace();
 };
 
 INSTANTIATE_TEST_SUITE_P(StandIn, OnDevice, testing::Values(false));
@@ -98,10 +79,14 @@ TEST_P(OnDevice, ReplaysWithNewInputsAndNewRandomNumbers) {
 }
 
 TEST_P(OnDevice, MovesMoreThanItCanStageAtOnce) {
-  const LoDTensor large = RandomTensor(kF32, {Stream::kStagingBytes / 3 + 5});
-  const std::vector<LoDTensor> got =
-      Executor(place).Run(main, {{"x", large}}, {layers::Reshape(x, {-1}), -(-x)});
-  for (const LoDTensor& tensor : got) EXPECT_TRUE(Near(tensor, large, op_test::kExact));
+  const Variable view = layers::Reshape(x, {-1});
+  const Variable computed = -(-x);
+  // Two of the first size do not fit together, and one of the second does not fit at all.
+  for (const int64_t count : {Stream::kStagingBytes / 6, Stream::kStagingBytes / 3 + 5}) {
+    const LoDTensor large = RandomTensor(kF32, {count});
+    for (const LoDTensor& tensor : Executor(place).Run(main, {{"x", large}}, {view, computed}))
+      EXPECT_TRUE(Near(tensor, large, op_test::kExact));
+  }
 }
 
 TEST_P(OnDevice, NamesTheFirstBadIndexAndGoesOn) {
@@ -170,7 +155,7 @@ TEST_P(OnDevice, ConvolvesLentMemoryThatIsBarelyAligned) {
 // Without them every result would still be right, so no other test would tell.
 TEST_P(OnDevice, HasLibrariesForTheUsualLayers) {
   Device& device = *DeviceAt(place);
-  EXPECT_NE(device.Prepare(Gemm{kF32, false, false, false, 64, 64, 64, 1, 1, {64}, {64}, {64}}),
+  EXPECT_NE(device.Prepare(Gemm{kF32, false, false, false, 64, 64, 64, 1, 1, {64}, {64}, {64}, 16}),
             nullptr);
   const LibraryConv::Axis axis{
       .input = 56, .output = 56, .window = 3, .pad = 1, .stride = 1, .dilation = 1};
@@ -181,7 +166,7 @@ TEST_P(OnDevice, HasLibrariesForTheUsualLayers) {
   }
 }
 
-TEST_P(OnDevice, IgnoresUseCudnn) {
+TEST_P(OnDevice, ConvolvesWhateverUseCudnnSays) {
   const Variable image = layers::Reshape(x, {1, 1, 2, 2});
   for (const bool use_cudnn : {true, false}) {
     const Variable y = net.Append(
@@ -246,6 +231,16 @@ TEST_P(OnDevice, RunsTheOcrModels) {
   }
 }
 
+TEST_P(OnDevice, RunsTheOcrModelsClassifierInFloat16) {
+  const fs::path model = fs::path(SKIFF_REFERENCE_DIR) / "models/ppocr_v2_cls";
+  if (!fs::exists(model)) GTEST_SKIP() << "skipped: there is no " << model;
+  const Feeds feeds = {{"x", RandomTensor(kF32, {1, 3, 48, 48})}};
+  const ModelOptions options{.place = place, .execution = {.precision = Precision::kFloat16}};
+  // Float16 keeps three digits, and the probabilities come after some fifty layers.
+  EXPECT_TRUE(Near(Model::Load(model, options).Run(feeds)[0], Model::Load(model).Run(feeds)[0],
+                   {{0, 2e-2}}));
+}
+
 class StandIn : public testing::Test, protected Net {
  protected:
   TestDevice& device = TestDevice::Add();
@@ -263,7 +258,7 @@ TEST_F(StandIn, WeightsGoUpOnceAndDeviceTensorsNever) {
     const LoDTensor input = CopyTo(device.place(), RandomTensor(kF32, {rows}));
     device.counts.bytes_to_device = 0;
     model.Run({{"x", input}});
-    EXPECT_EQ(device.counts.bytes_to_device, sizeof(RunStatus::kFine));
+    EXPECT_EQ(device.counts.bytes_to_device, 0);
   }
   EXPECT_EQ(device.counts.bytes_to_host, 0);
 }
@@ -290,12 +285,83 @@ TEST_F(StandIn, GoesOnStepByStepIfItCannotRecord) {
   EXPECT_EQ(device.counts.replays, 0);
 }
 
+TEST_F(StandIn, RecordsAgainAfterOneSpoiltRecording) {
+  const Model model(main, {}, {.place = device.place(), .fetches = {x + 1}});
+  for (const bool can_record : {true, false, true}) {
+    device.can_record = can_record;
+    EXPECT_EQ(Elements(model.Run({{"x", Vector({1})}})[0]), Floats{2});
+  }
+  EXPECT_EQ(device.counts.replays, 1);
+}
+
+TEST_F(StandIn, ReplaysWhateverOtherCallersHold) {
+  const Variable y = x + 1;
+  const Feeds feeds = {{"x", Vector({1})}};
+  Executor other(device.place(), {.passes = {.replay = false}, .device_outputs = true});
+  Executor executor(device.place());
+  std::vector<LoDTensor> held;
+  for (int run = 0; run < 12; ++run) {
+    if (run == 2) device.counts.replays = 0;
+    executor.Run(main, feeds, {y});
+    held.push_back(other.Run(main, feeds, {y})[0]);
+  }
+  EXPECT_EQ(device.counts.replays, 10);
+}
+
+TEST_F(StandIn, ReplaysManyShapesAndAsksTheLibrariesOnceForEach) {
+  constexpr int64_t kWidths = 24;
+  const Variable row = layers::Reshape(x, {1, -1});
+  const Variable y = layers::MatMul(row, layers::Transpose(row, {1, 0})) +
+                     layers::MatMul(row + 1, layers::Transpose(row, {1, 0}));
+  const Model model(
+      main, {},
+      {.place = device.place(), .fetches = {y}, .execution = {.passes = {.fuse = false}}});
+  for (int round = 0; round < 4; ++round) {
+    device.counts.replays = 0;
+    for (int64_t width = 1; width <= kWidths; ++width)
+      model.Run({{"x", RandomTensor(kF32, {100 * width})}});
+  }
+  EXPECT_EQ(device.counts.replays, kWidths);
+  EXPECT_EQ(device.counts.prepared_calls, kWidths);
+}
+
+TEST_F(StandIn, StopsWaitingForACollectiveThatCannotFinish) {
+  struct BrokenGroup final : Group {
+    explicit BrokenGroup(TestDevice& gpu) : Group({.size = 2}), device(gpu) {}
+
+    void AllReduceSum(const Buffer& /*buffer*/) override { device.is_stuck = true; }
+    void Broadcast(const Buffer& /*buffer*/, int /*root*/) override {}
+    void CheckQueued() override {
+      if (++checks < 3) return;
+      device.is_stuck = false;
+      throw Error(ErrorKind::kDevice, "the link is broken");
+    }
+
+    TestDevice& device;
+    int checks = 0;
+  };
+  BrokenGroup group(device);
+  const Variable sum = net.Append({"c_allreduce_sum", {{"X", {x}}}})[0];
+  Executor executor(device.place(), {.group = &group});
+  EXPECT_TRUE(Throws(ErrorKind::kDevice, "the link is broken",
+                     [&] { executor.Run(main, {{"x", Vector({1})}}, {sum}); }));
+}
+
+TEST_F(StandIn, TellsWhenItIsLost) {
+  EXPECT_TRUE(IsUsable(CPUPlace{}));
+  device.capacity = 0;
+  EXPECT_TRUE(IsUsable(device.place()));
+  device.capacity = 1000;
+  device.is_lost = true;
+  EXPECT_FALSE(IsUsable(device.place()));
+}
+
 TEST_F(StandIn, GivesIdleMemoryUpBeforeItRefuses) {
   device.capacity = 1000;
-  device.Allocate(600);
-  const std::shared_ptr<void> held = device.Allocate(700);
-  EXPECT_TRUE(
-      Throws(ErrorKind::kMemory, "of which skiff holds 700", [&] { device.Allocate(600); }));
+  device.Allocate(600, Device::kCommonPool);
+  const std::shared_ptr<void> held = device.Allocate(700, Device::kCommonPool);
+  EXPECT_TRUE(Throws(ErrorKind::kMemory, "of which skiff holds 700",
+                     [&] { device.Allocate(600, Device::kCommonPool); }));
 }
 
 TEST_F(StandIn, FindsAddressesOfTheHostAndStrayWrites) {
@@ -303,7 +369,7 @@ TEST_F(StandIn, FindsAddressesOfTheHostAndStrayWrites) {
   const LoDTensor misplaced = BorrowAt(device.place(), kF32, {1}, &on_host);
   EXPECT_THROW(Executor(device.place()).Run(main, {{"x", misplaced}}, {x + 1}), std::logic_error);
 
-  const std::shared_ptr<void> memory = device.Allocate(4);
+  const std::shared_ptr<void> memory = device.Allocate(4, Device::kCommonPool);
   static_cast<float*>(device.Resolve(memory.get()))[1] = 0;
   EXPECT_THROW(device.NewStream()->Wait(), std::logic_error);
 }

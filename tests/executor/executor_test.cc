@@ -3,7 +3,7 @@
 #include <array>
 #include <thread>
 
-#include "executor/arena.h"
+#include "executor/plan/arena.h"
 #include "skiff/analysis.h"
 #include "skiff/op_test.h"
 #include "skiff/skiff.h"

@@ -75,7 +75,7 @@ class PassesTest : public testing::Test {
   uint32_t seed = 0;
 };
 
-constexpr const char* kOneConv = "transpose2 conv2d transpose2";
+constexpr const char* kOneConv = "transpose2 fused_conv transpose2";
 
 TEST_F(PassesTest, IdentitiesAndConstantsGo) {
   const Variable constant = Sigmoid(Add(Weight({3}), FillConstant(net, {3}, 2)));
@@ -94,10 +94,10 @@ TEST_F(PassesTest, AffineMapsFoldIntoTransposedConvolutions) {
   const Variable x = Input({1, 6, 5, 4});
   EXPECT_EQ(Optimized({Relu(
                 FixedNorm(Conv2dTranspose(x, Weight({6, 5, 2, 2}), {.strides = {2, 2}}), 5))}),
-            "transpose2 conv2d_transpose transpose2");
+            "transpose2 fused_conv_transpose transpose2");
   EXPECT_EQ(
       Optimized({Relu(FixedNorm(Conv2dTranspose(x, Weight({6, 2, 3, 2}), {.groups = 3}), 6))}),
-      "conv2d_transpose");
+      "fused_conv_transpose");
 }
 
 TEST_F(PassesTest, ALinearLayerBecomesOneOperator) {
@@ -106,8 +106,22 @@ TEST_F(PassesTest, ALinearLayerBecomesOneOperator) {
     const Variable product =
         MatMul(x, Weight(transposed ? Dims{21, 7} : Dims{7, 21}), {.transpose_y = transposed});
     const Variable y = Add(Input({2, 9, 21}), Add(Multiply(product, Weight({21})), Weight({21})));
-    EXPECT_EQ(Optimized({Swish(y)}), "matmul_v2");
+    EXPECT_EQ(Optimized({Swish(y)}), "linear");
   }
+}
+
+TEST_F(PassesTest, GeluGoesIntoAMatrixProductWithoutAResidual) {
+  const auto gelu = [&](const Variable& x) {
+    const std::string name = net.NewName("gelu");
+    net.Append({"gelu", {{"X", {x}}}, {{"Out", {name}}}});
+    return name;
+  };
+  const Variable product = MatMul(Input({2, 9, 7}), Weight({21, 7}), {.transpose_y = true});
+  EXPECT_EQ(Optimized({gelu(product)}), "linear_gelu");
+  EXPECT_EQ(Optimized({gelu(Add(product, Weight({21})))}), "linear_gelu");
+  EXPECT_EQ(Optimized({gelu(Add(product, Input({2, 9, 21})))}), "linear gelu");
+  EXPECT_EQ(Optimized({gelu(MatMul(Input({7, 9}), Weight({7, 21}), {.transpose_x = true}))}),
+            "matmul_v2 gelu");
 }
 
 TEST_F(PassesTest, WhatIsNotPerChannelStays) {
@@ -115,9 +129,10 @@ TEST_F(PassesTest, WhatIsNotPerChannelStays) {
   const char* stays = "transpose2 conv2d elementwise_mul transpose2";
   EXPECT_EQ(Optimized({Multiply(Pointwise(x, 4, 4), Weight({4}))}), stays);     // along the width
   EXPECT_EQ(Optimized({Multiply(Pointwise(x, 4, 1), Weight({4}), 1)}), stays);  // widens the result
-  EXPECT_EQ(Optimized({Multiply(Relu(Pointwise(x, 4, 4)), Weight({4}), 1)}), stays);
+  EXPECT_EQ(Optimized({Multiply(Relu(Pointwise(x, 4, 4)), Weight({4}), 1)}),
+            "transpose2 fused_conv elementwise_mul transpose2");
   EXPECT_EQ(Optimized({Divide(Weight({1}), Sigmoid(Pointwise(x, 4, 4)))}),
-            "transpose2 conv2d elementwise_div transpose2");
+            "transpose2 fused_conv elementwise_div transpose2");
 }
 
 TEST_F(PassesTest, AResultThatIsReadElsewhereIsKept) {
@@ -130,8 +145,9 @@ TEST_F(PassesTest, AResultThatIsReadElsewhereIsKept) {
 TEST_F(PassesTest, ASharedWeightIsFoldedForEachReaderApart) {
   const Variable x = Input({1, 3, 4, 5});
   const Variable filter = Weight({8, 3, 1, 1});
-  EXPECT_EQ(Optimized({Multiply(Scale(Conv2d(x, filter), 3), Conv2d(x, filter)), filter}),
-            "transpose2 conv2d conv2d elementwise_mul transpose2");
+  const Variable scaled = Scale(Conv2d(x, filter), 3);
+  EXPECT_EQ(Optimized({Multiply(scaled, Conv2d(x, filter)), filter}),
+            "transpose2 fused_conv conv2d elementwise_mul transpose2");
 }
 
 TEST_F(PassesTest, ResidualAndActivationFuseIntoEveryKindOfConvolution) {
@@ -152,13 +168,13 @@ TEST_F(PassesTest, ResidualAndActivationFuseIntoEveryKindOfConvolution) {
 
 TEST_F(PassesTest, ADeepProductAppliesItsEpilogueOnce) {
   const Variable product = MatMul(Input({11, 2100}), Weight({2100, 21}, -0.05, 0.05));
-  EXPECT_EQ(Optimized({Relu(Add(Add(product, Weight({21})), Input({11, 21})))}), "matmul_v2");
+  EXPECT_EQ(Optimized({Relu(Add(Add(product, Weight({21})), Input({11, 21})))}), "linear");
 }
 
 TEST_F(PassesTest, AFusedResidualMayTurnOutToBroadcast) {
   const Variable large = Input({2, 4, 5, 6});
   const Variable small = Input({2, 4, 1, 1});
-  const char* fused = "transpose2 transpose2 conv2d transpose2";
+  const char* fused = "transpose2 transpose2 fused_conv transpose2";
   EXPECT_EQ(Optimized({Relu(Add(Pointwise(large, 4, 4), small))}), fused);
   EXPECT_EQ(Optimized({Relu(Add(Pointwise(small, 4, 4), large))}), fused);
 }
@@ -168,7 +184,7 @@ TEST_F(PassesTest, ASqueezeAndExciteShortcutGoesIntoItsGate) {
   const Variable mean = Pool2d(x, {.pooling_type = "avg", .adaptive = true});
   const Variable gate = HardSigmoid(Pointwise(Relu(Pointwise(mean, 24, 6)), 6, 24));
   EXPECT_EQ(Optimized({Add(x, Multiply(x, gate))}),
-            "transpose2 conv2d pool2d conv2d conv2d elementwise_mul transpose2");
+            "transpose2 conv2d pool2d fused_conv fused_conv elementwise_mul transpose2");
 }
 
 TEST_F(PassesTest, AGateScalesTheFilterOfANarrowConvolution) {
@@ -253,7 +269,7 @@ TEST_F(PassesTest, OperandsOfLowerRankFollowTheLayout) {
 TEST_F(PassesTest, AProgramsOwnTranspositionsMergeWithTheLayouts) {
   const Variable x = Transpose(Input({2, 4, 5, 3}), {0, 3, 1, 2});
   const Variable y = Transpose(Pointwise(x, 3, 6), {0, 2, 3, 1});
-  EXPECT_EQ(Optimized({y}), kOneConv);
+  EXPECT_EQ(Optimized({y}), "transpose2 conv2d transpose2");
   std::vector<OpTiming> profile;
   Model(main, weights, {.fetches = {y}}).Run(feeds, {.profile = &profile});
   EXPECT_EQ(profile.size(), 1U);  // Both are views.
@@ -262,8 +278,8 @@ TEST_F(PassesTest, AProgramsOwnTranspositionsMergeWithTheLayouts) {
 TEST_F(PassesTest, ADepthwiseConvolutionTakesInTheOneBeforeIt) {
   const Variable hidden = Relu(FixedNorm(Pointwise(Input({2, 3, 5, 9}), 3, 10), 10));
   const Variable y = Conv2d(hidden, Weight({10, 1, 3, 3}), {.paddings = {1, 1}, .groups = 10});
-  EXPECT_EQ(Optimized({y}), kOneConv);
-  EXPECT_EQ(Optimized({y, hidden}), "transpose2 conv2d transpose2 conv2d transpose2");
+  EXPECT_EQ(Optimized({y}), "transpose2 conv_depthwise transpose2");
+  EXPECT_EQ(Optimized({y, hidden}), "transpose2 fused_conv transpose2 conv2d transpose2");
 }
 
 // These are large enough for several bands. The last has rows that no window reads, and bands that
@@ -286,7 +302,7 @@ TEST_F(PassesTest, BandsOfRowsJoinUp) {
         std::vector<OpTiming> profile;
         const auto got = Model(main, weights, {.fetches = {y}, .execution = options})
                              .Run(feeds, {.profile = &profile});
-        EXPECT_EQ(std::ranges::count(profile, "conv2d", &OpTiming::type), 1);
+        EXPECT_EQ(std::ranges::count(profile, "conv_depthwise", &OpTiming::type), 1);
         EXPECT_TRUE(op_test::Near(got[0], expected[0])) << name;
       }
     });
@@ -301,6 +317,41 @@ TEST_F(PassesTest, SmallImagesOfABatchPassThroughInGroups) {
     return Model(main, weights, {.fetches = fetches, .execution = options}).Run(feeds)[0];
   };
   EXPECT_TRUE(op_test::Near(run({.check_memory = true}), run(Options::Reference())));
+}
+
+TEST_F(PassesTest, LoweringRecordsEachMethodAndThePlannerFollowsIt) {
+  const Variable x = Input({1, 16, 6, 6});
+  const Variable fed = Input({16, 16, 3, 3});  // Only a run tells its extents.
+  const Names fetches = {Conv2d(x, Weight({16, 16, 3, 3})), Pointwise(x, 16, 5), Conv2d(x, fed)};
+  const Program optimized = skiff::Optimized(main, weights, {.fetches = fetches});
+  std::vector<std::string> recorded;
+  for (const OpDesc& op : optimized.global_block().ops) {
+    for (const AttrDesc& attr : op.attrs) {
+      if (attr.name.starts_with('@')) recorded.push_back(std::get<std::string>(attr.value));
+    }
+  }
+  EXPECT_EQ(recorded,
+            (Names{"winograd", "float32", "winograd_panels", "gemm", "float32", "panels"}));
+
+  std::vector<OpTiming> profile;
+  Model(main, weights, {.fetches = fetches}).Run(feeds, {.profile = &profile});
+  std::vector<std::string> ran;
+  for (const OpTiming& timing : profile) {
+    if (timing.type == "conv2d") ran.push_back(timing.method);
+  }
+  EXPECT_EQ(ran, (Names{"winograd", "gemm", "winograd"}));
+}
+
+TEST_F(PassesTest, TheProfileSaysWhenALargeImageMakesWinogradWorthPackingInEachRun) {
+  const Variable x = Input({1, 264, 6, 6});
+  const Variable y = Conv2d(x, Input({264, 264, 3, 3}));
+  const Model model(main, weights, {.fetches = {y}});
+  for (const auto& [batch, method] : {std::pair(1, "gemm"), std::pair(32, "winograd")}) {
+    feeds[x] = RandomTensor(DType::kFloat32, {batch, 264, 6, 6});
+    std::vector<OpTiming> profile;
+    model.Run(feeds, {.profile = &profile});
+    EXPECT_EQ(std::ranges::find(profile, "conv2d", &OpTiming::type)->method, method);
+  }
 }
 
 TEST_F(PassesTest, TheLoDSurvives) {

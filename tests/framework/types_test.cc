@@ -43,7 +43,7 @@ TEST(LoD, ConvertsBetweenLengthsAndOffsets) {
 
 TEST(LoD, RefusesLevelsThatDoNotFit) {
   EXPECT_TRUE(Throws(ErrorKind::kValue, "start at 0", [] { LoD::FromOffsets({{1, 2}}); }));
-  EXPECT_TRUE(Throws(ErrorKind::kValue, "fall", [] { LoD::FromOffsets({{0, 2, 1}}); }));
+  EXPECT_TRUE(Throws(ErrorKind::kValue, "decrease", [] { LoD::FromOffsets({{0, 2, 1}}); }));
   EXPECT_TRUE(Throws(ErrorKind::kValue, "negative", [] { LoD::FromLengths({{2, -1}}); }));
   EXPECT_TRUE(
       Throws(ErrorKind::kValue, "covers 2 sequences", [] { LoD::FromLengths({{2}, {1, 1, 1}}); }));

@@ -1,7 +1,7 @@
 // The server's inference requests, from the body to the results. A first line that is a number
 // stands for the header that gives the length of the JSON.
 
-#include "serve/protocol.h"
+#include "executor/serve/protocol.h"
 #include "skiff/skiff.h"
 #include "tests/fuzz/exercise.h"
 
@@ -27,13 +27,13 @@ Model MakeModel() {
 
 void Fuzz(std::string_view bytes) {
   static const Model kModel = MakeModel();
-  cli::HttpRequest request{"POST", "/"};
+  serve::HttpRequest request{"POST", "/"};
   if (const size_t end = bytes.find('\n'); end != std::string_view::npos && bytes[0] != '{') {
     request.headers["inference-header-content-length"] = bytes.substr(0, end);
     bytes.remove_prefix(end + 1);
   }
   request.body = bytes;
-  kModel.Run(cli::ParseInferRequest(request, kModel).feeds);
+  kModel.Run(serve::ParseInferRequest(request, kModel).feeds);
 }
 
 }  // namespace skiff::fuzz

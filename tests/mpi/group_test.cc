@@ -9,6 +9,7 @@
 #include "skiff/mpi.h"
 #include "skiff/op_test.h"
 #include "skiff/skiff.h"
+#include "tests/support.h"
 
 namespace skiff {
 namespace {
@@ -230,11 +231,17 @@ TEST_F(GroupTest, RefusesAProgramThatItCannotDistribute) {
 }
 
 #ifdef SKIFF_TEST_NCCL
-TEST_F(GroupTest, ADeviceTrainsThroughNccl) {
-  ASSERT_NE(dlopen(SKIFF_TEST_NCCL, RTLD_NOW), nullptr);
+TEST_F(GroupTest, ADeviceTrainsThroughNcclUntilTheLinkBreaks) {
+  void* nccl = dlopen(SKIFF_TEST_NCCL, RTLD_NOW);
+  ASSERT_NE(nccl, nullptr);
   const Variable loss = Mean(Errors());
   Momentum(0.02f).Minimize(loss);
   ExpectSameAsAlone(loss, op_test::TestPlace());
+
+  *static_cast<bool*>(dlsym(nccl, "link_is_broken")) = true;
+  EXPECT_TRUE(
+      Throws(ErrorKind::kDevice, "the link to another GPU", [] { JoinMpi().CheckQueued(); }));
+  EXPECT_EQ(*static_cast<int*>(dlsym(nccl, "aborts")), 1);
 }
 #endif
 

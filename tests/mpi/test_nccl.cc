@@ -24,10 +24,17 @@ ncclResult_t ThroughHost(const void* from, void* to, size_t count, ncclDataType_
   stream.Wait();
   collective({host.address(), host.numel(), dtype});
   stream.Upload(to, host.address(), host.size_bytes());
+  stream.Wait();  // A large upload reads `host` until then.
   return ncclSuccess;
 }
 
 }  // namespace
+
+// For the test, which finds them by name.
+extern "C" {
+[[gnu::visibility("default")]] bool link_is_broken = false;
+[[gnu::visibility("default")]] int aborts = 0;
+}
 
 // NOLINTBEGIN(readability-*): the names are NCCL's
 const char* ncclGetErrorString(ncclResult_t /*result*/) { return "the stand-in refused"; }
@@ -41,6 +48,16 @@ ncclResult_t ncclCommInitRank(ncclComm_t* /*communicator*/, int size, ncclUnique
   const skiff::Group& group = skiff::JoinMpi();
   return id.internal == kId && size == group.size() && rank == group.rank() ? ncclSuccess
                                                                             : ncclInvalidUsage;
+}
+
+ncclResult_t ncclCommGetAsyncError(ncclComm_t /*communicator*/, ncclResult_t* state) {
+  *state = link_is_broken ? ncclRemoteError : ncclSuccess;
+  return ncclSuccess;
+}
+
+ncclResult_t ncclCommAbort(ncclComm_t /*communicator*/) {
+  ++aborts;
+  return ncclSuccess;
 }
 
 ncclResult_t ncclAllReduce(const void* from, void* to, size_t count, ncclDataType_t type,

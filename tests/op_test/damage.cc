@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <fstream>
 #include <limits>
+#include <optional>
 #include <random>
 #include <ranges>
 
@@ -18,7 +19,7 @@
 namespace skiff::op_test {
 namespace {
 
-constexpr double kEndless = std::numeric_limits<double>::infinity();
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 class Damager {
  public:
@@ -29,12 +30,15 @@ class Damager {
         ops_(ops),
         random_(seed) {}
 
-  Specimen Run() && {
-    for (int64_t blows = Pick({1, 1, 1, 2, 2, 3}); blows > 0; --blows) {
+  // Returns null if this seed chose only operators that cannot be damaged.
+  std::optional<Specimen> Run() && {
+    bool changed = false;
+    for (int64_t changes = Pick({1, 1, 1, 2, 2, 3}); changes > 0; --changes) {
       BlockDesc& block = OneOf(program_.blocks);
       if (block.ops.empty()) continue;
       OpDesc& op = OneOf(block.ops);
       if (op.IsFeedOrFetch()) continue;
+      changed = true;
       const OpDef& def = ops_.Get(op.type);
       switch (Below(8)) {
         case 0: Rewire(op, def); break;
@@ -45,8 +49,9 @@ class Damager {
         default: ChangeFeed(); break;
       }
     }
+    if (!changed) return std::nullopt;
     Declare();
-    return {Program(std::move(program_)), std::move(feeds_), std::move(fetches_)};
+    return Specimen{Program(std::move(program_)), std::move(feeds_), std::move(fetches_)};
   }
 
  private:
@@ -69,15 +74,15 @@ class Damager {
   }
 
   double OddNumber() {
-    return Pick<double>({0, -1, 0.5, -7.3, 1e-30, 300, 1e5, 3e9, -3e9, 1e19, 3e38, -3e38, kEndless,
-                         -kEndless, std::nan("")});
+    return Pick<double>({0, -1, 0.5, -7.3, 1e-30, 300, 1e5, 3e9, -3e9, 1e19, 3e38, -3e38, kInfinity,
+                         -kInfinity, std::nan("")});
   }
 
   LoDTensor Filled(DType dtype, const Dims& dims) {
     return RandomTensor(dtype, dims, static_cast<uint32_t>(random_()), 0, 3);
   }
 
-  // With the elements of `tensor`, as far as they reach, and then again.
+  // Returns a tensor of shape `dims`, filled by repeating the elements of `tensor`.
   LoDTensor Resized(const LoDTensor& tensor, const Dims& dims) {
     if (tensor.numel() == 0 || Numel(dims) > 1 << 14)
       return Filled(tensor.dtype(), Numel(dims) > 1 << 14 ? Dims{1} : dims);
@@ -146,7 +151,8 @@ class Damager {
     tensor = Damaged(tensor);
   }
 
-  // Inputs that agree on an extent go on doing so, which gets them past the rule.
+  // Changes one extent in all inputs that have it, so that they still agree and pass the shape
+  // rule.
   void ResizeEverywhere() {
     if (feeds_.empty()) return;
     Dims some = OneOf(feeds_).second.dims();
@@ -178,7 +184,7 @@ class Damager {
     return list;
   }
 
-  // The choices are the quoted parts of the range.
+  // If the attribute has a fixed set of choices, they are the quoted parts of its range.
   std::string OddText(const AttrDef& attr) {
     std::vector<std::string> texts = {"", "-1", "1e99", "nan", "ii->i", "...a,a...->", "bool"};
     if (attr.range.find('"') != std::string::npos) texts.clear();
@@ -284,7 +290,13 @@ std::string Describe(const Specimen& specimen) {
   return text + SerializeProgram(specimen.program, ProgramFormat::kText);
 }
 
-void RunOrRefuse(const Specimen& specimen, Options options) {
+enum class Outcome : uint8_t {
+  kRefused,
+  kEmpty,    // Every result is empty, so the kernels may all have been skipped.
+  kComputed  // A kernel ran.
+};
+
+Outcome RunOrRefuse(const Specimen& specimen, Options options) {
   options.threads = 1;
   options.check_memory = true;
   options.memory_limit = 1 << 20;
@@ -295,9 +307,19 @@ void RunOrRefuse(const Specimen& specimen, Options options) {
     if (auto entry = feeds.extract(var.name)) weights.Set(var.name, entry.mapped());
   }
   try {
-    Executor(CPUPlace{}, weights, options).Run(specimen.program, feeds, specimen.fetches);
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a refusal is as good as a result
+    const std::vector<LoDTensor> results =
+        Executor(CPUPlace{}, weights, options).Run(specimen.program, feeds, specimen.fetches);
+    const auto is_empty = [](const LoDTensor& result) { return result.numel() == 0; };
+    return std::ranges::all_of(results, is_empty) ? Outcome::kEmpty : Outcome::kComputed;
+  } catch (const Error&) {
+    return Outcome::kRefused;
   }
+}
+
+// Damage cannot be expected to reach a kernel if the undamaged specimen needs none, or is invalid.
+bool ShouldReachKernels(const Specimen& specimen, const OpRegistry& ops) {
+  const Outcome intact = RunOrRefuse(specimen, {.ops = &ops});
+  return intact == Outcome::kComputed || (intact == Outcome::kRefused && !specimen.may_be_invalid);
 }
 
 }  // namespace
@@ -310,17 +332,29 @@ void RunOrRefuse(const Specimen& specimen, Options options) {
   if (!folder.empty())
     std::ofstream(folder / Format("{:x}.pdmodel", seed), std::ios::binary) << bytes;
 
-  for (int round = rounds * std::stoi(Setting("SKIFF_DAMAGE_ROUNDS", "1")); round > 0; --round) {
-    const Specimen damaged = Damager(specimen, ops, seed + static_cast<uint64_t>(round)).Run();
-    if (!folder.empty()) std::ofstream(folder / Format("{}.pbtxt", getpid())) << Describe(damaged);
+  rounds *= std::stoi(Setting("SKIFF_DAMAGE_ROUNDS", "1"));
+  const int wanted = rounds / 2;
+  const int max_rounds = rounds * 50;
+  int reached = 0;
+  for (int round = 1; round <= rounds || reached < wanted; ++round) {
+    if (round == rounds + 1 && !ShouldReachKernels(specimen, ops)) break;
+    if (round > max_rounds) {
+      return ::testing::AssertionFailure()
+             << "only " << reached << " of " << max_rounds
+             << " damaged cases reached a kernel, expected at least " << wanted;
+    }
+    const std::optional<Specimen> damaged =
+        Damager(specimen, ops, seed + static_cast<uint64_t>(round)).Run();
+    if (!damaged) continue;
+    if (!folder.empty()) std::ofstream(folder / Format("{}.pbtxt", getpid())) << Describe(*damaged);
     try {
       Options options = round % 2 == 0 ? Options::Reference() : Options{};
       options.ops = &ops;
-      RunOrRefuse(damaged, options);
+      if (RunOrRefuse(*damaged, options) == Outcome::kComputed) ++reached;
     } catch (const std::exception& error) {
       return ::testing::AssertionFailure()
              << "a damaged case threw " << error.what() << ", which is no skiff::Error:\n"
-             << Describe(damaged);
+             << Describe(*damaged);
     }
   }
   return ::testing::AssertionSuccess();

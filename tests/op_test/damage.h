@@ -1,4 +1,4 @@
-// Turns a valid program and its inputs into the kinds of nonsense that crash frameworks.
+// Mutates a valid program and its inputs in the ways that typically crash frameworks.
 
 #pragma once
 
@@ -10,19 +10,26 @@
 
 namespace skiff::op_test {
 
-// What a run takes. All tensors are feeds.
+// A program with everything that is needed to run it. All its tensors are feeds.
 struct Specimen {
   Program program;
   Feeds feeds;
   std::vector<std::string> fetches;
+  // Set this if even the undamaged program may be refused, as one that is made from a schema may.
+  bool may_be_invalid = false;
 };
 
 // Damages `specimen` in `rounds` seeded ways, each of which must give a result or throw `Error`.
-// The environment can ask for more:
+// A case that is refused says nothing about the kernels, so more cases are drawn until `rounds` / 2
+// of them have reached a kernel. The check fails if 50 times `rounds` cases are not enough for
+// that.
+//
+// These environment variables change the search:
 //
 //   SKIFF_DAMAGE_ROUNDS  multiplies the rounds
-//   SKIFF_DAMAGE_SEED    gives other ones
-//   SKIFF_DAMAGE_DIR     gets each specimen, as a seed for fuzzing, and the round in hand as text
+//   SKIFF_DAMAGE_SEED    selects other random cases
+//   SKIFF_DAMAGE_DIR     receives each specimen, as a seed for fuzzing, and the current case as
+//   text
 ::testing::AssertionResult SurvivesDamage(const Specimen& specimen, int rounds,
                                           const OpRegistry& ops);
 

@@ -16,12 +16,13 @@ using ::testing::AssertionResult;
 using ::testing::AssertionSuccess;
 using Tensors = std::vector<LoDTensor>;
 
-// A central difference is off by the order of the step squared, and by rounding over the step.
+// The error of a central difference is of the order of step², plus the rounding error divided by
+// the step.
 constexpr double kStep = 1e-6;
 constexpr double kAgreement = 1e-6;
 constexpr double kRounding = 64 * std::numeric_limits<double>::epsilon();
 // Up to this size each element is varied alone. A larger tensor is varied along random directions.
-constexpr int64_t kMostSingles = 32;
+constexpr int64_t kMaxSingleElements = 32;
 constexpr uint32_t kDirections = 2;
 // How far, and how often, inputs that sit on a kink are moved off it.
 constexpr double kNudge = 0.05;
@@ -72,7 +73,7 @@ class Function {
   Executor executor_;
 };
 
-// A sum, and how large its terms are.
+// A sum, and the sum of the magnitudes of its terms.
 struct Sum {
   double value = 0, size = 0;
 
@@ -105,7 +106,7 @@ class Differences {
         return {Verdict::Kind::kDiffers, "the gradient for " + function_.variables()[v] +
                                              " has the shape " + ToString(gradients[v].dims())};
       }
-      const bool singly = x.numel() <= kMostSingles;
+      const bool singly = x.numel() <= kMaxSingleElements;
       for (uint32_t i = 0; i < (singly ? x.numel() : kDirections); ++i) {
         LoDTensor direction =
             RandomTensor(DType::kFloat64, x.dims(), i, singly ? 0 : -1, singly ? 0 : 1);
@@ -128,7 +129,8 @@ class Differences {
     return last;
   }
 
-  // The change of c · f for a step, and what the gradient makes of the step as it was rounded.
+  // The measured change of c · f for one step, and the change that the gradient predicts for the
+  // rounded step.
   struct Change {
     Sum measured, predicted;
     double rounding = 0;
@@ -141,7 +143,7 @@ class Differences {
     Change change;
     for (size_t i = 0; double& element : moved.data<double>()) {
       const double before = element;
-      // A step grows with a number that is too large to register it.
+      // The step is scaled up for an element so large that the step would be lost in rounding.
       element +=
           steps * kStep * direction.data<double>()[i] * std::max(1.0, std::abs(before) * 1e-4);
       change.predicted.Add((element - before) * gradient.data<double>()[i++]);
@@ -198,6 +200,11 @@ void Nudge(Subject& subject, const OpRegistry& ops, uint32_t seed) {
 // The case with only the outputs that a gradient can come from.
 Subject SubjectOf(const OpCase& test, const OpDef& def) {
   Subject subject{test};
+  if (def.grad == nullptr) {
+    // Only the case can say how many tensors a list has, and which optional outputs exist.
+    if (test.outputs.empty()) subject.test.outputs = {{def.outputs.at(0).name, {}}};
+    return subject;
+  }
   subject.test.outputs.clear();
   for (const SlotDef& slot : def.outputs) {
     if (std::ranges::count(def.grad->inputs, slot.name + "@GRAD", &SlotDef::name) == 0) continue;
@@ -206,7 +213,8 @@ Subject SubjectOf(const OpCase& test, const OpDef& def) {
   return subject;
 }
 
-// Rounding errors are relative to the terms of a sum, for which the largest element stands.
+// Rounding errors are relative to the terms of a sum. The gradient's largest element serves as an
+// estimate of those.
 Tolerance ToleranceFor(const OpCase& test, DType dtype, const LoDTensor& wide) {
   if (test.gradient_tolerance) return *test.gradient_tolerance;
   double largest = 1;
@@ -228,17 +236,20 @@ AssertionResult CheckGivenGradients(const OpCase& test, const OpRegistry& ops) {
   for (const SlotValue& gradient : test.gradients) {
     expected.push_back({gradient.slot + "@GRAD", gradient.tensor, test.gradient_tolerance});
   }
+  Coverage::Global().gradients_checked.insert(test.type);
   Checker checker(subject, std::move(expected), ops);
   checker.RunInEveryWay();
   return checker.result();
 }
 
-// `gradients` are the right results, in float64.
+// Checks the case in its own element type. `gradients` are the verified results in float64.
 AssertionResult CheckOwnType(Subject subject, const Function& wide, const Tensors& gradients,
                              const OpRegistry& ops) {
   for (const OpDesc& op : wide.program().global_block().ops) {
-    if (op.type.find("_grad") != std::string::npos) CheckedTypes().insert(op.type);
+    if (op.type.find("_grad") != std::string::npos)
+      Coverage::Global().outputs_checked.insert(op.type);
   }
+  Coverage::Global().gradients_checked.insert(subject.test.type);
   const std::vector<LoDTensor*> variables = subject.Variables(ops);
   std::vector<Expectation> expected;
   for (size_t i = 0; i < gradients.size(); ++i) {
@@ -285,7 +296,7 @@ AssertionResult CheckAgainstDifferences(const OpCase& test, int order, const OpR
       return CheckOwnType(moved, function, gradients, ops);
     if (verdict.kind == Verdict::Kind::kDiffers) break;
   }
-  // Where the operator has no value, it has no slope to check.
+  // Where the operator's result is not finite, there is no slope to check.
   moved.cotangents.clear();
   if (!std::ranges::all_of(Function(Widened(moved, ops), ops)(), IsFinite))
     return AssertionSuccess();
@@ -296,9 +307,12 @@ AssertionResult CheckAgainstDifferences(const OpCase& test, int order, const OpR
 
 AssertionResult CheckGradOfOrder(const OpCase& test, int order, const OpRegistry& ops) {
   try {
-    if (ops.Get(test.type).grad == nullptr) return FailureOf(test) << "it has no gradient";
+    if (!IsDifferentiable(ops.Get(test.type))) return FailureOf(test) << "it has no gradient";
+    if (test.surrogate_gradient && test.gradients.empty())
+      return FailureOf(test) << "a case with a surrogate gradient must give the expected gradients";
     if (order == 1 && !test.gradients.empty()) {
       if (AssertionResult given = CheckGivenGradients(test, ops); !given) return given;
+      if (test.surrogate_gradient) return AssertionSuccess();
     }
     return CheckAgainstDifferences(test, order, ops);
   } catch (const std::exception& error) {

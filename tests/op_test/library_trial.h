@@ -1,4 +1,4 @@
-// For testing which work goes to a device's libraries.
+// Helpers for testing which work goes to cuBLASLt and cuDNN.
 
 #pragma once
 
@@ -12,18 +12,20 @@ namespace skiff::op_test {
 
 struct LibraryUse {
   int64_t calls, tf32_calls, launches;
+  int64_t launches_without_epilogues;  // where the libraries decline those
 };
 
 // Builds a variable from the inputs, which are in the order of their names.
 using Network = std::function<Variable(const std::vector<Variable>&)>;
 
-// Runs a network once on a test device, and tells what that took. With `backward`, it computes the
-// gradients for all inputs. The test fails unless the results are the CPU's reference's, on that
-// device, on one without libraries, and in true float32 on a GPU if there is one.
+// Runs a network once on a test device, and returns the library calls and launches that it made.
+// With `backward`, it computes the gradients for all inputs. The test fails unless the results
+// match the CPU's reference kernels on that device, on devices with limited libraries and with
+// none, and on a real GPU without TF32 if there is one.
 LibraryUse RunWithLibraries(const Feeds& feeds, const Network& network, bool backward = false,
                             const Options& options = {});
 
-// Null where the build has no support for them.
+// These return null if the build does not support the library.
 const cuda::SharedLibrary* RealCublas();
 const cuda::SharedLibrary* RealCudnn();
 

@@ -1,5 +1,6 @@
 #include "skiff/op_test.h"
 
+#include <algorithm>
 #include <tuple>
 #include <utility>
 
@@ -15,25 +16,59 @@ using ::testing::AssertionSuccess;
 
 class CoverageCheck : public ::testing::Environment {
  public:
-  explicit CoverageCheck(std::vector<std::string> types) : types_(std::move(types)) {}
+  explicit CoverageCheck(OpRegistry ops) : ops_(std::move(ops)) {}
 
   void TearDown() override {
     const ::testing::UnitTest& tests = *::testing::UnitTest::GetInstance();
     if (tests.test_to_run_count() + tests.disabled_test_count() < tests.total_test_count()) return;
-    for (const std::string& type : types_) {
-      EXPECT_TRUE(CheckedTypes().contains(type)) << "the operator " << type << " has no case";
-    }
+    for (const std::string& gap : Coverage::Global().Gaps(ops_)) ADD_FAILURE() << gap;
   }
 
  private:
-  std::vector<std::string> types_;
+  OpRegistry ops_;
 };
+
+AssertionResult RunsByItsMethod(const OpCase& test, const OpRegistry& ops) {
+  const Trial trial({test}, ops, {.feeds = 1});
+  Options options{.passes = Passes::None(), .ops = &ops};
+  options.passes.pack_weights = true;
+  std::vector<OpTiming> profile;
+  Model(trial.program, trial.weights, {.fetches = trial.fetches, .execution = options})
+      .Run(trial.feeds, {.profile = &profile});
+  const auto timing = std::ranges::find(profile, test.type, &OpTiming::type);
+  const std::string method = timing != profile.end() ? timing->method : "";
+  if (method == test.method) return AssertionSuccess();
+  return FailureOf(test) << "expected the method " << test.method << ", but "
+                         << (method.empty() ? "no tuned kernel" : method) << " ran";
+}
 
 }  // namespace
 
+Coverage& Coverage::Global() {
+  static Coverage coverage;
+  return coverage;
+}
+
+std::vector<std::string> Coverage::Gaps(const OpRegistry& ops) const {
+  std::vector<std::string> gaps;
+  for (const std::string& type : ops.Types()) {
+    const OpDef& def = ops.Get(type);
+    if (def.control) continue;
+    if (!outputs_checked.contains(type)) gaps.push_back("the operator " + type + " has no case");
+    // The gradient of a gradient operator is its forward operator's second order.
+    if (def.forward == nullptr && IsDifferentiable(def) && !gradients_checked.contains(type))
+      gaps.push_back("no case checks the gradient of the operator " + type);
+  }
+  return gaps;
+}
+
+bool IsDifferentiable(const OpDef& def) {
+  return def.grad != nullptr || (def.forward == nullptr && (def.backward || def.recipe));
+}
+
 AssertionResult CheckOutput(const OpCase& test, const OpRegistry& ops) {
   if (test.outputs.empty()) return AssertionFailure() << "the case expects no output";
-  CheckedTypes().insert(test.type);
+  Coverage::Global().outputs_checked.insert(test.type);
   const Subject subject{test};
   std::vector<Expectation> expected;
   expected.reserve(test.outputs.size());
@@ -53,12 +88,12 @@ AssertionResult CheckOutput(const OpCase& test, const OpRegistry& ops) {
           {.hidden = [=](size_t i, size_t a) { return i == input && a == axis; }});
     }
   }
-  return checker.result();
+  return checker.result() && !test.method.empty() ? RunsByItsMethod(test, ops) : checker.result();
 }
 
 AssertionResult CheckRefused(const OpCase& test, ErrorKind kind, std::string_view fragment,
                              const OpRegistry& ops) {
-  // With the dims hidden, the refusal has to wait for the run.
+  // With the dims hidden from the builder, the error can only come at run time.
   const Arrangement hidden{.hidden = [](size_t /*input*/, size_t /*axis*/) { return true; }};
   std::vector<std::tuple<Place, Options, Arrangement>> ways = {
       {CPUPlace{}, Options::Reference(), {}}, {CPUPlace{}, {}, hidden}};
@@ -83,9 +118,7 @@ AssertionResult CheckRefused(const OpCase& test, ErrorKind kind, std::string_vie
 }
 
 void RequireCasesForAll(const OpRegistry& ops) {
-  std::vector<std::string> types = ops.Types();
-  std::erase_if(types, [&](const std::string& type) { return ops.Get(type).control; });
-  ::testing::AddGlobalTestEnvironment(new CoverageCheck(std::move(types)));
+  ::testing::AddGlobalTestEnvironment(new CoverageCheck(ops));
 }
 
 }  // namespace skiff::op_test

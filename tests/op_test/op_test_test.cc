@@ -3,8 +3,12 @@
 
 #include "skiff/op_test.h"
 
+#include <algorithm>
+
 #include "framework/poison.h"
 #include "skiff/op_registry.h"
+#include "tests/op_test/damage.h"
+#include "tests/op_test/trial.h"
 
 namespace skiff::op_test {
 namespace {
@@ -86,6 +90,18 @@ TEST_F(Harness, FindsAnElementThatATunedKernelSkips) {
   EXPECT_TRUE(Finds("tuned for"));
 }
 
+TEST_F(Harness, FindsThatTheNamedKernelDeclines) {
+  definition.Fast([](const LeakyRelu& /*attrs*/, Emitter& /*emit*/) { return false; });
+  EXPECT_TRUE(CheckOutput(test, ops));
+  test.method = "tuned";
+  EXPECT_TRUE(Finds("expected the method tuned, but no tuned kernel ran"));
+  definition.Fast([](const LeakyRelu& attrs, Emitter& emit) {
+    EmitLeakyRelu(attrs, emit);
+    return true;
+  });
+  EXPECT_TRUE(CheckOutput(test, ops));
+}
+
 TEST_F(Harness, FindsAWritePastTheEnd) {
   definition.Fast([](const LeakyRelu& /*attrs*/, Emitter& emit) {
     emit.Host<float>([](Threads& /*threads*/, float* out) { out[4] = 0; }, emit.Out("Out"));
@@ -152,6 +168,54 @@ TEST_F(Harness, FindsAGradientOfZeros) {
       .Recipe([](const NoAttrs&, Recipe& r) { r.Output("X@GRAD", FullLike(r.In("Out@GRAD"), 0)); });
   const OpCase softmax{"my_softmax", {{"X", RandomTensor(DType::kFloat32, {2, 3})}}};
   EXPECT_TRUE(Mentions(CheckGrad(softmax, ops), "is 0.000000, but differences give"));
+}
+
+class RecipeHarness : public testing::Test {
+ protected:
+  OpRegistry ops = BuiltinOps();
+  OpDefiner<NoAttrs> definition =
+      ops.Define("my_round", "round.").In("X").Out("Out").Recipe([](const NoAttrs&, Recipe& r) {
+        r.Output("Out", (r.In("X") + 0.5f).Then("floor"));
+      });
+  OpCase test{"my_round", {{"X", LoDTensor::From<float>({2}, {0.25f, 1.75f})}}};
+};
+
+TEST_F(RecipeHarness, ChecksAGradientThatComesFromTheRecipe) {
+  const auto is_unchecked = [&] {
+    return std::ranges::count(Coverage::Global().Gaps(ops),
+                              "no case checks the gradient of the operator my_round") > 0;
+  };
+  Coverage::Global() = {};
+  test.outputs = {{"Out", LoDTensor::From<float>({2}, {0, 2})}};
+  EXPECT_TRUE(CheckOutput(test, ops));
+  EXPECT_TRUE(is_unchecked());
+  EXPECT_TRUE(CheckGrad(test, ops));
+  EXPECT_FALSE(is_unchecked());
+  EXPECT_TRUE(CheckDoubleGrad(test, ops));
+}
+
+TEST_F(RecipeHarness, AcceptsASurrogateGradientOnlyIfTheCaseGivesIt) {
+  definition.Backward([](const NoAttrs&, Recipe& r) { r.Output("X@GRAD", r.In("Out@GRAD")); });
+  EXPECT_TRUE(Mentions(CheckGrad(test, ops), "but differences give"));
+  test.surrogate_gradient = true;
+  EXPECT_TRUE(Mentions(CheckGrad(test, ops), "must give the expected gradients"));
+  test.gradients = {{"X", LoDTensor::From<float>({2}, {1, 0})}};
+  EXPECT_TRUE(Mentions(CheckGrad(test, ops), "element [1] is 1, expected 0"));
+  test.gradients = {{"X", LoDTensor::From<float>({2}, {1, 1})}};
+  EXPECT_TRUE(CheckGrad(test, ops));
+  EXPECT_TRUE(CheckDoubleGrad(test, ops));
+}
+
+TEST_F(Harness, FindsThatNoDamagedCaseReachesAKernel) {
+  const Trial trial({test}, ops);
+  Specimen specimen{trial.program, trial.feeds, trial.fetches};
+  EXPECT_TRUE(SurvivesDamage(specimen, 4, ops));
+  definition.Infer([](const LeakyRelu& /*attrs*/, InferContext& /*ctx*/) {
+    throw Error(ErrorKind::kValue, "this rule refuses everything");
+  });
+  EXPECT_TRUE(Mentions(SurvivesDamage(specimen, 4, ops), "only 0 of 200 damaged cases"));
+  specimen.may_be_invalid = true;
+  EXPECT_TRUE(SurvivesDamage(specimen, 4, ops));
 }
 
 TEST_F(Harness, FindsAWrongSecondOrder) {

@@ -60,7 +60,8 @@ Tolerance DefaultTolerance(DType dtype) {
 }
 
 LoDTensor RandomTensor(DType dtype, const Dims& dims, uint32_t seed, double low, double high) {
-  // The engine's output is standard, where a distribution's is not.
+  // The standard specifies the output of the engine, but not that of a distribution, so none is
+  // used.
   std::mt19937 engine(seed);
   LoDTensor tensor(DType::kFloat64, dims);
   for (double& value : tensor.data<double>())

@@ -20,8 +20,10 @@ bool IsImage(const LoDTensor& tensor) {
   return tensor.dtype() == DType::kFloat32 && tensor.rank() == 4 && tensor.numel() > 0;
 }
 
-bool IsDifferentiable(const OpDef& def, const SlotValue& input) {
-  return IsFloat(input.tensor.dtype()) && HasGradient(def, input.slot);
+bool GetsGradient(const OpDef& def, const SlotValue& input) {
+  if (!IsFloat(input.tensor.dtype())) return false;
+  if (def.grad != nullptr) return HasGradient(def, input.slot);
+  return IsDifferentiable(def) && def.inputs[def.InputIndex(input.slot)].use == Use::kData;
 }
 
 // A depthwise convolution with ones, which changes no element.
@@ -55,15 +57,10 @@ Variable AddInput(Builder& net, Trial& trial, const SlotValue& input, size_t pos
 
 }  // namespace
 
-std::set<std::string>& CheckedTypes() {
-  static std::set<std::string> types;
-  return types;
-}
-
 std::vector<LoDTensor*> Subject::Variables(const OpRegistry& ops) {
   std::vector<LoDTensor*> variables;
   for (SlotValue& input : test.inputs) {
-    if (IsDifferentiable(ops.Get(test.type), input)) variables.push_back(&input.tensor);
+    if (GetsGradient(ops.Get(test.type), input)) variables.push_back(&input.tensor);
   }
   for (std::vector<LoDTensor>& order : cotangents) {
     for (LoDTensor& cotangent : order) variables.push_back(&cotangent);
@@ -81,7 +78,7 @@ Trial::Trial(const Subject& subject, const OpRegistry& ops, const Arrangement& h
   for (size_t i = 0; i < test.inputs.size(); ++i) {
     const Variable input = AddInput(net, *this, test.inputs[i], i, how);
     AddToSlot(op.inputs, test.inputs[i].slot, input);
-    if (IsDifferentiable(ops.Get(test.type), test.inputs[i])) varied.push_back(input);
+    if (GetsGradient(ops.Get(test.type), test.inputs[i])) varied.push_back(input);
   }
   for (const SlotValue& output : test.outputs) {
     fetches.push_back(output.slot + ".out." + std::to_string(fetches.size()));

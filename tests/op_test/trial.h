@@ -1,4 +1,4 @@
-// Putting a case into a program, and running that in every way that it can come to run.
+// Builds a program from a test case, and runs it in every way that the operator can be run.
 
 #pragma once
 
@@ -11,10 +11,18 @@
 
 namespace skiff::op_test {
 
-// The operators that a check has seen so far.
-std::set<std::string>& CheckedTypes();
+// The operators that the checks have seen so far.
+struct Coverage {
+  std::set<std::string> outputs_checked;
+  std::set<std::string> gradients_checked;
 
-// The stand-in, and the real one if there is one.
+  static Coverage& Global();
+
+  // Returns one sentence for each check that an operator of `ops` has not had.
+  std::vector<std::string> Gaps(const OpRegistry& ops) const;
+};
+
+// The test device, and a real GPU if there is one.
 std::vector<CUDAPlace> DevicePlaces();
 
 // How a case is put into a program.
@@ -32,7 +40,7 @@ struct Subject {
   OpCase test;
   std::vector<std::vector<LoDTensor>> cotangents{};  // by order, from 1
 
-  // What the results of the next order are gradients for.
+  // The tensors that the next order differentiates with respect to.
   std::vector<LoDTensor*> Variables(const OpRegistry& ops);
 };
 
@@ -78,7 +86,7 @@ class Checker {
   ::testing::AssertionResult result_ = ::testing::AssertionSuccess();
 };
 
-// "relu of X=float32[2, 3], ".
+// Returns a failure whose message starts like "relu of X=float32[2, 3], ".
 ::testing::AssertionResult FailureOf(const OpCase& test);
 
 }  // namespace skiff::op_test

@@ -1,4 +1,4 @@
-skiff_add_test(operators_test
+add_executable(operators_test
   composite_test.cc
   conv_test.cc
   coverage.cc
@@ -6,6 +6,7 @@ skiff_add_test(operators_test
   elementwise_test.cc
   functions_test.cc
   fused_attrs_test.cc
+  fused_test.cc
   grid_test.cc
   image_test.cc
   index_test.cc
@@ -24,6 +25,12 @@ skiff_add_test(operators_test
   tensor_test.cc
   train_test.cc
   vision_test.cc)
+target_link_libraries(operators_test PRIVATE skiff_test_main)
+set_target_properties(operators_test PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+skiff_add_kernel_test(operators_test)
 # A damaged case may hold a megabyte, so any list this long has passed the memory limit by.
 set_tests_properties(operators_test PROPERTIES ENVIRONMENT ASAN_OPTIONS=max_allocation_size_mb=128)
 set_tests_properties(operators_test PROPERTIES COST 100)  # It is the longest, and so starts first.
+
+skiff_add_test(gemm_test gemm_test.cc)
+target_link_libraries(gemm_test PRIVATE hwy::hwy)

@@ -87,7 +87,7 @@ inline Tolerance SumTolerance(DType dtype, int64_t n) {
 // Checks the first two derivatives too, if the operator has a gradient.
 inline void ExpectOutput(const OpCase& test) {
   EXPECT_TRUE(CheckOutput(test));
-  if (BuiltinOps().Get(test.type).grad == nullptr) return;
+  if (!IsDifferentiable(BuiltinOps().Get(test.type))) return;
   EXPECT_TRUE(CheckGrad(test));
   EXPECT_TRUE(CheckDoubleGrad(test));
 }

@@ -1,50 +1,9 @@
 // Operators that are written in terms of others.
 
-#include "skiff/skiff.h"
 #include "tests/operators/cases.h"
 
 namespace skiff::op_test {
 namespace {
-
-// `CheckGrad` needs a gradient operator, and these have none but their recipes. So this holds the
-// gradient of Σ first output², in float64, to central differences.
-void ExpectOutputAndGrad(const OpCase& test) {
-  EXPECT_TRUE(CheckOutput(test));
-  Program main;
-  Program startup;
-  Builder builder(main, startup);
-  OpDesc op{.type = test.type, .attrs = test.attrs};
-  Feeds feeds;
-  std::vector<Variable> floats;
-  for (const auto& [slot, given] : test.inputs) {
-    const std::string name = "in" + std::to_string(feeds.size());
-    const LoDTensor& tensor = feeds[name] = given.dtype() == kF32 ? given.Cast(kF64) : given;
-    const Variable input = builder.Data(name, tensor.dims(), {.dtype = tensor.dtype()});
-    if (tensor.dtype() == kF64) floats.push_back(input);
-    if (op.Input(slot).empty()) op.inputs.push_back({slot, {}});
-    op.inputs.back().vars.push_back(name);
-  }
-  const Variable square = builder.Append({"square", {{"X", {builder.Append(op)[0]}}}})[0];
-  const std::vector<Variable> gradients = Gradients({square}, floats);
-  Executor executor(CPUPlace{});
-  for (size_t k = 0; k < floats.size(); ++k) {
-    const Doubles slopes = Elements(executor.Run(main, feeds, {gradients[k]})[0]);
-    const std::span<double> elements = feeds[floats[k].name()].data<double>();
-    ASSERT_EQ(slopes.size(), elements.size());
-    for (size_t i = 0; i < slopes.size(); ++i) {
-      constexpr double kStep = 1e-5;
-      const double was = elements[i];
-      const auto sum_at = [&](double value) {
-        elements[i] = value;
-        const Doubles squares = Elements(executor.Run(main, feeds, {square})[0]);
-        elements[i] = was;
-        return std::accumulate(squares.begin(), squares.end(), 0.0);
-      };
-      EXPECT_NEAR(slopes[i], (sum_at(was + kStep) - sum_at(was - kStep)) / (2 * kStep), 1e-6)
-          << test.type << ", input " << k << ", element " << i;
-    }
-  }
-}
 
 TEST(Composite, PrintAndTheMemoryHelperPassTheirInputOn) {
   const LoDTensor x = Counting({2, 3});
@@ -61,23 +20,28 @@ TEST(Composite, GruUnit) {
   const auto gate = [&](int64_t n, int64_t j) {
     return sigmoid(At(x, {n, j}) + At(h, {n, 0}) * w[j] + At(h, {n, 1}) * w[4 + j]);
   };
+  const auto reset = [&](const Dims& i) { return gate(i[0], 2 + i[1]) * At(h, i); };
+  const auto candidate = [&](int64_t n, int64_t j) {
+    return std::tanh(At(x, {n, 4 + j}) + reset({n, 0}) * w[8 + j] + reset({n, 1}) * w[10 + j]);
+  };
   const LoDTensor hidden = Tabulate(kF32, {3, 2}, [&](const Dims& i) {
-    double sum = At(x, {i[0], 4 + i[1]});
-    for (const int64_t k : {0, 1})
-      sum += gate(i[0], 2 + k) * At(h, {i[0], k}) * w[8 + 2 * k + i[1]];
-    return std::lerp(At(h, i), std::tanh(sum), gate(i[0], i[1]));
+    return std::lerp(At(h, i), candidate(i[0], i[1]), gate(i[0], i[1]));
   });
-  ExpectOutputAndGrad({"gru_unit",
-                       {{"Input", x}, {"HiddenPrev", h}, {"Weight", weight}},
-                       {},
-                       {{"Hidden", hidden}}});
+  const LoDTensor gates = Tabulate(kF32, {3, 6}, [&](const Dims& i) {
+    return i[1] < 4 ? gate(i[0], i[1]) : candidate(i[0], i[1] - 4);
+  });
+  ExpectOutput(
+      {"gru_unit",
+       {{"Input", x}, {"HiddenPrev", h}, {"Weight", weight}},
+       {},
+       {{"Hidden", hidden}, {"Gate", gates}, {"ResetHiddenPrev", Tabulate(kF32, {3, 2}, reset)}}});
 }
 
 TEST(Composite, LstmUnit) {
   // The gates are 1/2, 3/4 and 1/4.
   const double third = std::log(3.0);
   const double c = 0.75 * 2 + 0.5 * std::tanh(0.3);
-  ExpectOutputAndGrad(
+  ExpectOutput(
       {"lstm_unit",
        {{"X", Tensor({1, 4}, {0, third - 1, -third, 0.3})}, {"C_prev", Tensor({1, 1}, {2})}},
        {{"forget_bias", 1.0f}},
@@ -95,21 +59,21 @@ TEST(Composite, IndexPutTakesMasksAndBroadcastsIntegers) {
   const LoDTensor x = Counting({2, 3});
   const LoDTensor rows = Vector({0, 1}, DType::kBool);
   ExpectOut("index_offsets", {{"X", x}, {"Indices", rows}}, {}, Tensor({1, 3}, {3, 4, 5}, kI64));
-  ExpectOutputAndGrad({"index_put",
-                       {{"x", x}, {"indices", rows}, {"value", Vector({7, 8, 9})}},
-                       {},
-                       {{"out", Tensor({2, 3}, {1, 2, 3, 7, 8, 9})}}});
+  ExpectOutput({"index_put",
+                {{"x", x}, {"indices", rows}, {"value", Vector({7, 8, 9})}},
+                {},
+                {{"out", Tensor({2, 3}, {1, 2, 3, 7, 8, 9})}}});
   ExpectOutput({"index_put",
                 {{"x", x}, {"indices", Zeros({2, 3}, DType::kBool)}, {"value", Vector({7})}},
                 {},
                 {{"out", x}}});
-  ExpectOutputAndGrad({"index_put",
-                       {{"x", x},
-                        {"indices", Tensor({2, 1}, {0, 1}, kI64)},
-                        {"indices", Vector({-1, 2}, kI32)},
-                        {"value", Vector({10})}},
-                       {{"accumulate", true}},
-                       {{"out", Tensor({2, 3}, {1, 2, 23, 4, 5, 26})}}});
+  ExpectOutput({"index_put",
+                {{"x", x},
+                 {"indices", Tensor({2, 1}, {0, 1}, kI64)},
+                 {"indices", Vector({-1, 2}, kI32)},
+                 {"value", Vector({10})}},
+                {{"accumulate", true}},
+                {{"out", Tensor({2, 3}, {1, 2, 23, 4, 5, 26})}}});
   ExpectRefused("index_put", {{"x", x}, {"indices", Vector({2}, kI64)}, {"value", Vector({1})}}, {},
                 "holds 2, but its axis has the extent 2");
 }
@@ -132,60 +96,76 @@ TEST(Composite, Conv3dAndItsTranspose) {
     backward[from] += weight * y.data<float>()[to];
     return 0.0;
   });
-  ExpectOutputAndGrad({"conv3d",
-                       {{"Input", x}, {"Filter", w}},
-                       attrs,
-                       {{"Output", Tensor(y.dims(), forward)}},
-                       SumTolerance(kF32, 12)});
-  ExpectOutputAndGrad({"conv3d_transpose",
-                       {{"Input", y}, {"Filter", w}},
-                       attrs,
-                       {{"Output", Tensor(x.dims(), backward)}},
-                       SumTolerance(kF32, 18)});
+  ExpectOutput({"conv3d",
+                {{"Input", x}, {"Filter", w}},
+                attrs,
+                {{"Output", Tensor(y.dims(), forward)}},
+                SumTolerance(kF32, 12)});
+  ExpectOutput({"conv3d_transpose",
+                {{"Input", y}, {"Filter", w}},
+                attrs,
+                {{"Output", Tensor(x.dims(), backward)}},
+                SumTolerance(kF32, 18)});
   ExpectOut("conv3d_planes", {{"Input", x}, {"Filter", w}}, attrs,
             Tensor({3, 3}, {5, 0, 1, 1, 2, 3, 3, 4, 5}, kI64));
   ExpectOut("conv3d_transpose_planes", {{"Input", y}, {"Filter", w}}, attrs,
             Tensor({5, 3}, {3, 0, 3, 1, 3, 0, 3, 1, 3, 2, 3, 1, 3, 2, 3}, kI64));
 }
 
+// A fake quantiser passes the cotangent of Out straight through to X, and gives its scale none.
+void ExpectQuantized(const std::string& type, const Inputs& inputs, const Attrs& attrs,
+                     const LoDTensor& out) {
+  OpCase test{type, inputs, attrs, {{"Out", out}}};
+  test.surrogate_gradient = true;
+  test.cotangent = RandomTensor(kF32, out.dims());
+  test.gradients = {{"X", *test.cotangent}};
+  if (inputs.size() > 1) test.gradients.push_back({"InScale", Zeros({1})});
+  ExpectOutput(test);
+}
+
 TEST(Composite, FakeQuantizersRoundToTheirLevels) {
   const LoDTensor x = Tensor({2, 3}, {0.5, -2.5, 7, 1.2, -14, 0});
   const Inputs scaled = {{"X", x}, {"InScale", Vector({1})}};
   const std::string by_scale = "fake_quantize_dequantize_moving_average_abs_max";
-  ExpectOut(by_scale, scaled, {{"bit_length", 2}, {"is_test", true}},
-            Tensor({2, 3}, {1, -1, 1, 1, -1, 0}));
-  ExpectOut(by_scale, scaled, {{"bit_length", 2}, {"is_test", true}, {"round_type", 0}},
-            Tensor({2, 3}, {0, -2, 1, 1, -2, 0}));
-  ExpectRefused(by_scale, scaled, {}, "is_test must hold", ErrorKind::kUnsupported);
+  ExpectQuantized(by_scale, scaled, {{"bit_length", 2}, {"is_test", true}},
+                  Tensor({2, 3}, {1, -1, 1, 1, -1, 0}));
+  ExpectQuantized(by_scale, scaled, {{"bit_length", 2}, {"is_test", true}, {"round_type", 0}},
+                  Tensor({2, 3}, {0, -2, 1, 1, -2, 0}));
+  ExpectRefused(by_scale, scaled, {}, "is_test must be true", ErrorKind::kUnsupported);
   const LoDTensor w = Tensor({2, 3}, {0.4, -2.6, 7, 1.2, -14, 0});
-  ExpectOut("fake_channel_wise_quantize_dequantize_abs_max", {{"X", w}}, {{"bit_length", 4}},
-            Tensor({2, 3}, {0, -3, 7, 2, -14, 0}));
-  ExpectOut("fake_quantize_dequantize_abs_max", {{"X", Vector({0.4, -2.6, 7})}},
-            {{"bit_length", 4}}, Vector({0, -3, 7}));
+  ExpectQuantized("fake_channel_wise_quantize_dequantize_abs_max", {{"X", w}}, {{"bit_length", 4}},
+                  Tensor({2, 3}, {0, -3, 7, 2, -14, 0}));
+  ExpectQuantized("fake_quantize_dequantize_abs_max", {{"X", Vector({0.4, -2.6, 7})}},
+                  {{"bit_length", 4}}, Vector({0, -3, 7}));
   ExpectOut("moving_average_abs_max_scale", {{"X", x}}, {}, x);
 }
 
 TEST(Composite, Products) {
   const LoDTensor m = Counting({2, 2});
-  ExpectOutputAndGrad({"addmm",
-                       {{"Input", Vector({1, 2})}, {"X", m}, {"Y", m}},
-                       {{"Alpha", 2.0f}, {"Beta", -1.0f}},
-                       {{"Out", Tensor({2, 2}, {13, 18, 29, 42})}}});
-  ExpectOutputAndGrad(
-      {"mv", {{"X", m}, {"Vec", Vector({1, 10})}}, {}, {{"Out", Vector({21, 43})}}});
+  ExpectOutput({"addmm",
+                {{"Input", Vector({1, 2})}, {"X", m}, {"Y", m}},
+                {{"Alpha", 2.0f}, {"Beta", -1.0f}},
+                {{"Out", Tensor({2, 2}, {13, 18, 29, 42})}}});
+  ExpectOutput({"mv", {{"X", m}, {"Vec", Vector({1, 10})}}, {}, {{"Out", Vector({21, 43})}}});
   ExpectOut("cos_sim", {{"X", Tensor({2, 2}, {3, 4, 0, 0})}, {"Y", Tensor({1, 2}, {0, 2})}}, {},
             Tensor({2, 1}, {0.8, 0}));
+  ExpectOutput({"cos_sim",
+                {{"X", Tensor({2, 2}, {3, 4, -5, 12})}, {"Y", Tensor({2, 2}, {8, 6, 0, 2})}},
+                {},
+                {{"Out", Tensor({2, 1}, {48.0 / 50, 24.0 / 26})},
+                 {"XNorm", Tensor({2, 1}, {5, 13})},
+                 {"YNorm", Tensor({2, 1}, {10, 2})}}});
 }
 
 TEST(Composite, GroupsOfChannels) {
-  ExpectOutputAndGrad({"maxout",
-                       {{"X", Tensor({1, 4, 1, 2}, {1, 8, 2, 7, 6, 3, 5, 4})}},
-                       {{"groups", 2}},
-                       {{"Out", Tensor({1, 2, 1, 2}, {2, 8, 6, 4})}}});
-  ExpectOutputAndGrad({"temporal_shift",
-                       {{"X", Counting({2, 4, 1, 1})}},
-                       {{"seg_num", 2}},
-                       {{"Out", Tensor({2, 4, 1, 1}, {0, 6, 3, 4, 1, 0, 7, 8})}}});
+  ExpectOutput({"maxout",
+                {{"X", Tensor({1, 4, 1, 2}, {1, 8, 2, 7, 6, 3, 5, 4})}},
+                {{"groups", 2}},
+                {{"Out", Tensor({1, 2, 1, 2}, {2, 8, 6, 4})}}});
+  ExpectOutput({"temporal_shift",
+                {{"X", Counting({2, 4, 1, 1})}},
+                {{"seg_num", 2}},
+                {{"Out", Tensor({2, 4, 1, 1}, {0, 6, 3, 4, 1, 0, 7, 8})}}});
 }
 
 }  // namespace

@@ -18,6 +18,7 @@ struct Convolution {
   bool nhwc = false;
   DType dtype = kF32;
   const char* algorithm = "EXPLICIT";  // With any other, `paddings` is what it must work out.
+  const char* method = "";
 };
 
 // A convolution gathers from a fine image into a coarse one, and its transpose scatters back. This
@@ -98,7 +99,8 @@ void ExpectConvolution(const std::string& type, const Convolution& c, double err
                 {"groups", c.groups},
                 {"data_format", c.nhwc ? "NHWC" : "NCHW"}},
       .outputs = {{"Output", c.nhwc ? ChannelsLast(out) : out}},
-      .tolerance = tolerance};
+      .tolerance = tolerance,
+      .method = c.method};
   if (c.bias) test.inputs.push_back({"Bias", bias});
   if (transposed) test.attrs.push_back({"output_padding", c.output_padding});
   ExpectOutput(test);
@@ -110,7 +112,10 @@ void ExpectTransposed(const Convolution& c) { ExpectConvolution("conv2d_transpos
 
 // The transforms of F(4×4, 3×3) make the rounding error about ten times that of a direct sum
 // (Lavin and Gray, "Fast Algorithms for Convolutional Neural Networks", on accuracy).
-void ExpectWinograd(const Convolution& c) { ExpectConvolution("conv2d", c, 10); }
+void ExpectWinograd(Convolution c) {
+  c.method = "winograd";
+  ExpectConvolution("conv2d", c, 10);
+}
 
 // The row 1, 2, ..., width under the filter (1, 10, 100), so that each digit shows one tap.
 void ExpectDigits(const std::string& type, int64_t width, const Attrs& attrs, const Doubles& out) {
@@ -124,6 +129,14 @@ TEST(Conv2d, DoesNotFlipItsFilter) {
   ExpectDigits("conv2d", 4, {}, {321, 432});
   ExpectDigits("conv2d", 3, {{"paddings", Ints{0, 1}}, {"data_format", "AnyLayout"}},
                {210, 321, 32});
+}
+
+TEST(Conv2d, HasAMethodForEachKindOfFilter) {
+  ExpectConv({.input = {1, 15, 4, 5}, .filter = {16, 15, 3, 3}, .method = "gemm"});
+  ExpectConv({.input = {1, 6, 4, 5}, .filter = {4, 3, 1, 1}, .groups = 2, .method = "gemm"});
+  ExpectDepthwise(
+      {.input = {1, 5, 4, 5}, .filter = {5, 1, 3, 3}, .groups = 5, .method = "depthwise"});
+  ExpectTransposed({.input = {1, 5, 4, 3}, .filter = {5, 2, 2, 2}, .method = "gemm_scatter"});
 }
 
 TEST(Conv2d, TakesAnyNumberOfChannels) {
@@ -416,9 +429,12 @@ Network Convolving(const std::string& type, const Attrs& attrs = {}) {
   };
 }
 
+// With fewer channels, skiff's own kernel would take it.
 Feeds ImageAndFilter(DType dtype = kF32) {
-  return {{"a", RandomTensor(dtype, {2, 3, 3, 3}, 1)}, {"b", RandomTensor(dtype, {3, 3, 2, 2}, 2)}};
+  return {{"a", RandomTensor(dtype, {2, 7, 7, 7}, 1)}, {"b", RandomTensor(dtype, {7, 7, 2, 2}, 2)}};
 }
+
+constexpr Options kKeepLayout{.passes = {.channels_last = false}};
 
 TEST(ConvLibrary, ComputesEachProductInOneCall) {
   for (const DType dtype : {kF32, kF64}) {
@@ -435,23 +451,28 @@ TEST(ConvLibrary, ComputesEachProductInOneCall) {
 
 TEST(ConvLibrary, CopiesOnlyForLopsidedPadding) {
   const auto launches = [](const Ints& paddings) {
-    return RunWithLibraries(ImageAndFilter(), Convolving("conv2d", {{"paddings", paddings}}))
+    return RunWithLibraries(ImageAndFilter(), Convolving("conv2d", {{"paddings", paddings}}), false,
+                            kKeepLayout)
         .launches;
   };
   EXPECT_EQ(launches({1, 1, 2, 2}), 0);
   EXPECT_EQ(launches({1, 1, 2, 1}), 1);
 }
 
-TEST(ConvLibrary, AppliesBiasResidualAndActivationInOneLaunch) {
+TEST(ConvLibrary, AppliesWhatItCanOfAnEpilogueAndLeavesOneLaunchAtMost) {
   Feeds feeds = ImageAndFilter();
-  feeds["c"] = RandomTensor(kF32, {3}, 3);
-  feeds["d"] = RandomTensor(kF32, {2, 3, 2, 2}, 4);
-  const Network block = [](const std::vector<Variable>& in) {
-    return layers::Relu(layers::Add(Convolving("conv2d")(in), in[3]));
+  feeds["c"] = RandomTensor(kF32, {7}, 3);
+  feeds["d"] = RandomTensor(kF32, {2, 7, 6, 6}, 4);
+  const Network sum = [](const std::vector<Variable>& in) {
+    return layers::Add(Convolving("conv2d")(in), in[3]);
   };
-  EXPECT_EQ(RunWithLibraries(feeds, block).launches, 1);
+  const Network block = [&](const std::vector<Variable>& in) { return layers::Relu(sum(in)); };
+  const LibraryUse use = RunWithLibraries(feeds, sum, false, kKeepLayout);
+  EXPECT_EQ(use.launches, 0);
+  EXPECT_EQ(use.launches_without_epilogues, 1);
+  EXPECT_EQ(RunWithLibraries(feeds, block, false, kKeepLayout).launches, 1);
 
-  feeds["d"] = RandomTensor(kF32, {2, 3, 1, 1}, 4);
+  feeds["d"] = RandomTensor(kF32, {2, 7, 1, 1}, 4);
   EXPECT_EQ(RunWithLibraries(feeds, block).calls, 1);
 }
 

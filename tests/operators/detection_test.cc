@@ -285,7 +285,7 @@ TEST(FpnProposals, TheBestOfAllLevelsAreGroupedByImage) {
                 {{"post_nms_topN", 3}},
                 {{"FpnRois", Grouped(4, {1, 0, 0, 0, 4, 0, 0, 0, 2, 0, 0, 0}, {0, 1, 2})},
                  {"RoisNum", Vector({0, 1, 2}, kI32)}}});
-  ExpectRefused("collect_fpn_proposals", both({2}), {{"post_nms_topN", 3}}, "is of 1 images");
+  ExpectRefused("collect_fpn_proposals", both({2}), {{"post_nms_topN", 3}}, "covers 1 images");
 }
 
 }  // namespace

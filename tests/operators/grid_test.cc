@@ -1,3 +1,4 @@
+#include "tests/op_test/library_trial.h"
 #include "tests/operators/cases.h"
 #include "tests/operators/sketch.h"
 
@@ -90,8 +91,11 @@ void ExpectPlanarGrid(const LoDTensor& theta, int height, int width) {
   const LoDTensor planes =
       Tabulate(theta.dtype(), {theta.dims()[0], 2, height, width},
                [&](const Dims& i) { return At(grid, {i[0], i[2], i[3], i[1]}); });
-  ExpectOut("spatial_transformer_grid", {{"Theta", theta}}, {{"output_shape", Ints{height, width}}},
-            planes.WithLoD(theta.lod()));
+  for (const bool use_cudnn : {false, true}) {
+    ExpectOut("spatial_transformer_grid", {{"Theta", theta}},
+              {{"output_shape", Ints{height, width}}, {"use_cudnn", use_cudnn}},
+              planes.WithLoD(theta.lod()));
+  }
 }
 
 TEST(SpatialTransformerGrid, IsAnAlignedAffineGridInPlanes) {
@@ -101,6 +105,19 @@ TEST(SpatialTransformerGrid, IsAnAlignedAffineGridInPlanes) {
   ExpectPlanarGrid(theta, 5, 1);
   ExpectPlanarGrid(theta, 70, 83);
   ExpectPlanarGrid(Zeros({0, 2, 3}), 2, 2);
+}
+
+TEST(SpatialTransformerGrid, GoesToCudnnOnlyIfAsked) {
+  for (const bool use_cudnn : {false, true}) {
+    const Network grid = [&](const std::vector<Variable>& in) {
+      return in[0].builder().Append({"spatial_transformer_grid",
+                                     {{"Theta", {in[0]}}},
+                                     {},
+                                     {{"output_shape", Ints{5, 6}}, {"use_cudnn", use_cudnn}}})[0];
+    };
+    EXPECT_EQ(RunWithLibraries({{"theta", RandomTensor(kF32, {3, 2, 3})}}, grid).calls,
+              use_cudnn ? 1 : 0);
+  }
 }
 
 TEST(SpatialTransformerGrid, RefusesOtherShapes) {

@@ -86,6 +86,17 @@ TEST(Pool2d, GlobalIgnoresTheWindow) {
   }
 }
 
+// The derivative along DDX is its mean over a window, or its element where X has the maximum.
+TEST(Pool2d, HasADerivativeAlongADirection) {
+  const Inputs inputs = {{"X", Row({1, 5, 7, 2})}, {"DDX", Row({10, 20, 30, 50})}};
+  for (const auto& [type, out] : {std::pair("max", Row({20, 30})), {"avg", Row({15, 40})}}) {
+    ExpectOutput({"pool2d_grad_grad",
+                  inputs,
+                  {{"pooling_type", type}, {"ksize", Ints{1, 2}}, {"strides", Ints{1, 2}}},
+                  {{"DDOut", out}}});
+  }
+}
+
 // Pools the row 1, 2, ..., width.
 void ExpectRowPool(int64_t width, int window, int stride, const Attrs& attrs, const Doubles& out) {
   ExpectOut("pool2d", {{"X", Counting({1, 1, 1, width})}},

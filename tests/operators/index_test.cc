@@ -118,7 +118,7 @@ TEST(ArgMax, FindsTheFirstExtreme) {
   ExpectOut("arg_max", x, flat, Longs({3}));
   ExpectOutput({"arg_min", x, flat, {{"Out", Tensor({}, {4}, kI64)}}, {}, kPaddle25});
   ExpectOut("arg_min", {{"X", Vector({1, kNaN, 0, kNaN})}}, {{"axis", 0}}, Longs({1}));
-  ExpectRefused("arg_max", {{"X", Zeros({2, 0})}}, {{"axis", 1}}, "nothing to choose");
+  ExpectRefused("arg_max", {{"X", Zeros({2, 0})}}, {{"axis", 1}}, "at least one element");
   ExpectRefused("arg_max", x, {{"axis", 0}, {"dtype", 5}}, "dtype", ErrorKind::kType);
 }
 

@@ -173,7 +173,8 @@ TEST(CrossEntropy, RefusesLabelsThatDoNotFit) {
     ExpectRefused(type, {x, {"Label", Zeros({2, 1})}}, soft, "expected [2, 3]");
     ExpectRefused(type, {x, {"Label", Zeros({2, 3})}}, {}, "soft_label", ErrorKind::kType);
     ExpectRefused(type, {x, {"Label", Zeros({2, 3}, kF64)}}, soft, "float32", ErrorKind::kType);
-    ExpectRefused(type, {{slot, Zeros({2, 0})}, {"Label", Zeros({2, 1}, kI64)}}, {}, "no class");
+    ExpectRefused(type, {{slot, Zeros({2, 0})}, {"Label", Zeros({2, 1}, kI64)}}, {},
+                  "at least one class");
   }
   ExpectRefused(kSoftmaxLoss, {{"Logits", Zeros({2, 3})}, {"Label", Zeros({2, 1}, kI64)}},
                 {{"axis", 2}}, "out of range");

@@ -53,8 +53,12 @@ void ExpectProduct(const Dims& x_dims, const Dims& y_dims, const Dims& batch = {
                    DType dtype = kF32) {
   const LoDTensor x = RandomTensor(dtype, x_dims, 1);
   const LoDTensor y = RandomTensor(dtype, y_dims, 2);
-  ExpectOut("matmul_v2", {{"X", x}, {"Y", y}}, {}, Multiplied(x, y, batch),
-            SumTolerance(dtype, x_dims.back()));
+  const bool is_tuned = dtype == kF32 && x.numel() > 0 && y.numel() > 0;
+  ExpectOutput({.type = "matmul_v2",
+                .inputs = {{"X", x}, {"Y", y}},
+                .outputs = {{"Out", Multiplied(x, y, batch)}},
+                .tolerance = SumTolerance(dtype, x_dims.back()),
+                .method = is_tuned ? "gemm" : ""});
 }
 
 TEST(MatMul, TakesColumnCountsAroundAPanel) {
@@ -144,11 +148,11 @@ TEST(MatMul, TheOlderOperatorTransposesVectorsAsInPaddle) {
   ExpectOut("matmul", Factors({2}, {2, 1, 2}), {left}, Tensor({2, 2, 2}, {1, 2, 2, 4, 3, 4, 6, 8}));
   ExpectOut("matmul", Factors({1}, {1, 2}), {left}, Vector({1, 2}));
   ExpectOut("matmul", Factors({2}, {1}), {left}, Vector({1, 2}));
-  ExpectRefused("matmul", Factors({3}, {3, 2}), {left}, "rows of 1 meet columns of 3");
+  ExpectRefused("matmul", Factors({3}, {3, 2}), {left}, "inner dimensions 1 and 3 differ");
 }
 
 TEST(MatMul, RefusesFactorsThatDoNotMeet) {
-  ExpectRefused("matmul_v2", Factors({2, 3}, {4, 2}), {}, "rows of 3 meet columns of 4");
+  ExpectRefused("matmul_v2", Factors({2, 3}, {4, 2}), {}, "inner dimensions 3 and 4 differ");
   ExpectRefused("matmul_v2", Factors({2, 1, 1}, {3, 1, 1}), {}, "do not broadcast");
   ExpectRefused("matmul_v2", Factors({}, {1}), {}, "scalar");
   ExpectRefused("matmul_v2", {{"X", Zeros({1}, kI32)}, {"Y", Zeros({1}, kI32)}}, {}, "int32",
@@ -172,7 +176,7 @@ TEST(Mul, FlattensBothSidesAndKeepsTheLoD) {
 TEST(Mul, RefusesASplitThatLeavesNoMatrix) {
   ExpectRefused("mul", Factors({2, 3}, {3, 2}), {{"x_num_col_dims", 2}}, "no axis after");
   ExpectRefused("mul", Factors({2, 3}, {3, 2}), {{"y_num_col_dims", 0}}, "y_num_col_dims");
-  ExpectRefused("mul", Factors({2, 3, 2}, {3, 2}), {}, "rows of 6 meet columns of 3");
+  ExpectRefused("mul", Factors({2, 3, 2}, {3, 2}), {}, "inner dimensions 6 and 3 differ");
 }
 
 Variable Times(const std::vector<Variable>& in) { return layers::MatMul(in[0], in[1]); }

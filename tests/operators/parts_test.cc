@@ -150,7 +150,7 @@ TEST(StridedSlice, StepsInEitherDirection) {
              {"ends", Ints{0, -1}},
              {"decrease_axis", Ints{0}}},
             One(5, kI64));
-  ExpectRefused("strided_slice", x, range(0, 3, 0), "no 0");
+  ExpectRefused("strided_slice", x, range(0, 3, 0), "none of them 0");
   ExpectRefused("strided_slice", x, range(1, 3, -1), "lies after");
 }
 

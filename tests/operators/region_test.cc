@@ -328,16 +328,24 @@ TEST(PrRoiPool, GivesDerivativesAlongDirections) {
   const LoDTensor x =
       Tabulate(kF32, {1, 1, 6, 6}, [](const Dims& i) { return static_cast<double>(i[2] * i[3]); });
   Inputs inputs = {{"X", x}, {"ROIs", Boxes({{0.5, 1.5, 3.5, 4.5}})}, {"Out@GRAD", Row({2})}};
-  const auto expect = [&](double tangent, const Doubles& d_box) {
-    ExpectOutput({"prroi_pool_derivative",
-                  inputs,
-                  {},
-                  {{"Tangent", Row({tangent})}, {"ROIs@GRAD", Boxes({d_box})}}});
+  const auto case_of = [&](double tangent, const Doubles& d_box) -> OpCase {
+    return {"prroi_pool_derivative",
+            inputs,
+            {},
+            {{"Tangent", Row({tangent})}, {"ROIs@GRAD", Boxes({d_box})}}};
   };
+  // The boxes have derivatives up to order 3. Each direction takes one, and so does ROIs@GRAD.
   inputs.push_back({"Directions", Tensor({1, 4}, {2, 4, 8, 10})});  // moves the centre by (5, 7)
-  expect(5 * 3 + 7 * 2, {7, 5, 7, 5});
+  OpCase test = case_of(5 * 3 + 7 * 2, {7, 5, 7, 5});
+  EXPECT_TRUE(CheckOutput(test));
+  EXPECT_TRUE(CheckGrad(test));
+  test.outputs.pop_back();
+  EXPECT_TRUE(CheckDoubleGrad(test));
   inputs.push_back({"Directions", Tensor({1, 4}, {0, 6, 2, 0})});  // by (1, 3)
-  expect(5 * 3 + 7 * 1, {0, 0, 0, 0});
+  test = case_of(5 * 3 + 7 * 1, {0, 0, 0, 0});
+  EXPECT_TRUE(CheckOutput(test));
+  test.outputs.pop_back();
+  EXPECT_TRUE(CheckGrad(test));
   inputs.insert(inputs.end(), 2, SlotValue(inputs.back()));
   EXPECT_TRUE(CheckRefused({"prroi_pool_derivative", inputs, {}, {{"Tangent", {}}}},
                            ErrorKind::kUnsupported, "order 4"));

@@ -23,7 +23,7 @@ TEST(LoDReset, TakesALoDOrOffsets) {
   ExpectOut("lod_reset", {{"X", x}, {"Y", Zeros({3, 1}).WithLoD(nested)}}, {}, x.WithLoD(nested));
   ExpectRefused("lod_reset", {{"X", x}}, {}, "target_lod");
   ExpectRefused("lod_reset", {{"X", x}}, {{"target_lod", Ints{0, 2}}}, "does not cover");
-  ExpectRefused("lod_reset", {{"X", x}, {"Y", Vector({0, 4, 3}, kI32)}}, {}, "fall");
+  ExpectRefused("lod_reset", {{"X", x}, {"Y", Vector({0, 4, 3}, kI32)}}, {}, "decrease");
   ExpectRefused("lod_reset", {{"X", x}, {"Y", Zeros({3})}}, {}, "has no LoD");
 }
 

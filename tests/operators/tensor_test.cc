@@ -44,7 +44,7 @@ TEST(Reshape, CopiesAZeroForEmptyTensorsTooAsPaddleDoes) {
   ExpectShape("reshape2", {0, 3}, {{"shape", Ints{-1, 3}}}, {0, 3});
   ExpectShape("reshape2", {2, 0}, {{"shape", Ints{0, 0}}}, {2, 0});
   ExpectShape("reshape2", {2, 0}, {{"shape", Ints{-1}}}, {0});
-  ExpectRefused("reshape2", {{"X", Zeros({0, 3})}}, {{"shape", Ints{3, 0}}}, "do not fill");
+  ExpectRefused("reshape2", {{"X", Zeros({0, 3})}}, {{"shape", Ints{3, 0}}}, "cannot be reshaped");
   ExpectRefused("reshape2", {{"X", Zeros({0, 3})}}, {{"shape", Ints{0, -1}}}, "ambiguous");
 }
 
@@ -65,8 +65,8 @@ TEST(Reshape, KeepsTheLoDWhileTheRowsStay) {
 
 TEST(Reshape, RefusesAShapeThatDoesNotFit) {
   const SlotValue x = {"X", Zeros({2, 3})};
-  ExpectRefused("reshape2", {x}, {{"shape", Ints{4, -1}}}, "do not fill");
-  ExpectRefused("reshape2", {x}, {{"shape", Ints{2, 3, 0}}}, "do not fill");
+  ExpectRefused("reshape2", {x}, {{"shape", Ints{4, -1}}}, "cannot be reshaped");
+  ExpectRefused("reshape2", {x}, {{"shape", Ints{2, 3, 0}}}, "cannot be reshaped");
   ExpectRefused("reshape2", {x}, {{"shape", Ints{-1, -1}}}, "one -1");
   ExpectRefused("reshape2", {x}, {{"shape", Ints{-2, -3}}}, "no other negative");
   ExpectRefused("reshape2", {x, {"ShapeTensor", Vector({2, 3}, kI32)}}, {}, "expected 1");
@@ -373,7 +373,7 @@ TEST(Shape, RefusesAnExtentBeyondInt32) {
   Executor executor(CPUPlace{}, {.memory_limit = INT64_MAX});
   const Feeds feeds = {{"x", Zeros({0, int64_t{1} << 31})}};
   EXPECT_TRUE(
-      Throws(ErrorKind::kValue, "beyond int32", [&] { executor.Run(main, feeds, {shape}); }));
+      Throws(ErrorKind::kValue, "do not fit int32", [&] { executor.Run(main, feeds, {shape}); }));
 }
 
 }  // namespace

@@ -82,7 +82,8 @@ Names TypesOf(const Program& program) {
 TEST(Pir, AnExtentMustBeAnInteger) {
   for (const char* dims : {"[2.5]", "[1e66]", "[9223372036854775808]"}) {
     const std::string json = Json({Op("1.relu", {1}, {2}, {}, Type("f32", dims))}, 2);
-    EXPECT_TRUE(Throws(ErrorKind::kFormat, "is no integer", [&] { ParseProgram(json); })) << dims;
+    EXPECT_TRUE(Throws(ErrorKind::kFormat, "is not a 64-bit integer", [&] { ParseProgram(json); }))
+        << dims;
   }
 }
 

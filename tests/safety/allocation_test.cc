@@ -1,5 +1,6 @@
 // Makes each allocation of an action fail in turn. The action must throw, or come out right, and
-// must work afterwards.
+// must work afterwards. The actions neither list a folder nor read JSON, because libstdc++ and
+// nlohmann's library may end the process if an allocation fails there.
 
 #include <cstdlib>
 #include <fstream>
@@ -72,21 +73,23 @@ TEST(FailingAllocation, InLoading) {
   Export(network.program, {"map", "per_box"}, network.weights, folder.path / "net");
   const Feeds feeds = BoxNetwork::FeedsOf(4, 4);
   const std::vector<LoDTensor> expected = Model::Load(folder.path, kOneThread).Run(feeds);
+  const ModelFiles files = FindModel(folder.path);
   std::optional<Model> model;
   FailEachAllocation(
-      [&] { model = Model::Load(folder.path, kOneThread); },
+      [&] {
+        const Program program = LoadProgram(files.program, InfoFile::kIgnore);
+        model = Model(program, LoadWeights(program, files.weights), kOneThread);
+      },
       [&](bool loaded) { EXPECT_TRUE(!loaded || Identical(model->Run(feeds), expected)); });
 }
 
-TEST(FailingAllocation, InParsingTextAndJson) {
-  for (const std::filesystem::path& file :
-       {kInputs / "program/loop.pbtxt", kInputs / "pir/loop.json"}) {
-    const std::string expected = SerializeProgram(LoadProgram(file));
-    Program program;
-    FailEachAllocation(
-        [&] { program = LoadProgram(file); },
-        [&](bool loaded) { EXPECT_TRUE(!loaded || SerializeProgram(program) == expected); });
-  }
+TEST(FailingAllocation, InParsingText) {
+  const std::filesystem::path file = kInputs / "program/loop.pbtxt";
+  const std::string expected = SerializeProgram(LoadProgram(file));
+  Program program;
+  FailEachAllocation(
+      [&] { program = LoadProgram(file, InfoFile::kIgnore); },
+      [&](bool loaded) { EXPECT_TRUE(!loaded || SerializeProgram(program) == expected); });
 }
 
 TEST(FailingAllocation, InAFirstRun) {

@@ -17,7 +17,7 @@ class LimitsTest : public testing::Test {
 
 TEST_F(LimitsTest, ASmallProgramCannotAskForGigabytes) {
   const Variable y = layers::Mean(layers::FillConstant(net, {1 << 28}, 1));
-  EXPECT_TRUE(Throws(ErrorKind::kMemory, "raise it with --memory_limit_mb", [&] { Run(y); }));
+  EXPECT_TRUE(Throws(ErrorKind::kMemory, "raise it with Options::memory_limit", [&] { Run(y); }));
   EXPECT_TRUE(Throws(ErrorKind::kMemory, "limit is 536870912",
                      [&] { Executor(CPUPlace{}).Run(main, {}, {y}); }));
 }
@@ -60,7 +60,7 @@ TEST_F(LimitsTest, ALoopEndsAtItsLimitInEveryRun) {
   const Model model(EndlessProgram(), {}, {.execution = {.loop_limit = 50}});
   for (int run = 0; run < 2; ++run) {
     std::vector<OpTiming> profile;
-    EXPECT_TRUE(Throws(ErrorKind::kValue, "limit of 50 turns; raise it", [&] {
+    EXPECT_TRUE(Throws(ErrorKind::kValue, "limit of 50 iterations; raise it", [&] {
       model.Run({{"x", LoDTensor::From<float>({1}, {1})}}, {.profile = &profile});
     }));
     EXPECT_EQ(std::ranges::count(profile, "sin", &OpTiming::type), 50);

@@ -18,6 +18,7 @@ DType TypeFor(const OpDef& def, const SlotDef& slot) {
 // Every extent is `extent`, and a slot that takes any rank gets `rank`.
 Specimen SpecimenOf(const OpDef& def, int rank, int64_t extent) {
   Specimen specimen;
+  specimen.may_be_invalid = true;
   OpDesc op{def.type};
   for (const SlotDef& slot : def.inputs) {
     if (slot.internal || (slot.optional && !slot.name.ends_with("@GRAD"))) continue;

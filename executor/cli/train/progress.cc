@@ -8,35 +8,33 @@
 #include <cmath>
 #include <string>
 
-#include "flags.h"
-
 namespace skiff::cli {
 namespace {
 
 using namespace std::chrono_literals;
 
 // "1:02:03" or "2:03".
-std::string Clockface(double seconds) {
+std::string FormatDuration(double seconds) {
   const int64_t whole = std::llround(std::min(seconds, 1e12));
   if (whole < 3600) return fmt::format("{}:{:02}", whole / 60, whole % 60);
   return fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
 }
 
-// `text` after a bar, in one row of the terminal: a line that wraps cannot be drawn over.
+// Puts a bar before `text` if both fit in one row. A line that wraps could not be redrawn.
 std::string WithBar(const std::string& text, double share, std::FILE* terminal) {
   constexpr size_t kBarWidth = 20;
   const auto filled = static_cast<size_t>(share * kBarWidth);
   const std::string line = fmt::format("[{:<{}}] {}", std::string(filled, '='), kBarWidth, text);
   winsize size{};
   const bool known = ioctl(fileno(terminal), TIOCGWINSZ, &size) == 0 && size.ws_col > 0;
-  const size_t room = known ? size.ws_col - 1U : line.size();
-  return line.size() <= room ? line : text.substr(0, room);
+  const size_t columns = known ? size.ws_col - 1U : line.size();
+  return line.size() <= columns ? line : text.substr(0, columns);
 }
 
 }  // namespace
 
-Progress::Progress(int64_t done, int64_t total)
-    : stream_(FLAGS_json ? stderr : stdout),
+Progress::Progress(int64_t done, int64_t total, bool keep_stdout_clean)
+    : stream_(keep_stdout_clean ? stderr : stdout),
       terminal_(isatty(fileno(stream_)) == 1),
       first_(done),
       done_(done),
@@ -60,13 +58,13 @@ void Progress::Show() {
       static_cast<double>(done_ - first_) / std::chrono::duration<double>(shown_ - start_).count();
   const std::string text = fmt::format("step {}/{}  loss {:.4g}  {:.1f} steps/s  {} left", done_,
                                        total_, losses_ / static_cast<double>(unshown_), rate,
-                                       Clockface(static_cast<double>(total_ - done_) / rate));
+                                       FormatDuration(static_cast<double>(total_ - done_) / rate));
   losses_ = 0;
   unshown_ = 0;
   if (terminal_) {
     const double share = static_cast<double>(done_) / static_cast<double>(total_);
     std::fputs(fmt::format("\r{}\x1b[K", WithBar(text, share, stream_)).c_str(), stream_);
-  } else if (!FLAGS_json) {
+  } else if (stream_ == stdout) {
     std::fputs((text + '\n').c_str(), stream_);
   }
   std::fflush(stream_);

@@ -6,7 +6,8 @@
 #include <functional>
 #include <thread>
 
-#include "fail.h"
+#include "framework/check.h"
+#include "skiff/placement.h"
 #include "skiff/threads.h"
 #include "text.h"
 
@@ -17,7 +18,7 @@
 namespace skiff::cli {
 namespace {
 
-// As Open MPI, MPICH and Slurm tell the processes that they start.
+// Reads the number of processes from the variables that Open MPI, MPICH and Slurm set.
 int CountLaunched() {
   for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
     // NOLINTNEXTLINE(concurrency-mt-unsafe): no thread has started yet
@@ -50,7 +51,8 @@ void Ranks::Assign(ModelOptions& options) const {
   if (is_alone()) return;
   const Group::Position& position = group_->position();
   options.execution.group = group_;
-  if (auto* gpu = std::get_if<CUDAPlace>(&options.place)) gpu->device += position.local_rank;
+  if (auto* gpu = std::get_if<CUDAPlace>(&options.place))
+    *gpu = GpuOfRank(*gpu, position.local_rank, CountGpus());
   if (options.execution.threads > 0) return;
   // mpirun may have bound the rank to its own cores, or to cores that others use too.
   const int share = static_cast<int>(std::thread::hardware_concurrency()) / position.local_size;
@@ -84,8 +86,8 @@ void Ranks::RequireSame(const std::string& what, const std::string& value) const
   if (other != all.end()) Fail("{} differs between rank 0 and rank {}", what, other - all.begin());
 }
 
-// If rank 0 has failed too, it ends this process meanwhile.
-void Ranks::GiveUp(const std::exception& error) const {
+// If rank 0 has failed too, it ends this process during the wait, so the error appears only once.
+void Ranks::FailAfterRoot(const std::exception& error) const {
   std::this_thread::sleep_for(std::chrono::seconds(2));
   Fail("rank {}: {}", group_->rank(), error.what());
 }

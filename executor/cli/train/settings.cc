@@ -1,18 +1,13 @@
 #include "train/settings.h"
 
 #include <array>
-#include <filesystem>
 
-#include "fail.h"
 #include "flags.h"
+#include "framework/check.h"
 #include "text.h"
-#include "train/run_folder.h"
 
 namespace skiff::cli {
 namespace {
-
-// docs/training.md has the measurement behind it.
-constexpr const char* kFineTuningRate = "0.00001";
 
 // Stored checkpoints have these names.
 constexpr const char* kSamplesNote = "the number of samples";
@@ -31,7 +26,7 @@ struct KeptFlag {
   std::string note() const { return std::string("--") + name; }
 };
 
-// Every flag of `train`, but for --out, --resume and those that only choose what is printed.
+// Every flag of `train` except --out, --resume and those that only choose what is printed.
 constexpr auto kKeptFlags = std::to_array<KeptFlag>({
     {"batch_size", OnResume::kFixed},
     {"freeze", OnResume::kFixed},
@@ -57,19 +52,13 @@ constexpr auto kKeptFlags = std::to_array<KeptFlag>({
     {"threads", OnResume::kPerRank},
 });
 
-// A flag that was given keeps its value. Returns whether the value is valid.
-bool SetDefault(const char* flag, const std::string& value) {
-  return !gflags::SetCommandLineOptionWithMode(flag, value.c_str(), gflags::SET_FLAGS_DEFAULT)
-              .empty();
-}
-
 std::string InputNote(size_t position) { return fmt::format("input {}", position); }
 
 std::string NoteOr(const Settings& settings, const std::string& name) {
   return settings.contains(name) ? settings.at(name) : "";
 }
 
-// Gives every rank those of rank 0, which alone can see --out.
+// Broadcasts the settings of rank 0, which may be the only rank that can see --out.
 Settings ShareSettings(const Ranks& ranks, const Settings& own) {
   std::string text;
   for (const auto& [name, value] : own) text += fmt::format("{1}{0}{2}{0}", '\0', name, value);
@@ -82,22 +71,15 @@ Settings ShareSettings(const Ranks& ranks, const Settings& own) {
 
 }  // namespace
 
-Settings ResumeSettings(const Ranks& ranks) {
-  if (!FLAGS_resume) return {};
-  const std::filesystem::path file = RunFolder::checkpoint();
-  const bool is_stored = ranks.leads() && std::filesystem::exists(file);
+Settings ResumeSettings(const Ranks& ranks, const std::filesystem::path& file) {
+  const bool is_stored = ranks.is_root() && std::filesystem::exists(file);
   Settings settings = ShareSettings(ranks, is_stored ? LoadCheckpoint(file).notes : Settings{});
   for (const KeptFlag& flag : kKeptFlags) {
     const auto kept = settings.find(flag.note());
-    if (kept == settings.end() || SetDefault(flag.name, kept->second)) continue;
+    if (kept == settings.end() || SetFlagDefault(flag.name, kept->second)) continue;
     Fail("{}: {} is \"{}\", which is not valid", file.string(), kept->first, kept->second);
   }
   return settings;
-}
-
-void ChooseDefaults(bool pretrained) {
-  if (pretrained) SetDefault("lr", kFineTuningRate);
-  if (FLAGS_optimizer == "adamw") SetDefault("weight_decay", "0.01");
 }
 
 std::vector<std::string> InputsIn(const Settings& settings) {
@@ -107,11 +89,10 @@ std::vector<std::string> InputsIn(const Settings& settings) {
   return inputs;
 }
 
-Settings CurrentSettings(const DataSet& data, Arguments inputs) {
+Settings CurrentSettings(const data::DataSet& data, Arguments inputs) {
   Settings settings = {{kSamplesNote, std::to_string(data.samples())},
                        {kChecksumNote, fmt::format("{:016x}", data.checksum())}};
-  for (const KeptFlag& flag : kKeptFlags)
-    gflags::GetCommandLineOption(flag.name, &settings[flag.note()]);
+  for (const KeptFlag& flag : kKeptFlags) settings[flag.note()] = FlagValue(flag.name);
   for (size_t i = 0; i < inputs.size(); ++i) settings[InputNote(i)] = inputs[i];
   return settings;
 }

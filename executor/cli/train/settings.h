@@ -2,35 +2,33 @@
 
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
 #include "command.h"
-#include "skiff/checkpoint.h"
-#include "train/data_set.h"
+#include "skiff/data/data_set.h"
+#include "skiff/train/run_record.h"
 #include "train/ranks.h"
 
 namespace skiff::cli {
 
-using Settings = decltype(Checkpoint::notes);
+using Settings = train::Notes;
 
-// With --resume, makes the settings of the checkpoint in --out the defaults of the flags, and
-// returns them. Empty if there is none. It is collective.
-Settings ResumeSettings(const Ranks& ranks);
+// Returns the settings in rank 0's checkpoint `file`, and makes them the defaults of the flags. The
+// result is empty if there is no such file. All ranks must call it.
+Settings ResumeSettings(const Ranks& ranks, const std::filesystem::path& file);
 
-// Sets the defaults of a new run that depend on the optimiser and on where the weights come from.
-void ChooseDefaults(bool pretrained);
-
-// The INPUT arguments in `settings`.
+// Returns the INPUT arguments in `settings`.
 std::vector<std::string> InputsIn(const Settings& settings);
 
-Settings CurrentSettings(const DataSet& data, Arguments inputs);
+Settings CurrentSettings(const data::DataSet& data, Arguments inputs);
 
-// Refuses a change in what decides which samples a step gets, and what is done with them.
+// Throws if a setting has changed that decides which samples a step gets, or what it trains.
 void RequireResumable(const Settings& before, const Settings& now);
 bool HaveSameData(const Settings& before, const Settings& now);
 
-// What all ranks must agree on, in words.
+// Returns, as text, the settings that must be the same on all ranks.
 std::string DescribeShared(const Settings& settings);
 
 }  // namespace skiff::cli

@@ -1,36 +1,37 @@
 #include <atomic>
 #include <chrono>
 #include <csignal>
+#include <limits>
 #include <optional>
 #include <thread>
 #include <utility>
 
 #include "command.h"
-#include "fail.h"
 #include "flags.h"
+#include "framework/check.h"
 #include "inputs.h"
 #include "loading.h"
 #include "logging.h"
 #include "random.h"
 #include "reports.h"
+#include "skiff/data/data_set.h"
 #include "skiff/export.h"
+#include "skiff/train/objective.h"
+#include "skiff/train/run_record.h"
 #include "skiff/trainer.h"
 #include "text.h"
-#include "train/data_set.h"
-#include "train/objective.h"
 #include "train/progress.h"
 #include "train/ranks.h"
-#include "train/run_record.h"
 #include "train/settings.h"
 
 namespace skiff::cli {
 namespace {
 
-// Lock-free, as whichever thread takes the signal needs it to be.
+// A signal handler sets this on any thread, so it must be lock-free.
 std::atomic<bool> stop_requested = false;
 
 // From here on, Ctrl-C, a request to terminate and the loss of the terminal end the run after the
-// step in hand.
+// current step.
 void CatchStopRequests() {
   const auto request_stop = [](int) { stop_requested = true; };
   std::signal(SIGINT, request_stop);
@@ -39,9 +40,101 @@ void CatchStopRequests() {
   if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) std::signal(SIGHUP, request_stop);
 }
 
-Trainer MakeTrainer(const ModelSource& source, Scope weights, const Objective& objective,
+// Sets the defaults of a new run that depend on the optimiser and on where the weights come from.
+void ChooseDefaults(bool pretrained) {
+  // docs/training.md has the measurement that this rate is based on.
+  if (pretrained) SetFlagDefault("lr", "0.00001");
+  if (FLAGS_optimizer == "adamw") SetFlagDefault("weight_decay", "0.01");
+}
+
+ValueOptions TrainingValueOptions() {
+  ValueOptions options = ValueOptionsFromFlags();
+  options.limit.for_training = true;
+  return options;
+}
+
+float NonNegativeFloat(std::string_view flag, double value) {
+  if (value >= 0 && value <= std::numeric_limits<float>::max()) return static_cast<float>(value);
+  Fail("--{} is {}, expected at least 0 and within the range of float32", flag, value);
+}
+
+Optimizer OptimizerFromFlags() {
+  const float rate = NonNegativeFloat("lr", FLAGS_lr);
+  const Regularization regularization{
+      .clip_global_norm = NonNegativeFloat("clip_norm", FLAGS_clip_norm),
+      .weight_decay = NonNegativeFloat("weight_decay", FLAGS_weight_decay)};
+  if (FLAGS_optimizer == "sgd") return Sgd(rate, regularization);
+  if (FLAGS_optimizer == "momentum") return Momentum(rate, regularization);
+  if (FLAGS_optimizer == "adam") return Adam(rate, regularization);
+  if (FLAGS_optimizer == "adamw") return AdamW(rate, regularization);
+  Fail("--optimizer is \"{}\", expected sgd, momentum, adam or adamw", FLAGS_optimizer);
+}
+
+std::vector<std::string> ParsePatterns(const std::string& list) {
+  const std::vector<std::string_view> patterns = Split(list, ',');
+  return {patterns.begin(), patterns.end()};
+}
+
+train::ObjectiveOptions ObjectiveOptionsFromFlags(const Program& model) {
+  train::ObjectiveOptions options{.loss = FLAGS_loss};
+  if (!FLAGS_startup.empty()) options.startup = LoadProgram(FLAGS_startup);
+  if (train::HasOptimizer(model)) {
+    for (const char* flag :
+         {"optimizer", "lr", "weight_decay", "clip_norm", "freeze", "unfreeze"}) {
+      Require(!IsGiven(flag),
+              "the program holds its own optimiser, and is run as it is, so --{} cannot apply",
+              flag);
+    }
+    return options;
+  }
+  options.optimizer = OptimizerFromFlags();
+  options.freeze = ParsePatterns(FLAGS_freeze);
+  options.unfreeze = ParsePatterns(FLAGS_unfreeze);
+  return options;
+}
+
+// `declared` is the result of `TrainingInputs`, which ends with the labels if the loss takes any.
+Feeds ReadTrainingData(Arguments inputs, const std::vector<VarDesc>& declared,
+                       const Program& model) {
+  std::vector<Feeds> sets = ReadFeeds(inputs, declared, TrainingValueOptions());
+  if (sets.size() > 1) Fail("train takes one shape for each input");
+  if (declared.size() > model.Inputs().size() && !sets.front().contains(declared.back().name))
+    Fail("--loss={} needs the labels, as {}=FILE.npy", FLAGS_loss, declared.back().name);
+  if (sets.front().empty()) Fail("train needs data, as NAME=FILE.npy for each input");
+  return std::move(sets.front());
+}
+
+data::DataSet MakeDataSet(const Feeds& feeds) {
+  try {
+    return data::DataSet(
+        feeds, {.batch_size = FLAGS_batch_size, .shuffle = FLAGS_shuffle, .seed = FLAGS_seed});
+  } catch (const data::AmbiguousRowsError& error) {
+    Fail("{}; give {}:lod= with the number of rows in each sequence, such as 1,1,1", error.what(),
+         error.input());
+  }
+}
+
+train::RunRecord OpenRecord(const ModelSource& source, const Settings& settings, Trainer& trainer) {
+  const train::RunFolder folder({.path = FLAGS_out,
+                                 .source = {source.files.program, source.weights_path},
+                                 .resume = FLAGS_resume});
+  const auto check_notes = [settings,
+                            file = folder.checkpoint().string()](const Settings& earlier) {
+    RequireResumable(earlier, settings);
+    if (!HaveSameData(earlier, settings))
+      Warn(file + ": the checksum of the data is not that of the earlier run");
+  };
+  return {folder,
+          trainer,
+          {.checkpoint_every = FLAGS_checkpoint_every,
+           .title = FLAGS_loss,
+           .notes = settings,
+           .check_notes = check_notes}};
+}
+
+Trainer MakeTrainer(const ModelSource& source, Scope weights, const train::Objective& objective,
                     const ModelOptions& options) {
-  if (FLAGS_random_weights) FillAbsentWeights(source.program, weights, FLAGS_seed);
+  if (FLAGS_random_weights) FillAbsentWeights(source.program, weights, TrainingValueOptions());
   Trainer trainer(objective.main, objective.startup, objective.loss,
                   {options.place, weights, options.execution});
   for (const VarDesc& var : source.program.Weights()) {
@@ -57,13 +150,13 @@ Trainer MakeTrainer(const ModelSource& source, Scope weights, const Objective& o
 // The steps of one rank.
 class Steps {
  public:
-  Steps(Trainer& trainer, DataSet& data, const Ranks& ranks)
+  Steps(Trainer& trainer, data::DataSet& data, const Ranks& ranks)
       : trainer_(trainer), data_(data), ranks_(ranks) {}
 
   int64_t planned() const { return (Dim(data_.steps_per_epoch()) * FLAGS_epochs).value(); }
   int64_t samples() const { return samples_; }  // that this rank has computed
 
-  // Takes a step, and returns its loss once all the ranks have it. Null when the run is over.
+  // Takes a step, and returns its loss once all the ranks have it. Returns null after the last.
   std::optional<double> Next() {
     if (stopped_ || trainer_.steps() >= planned()) return std::nullopt;
     const double loss = Take();
@@ -81,15 +174,15 @@ class Steps {
   }
 
   Trainer& trainer_;
-  DataSet& data_;
+  data::DataSet& data_;
   const Ranks& ranks_;
   int64_t samples_ = 0;
   bool stopped_ = false;
 };
 
-// A step that is not finite fails on every rank. Rank 0 then needs a few steps' time to find the
-// cause and to save, before the end of this one ends it.
-void TakeInSilence(Steps& steps) {
+// A step that gives NaN or infinity fails on every rank. This rank then waits for the time of a few
+// steps, because its exit would end rank 0, which must first find the cause and save a checkpoint.
+void RunOtherRank(Steps& steps) {
   using Clock = std::chrono::steady_clock;
   Clock::time_point start = Clock::now();
   try {
@@ -100,8 +193,8 @@ void TakeInSilence(Steps& steps) {
   }
 }
 
-void TakeAndRecord(Steps& steps, const Trainer& trainer, RunRecord& record) {
-  Progress progress(trainer.steps(), steps.planned());
+void RunRootRank(Steps& steps, const Trainer& trainer, train::RunRecord& record) {
+  Progress progress(trainer.steps(), steps.planned(), /*keep_stdout_clean=*/FLAGS_json);
   const auto next = [&] {
     try {
       return steps.Next();
@@ -119,12 +212,12 @@ void TakeAndRecord(Steps& steps, const Trainer& trainer, RunRecord& record) {
 // The variables that the exported model computes.
 std::vector<std::string> OutputsToExport(const Program& model, const ModelOptions& options) {
   if (!options.fetches.empty()) return options.fetches;
-  return HasOptimizer(model) ? std::vector{FLAGS_loss} : model.Outputs();
+  return train::HasOptimizer(model) ? std::vector{FLAGS_loss} : model.Outputs();
 }
 
 std::string Describe(const TrainReport& report) {
   std::string text = report.steps < report.planned_steps
-                         ? fmt::format("Stopped after step {} of {}; --resume goes on from there",
+                         ? fmt::format("Stopped after step {} of {}; --resume continues from there",
                                        report.steps, report.planned_steps)
                          : "Trained for " + Count(report.steps, "step");
   if (report.samples_by_rank.size() > 1)
@@ -145,66 +238,67 @@ std::string Describe(const TrainReport& report) {
   return text + ":\n" + Table(rows);
 }
 
-std::string TrainAs(const Ranks& ranks, Arguments arguments) {
+std::string TrainOnRank(const Ranks& ranks, Arguments arguments) {
   ranks.RequireSame("--resume", FLAGS_resume ? "true" : "false");
-  const Settings earlier = FLAGS_out.empty() ? Settings{} : ResumeSettings(ranks);
+  const Settings earlier = FLAGS_resume && !FLAGS_out.empty()
+                               ? ResumeSettings(ranks, train::RunFolder::CheckpointIn(FLAGS_out))
+                               : Settings{};
   if (FLAGS_resume && FLAGS_loss.empty() && !FLAGS_out.empty())
     Fail("{} has no run to resume, and a new one needs --loss=L", FLAGS_out);
   if (FLAGS_loss.empty() || FLAGS_out.empty()) Fail("train needs --loss=L and --out=DIR");
   if (FLAGS_epochs == 0) Fail("--epochs is 0, expected at least 1");
-  const ModelSource source = OpenModel(arguments, InfoFile::kRead);
+  const ModelSource source = OpenModel(arguments, FLAGS_params, InfoFile::kRead);
   RequireSupported(source);
   ModelOptions options = OptionsFromFlags(source.program);
   ranks.Assign(options);
   Scope weights = LoadPresentWeights(source);
   if (earlier.empty()) ChooseDefaults(/*pretrained=*/!weights.Names().empty());
-  const std::vector<VarDesc> declared = TrainingInputs(source.program);
+  const std::vector<VarDesc> declared = train::TrainingInputs(source.program, FLAGS_loss);
   const std::vector inputs = CompleteInputs(arguments.subspan(1), InputsIn(earlier), declared);
-  std::vector<Feeds> sets = ReadFeeds(inputs, declared, FLAGS_seed);
-  if (sets.size() > 1) Fail("train takes one shape for each input");
+  Feeds feeds = ReadTrainingData(inputs, declared, source.program);
 
-  // Whatever can be refused is, before any work is done or any file written.
-  const Objective objective = BuildObjective(source.program, sets.front());
+  // Everything is validated before any step is taken or any file is written.
+  const train::Objective objective =
+      train::BuildObjective(source.program, feeds, ObjectiveOptionsFromFlags(source.program));
   const std::vector<std::string> outputs = OutputsToExport(source.program, options);
   const Program model = ForInference(source.program, outputs);
-  DataSet data(sets.front(), FLAGS_batch_size,
-               FLAGS_shuffle ? std::optional(FLAGS_seed) : std::nullopt);
+  data::DataSet data = MakeDataSet(feeds);
   const Settings settings = CurrentSettings(data, inputs);
   ranks.RequireSame("the data or a flag", DescribeShared(settings));
   Trainer trainer = MakeTrainer(source, std::move(weights), objective, options);
   Steps steps(trainer, data, ranks);
-  if (!ranks.leads()) {
+  if (!ranks.is_root()) {
     if (FLAGS_resume) trainer.Restore(trainer.Snapshot());
     CatchStopRequests();
-    TakeInSilence(steps);
+    RunOtherRank(steps);
     ranks.Gather(steps.samples());
-    LogWarnings(/*most=*/0);  // Rank 0 has the same.
+    LogWarnings(/*max_count=*/0);  // Rank 0 prints the same warnings.
     return "";
   }
 
-  RunRecord record(source, settings, trainer);
-  const RunFolder& folder = record.folder();
+  train::RunRecord record = OpenRecord(source, settings, trainer);
+  const train::RunFolder& folder = record.folder();
   if (!ranks.is_alone()) SaveProgram(trainer.program(), folder.distributed_program());
   CatchStopRequests();
-  TakeAndRecord(steps, trainer, record);
+  RunRootRank(steps, trainer, record);
   const TrainReport report{
       .steps = trainer.steps(),
       .planned_steps = steps.planned(),
       .first_loss = record.log().first(),
       .final_loss = record.log().last(),
       .saved = {folder.program(), folder.weights()},
-      .checkpoint = RunFolder::checkpoint(),
+      .checkpoint = folder.checkpoint(),
       .log = folder.log(),
       .curve = folder.curve(),
       .not_in_paddle = Export(model, outputs, trainer.scope(), folder.prefix()),
       .samples_by_rank = ranks.Gather(steps.samples())};
-  folder.CopyCompanionFiles(source);
+  folder.CopyCompanionFiles();
   return FLAGS_json ? ToJson(report) : Describe(report);
 }
 
 std::string Train(Arguments arguments) {
   const Ranks ranks;
-  return ranks.Do([&] { return TrainAs(ranks, arguments); });
+  return ranks.Do([&] { return TrainOnRank(ranks, arguments); });
 }
 
 }  // namespace
@@ -215,7 +309,7 @@ Command TrainCommand() {
           .summary = "Trains or fine-tunes a model, and exports the result.",
           .details = R"(
 Each INPUT is a whole data set, given as for `skiff run`. Batches are cut along the first axis, or by
-sequence where there is a LoD. Ctrl-C ends the run with a checkpoint, which --resume goes on from.
+sequence where there is a LoD. Ctrl-C ends the run with a checkpoint, which --resume continues from.
 Under `mpirun -n N`, the ranks share each batch.
 )",
           .example =
@@ -238,7 +332,7 @@ Under `mpirun -n N`, the ranks share each batch.
                     {"params=FILE"},
                     {"random_weights"},
                     {"fetch=A,B", "the outputs of the exported model, in place of the program's"},
-                    {"seed=N", "of the order of the samples, and all else that is random"},
+                    {"seed=N", "the seed of the sample order and of all other randomness"},
                     {"place=PLACE"},
                     {"tf32"},
                     {"threads=N"},

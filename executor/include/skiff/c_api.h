@@ -108,13 +108,15 @@ void skiff_options_destroy(skiff_options* options);
 skiff_status skiff_options_set_threads(skiff_options* options, int threads);
 /* The default, -1, is the CPU. */
 skiff_status skiff_options_set_cuda_device(skiff_options* options, int device);
+/* SKIFF_FLOAT32, the default, or on a GPU SKIFF_FLOAT16. Inputs and outputs keep their types. */
+skiff_status skiff_options_set_precision(skiff_options* options, skiff_dtype precision);
 /* Starts the sequence that random operators draw from. */
 skiff_status skiff_options_set_seed(skiff_options* options, uint64_t seed);
 /* The most host memory that one run may hold. The default, 0, is 512 MiB and 1,024 times the size
  * of its weights and inputs. */
 skiff_status skiff_options_set_memory_limit(skiff_options* options, int64_t bytes);
-/* The most turns that the loops of one run may take. The default is a million. */
-skiff_status skiff_options_set_loop_limit(skiff_options* options, int64_t turns);
+/* The maximum number of loop iterations in one run. The default is a million. */
+skiff_status skiff_options_set_loop_limit(skiff_options* options, int64_t iterations);
 /* Makes a model compute the variables so named, in place of its program's outputs. */
 skiff_status skiff_options_add_fetch(skiff_options* options, const char* name);
 

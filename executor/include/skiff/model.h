@@ -31,6 +31,7 @@ struct OpTiming {
   int64_t flops = 0;   // 0 unless it is a convolution or a matrix product
   std::chrono::steady_clock::time_point start;
   std::chrono::nanoseconds duration{};
+  std::string method{};  // the tuned kernel that ran, such as "winograd"; empty for the reference
 };
 
 struct RunOptions {
@@ -42,7 +43,7 @@ struct RunOptions {
   // GPU, the operators of a stage are queued as one.
   std::optional<std::chrono::steady_clock::time_point> deadline{};
   std::stop_token stop{};
-  // Gains a timing for each operator.
+  // If it is set, a timing for each operator is appended to it.
   std::vector<OpTiming>* profile = nullptr;
 };
 
@@ -65,7 +66,7 @@ class Model {
   // go on undisturbed.
   void ReleaseMemory() const;
 
-  // As the program declares them.
+  // The inputs, as the program declares them.
   const std::vector<VarDesc>& inputs() const;
   // With the types and dims that hold for any feeds, or where the rank is open, as declared.
   const std::vector<VarDesc>& outputs() const;
@@ -77,8 +78,9 @@ class Model {
 };
 
 // The operators and variables that a `Model` with these arguments has after the passes. It needs no
-// GPU. The result is for reading, not for running: its attributes only say what was fused, and
-// memcpy_d2h and memcpy_h2d stand where a value moves in the middle of a run.
+// GPU. The result is for reading, not for running. It has fused operators that no registry has, and
+// memcpy_d2h and memcpy_h2d stand where a value moves in the middle of a run. An operator that has
+// a weight has the attributes "@method", "@precision" and "@weight_format", which say how it runs.
 Program Optimized(const Program& program, const Scope& weights, const ModelOptions& options = {});
 
 }  // namespace skiff

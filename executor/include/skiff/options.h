@@ -19,7 +19,7 @@ using Feeds = std::map<std::string, LoDTensor, std::less<>>;
 // The compiler's passes. Switching one off changes speed, memory and rounding, and nothing else.
 struct Passes {
   bool remove_identities = true;
-  bool fold_constants = true;  // and does once what is the same in each turn of a loop
+  bool fold_constants = true;  // and moves what does not change out of loops
   bool fold_affine = true;     // batch norm, bias and scaling into the weights before them
   bool fuse = true;
   bool channels_last = true;
@@ -30,6 +30,13 @@ struct Passes {
   static constexpr Passes None() {
     return {false, false, false, false, false, false, false, false};
   }
+};
+
+// The type that convolutions and matrix products compute in, where the program says float32.
+enum class Precision : uint8_t {
+  kFloat32,
+  // For inference on a GPU. Sums stay in float32, and so do the inputs and outputs (docs/cuda.md).
+  kFloat16,
 };
 
 struct Options {
@@ -52,7 +59,7 @@ struct Options {
   // them. Zero is a default that grows with the weights and the inputs, up to `UsableMemory()`,
   // all of which training may take. Loading may take a few times the weights more (docs/safety.md).
   int64_t memory_limit = 0;
-  // The most turns that all the loops of one run may take together.
+  // The maximum number of iterations of all the loops in one run together.
   int64_t loop_limit = 1'000'000;
   // Starts the sequence that random operators draw from.
   uint64_t seed = 0;
@@ -61,8 +68,9 @@ struct Options {
   // The ranks that collective operators join, and that a `Trainer` trains with. Null is this
   // process alone. It must outlive what is made with these options.
   Group* group = nullptr;
+  Precision precision = Precision::kFloat32;
 
-  // No pass and no tuned kernel: slow, and the measure of everything else.
+  // No pass and no tuned kernel. It is slow, and everything else is tested against it.
   static constexpr Options Reference() {
     return {.passes = Passes::None(), .tuned_kernels = false};
   }

@@ -8,6 +8,13 @@
 #pragma GCC visibility push(default)
 namespace skiff {
 
+// How many GPUs this process can see. It is 0 with no driver, or in a build without CUDA.
+int CountGpus();
+
+// Whether the GPU at `place` still takes work. After some faults, it takes none until the process
+// ends. The CPU always does.
+bool IsUsable(const Place& place);
+
 // An independent copy, which is complete when this returns.
 LoDTensor CopyTo(const Place& place, const LoDTensor& tensor);
 

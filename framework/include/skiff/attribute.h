@@ -50,9 +50,9 @@ std::string_view TypeName(const Attribute& attribute);
 // For messages: a number, a string or a list of numbers as it is written, and else the type.
 std::string AttributeText(const Attribute& attribute);
 
-// The value as T, which is bool, int64_t, float, double, std::string, or a vector of int64_t,
-// float, double or Scalar. BOOLEAN, INT and LONG convert into each other, and so do FLOAT and
-// FLOAT64, alone or in lists. Anything else throws `ErrorKind::kType`.
+// The value as T, which is bool, int64_t, float, double, std::string, BlockRef, or a vector of
+// int64_t, float, double, std::string or Scalar. BOOLEAN, INT and LONG convert into each other, and
+// so do FLOAT and FLOAT64, alone or in lists. Anything else throws `ErrorKind::kType`.
 template <typename T>
 [[gnu::visibility("default")]] T AttributeAs(const Attribute& attribute);
 

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
+#include <string_view>
 #include <type_traits>
 
 #include "skiff/element.h"
@@ -20,6 +22,24 @@ enum class DType : uint8_t {
   kFloat64 = 6,
   kUint8 = 20,
 };
+
+// What skiff and the formats that it speaks know about one element type.
+struct DTypeInfo {
+  enum class Kind : uint8_t { kBool, kSigned, kUnsigned, kFloat };
+
+  DType dtype;
+  Kind kind;
+  int64_t size;                    // in bytes
+  std::string_view name;           // NumPy's, such as "float32"
+  std::string_view npy_code;       // in an .npy header, after the byte order
+  std::string_view protocol_name;  // in the Open Inference Protocol
+};
+
+// One row for each type that a tensor can hold.
+std::span<const DTypeInfo> AllDTypes();
+
+// Throws for a type that tensors cannot hold.
+const DTypeInfo& InfoOf(DType dtype);
 
 // NumPy's name for the type, such as "float32".
 std::string ToString(DType dtype);
@@ -74,15 +94,16 @@ constexpr bool IsFloat(DType dtype) { return DTypeSet(kFloatsAndHalf).contains(d
 // "float32 or float64".
 std::string ToString(DTypeSet types);
 
-// Internal.
+namespace internal {
 [[noreturn]] void ThrowWrongType(DType found, DTypeSet expected);
+}  // namespace internal
 
 // Calls `function.operator()<T>()` for the T among `types` that `dtype` names.
 template <typename... Ts, typename Function>
 void Visit(Types<Ts...> types, DType dtype, Function&& function) {
   const bool found =
       ((dtype == DTypeOf<Ts>() && (function.template operator()<Ts>(), true)) || ...);
-  if (!found) ThrowWrongType(dtype, types);
+  if (!found) internal::ThrowWrongType(dtype, types);
 }
 
 }  // namespace skiff

@@ -26,6 +26,12 @@ class Float16 {
  public:
   Float16() = default;
   SKIFF_HOST_DEVICE explicit Float16(double value) : bits_(Narrow(value)) {}
+#ifdef __CUDACC__
+  // The same result, without a GPU's slow double-precision unit.
+  template <typename T>
+    requires std::is_same_v<T, float>
+  SKIFF_HOST_DEVICE explicit Float16(T value) : bits_(__half_raw(__float2half(value)).x) {}
+#endif
   // NOLINTNEXTLINE(google-explicit-constructor): widening loses nothing.
   SKIFF_HOST_DEVICE operator float() const { return Widen(bits_); }
 
@@ -50,9 +56,13 @@ class Float16 {
 template <typename Body, typename... Ts>
 struct BodySignature {};
 
+// Whether T is a 16-bit floating-point type, which is stored as such and computed in float.
+template <typename T>
+inline constexpr bool kIsHalf = std::is_same_v<T, Float16>;
+
 // The type in which arithmetic on T is done.
 template <typename T>
-using Arithmetic = std::conditional_t<std::is_same_v<T, Float16>, float, T>;
+using Arithmetic = std::conditional_t<kIsHalf<T>, float, T>;
 
 // Converts without undefined behaviour: an integer type saturates, and takes NaN as 0.
 template <typename T>

@@ -1,7 +1,7 @@
 // What an operator's kernel sees.
 //
-// A kernel runs once per plan, when shapes are known and addresses are not. It does its thinking
-// there, and emits the steps that every run then repeats.
+// A kernel is called once per plan, when shapes are known and addresses are not. It makes its
+// decisions then, and emits the steps that every run repeats.
 
 #pragma once
 
@@ -9,7 +9,6 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -17,62 +16,12 @@
 #include <utility>
 #include <vector>
 
-#include "skiff/error.h"
+#include "skiff/internal/steps.h"
 #include "skiff/op_context.h"
 #include "skiff/threads.h"
 
 #pragma GCC visibility push(default)
 namespace skiff {
-
-class Device;
-class Group;
-class Stream;
-
-// Internal, down to `Emitter`.
-
-// The memory and threads of one run.
-struct Frame {
-  std::byte* const* buffers;
-  Threads& threads;
-  // These two are for a run on a device.
-  Stream* stream = nullptr;
-  uint64_t* status = nullptr;
-
-  // Null for an absent operand.
-  template <typename T>
-  T* Pointer(Address address) const {
-    if (address.buffer < 0) return nullptr;
-    return reinterpret_cast<T*>(buffers[address.buffer] + address.offset);
-  }
-};
-
-// One piece of a run. It may be called from several threads at once, with different frames.
-using Step = std::function<void(const Frame&)>;
-
-// What `Emitter::Map` or `Emitter::Check` asks for, with its types erased.
-struct BodyCall {
-  static constexpr size_t kMostOperands = 16;
-  using Pointers = std::array<void*, kMostOperands>;
-
-  const std::type_info* signature;  // a `BodySignature`
-  // Calls the body on the host for [begin, end). Returns where a check fails, or else `end`.
-  int64_t (*loop)(const void* body, int64_t begin, int64_t end, void* const* pointers);
-  std::vector<std::byte> body;
-  int64_t count;
-  std::vector<Address> operands;
-  int64_t largest;        // the most elements of an operand
-  std::string problem{};  // of a check
-
-  bool is_check() const { return !problem.empty(); }
-  Pointers Locate(const Frame& frame) const;
-  Error FailureAt(int64_t index) const;
-};
-
-struct DeviceTarget {
-  Device* device = nullptr;  // null for the host
-  bool allow_tf32 = false;
-  Group* group = nullptr;  // null for a single process
-};
 
 // Steps take their operands as pointers: T* for a `Typed<T>`, and a pointer to the launch's element
 // type for an `Operand`. An absent operand is a null pointer.
@@ -120,8 +69,8 @@ class Emitter : public OpContext {
     AddStep(Bind(std::move(function), Type<T>(operands)...));
   }
 
-  // Internal: what the plan is for, and a step that finds its own operands. It may queue work of a
-  // library on `frame.stream`.
+  // These two are for skiff's own operators: what the plan is for, and a step that finds its own
+  // operands. Such a step may queue a library's work on `frame.stream`.
   const DeviceTarget& target() const { return target_; }
   void RawStep(Step step) { AddStep(std::move(step)); }
 
@@ -153,6 +102,8 @@ class Emitter : public OpContext {
   virtual void AddBody(BodyCall call);
 
  private:
+  friend class StepEmitter;  // which passes on what the steps of a recipe emit
+
   static int64_t NumelOf(const Operand& operand) { return operand.numel(); }
   template <typename Own>
   static int64_t NumelOf(Typed<Own> /*operand*/) {
@@ -187,9 +138,12 @@ class Emitter : public OpContext {
   template <typename Body, typename... Ts>
   static BodyCall Erase(const Body& body, int64_t count, int64_t largest, Typed<Ts>... operands) {
     static_assert(std::is_trivially_copyable_v<Body> && alignof(Body) <= alignof(std::max_align_t));
-    static_assert(sizeof...(Ts) <= BodyCall::kMostOperands);
-    return Describe(typeid(BodySignature<Body, Ts...>), Loop<Body, Ts...>,
-                    std::as_bytes(std::span(&body, 1)), count, {operands.address...}, largest);
+    static_assert(sizeof...(Ts) <= BodyCall::kMaxOperands);
+    BodyCall call =
+        Describe(typeid(BodySignature<Body, Ts...>), Loop<Body, Ts...>,
+                 std::as_bytes(std::span(&body, 1)), count, {operands.address...}, largest);
+    if constexpr (requires { body.team_size(); }) call.team_size = body.team_size();
+    return call;
   }
   static BodyCall Describe(const std::type_info& signature, decltype(BodyCall::loop) loop,
                            std::span<const std::byte> body, int64_t count,

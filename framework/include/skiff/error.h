@@ -11,8 +11,8 @@ enum class ErrorKind : uint8_t {
   kType,         // An attribute or a tensor has the wrong type.
   kValue,        // The type is right, but a value, a shape or a LoD is not.
   kNotFound,     // A variable, feed, slot, attribute or weight is missing or unknown.
-  kUnsupported,  // Valid in Paddle, but beyond this build of skiff.
-  kFormat,       // Bytes that are not what they should be.
+  kUnsupported,  // Valid in Paddle, but this build of skiff cannot do it.
+  kFormat,       // A file or a message is malformed.
   kIo,           // A file cannot be read or written.
   kMemory,       // A tensor cannot be allocated, or a run would pass its memory limit.
   kDevice,       // A GPU or its driver failed. CUDA may stay unusable until the process ends.

@@ -46,6 +46,10 @@ class Group {
   virtual void AllReduceSum(const Buffer& buffer) = 0;
   virtual void Broadcast(const Buffer& buffer, int root) = 0;
 
+  // It is called repeatedly while a GPU runs the queued collectives. If they can never finish, it
+  // cancels them and throws.
+  virtual void CheckQueued() {}
+
  private:
   Position position_;
 };

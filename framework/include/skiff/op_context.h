@@ -106,7 +106,7 @@ class InferContext : public OpContext {
   // A slot that takes a list needs a call for each of its variables.
   void Output(std::string_view slot, TensorMeta meta);
 
-  // Internal.
+  // For the compiler, which calls this afterwards.
   OutputMetas TakeOutputs() { return std::move(outputs_); }
 
  private:
@@ -121,7 +121,7 @@ class ComputeContext : public OpContext {
   // Gives the next variable of a slot, which must fit what the rule said. The tensor must be new.
   void Output(std::string_view slot, LoDTensor tensor);
 
-  // Internal.
+  // For the compiler, which calls this afterwards.
   std::vector<std::vector<LoDTensor>> TakeOutputs() { return std::move(outputs_); }
 
  private:

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <any>
+#include <concepts>
 #include <functional>
 #include <initializer_list>
 #include <map>
@@ -58,8 +59,10 @@ void DeriveLinearBackward(OpDef& grad, std::vector<std::string> factors);
 template <typename T>
 [[gnu::visibility("default")]] AttrDef DescribeAttr(std::string name, const T* fallback,
                                                     const Range& range);
-template <typename T>
-[[gnu::visibility("default")]] T DecodeAttr(const Attribute& value, const Range& range);
+// `Member` is such a type, or an optional one. `member` finds it in the attribute struct.
+template <typename T, typename Member>
+[[gnu::visibility("default")]] void BindAttr(AttrDef& attr, const Range& range,
+                                             std::function<Member&(std::any&)> member);
 
 AttrDef DescribeChoice(std::string name, const std::vector<std::string>& choices);
 size_t DecodeChoice(const Attribute& value, const std::vector<std::string>& choices);
@@ -139,6 +142,14 @@ class OpDefiner {
     attr.decode = [member, names, values](const Attribute& value, std::any& attrs) {
       std::any_cast<Attrs&>(attrs).*member = values[internal::DecodeChoice(value, names)];
     };
+    attr.encode = [=](std::any& attrs) {
+      std::optional<Attribute> text;
+      if constexpr (std::equality_comparable<T>) {
+        const auto chosen = std::ranges::find(values, std::any_cast<Attrs&>(attrs).*member);
+        text = names.at(static_cast<size_t>(chosen - values.begin()));
+      }
+      return text;
+    };
     return *this;
   }
 
@@ -187,13 +198,7 @@ class OpDefiner {
   // A tuned CPU kernel. It returns false, having emitted nothing, to leave a case to the reference.
   // It is not called when an input is empty.
   OpDefiner& Fast(bool (*kernel)(const Attrs&, Emitter&)) {
-    def_->fast = Unwrap(kernel);
-    return *this;
-  }
-
-  // Internal: the same for a GPU. Operators other than skiff's own run on the host.
-  OpDefiner& Gpu(bool (*kernel)(const Attrs&, Emitter&)) {
-    def_->gpu = Unwrap(kernel);
+    def_->SoleMethod(Backend::kCpu).emit = Unwrap(kernel);
     return *this;
   }
 
@@ -201,8 +206,8 @@ class OpDefiner {
   // kernel then finds `Operand::packed` set, and must not decline.
   OpDefiner& Pack(std::string slot,
                   std::optional<LoDTensor> (*pack)(const Attrs&, const LoDTensor&)) {
-    def_->packed_slot = std::move(slot);
-    def_->pack = Unwrap(pack);
+    def_->weight_slot = slot;
+    def_->SoleMethod(Backend::kCpu).packings = {{std::move(slot), "packed", Unwrap(pack)}};
     return *this;
   }
 
@@ -235,12 +240,6 @@ class OpDefiner {
     return *this;
   }
 
-  // Internal: for the operators of control flow, which the executor carries out itself.
-  OpDefiner& Control() {
-    def_->control = true;
-    return *this;
-  }
-
   // For an operator that, depending on its attributes, gives integers. No gradient passes then.
   OpDefiner& ConstantIf(bool (*gives_integers)(const Attrs&)) {
     def_->is_constant = Unwrap(gives_integers);
@@ -264,7 +263,7 @@ class OpDefiner {
 
   // Its gradient in terms of other operators, with no operator of its own. The recipe's inputs are
   // this operator's, and S@GRAD for each output S; one that has no bearing is absent. It gives
-  // S@GRAD for each input S, an absent term where that is zero. A slot that it passes over is
+  // S@GRAD for each input S, an absent term where that is zero. A slot that it does not mention is
   // refused by name.
   OpDefiner& Backward(void (*recipe)(const Attrs&, skiff::Recipe&)) {
     def_->backward = Unwrap(recipe);
@@ -279,19 +278,84 @@ class OpDefiner {
     return *this;
   }
 
+  // The rest is for skiff's own operators, and may change in any release.
+
+  // A tuned GPU kernel, with the same contract as `Fast`.
+  OpDefiner& Gpu(bool (*kernel)(const Attrs&, Emitter&)) {
+    def_->SoleMethod(Backend::kGpu).emit = Unwrap(kernel);
+    return *this;
+  }
+
+  // In place of `Fast`, `Gpu` and `Pack`: several tuned methods, of which the first that suits the
+  // input `weight_slot` is used.
+  OpDefiner& Methods(std::string weight_slot, const std::vector<TunedMethod<Attrs>>& methods) {
+    def_->weight_slot = std::move(weight_slot);
+    for (const TunedMethod<Attrs>& typed : methods) {
+      AnyMethod& method = def_->methods.emplace_back(
+          AnyMethod{typed.name, typed.backend, Unwrap(typed.suits), Unwrap(typed.emit), {}});
+      for (const auto& [slot, format, pack] : typed.packings)
+        method.packings.push_back({slot, format, Unwrap(pack)});
+    }
+    return *this;
+  }
+
+  // In place of `Kernel`, for a fused operator: what it computes, in terms of other operators. The
+  // compiler keeps the operator whole, and emits the recipe only where no tuned method applies.
+  OpDefiner& Fused(void (*recipe)(const Attrs&, skiff::Recipe&)) {
+    def_->fused = true;
+    return Recipe(recipe);
+  }
+
+  // Adopts the attributes of `other`, whose attribute struct is a `Part`, with `prefix` before
+  // their names. None of them can be given as a variable.
+  template <typename Part>
+  OpDefiner& AttrsOf(const OpDef& other, Part Attrs::* part, const std::string& prefix = {}) {
+    Defaults().*part = std::any_cast<Part>(other.default_attrs);
+    for (AttrDef attr : other.attrs) {
+      attr.name.insert(0, prefix);
+      attr.variable_slot.reset();
+      attr.decode = [part, decode = attr.decode](const Attribute& value, std::any& attrs) {
+        std::any inner = std::any_cast<Attrs&>(attrs).*part;
+        decode(value, inner);
+        std::any_cast<Attrs&>(attrs).*part = std::any_cast<Part>(inner);
+      };
+      attr.encode = [part, encode = attr.encode](std::any& attrs) {
+        std::any inner = std::any_cast<Attrs&>(attrs).*part;
+        return encode(inner);
+      };
+      def_->attrs.push_back(std::move(attr));
+    }
+    return *this;
+  }
+
+  // For the operators of control flow, which the executor carries out itself.
+  OpDefiner& Control() {
+    def_->control = true;
+    return *this;
+  }
+
  private:
   Attrs& Defaults() { return std::any_cast<Attrs&>(def_->default_attrs); }
 
   template <typename T, typename Member>
-  void AddAttr(AttrDef attr, Member member, const Range& range) {
-    attr.decode = [member, range](const Attribute& value, std::any& attrs) {
-      std::any_cast<Attrs&>(attrs).*member = internal::DecodeAttr<T>(value, range);
-    };
+  void AddAttr(AttrDef attr, Member Attrs::* member, const Range& range) {
+    internal::BindAttr<T, Member>(attr, range, [member](std::any& attrs) -> Member& {
+      return std::any_cast<Attrs&>(attrs).*member;
+    });
     def_->attrs.push_back(std::move(attr));
   }
 
   template <typename Result, typename... Args>
   static auto Unwrap(Result (*function)(const Attrs&, Args...)) {
+    return [function](const std::any& attrs, Args... args) {
+      return function(std::any_cast<const Attrs&>(attrs), args...);
+    };
+  }
+
+  template <typename Result, typename... Args>
+  static std::function<Result(const std::any&, Args...)> Unwrap(
+      const std::function<Result(const Attrs&, Args...)>& function) {
+    if (!function) return nullptr;
     return [function](const std::any& attrs, Args... args) {
       return function(std::any_cast<const Attrs&>(attrs), args...);
     };

@@ -78,7 +78,7 @@ class Recipe {
   // Applies an operator, and returns its `output`, which by default is the first.
   Term Apply(const std::string& type, const std::vector<Argument>& inputs,
              std::vector<AttrDesc> attrs = {}, std::string_view output = {});
-  // The same with the attributes of the operator in hand, and in each slot that `changed` does not
+  // The same with the attributes of the current operator, and in each slot that `changed` does not
   // mention, its input of that name.
   Term Reapply(const std::string& type, std::vector<Argument> changed,
                std::string_view output = {});
@@ -90,7 +90,7 @@ class Recipe {
   // That of the program.
   int64_t paddle_version() const { return paddle_version_; }
 
-  // Internal: these two are for writing the recipe out.
+  // These two are for the compiler, which writes the recipe out.
   const std::vector<OpDesc>& steps() const { return steps_; }
   // Null if `Output` was not called for that variable.
   const Term* Result(std::string_view slot, size_t position) const;

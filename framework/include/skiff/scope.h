@@ -28,7 +28,7 @@ class Scope {
   // Differs after each `Set` of `name`, and is 0 while it is absent.
   uint64_t Version(std::string_view name) const;
 
-  // In byte order.
+  // Sorted in byte order.
   std::vector<std::string> Names() const;
 
  private:

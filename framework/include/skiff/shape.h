@@ -24,7 +24,7 @@ class Dim {
   // Throws if unknown.
   int64_t value() const;
 
-  // Certainly equal.
+  // Whether it is known to be equal.
   constexpr bool Is(int64_t value) const { return known() && value_ == value; }
 
   // These are false only when the claim is certainly wrong, which is what a rule's checks need.
@@ -35,7 +35,7 @@ class Dim {
   // This dim if it is known, else `other`.
   constexpr Dim Or(Dim other) const { return known() ? *this : other; }
 
-  // Unknown equals unknown here: checks want `MayBe`.
+  // Unknown equals unknown here: a check should use `MayBe`.
   friend constexpr bool operator==(Dim a, Dim b) = default;
 
  private:

@@ -19,7 +19,7 @@ namespace skiff {
 
 class Device;
 
-// What can be said of a tensor without its data. Extents and LoD offsets may be unknown.
+// The type, shape and LoD of a tensor, without its data. Extents and LoD offsets may be unknown.
 struct TensorMeta {
   DType dtype = DType::kFloat32;
   Shape shape{};
@@ -40,7 +40,7 @@ std::string ToString(const TensorMeta& meta);
 // of threads may read a tensor that none writes.
 class LoDTensor {
  public:
-  // float32[0].
+  // An empty tensor, float32[0].
   LoDTensor() = default;
   // Allocates, and leaves the elements unset.
   LoDTensor(DType dtype, Dims dims);
@@ -68,7 +68,7 @@ class LoDTensor {
 
   Place place() const;
   bool on_host() const { return device_ == nullptr; }
-  // Of the elements, wherever they are.
+  // The address of the elements, on the host or on a GPU.
   void* address() const { return storage_.get(); }
   int64_t size_bytes() const { return numel_ * SizeOf(dtype_); }
 
@@ -91,7 +91,7 @@ class LoDTensor {
   LoDTensor WithLengths(const LoD::Level& rows_per_sequence) const;
   LoDTensor Reshaped(Dims dims) const;  // drops the LoD
 
-  // This shares them if they are on the host already.
+  // Copies the elements to the host, or shares them if they are there already.
   LoDTensor ToHost() const;
 
   // These copy the elements, and keep the LoD. A clone has the same place, and a cast is on the

@@ -10,12 +10,12 @@ namespace skiff {
 // The threads of one run. Only one caller may use it at a time.
 class Threads {
  public:
-  // At most the CPUs that the process may run on. Zero is all of those, or as many as its control
-  // group has a quota for. One starts no worker.
+  // `count` is limited to the CPUs that the process may run on. Zero means all of those, or as many
+  // as its control group has a quota for. With one, no worker thread is started.
   explicit Threads(int count);
   ~Threads();
 
-  // What `count` comes to on this machine.
+  // The number of threads that `count` means on this machine.
   static int Resolve(int count);
 
   // Calls `function(begin, end, worker)` on ranges that cover [0, items) once. No two calls at the
@@ -35,8 +35,9 @@ class Threads {
   friend class Workspace;
   struct Pool;
 
-  // Calls `function`, keeping the workers at hand, so that each `ParallelFor` in it starts sooner.
-  // Calls with the same `job` do the same work, and their times tune how small a step is shared.
+  // Calls `function` while the workers stay awake, so that each `ParallelFor` in it starts sooner.
+  // Calls with the same `job` do the same work, and their times decide whether to share small
+  // steps.
   void Enter(const void* job, const std::function<void()>& function);
 
   bool WorthSharing(int64_t items, int64_t item_cost) const;

@@ -1,6 +1,6 @@
-// Typed functions that append operators, through the builder of their first argument.
-// docs/operators.md says what each operator does. Anything that they leave out is open to
-// `Builder::Append`. The layers that create their own parameters are in nn.h.
+// Typed functions that append operators through the builder of their first argument.
+// docs/operators.md says what each operator does. Use `Builder::Append` for anything that they do
+// not cover. The layers that create their own parameters are in nn.h.
 
 #pragma once
 
@@ -23,7 +23,7 @@ struct RoiOptions {
   float spatial_scale = 1;
   int pooled_height = 1;
   int pooled_width = 1;
-  // The number of boxes in each image. Without it, the LoD of the boxes says.
+  // The number of boxes in each image. If it is absent, the boxes' LoD gives these numbers.
   std::optional<Variable> counts{};
 };
 
@@ -67,7 +67,7 @@ Variable AffineGrid(const Variable& theta, const Variable& output_shape, bool al
 Variable SpatialTransformerGrid(const Variable& theta, int height, int width);
 Variable GridSampler(const Variable& x, const Variable& grid,
                      const GridSamplerOptions& options = {});
-// By a factor along the height and the width, with unaligned corners.
+// Resizes the height and the width by a factor, without aligning the corners.
 Variable ResizeNearest(const Variable& x, float scale);
 
 // Convolution and pooling
@@ -101,7 +101,7 @@ Variable Pool2d(const Variable& x, const PoolOptions& options);
 
 struct BatchNormOptions {
   Variable scale, bias, mean, variance;
-  bool is_test = false;  // Otherwise each run moves `mean` and `variance`.
+  bool is_test = false;  // If false, each run updates `mean` and `variance`.
   float epsilon = 1e-5f;
   float momentum = 0.9f;
   std::string data_layout = "NCHW";
@@ -136,7 +136,7 @@ Variable Pow(const Variable& x, const Variable& y, int axis = -1);
 Variable Pow(const Variable& x, float exponent);
 Variable Scale(const Variable& x, float scale, float bias = 0);
 Variable Clip(const Variable& x, float low, float high);
-// Of tensors of one shape, element by element.
+// Adds tensors of the same shape, element by element.
 Variable Sum(const std::vector<Variable>& terms);
 
 Variable Abs(const Variable& x);
@@ -156,14 +156,14 @@ Variable Sigmoid(const Variable& x);
 Variable HardSigmoid(const Variable& x, float slope = 0.2f, float offset = 0.5f);
 Variable Swish(const Variable& x);
 Variable HardSwish(const Variable& x);
-// Divides what stays by 1 - probability, so that with `is_test` it does nothing.
+// Divides the kept elements by 1 - probability, so that with `is_test` it is the identity.
 Variable Dropout(const Variable& x, float probability, bool is_test = false);
 
 // Reductions
 
-// Of all elements.
+// Returns the mean of all elements.
 Variable Mean(const Variable& x);
-// No axes means all.
+// An empty `axes` reduces over all axes.
 Variable ReduceSum(const Variable& x, const Ints& axes = {}, bool keep_dim = false);
 Variable ReduceMean(const Variable& x, const Ints& axes = {}, bool keep_dim = false);
 
@@ -171,24 +171,25 @@ struct TopKResult {
   Variable values, indices;
 };
 
-// The largest come first.
+// The results are sorted with the largest first.
 TopKResult TopK(const Variable& x, int k, int axis = -1);
 
-// Losses. Each gives a value for every element or sample, to take the `Mean` of.
+// Losses. Each returns one value per element or sample, which you can pass to `Mean`.
 
-// These two refuse a target of another shape, which would broadcast into nonsense.
+// These two refuse a target of another shape, because broadcasting it would give a wrong loss.
 Variable SquaredError(const Variable& x, const Variable& target);
 // With d = x - target: d² / 2 while |d| ≤ delta, and delta × (|d| - delta / 2) beyond.
 Variable SmoothL1(const Variable& x, const Variable& target, float delta = 1);
 
-// An integer `label` holds classes, and has the extent 1 on the axis of the classes. A float one
-// holds their probabilities.
+// An integer `label` holds class indices, and has an extent of 1 on the class axis. A float `label`
+// holds class probabilities.
 Variable SoftmaxCrossEntropy(const Variable& logits, const Variable& label, int axis = -1);
 Variable CrossEntropy(const Variable& probabilities, const Variable& label);
 // `label` has the shape of `logits`, and values from 0 to 1.
 Variable SigmoidCrossEntropy(const Variable& logits, const Variable& label);
 
-// The share of the rows of `scores`, [N, classes], whose `label`, [N, 1], is among the `k` best.
+// Returns the fraction of the rows of `scores`, [N, classes], whose `label`, [N, 1], is among the
+// `k` highest scores.
 Variable Accuracy(const Variable& scores, const Variable& label, int k = 1);
 
 // Tensors
@@ -203,7 +204,7 @@ Variable Slice(const Variable& x, const Ints& axes, const Ints& starts, const In
 Variable Concat(const std::vector<Variable>& parts, int axis = 0);
 Variable ShapeOf(const Variable& x);
 Variable Cast(const Variable& x, DType dtype);
-// The rows of `table` that `ids` name.
+// Returns the rows of `table` at the indices `ids`.
 Variable LookupTable(const Variable& ids, const Variable& table);
 Variable FillLike(const Variable& x, float value);
 Variable FillConstant(Builder& builder, const Dims& dims, float value,
@@ -215,7 +216,7 @@ void Assign(const Variable& x, const Variable& target);
 
 namespace skiff {
 
-// Element by element, broadcasting as NumPy does.
+// These work element by element, and broadcast as NumPy does.
 Variable operator-(const Variable& x);
 Variable operator+(const Variable& x, const Variable& y);
 Variable operator+(const Variable& x, float y);

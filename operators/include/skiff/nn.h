@@ -11,7 +11,7 @@
 #pragma GCC visibility push(default)
 namespace skiff {
 
-// These draw from the sequence that `Options::seed` starts.
+// These use the random sequence that is seeded by `Options::seed`.
 Initializer UniformInit(float low, float high);
 Initializer NormalInit(float mean, float deviation);
 
@@ -22,8 +22,8 @@ Initializer KaimingInit();  // of variance 2 / fan-in, which a ReLU halves
 
 namespace nn {
 
-// A layer's `name` starts the names of its parameters, as in "fc_0.w_0" and "fc_0.b_0". Layers that
-// are given the same name share them. Without one, they are numbered in the order of the calls.
+// A layer's `name` is the prefix of its parameters' names, as in "fc_0.w_0" and "fc_0.b_0". Layers
+// with the same name share their parameters. Unnamed layers are numbered in the order of the calls.
 
 struct FcOptions {
   std::string name{};
@@ -50,7 +50,7 @@ Variable Conv2d(const Variable& x, int64_t filters, int window, const Conv2dOpti
 
 struct BatchNormOptions {
   std::string name{};
-  bool is_test = false;  // Otherwise it uses the batch's statistics, and moves the running ones.
+  bool is_test = false;  // If false, it uses the batch's statistics, and updates the running ones.
   float epsilon = 1e-5f;
   float momentum = 0.9f;
 };
@@ -71,7 +71,7 @@ struct EmbeddingOptions {
   Initializer initializer = XavierInit();
 };
 
-// A float32 vector of `size` for each of `ids`, which are below `count`.
+// Returns a float32 vector of `size` elements for each of `ids`, which must be below `count`.
 Variable Embedding(const Variable& ids, int64_t count, int64_t size,
                    const EmbeddingOptions& options = {});
 

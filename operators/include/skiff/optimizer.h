@@ -1,5 +1,5 @@
-// Optimisers, which append to a program the operators that update its parameters, and to its
-// startup program those that fill their own state.
+// Optimisers. An optimiser appends the operators that update a program's parameters, and adds the
+// operators that initialise its own state to the startup program.
 
 #pragma once
 
@@ -17,8 +17,8 @@ namespace skiff {
 // A number, or a schedule that the program computes.
 class LearningRate {
  public:
-  // Appends the operators that give the rate. Both it and `step`, the number of updates made so
-  // far, are float32[1].
+  // Appends the operators that compute the rate. Both the rate and `step`, the number of updates
+  // made so far, are float32[1].
   using Schedule = std::function<Variable(const Variable& step)>;
 
   LearningRate(float rate);  // NOLINT(google-explicit-constructor): most rates are plain numbers.
@@ -35,23 +35,23 @@ LearningRate PiecewiseDecay(const std::vector<int64_t>& boundaries,
                             const std::vector<float>& rates);
 // rate × factor^(step / steps).
 LearningRate ExponentialDecay(float rate, int64_t steps, float factor);
-// Half a cosine wave from `rate` down to `final_rate`, which holds after `steps`.
+// Follows half a cosine wave from `rate` down to `final_rate`, and stays there after `steps`.
 LearningRate CosineDecay(float rate, int64_t steps, float final_rate = 0);
 // `rate`, times (step + 1) / steps while that is below 1.
 LearningRate LinearWarmup(const LearningRate& rate, int64_t steps);
 
-// Each is off at 0. They apply in this order.
+// A value of 0 disables a setting. The settings apply in this order.
 struct Regularization {
   float clip_value = 0;        // bounds each element of a gradient
   float clip_norm = 0;         // bounds the L2 norm of each gradient
   float clip_global_norm = 0;  // bounds the L2 norm of all of them together
-  // Adds this multiple of a parameter to its gradient. AdamW takes it from the parameter instead,
-  // times the learning rate.
+  // Adds this multiple of a parameter to its gradient. AdamW instead subtracts it from the
+  // parameter, times the learning rate.
   float weight_decay = 0;
 };
 
-// What `Sgd`, `Momentum`, `Adam` and `AdamW` return. It holds settings alone, and may serve several
-// programs.
+// The result of `Sgd`, `Momentum`, `Adam` and `AdamW`. It holds only settings, so it can be used
+// for several programs.
 class Optimizer {
  public:
   // Appends the step of one parameter, given the learning rate and the weight decay.
@@ -59,9 +59,9 @@ class Optimizer {
 
   Optimizer(LearningRate rate, const Regularization& regularization, Update update);
 
-  // `AppendBackward`, then `Apply`. Returns the gradients, unclipped; there may be none.
+  // Calls `AppendBackward` and then `Apply`. Returns the unclipped gradients, which may be none.
   std::vector<ParameterGradient> Minimize(const Variable& loss) const;
-  // For gradients that were computed or changed in another way.
+  // Appends the updates for gradients that you computed or changed yourself.
   void Apply(std::vector<ParameterGradient> gradients) const;
 
  private:
@@ -90,8 +90,8 @@ Optimizer AdamW(LearningRate rate, const Regularization& regularization = {.weig
                 AdamOptions options = {});
 
 // Keeps a later `Minimize` from changing the weights whose whole name matches `pattern`, in which
-// *, ? and [...] are as in a shell. A batch norm whose running statistics match uses them from now
-// on, and no longer moves them. Returns the names, and throws if there are none.
+// *, ? and [...] work as in a shell. A batch norm whose running statistics match normalises with
+// them from now on, and no longer updates them. Returns the names, and throws if there are none.
 //
 // It may be called while a builder holds the program.
 std::vector<std::string> Freeze(Program& program, const std::string& pattern);

@@ -20,6 +20,7 @@
 
 #include "skiff/builder.h"
 #include "skiff/error.h"
+#include "skiff/op_def.h"
 #include "skiff/program.h"
 #include "skiff/tensor.h"
 
@@ -56,6 +57,13 @@ struct OpCase {
   std::optional<LoDTensor> cotangent{};
   // By default twice the type's, with the absolute part scaled by the gradient's largest element.
   std::optional<Tolerance> gradient_tolerance{};
+  // For an operator whose gradient is deliberately not its slope, such as the straight-through
+  // estimator of a quantiser. The first order is then compared with `gradients` alone.
+  bool surrogate_gradient = false;
+
+  // The tuned kernel that must compute the case on the CPU, when every input but the first is a
+  // weight. Otherwise a case also passes if all of them decline. That of `Fast` is called "tuned".
+  std::string method{};
 };
 
 // Checks the outputs in every way that the operator can come to run:
@@ -67,8 +75,14 @@ struct OpCase {
 //  - after saving and loading the program, as text, and as binary with its defaults spelt out;
 //  - on `TestPlace`, and on cuda:0 if there is one: reference and tuned, and replayed.
 // It also checks that the shape rule, with each dim hidden in turn, never contradicts them. And
-// it damages the case in seeded ways, each of which must end in a result or an `Error`.
+// it damages the case in seeded ways, each of which must end in a result or an `Error`, and some of
+// which must get past the shape rule and reach a kernel.
 ::testing::AssertionResult CheckOutput(const OpCase& test, const OpRegistry& ops = BuiltinOps());
+
+// Whether the operator has a gradient to check: a gradient operator, a `Backward` recipe, or a
+// recipe that can be differentiated step by step. The recipes of a gradient operator do not count,
+// because `CheckDoubleGrad` of its forward operator covers them.
+bool IsDifferentiable(const OpDef& def);
 
 // Checks the derivative of an order, from 1 on, for every input that has a gradient. The results of
 // the order below are weighted at random, and the gradient must agree with central differences in
@@ -77,6 +91,9 @@ struct OpCase {
 //
 // Where differences meet a kink or a number that is not finite, they are taken again a little way
 // off. `OpCase::gradients` is checked on the spot itself.
+//
+// An operator without a gradient operator is differentiated through the outputs that the case
+// names.
 ::testing::AssertionResult CheckGradOfOrder(const OpCase& test, int order,
                                             const OpRegistry& ops = BuiltinOps());
 
@@ -98,8 +115,8 @@ inline ::testing::AssertionResult CheckDoubleGrad(const OpCase& test,
                                         const OpRegistry& ops = BuiltinOps());
 
 // Makes this test program fail, when it runs unfiltered, unless `CheckOutput` saw every operator of
-// `ops`, or for a gradient operator, `CheckGrad`. Control flow is exempt. Call it before
-// RUN_ALL_TESTS.
+// `ops`, and `CheckGrad` every gradient operator and every operator that `IsDifferentiable`.
+// Control flow is exempt. Call it before RUN_ALL_TESTS.
 void RequireCasesForAll(const OpRegistry& ops);
 
 // Compares types, dims, LoDs and elements. NaN equals NaN.

@@ -1,0 +1,38 @@
+// The rules that fuse operators, each in a file of its own. passes/optimize.cc applies them.
+
+#pragma once
+
+#include "executor/graph/rewriter.h"
+
+namespace skiff::fusions {
+
+// product × scale + shift, per channel  →  the product, with other weights and a bias
+bool FoldAffine(Rewriter& rewriter);
+
+// product + residual  →  fused_conv or linear
+bool FuseResidual(Rewriter& rewriter);
+
+// activation(product)  →  fused_conv or linear
+bool FuseActivation(Rewriter& rewriter);
+
+// activation(product) × a + b  →  the product, with another activation
+bool FuseScalarAffine(Rewriter& rewriter);
+
+// x + x × gate  →  x × (gate + 1), with the 1 in the gate's activation
+bool FuseGateShortcut(Rewriter& rewriter);
+
+// The rest are for the CPU's tuned kernels.
+
+// gelu(x y + bias)  →  linear_gelu
+bool FuseLinearGelu(Rewriter& rewriter);
+
+// depthwise(conv(x))  →  conv_depthwise
+bool FuseConvDepthwise(Rewriter& rewriter);
+
+// conv(x × gate)  →  gated_conv
+bool FuseGatedConv(Rewriter& rewriter);
+
+// arithmetic, activations, nearest upsampling and concatenation  →  fused_lines
+bool FuseLines(Rewriter& rewriter);
+
+}  // namespace skiff::fusions

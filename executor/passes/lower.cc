@@ -1,0 +1,40 @@
+// The last pass. It chooses how each operator that has a weight is computed, and the planner
+// follows that choice, so a packed weight always meets the kernel that it was packed for.
+
+#include <utility>
+
+#include "executor/graph/emit.h"
+#include "executor/passes/passes.h"
+
+namespace skiff {
+namespace {
+
+void Pack(Graph& graph, Node& node, const AnyMethod::Packing& packing, std::vector<int>& uses) {
+  const ValueId id = node.In(packing.slot);
+  const LoDTensor* weight = graph.ConstantOf(id);
+  if (weight == nullptr || weight->numel() == 0) return;
+  std::optional<LoDTensor> packed = packing.pack(node.attrs, *weight);
+  if (!packed) return;
+  node.SetIn(packing.slot,
+             graph.Add({graph.values[id].name, weight->meta(), std::move(packed), packing.format}));
+  if (--uses[id] == 0) graph.values[id].constant.reset();  // now, to keep the peak low
+}
+
+}  // namespace
+
+void Lower(Graph& graph, Backend backend, bool packs_weights) {
+  std::vector<int> uses = graph.CountUses();
+  for (Node& node : graph.nodes) {
+    if (node.def->weight_slot.empty()) continue;
+    const ValueId id = node.In(node.def->weight_slot);
+    const std::optional<TensorMeta> weight = id != kNoValue ? graph.values[id].meta : std::nullopt;
+    if (!weight) continue;
+    const AnyMethod* method = ChooseMethod(*node.def, node.attrs, backend, *weight);
+    if (method == nullptr) continue;
+    node.lowering = {method, weight->dtype};
+    if (!packs_weights) continue;
+    for (const AnyMethod::Packing& packing : method->packings) Pack(graph, node, packing, uses);
+  }
+}
+
+}  // namespace skiff

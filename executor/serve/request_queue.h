@@ -1,0 +1,47 @@
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <mutex>
+
+namespace skiff::serve {
+
+// Limits how many requests run at once, and lets a limited number wait in order of arrival. A
+// worker is only a permit: each request waits and runs on its connection's thread.
+class RequestQueue {
+ public:
+  using Token = std::shared_ptr<void>;  // Destroying it releases what it holds.
+
+  struct Load {
+    int64_t working, waiting;
+  };
+
+  RequestQueue(int64_t workers, int64_t waiting)
+      : workers_(workers), capacity_(workers + waiting) {}
+
+  // Admits a request. Returns null if the queue is full.
+  Token Admit();
+  // Waits for a free worker. Returns null if the deadline passes first.
+  Token AwaitWorker(std::chrono::steady_clock::time_point deadline);
+
+  Load load() const;
+
+ private:
+  struct Waiter {
+    std::condition_variable woken;
+    bool has_worker = false;
+  };
+
+  void ReleaseWorker();
+
+  const int64_t workers_, capacity_;
+  mutable std::mutex mutex_;
+  int64_t admitted_ = 0;
+  int64_t working_ = 0;
+  std::deque<Waiter*> waiters_;
+};
+
+}  // namespace skiff::serve

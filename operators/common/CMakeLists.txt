@@ -1,0 +1,7 @@
+skiff_add_operators(
+  axes.cc
+  fused_attrs.cc
+  kernels.cu
+  reduce.cc
+  strided_copy.cc
+  walk.cc)

@@ -1,0 +1,4 @@
+skiff_add_operators(
+  control.cc
+  pieces.cc
+  recurrent.cc)

@@ -1,0 +1,13 @@
+skiff_add_operators(SIMD
+  adjoint.cc
+  blend.cc
+  copy.cc
+  depthwise.cc
+  elementwise.cc
+  gemm/f32.cc
+  normalize.cc
+  pool.cc
+  prelu.cc
+  reduce.cc
+  sample.cc
+  winograd.cc)

@@ -1,0 +1,109 @@
+// What matrix products and convolutions share around the matrix kernels, for any type of element:
+// packing the right-hand matrix, and cutting the work into blocks for threads.
+
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <span>
+#include <vector>
+
+#include "operators/common/arithmetic.h"
+#include "operators/cpu/denormals.h"
+#include "operators/cpu/gemm/f32.h"
+#include "skiff/threads.h"
+
+namespace skiff::ops {
+
+// Rows per block. Every tile height divides it, and its rows stay in cache while the panels pass.
+inline constexpr int64_t kBlockRows = 48;
+// Up to this many rows at the end join the last block, which saves a pass over the right-hand
+// matrix.
+inline constexpr int64_t kTailRows = 12;
+
+// How a [depth, columns] matrix is packed for this CPU.
+template <typename T>
+class PanelLayout {
+ public:
+  PanelLayout(int64_t depth, int64_t columns)
+      : depth_(depth),
+        columns_(columns),
+        panels_(cpu::SplitIntoPanels(cpu::PaddedDepth<T>(depth), columns)) {}
+
+  std::span<const cpu::Panel> panels() const { return panels_; }
+  // In elements.
+  int64_t size() const {
+    return panels_.back().offset + cpu::PaddedDepth<T>(depth_) * panels_.back().width();
+  }
+
+  // Fills one panel of `packed` from a dense matrix, or from its transposition.
+  void Pack(const cpu::Panel& panel, const T* matrix, bool transposed, T* packed) const {
+    cpu::PackPanel(cpu::DenseMatrix<T>{matrix, depth_, columns_, transposed}, panel, packed);
+  }
+
+ private:
+  int64_t depth_, columns_;
+  std::vector<cpu::Panel> panels_;
+};
+
+// Where the rows of one block start.
+template <typename T>
+class RowTable {
+ public:
+  RowTable() = default;
+  // Evenly spaced rows.
+  RowTable(const T* first, int64_t stride, int64_t count) {
+    for (int64_t i = 0; i < count; ++i) Add(first + i * stride);
+  }
+
+  void Add(const T* row) { rows_[count_++] = row; }
+  void Advance(int64_t elements) {
+    for (size_t i = 0; i < count_; ++i) rows_[i] += elements;
+  }
+  std::span<const T* const> rows() const { return {rows_.data(), count_}; }
+
+ private:
+  std::array<const T*, kBlockRows + kTailRows> rows_;  // unset beyond count_
+  size_t count_ = 0;
+};
+
+// Some rows of one product, against some panels.
+struct Block {
+  int64_t product;
+  int64_t first_row;
+  int64_t rows;
+  std::span<const cpu::Panel> panels;
+  int worker;
+};
+
+// Covers `products` products of `rows` rows each. Threads split by panel as well as by row, so that
+// a product with few rows is shared too.
+template <typename T, typename Function>
+void ForEachBlock(Threads& threads, const PanelLayout<T>& layout, int64_t products, int64_t rows,
+                  const Function& function) {
+  constexpr int64_t kMultiplyAddsPerCycle = 16;
+  const int64_t panels = std::ssize(layout.panels());
+  const int64_t blocks = DivideUp(rows > kBlockRows ? rows - kTailRows : rows, kBlockRows);
+  const int64_t cost = std::min(rows, kBlockRows) * layout.size() / panels / kMultiplyAddsPerCycle;
+  threads.ParallelFor(products * blocks * panels, cost, [&](int64_t i, int64_t end, int worker) {
+    [[maybe_unused]] const cpu::DenormalsAsZero flush;
+    while (i < end) {
+      const int64_t block = i / panels % blocks;
+      const int64_t first_row = block * kBlockRows;
+      const int64_t first_panel = i % panels;
+      const int64_t count = std::min(panels - first_panel, end - i);
+      function(Block{
+          i / panels / blocks, first_row, block + 1 < blocks ? kBlockRows : rows - first_row,
+          layout.panels().subspan(static_cast<size_t>(first_panel), static_cast<size_t>(count)),
+          worker});
+      i += count;
+    }
+  });
+}
+
+// For operands that may be absent.
+inline const float* OffsetIfAny(const float* pointer, int64_t offset) {
+  return pointer == nullptr ? nullptr : pointer + offset;
+}
+
+}  // namespace skiff::ops

@@ -1,0 +1,25 @@
+#include "operators/cuda/kernel.cuh"
+#include "operators/elementwise/bodies.h"
+#include "operators/elementwise/gpu_bodies.h"
+#include "operators/elementwise/logic_bodies.h"
+#include "operators/elementwise/math_bodies.h"
+
+namespace skiff::cuda {
+
+void AddElementwiseKernels(KernelTable& table) {
+  using namespace ops;
+  Add<BinaryBody, RelationBody, PredicateBody, WhereBody>(table, kAllTypes);
+  Add<BitwiseBody>(table, kBitPatterns);
+  Add<IsNonzeroBody>(table, kIndices);
+  Add<UnaryBody<Relu>, UnaryBody<Relu6>, UnaryBody<Sigmoid>, UnaryBody<HardSigmoid>,
+      UnaryBody<Swish>, UnaryBody<HardSwish>, UnaryBody<Clip>, PiecewiseGradBody, DropoutBody,
+      DropoutGradBody>(table, kFloatsAndHalf);
+  Add<UnaryBody<Math>, PairingBody, ClipByTensorsBody>(table, kNumbers);
+  Add<UnaryBody<Activation>, BinaryPacksBody, ActivatePacksBody>(table, kFloatAndHalf);
+  Add<UnaryBody<Scale>>(table, kScalable);
+  Add<ScaleByTensorBody>(table, kScalable, kNumbers);
+  AddDifferent<CastBody>(table, kAllTypes);
+  Add<SlopePacksBody>(table, Types<float>{});
+}
+
+}  // namespace skiff::cuda

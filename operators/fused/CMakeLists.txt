@@ -1,0 +1,10 @@
+skiff_add_operators(
+  banded_conv.cc
+  conv_depthwise.cc
+  epilogue.cc
+  family.cc
+  fused_conv.cc
+  fused_lines.cc
+  gated_conv.cc
+  linear.cc
+  linear_gelu.cc)

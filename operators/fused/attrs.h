@@ -1,0 +1,35 @@
+// The attribute structs of the fused products, which the passes fill in.
+
+#pragma once
+
+#include "operators/conv/conv.h"
+#include "operators/fused/epilogue.h"
+#include "operators/matmul/matmul.h"
+
+namespace skiff::ops {
+
+// fused_conv and fused_conv_transpose.
+struct FusedConv : Fusion {
+  Conv conv{};
+};
+
+struct Linear : Fusion {
+  MatMul matmul{};
+};
+
+// The shape of its product. It checks the inputs X, Y and Bias.
+Shape LinearShape(const Linear& attrs, const OpContext& ctx);
+
+struct ConvDepthwise {
+  FusedConv head{}, depthwise{};
+};
+
+struct GatedConv {
+  FusedConv fused{};
+};
+
+// For the recipes of the last two.
+Term ApplyFusedConv(const FusedConv& attrs, const Term& input, const Term& filter, const Term& bias,
+                    const Term& residual = {});
+
+}  // namespace skiff::ops

@@ -1,0 +1,22 @@
+#include "operators/fused/family.h"
+
+#include "operators/fused/fused_lines.h"
+
+namespace skiff::ops {
+
+const OpRegistry& LoweredOps() {
+  static const OpRegistry kRegistry = [] {
+    OpRegistry ops = BuiltinOps();
+    // An operator comes after those whose attributes it adopts.
+    RegisterFusedConv(ops);
+    RegisterConvDepthwise(ops);
+    RegisterFusedLines(ops);
+    RegisterGatedConv(ops);
+    RegisterLinear(ops);
+    RegisterLinearGelu(ops);
+    return ops;
+  }();
+  return kRegistry;
+}
+
+}  // namespace skiff::ops

@@ -1,0 +1,10 @@
+skiff_add_operators(
+  blocks.cc
+  gather.cc
+  index_put.cc
+  kernels.cu
+  lookup_table.cc
+  one_hot.cc
+  scatter.cc
+  select.cc
+  top_k.cc)

@@ -1,0 +1,10 @@
+skiff_add_operators(
+  append.cc
+  arithmetic.cc
+  freeze.cc
+  initializers.cc
+  layers.cc
+  losses.cc
+  nn.cc
+  optimizer.cc
+  schedules.cc)

@@ -1,0 +1,6 @@
+skiff_add_operators(
+  accuracy.cc
+  cross_entropy.cc
+  huber.cc
+  kernels.cu
+  sigmoid_cross_entropy.cc)

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "operators/common/definition.h"  // IWYU pragma: export
+
+namespace skiff::ops {
+
+void RegisterAccuracy(OpRegistry& ops);
+void RegisterCrossEntropies(OpRegistry& ops);
+void RegisterHuberLosses(OpRegistry& ops);
+void RegisterSigmoidCrossEntropy(OpRegistry& ops);
+
+inline void RegisterLossFamily(OpRegistry& ops) {
+  RegisterAccuracy(ops);
+  RegisterCrossEntropies(ops);
+  RegisterHuberLosses(ops);
+  RegisterSigmoidCrossEntropy(ops);
+}
+
+}  // namespace skiff::ops

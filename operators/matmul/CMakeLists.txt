@@ -1,0 +1,11 @@
+skiff_add_operators(
+  einsum.cc
+  equation.cc
+  fast_matmul.cc
+  kernels.cu
+  library_matmul.cc
+  library_steps.cc
+  linear_algebra.cc
+  matmul.cc
+  products.cc
+  unfuse.cc)

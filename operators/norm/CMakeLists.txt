@@ -1,0 +1,9 @@
+skiff_add_operators(
+  across_channels.cc
+  batch_norm.cc
+  batch_norm_grad.cc
+  channels.cc
+  group_norm.cc
+  kernels.cu
+  layer_norm.cc
+  softmax.cc)

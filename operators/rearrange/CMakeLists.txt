@@ -1,0 +1,10 @@
+skiff_add_operators(
+  channel_groups.cc
+  channel_shuffle.cc
+  kernels.cu
+  pad.cc
+  pixel_shuffle.cc
+  reorg.cc
+  repeat.cc
+  resample.cc
+  unfold.cc)

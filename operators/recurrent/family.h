@@ -1,0 +1,19 @@
+#pragma once
+
+#include "operators/common/definition.h"  // IWYU pragma: export
+
+namespace skiff::ops {
+
+void RegisterRaggedRecurrences(OpRegistry& ops);
+void RegisterRecurrentUnits(OpRegistry& ops);
+void RegisterRnn(OpRegistry& ops);
+void RegisterViterbi(OpRegistry& ops);
+
+inline void RegisterRecurrentFamily(OpRegistry& ops) {
+  RegisterRaggedRecurrences(ops);
+  RegisterRecurrentUnits(ops);
+  RegisterRnn(ops);
+  RegisterViterbi(ops);
+}
+
+}  // namespace skiff::ops

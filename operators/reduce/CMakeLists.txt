@@ -1,0 +1,5 @@
+skiff_add_operators(
+  arg_max_cumsum.cc
+  kernels.cu
+  reduce.cc
+  reduce_max.cc)

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "operators/common/definition.h"  // IWYU pragma: export
+
+namespace skiff::ops {
+
+void RegisterPrRoiPool(OpRegistry& ops);
+void RegisterRegionPooling(OpRegistry& ops);
+
+inline void RegisterRegionFamily(OpRegistry& ops) {
+  RegisterPrRoiPool(ops);
+  RegisterRegionPooling(ops);
+}
+
+}  // namespace skiff::ops

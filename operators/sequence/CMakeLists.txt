@@ -1,0 +1,10 @@
+skiff_add_operators(
+  conv.cc
+  ctc_align.cc
+  expand.cc
+  kernels.cu
+  padded.cc
+  pool.cc
+  regroup.cc
+  reorder.cc
+  sequences.cc)

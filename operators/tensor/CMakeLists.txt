@@ -1,0 +1,13 @@
+skiff_add_operators(
+  box.cc
+  concat.cc
+  fill.cc
+  flip.cc
+  kernels.cu
+  patterns.cc
+  reshape.cc
+  set_value.cc
+  slice.cc
+  split.cc
+  tile.cc
+  transpose.cc)

@@ -3,10 +3,10 @@
 import math
 from html import escape
 
-WIDTH, LEFT, TOP, BAR, GAP = 760, 250, 56, 13, 14
+WIDTH, LEFT, TOP, BAR, GAP = 760, 250, 74, 13, 14
 # A longer bar is cut off, and its figure tells the rest.
-LONGEST = 3
-COLOURS = ["#2b6cb0", "#dd6b20", "#718096"]
+LONGEST = 5
+COLOURS = ["#2b6cb0", "#dd6b20", "#9c4221", "#718096"]
 
 
 def x_of(speedup: float) -> float:
@@ -22,10 +22,11 @@ def box(x: float, y: float, width: float, height: float, colour: str) -> str:
 
 
 def draw(rows: dict[str, dict[str, float]], peers: list[str]) -> str:
-    colours = dict(zip(peers, COLOURS, strict=True))
-    parts = [text(LEFT - 10, 24, "How many times as fast skiff is as", "end")]
+    colours = dict(zip(peers, COLOURS, strict=False))
+    parts = [text(LEFT - 10, 24, "How many times as fast skiff in int16 is as", "end")]
     for i, (peer, colour) in enumerate(colours.items()):
-        parts += [box(LEFT + 140 * i, 14, 12, 12, colour), text(LEFT + 140 * i + 17, 24, peer)]
+        left, top = LEFT + 200 * (i // 2), 14 + 18 * (i % 2)
+        parts += [box(left, top, 12, 12, colour), text(left + 17, top + 10, peer)]
     y = TOP
     for title, speedups in rows.items():
         parts.append(text(LEFT - 10, y + math.ceil(len(speedups) * BAR / 2) + 3, title, "end"))

@@ -1,9 +1,7 @@
 """skiff and its peers, each in a process of its own, behind one interface. Times are in ms."""
 
-import json
 import multiprocessing
 import statistics
-import subprocess
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,6 +13,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from command import call
 from peers import PEERS, Job
 from works import Array, Feeds, page
 
@@ -37,8 +36,8 @@ class Contender(Protocol):
 class Skiff:
     """Its command line, in a new process for each measurement."""
 
-    def __init__(self, executable: Path, job: Job) -> None:
-        self.executable, self.job = executable, job
+    def __init__(self, executable: Path, job: Job, precision: str = "float32") -> None:
+        self.executable, self.job, self.precision = executable, job, precision
         self.inputs = []
         for name, array in job.work.feeds.items():
             np.save(file := job.folder / f"{name}_{len(array)}.npy", array)
@@ -49,17 +48,19 @@ class Skiff:
     def on(self, threads: int, fixed_shape: bool = True) -> "Skiff":
         return Skiff(self.executable, replace(self.job, threads=threads, fixed_shape=fixed_shape))
 
+    def in_int16(self) -> "Skiff":
+        return Skiff(self.executable, self.job, "int16")
+
     def call(self, command: str, *words: str) -> dict[str, Any]:
-        line = [str(self.executable), command, str(self.job.folder), *words, "--json"]
-        return dict(json.loads(subprocess.check_output(line)))
+        flags = [f"--threads={self.job.threads}", f"--precision={self.precision}"]
+        return call(self.executable, command, self.job.folder, *words, *flags)
 
     def bench(self, inputs: list[str], warmup: int, runs: int) -> dict[str, Any]:
-        flags = [f"--threads={self.job.threads}", f"--warmup={warmup}", f"--runs={runs}"]
-        return self.call("bench", *inputs, *flags)
+        return self.call("bench", *inputs, f"--warmup={warmup}", f"--runs={runs}")
 
     def result(self) -> Array:
         out = self.job.folder / "out"
-        report = self.call("run", *self.inputs, f"--threads={self.job.threads}", f"--out={out}")
+        report = self.call("run", *self.inputs, f"--out={out}")
         return np.asarray(np.load(out / report["outputs"][0]["file"]))
 
     def start(self) -> float:
@@ -74,13 +75,8 @@ class Skiff:
         shapes = ",".join("x".join(map(str, (*work.shape[:-1], width))) for width in widths)
         return float(self.bench([f"{work.input}:shape={shapes}"], 0, len(widths))["mean_ms"])
 
-    def flops(self) -> int | None:
-        """As direct convolutions would count. None if that depends on the data."""
-        shapes = [
-            f"{k}:shape={'x'.join(map(str, v.shape))}" for k, v in self.job.work.feeds.items()
-        ]
-        count = self.call("inspect", *shapes)["flops"]
-        return None if count is None else int(count)
+    def load(self) -> float:
+        return float(self.bench(self.inputs, 0, 1)["load_ms"])
 
     def peak_mib(self) -> float:
         return float(self.bench(self.inputs, 0, 3)["peak_rss_mb"])
@@ -132,11 +128,11 @@ class Remote:
         self.connection = connection
 
     def __getattr__(self, method: str) -> Callable[..., Any]:
-        def call(*arguments: object) -> object:
+        def forward(*arguments: object) -> object:
             self.connection.send((method, arguments))
             return self.connection.recv()
 
-        return call
+        return forward
 
 
 @contextmanager

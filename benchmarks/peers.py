@@ -1,6 +1,7 @@
-"""The runtimes that skiff is measured against, each at its best float32 settings.
+"""The runtimes that skiff is measured against.
 
-Each function imports its runtime and prepares its files, and returns another that loads the model.
+Each runs at its best float32 settings, and OpenVINO also at its defaults. A peer is a function that
+imports its runtime and prepares its files, and returns another that loads the model.
 The imports are local because each peer lives in a process of its own.
 """
 
@@ -8,11 +9,13 @@ import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from works import Array, Feeds, Work
+from works import AS_INSTALLED, ONNX_RUNTIME, OPENVINO, PADDLE, Array, Feeds, Work
 
 Runner = Callable[[Feeds], Array]
 Loader = Callable[[], Runner]
@@ -53,9 +56,10 @@ def make_onnx_twin(job: Job) -> Path:
     if not job.fixed_shape:
         return twin
     model = onnx.load(twin)
-    dims = model.graph.input[0].type.tensor_type.shape.dim
-    for dim, extent in zip(dims, job.work.shape, strict=True):
-        dim.dim_value = extent
+    for port in model.graph.input:
+        shape = job.work.feeds[port.name].shape
+        for dim, extent in zip(port.type.tensor_type.shape.dim, shape, strict=True):
+            dim.dim_value = extent
     onnx.save(model, fixed := job.folder / "fixed.onnx")
     return fixed
 
@@ -76,22 +80,38 @@ def onnx_runtime(job: Job) -> Loader:
     return load
 
 
-def openvino(job: Job) -> Loader:
+def import_openvino() -> Any:  # noqa: ANN401
     # Without its telemetry package, OpenVINO makes no attempt to report usage.
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
-    import openvino as ov
+    import openvino
 
-    core = ov.Core()
-    settings = {
-        "PERFORMANCE_HINT": "LATENCY",
-        "INFERENCE_NUM_THREADS": job.threads,
-        "INFERENCE_PRECISION_HINT": "f32",  # It would pick bfloat16 where the CPU has it.
-    }
+    return openvino
+
+
+def openvino_defaults() -> tuple[str, str]:
+    """The precision that OpenVINO picks on this CPU, and its kernel for a typical convolution."""
+    ov = import_openvino()
+    x = ov.opset13.parameter([1, 64, 32, 32], np.float32)
+    filters = np.ones((64, 64, 3, 3), np.float32)
+    y = ov.opset13.convolution(x, filters, [1, 1], [1, 1], [1, 1], [1, 1])
+    compiled = ov.Core().compile_model(ov.Model([y], [x]), "CPU", {"INFERENCE_NUM_THREADS": 1})
+    layers = [op.get_rt_info() for op in compiled.get_runtime_model().get_ops()]
+    layer = next(one for one in layers if one["layerType"].astype(str) == "Convolution")
+    precision = compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()
+    return precision, layer["primitiveType"].astype(str)
+
+
+def openvino(settings: dict[str, str], job: Job) -> Loader:
+    core = import_openvino().Core()
+    config = {**settings, "INFERENCE_NUM_THREADS": job.threads}
+    shapes = {name: list(array.shape) for name, array in job.work.feeds.items()}
+    if not job.fixed_shape:
+        shapes[job.work.input][-1] = -1
 
     def load() -> Runner:
         model = core.read_model(job.program)
-        model.reshape(job.work.shape if job.fixed_shape else [*job.work.shape[:-1], -1])
-        request = core.compile_model(model, "CPU", settings).create_infer_request()
+        model.reshape(shapes)
+        request = core.compile_model(model, "CPU", config).create_infer_request()
         return lambda feeds: request.infer(feeds, share_inputs=True, share_outputs=True)[0]
 
     return load
@@ -128,7 +148,8 @@ def paddle_inference(job: Job) -> Loader:
 
 
 PEERS: dict[str, Callable[[Job], Loader]] = {
-    "ONNX Runtime": onnx_runtime,
-    "OpenVINO": openvino,
-    "Paddle Inference": paddle_inference,
+    ONNX_RUNTIME: onnx_runtime,
+    OPENVINO: partial(openvino, {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32"}),
+    AS_INSTALLED: partial(openvino, {}),  # It picks bfloat16 where the CPU has it.
+    PADDLE: paddle_inference,
 }

@@ -18,12 +18,14 @@ skiff_add_layer(skiff_executor
   passes/constants.cc
   passes/fusions/activation.cc
   passes/fusions/affine.cc
+  passes/fusions/arg_max.cc
+  passes/fusions/attention.cc
   passes/fusions/conv_depthwise.cc
   passes/fusions/fold_affine.cc
   passes/fusions/fused_lines.cc
   passes/fusions/gate_shortcut.cc
   passes/fusions/gated_conv.cc
-  passes/fusions/linear_gelu.cc
+  passes/fusions/image_pad.cc
   passes/fusions/product.cc
   passes/fusions/residual.cc
   passes/fusions/scalar_affine.cc

@@ -39,8 +39,13 @@ add_library(tested_pir_table OBJECT ${PROJECT_SOURCE_DIR}/proto/pir/table.cc)  #
 set_target_properties(tested_pir_table PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
 target_include_directories(tested_pir_table PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(proto_test PRIVATE tested_pir_table)
-skiff_add_test(executor_test executor/cnn_test.cc executor/control_test.cc
-               executor/executor_test.cc executor/passes_test.cc)
+skiff_add_test(executor_test executor/attention_test.cc executor/cnn_test.cc
+               executor/control_test.cc executor/executor_test.cc executor/passes_test.cc)
+
+# The first run tries each instruction set with VNNI if the CPU has it, and the second without.
+skiff_add_test(int16_test executor/int16_test.cc)
+add_test(NAME int16_test_without_vnni COMMAND int16_test --gtest_brief=1)
+set_tests_properties(int16_test_without_vnni PROPERTIES ENVIRONMENT SKIFF_MAX_ISA=avx512)
 
 # Where there is a GPU, the operators' cases run on it too.
 add_executable(device_test executor/device_kernels_test.cc executor/device_test.cc

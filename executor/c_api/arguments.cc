@@ -30,10 +30,16 @@ skiff_status skiff_options_set_cuda_device(skiff_options* options, int device) {
 
 skiff_status skiff_options_set_precision(skiff_options* options, skiff_dtype precision) {
   return Guarded([&] {
-    Require(precision == SKIFF_FLOAT32 || precision == SKIFF_FLOAT16,
-            "the precision is {}, expected SKIFF_FLOAT32 or SKIFF_FLOAT16", precision);
-    Open(options).options.execution.precision =
-        precision == SKIFF_FLOAT16 ? Precision::kFloat16 : Precision::kFloat32;
+    Precision& option = Open(options).options.execution.precision;
+    switch (precision) {
+      case SKIFF_FLOAT32: option = Precision::kFloat32; break;
+      case SKIFF_FLOAT16: option = Precision::kFloat16; break;
+      case SKIFF_INT16: option = Precision::kInt16; break;
+      default:
+        Fail(ErrorKind::kValue,
+             "the precision is {}, expected SKIFF_FLOAT32, SKIFF_INT16 or SKIFF_FLOAT16",
+             precision);
+    }
   });
 }
 

@@ -34,7 +34,7 @@ DEFINE_string(optimizer, "adam", "sgd, momentum, adam or adamw");
 DEFINE_string(out, "", "where to write");
 DEFINE_string(params, "", "a weights file or folder, in place of the model's own");
 DEFINE_string(place, "cpu", "where to run: cpu, cuda or cuda:N");
-DEFINE_string(precision, "float32", "float32, or float16 for tensor cores on a GPU");
+DEFINE_string(precision, "float32", "float32; or for speed, int16 on the CPU or float16 on a GPU");
 DEFINE_bool(png, false, "with --out, also draw the outputs of shape [N, 1 or 3, H, W]");
 DEFINE_uint32(port, 8000, "the port to listen on; 0 picks a free one");
 DEFINE_string(profile, "", "write a Chrome trace, and report the time by operator");
@@ -115,7 +115,8 @@ void SetFlag(const Flag& flag, const std::string& value) {
 Precision ParsePrecision(const std::string& text) {
   if (text == "float32") return Precision::kFloat32;
   if (text == "float16") return Precision::kFloat16;
-  Fail("--precision is \"{}\", expected float32 or float16", text);
+  if (text == "int16") return Precision::kInt16;
+  Fail("--precision is \"{}\", expected float32, int16 or float16", text);
 }
 
 std::optional<ValueOptions> RandomWeightsFromFlags() {

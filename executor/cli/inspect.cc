@@ -255,7 +255,7 @@ Command InspectCommand() {
                     {"params=FILE"},
                     {"random_weights", "fill absent weights; --optimized implies it"},
                     {"place=PLACE", "with --optimized, compile for cpu or cuda; that needs no GPU"},
-                    {"precision=P", "with --optimized, compile for float32 or float16"},
+                    {"precision=P", "with --optimized, compile for float32, int16 or float16"},
                     {"reference", "with --optimized, use no passes"},
                     {"memory_limit_mb=N", "with --optimized, in MiB; 0 is the default"},
                     {"json"}},

@@ -38,7 +38,7 @@ struct Graph;
 
 struct Lowering {
   const AnyMethod* method;
-  DType precision;  // of the operands that the method multiplies
+  DType weight_type;  // before packing
 };
 
 struct Node {

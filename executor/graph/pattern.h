@@ -57,6 +57,17 @@ auto Op(const Node*& capture) {
   };
 }
 
+// The same for an operator with one input, which matches `input`, and no other output. It captures
+// the attributes.
+template <typename Attrs, typename Pattern>
+auto Plain(const Attrs*& capture, Pattern input) {
+  return [&capture, input](const Rewriter& rewriter, ValueId id, const auto& then) {
+    const Node* node = rewriter.Matchable(id);
+    capture = node != nullptr && node->IsPlain() ? node->As<Attrs>() : nullptr;
+    return capture != nullptr && input(rewriter, node->inputs[0][0], then);
+  };
+}
+
 // The result of any operator whose input `slot` matches.
 template <typename Pattern>
 auto Reading(std::string_view slot, Pattern input) {

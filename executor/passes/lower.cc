@@ -9,15 +9,17 @@
 namespace skiff {
 namespace {
 
-void Pack(Graph& graph, Node& node, const AnyMethod::Packing& packing, std::vector<int>& uses) {
+// Returns whether it has replaced the weight.
+bool Pack(Graph& graph, Node& node, const AnyMethod::Packing& packing, std::vector<int>& uses) {
   const ValueId id = node.In(packing.slot);
   const LoDTensor* weight = graph.ConstantOf(id);
-  if (weight == nullptr || weight->numel() == 0) return;
+  if (weight == nullptr || weight->numel() == 0) return false;
   std::optional<LoDTensor> packed = packing.pack(node.attrs, *weight);
-  if (!packed) return;
+  if (!packed) return false;
   node.SetIn(packing.slot,
              graph.Add({graph.values[id].name, weight->meta(), std::move(packed), packing.format}));
   if (--uses[id] == 0) graph.values[id].constant.reset();  // now, to keep the peak low
+  return true;
 }
 
 }  // namespace
@@ -30,6 +32,10 @@ void Lower(Graph& graph, Backend backend, bool packs_weights) {
     const std::optional<TensorMeta> weight = id != kNoValue ? graph.values[id].meta : std::nullopt;
     if (!weight) continue;
     const AnyMethod* method = ChooseMethod(*node.def, node.attrs, backend, *weight);
+    // An int16 method applies only if its first packing accepts the weight.
+    if (backend == Backend::kCpuInt16 &&
+        (method == nullptr || !packs_weights || !Pack(graph, node, method->packings[0], uses)))
+      method = ChooseMethod(*node.def, node.attrs, Backend::kCpu, *weight);
     if (method == nullptr) continue;
     node.lowering = {method, weight->dtype};
     if (!packs_weights) continue;

@@ -34,13 +34,12 @@ void Optimize(Graph& graph, const Options& options, bool on_gpu) {
   rewrite(passes.fold_affine, {fusions::FoldAffine});
   // A fused residual has the product's type, so in float16 it waits until the addition's is known.
   const bool float16 = options.precision == Precision::kFloat16;
-  const auto fuse_epilogues = [&](bool with_residuals) {
+  const auto fuse_epilogues = [&](Rewriter::Rule residuals) {
     using namespace fusions;  // NOLINT(google-build-using-namespace)
-    with_residuals
-        ? rewrite(passes.fuse, {FuseScalarAffine, FuseActivation, FuseResidual, FuseGateShortcut})
-        : rewrite(passes.fuse, {FuseScalarAffine, FuseActivation, FuseGateShortcut});
+    rewrite(passes.fuse,
+            {FuseScalarAffine, FuseActivation, residuals, FuseGateShortcut, FuseImagePad});
   };
-  fuse_epilogues(/*with_residuals=*/!float16);
+  fuse_epilogues(float16 ? [](Rewriter& /*rewriter*/) { return false; } : fusions::FuseResidual);
   const bool channels_last =
       passes.channels_last && (!on_gpu || GpuGainsFromChannelsLast(graph, options));
   run(channels_last, UseChannelsLast);
@@ -48,15 +47,15 @@ void Optimize(Graph& graph, const Options& options, bool on_gpu) {
   run(channels_last && passes.fold_constants, fold_constants);  // the transposed constants
   run(float16, UseFloat16);
   run(float16 && passes.fold_constants, fold_constants);  // the casts of the weights
-  if (float16) fuse_epilogues(/*with_residuals=*/true);
+  if (float16) fuse_epilogues(fusions::FuseResidual);
   if (!options.tuned_kernels) return;
   if (!on_gpu) {
-    rewrite(passes.fuse, {fusions::FuseConvDepthwise});
-    rewrite(passes.fuse && passes.pack_weights, {fusions::FuseLinearGelu});
+    rewrite(passes.fuse, {fusions::FuseAttention, fusions::FuseArgMax, fusions::FuseConvDepthwise});
     rewrite(passes.fuse, {fusions::FuseGatedConv});
     rewrite(passes.fuse, {fusions::FuseLines});
   }
-  Lower(graph, on_gpu ? Backend::kGpu : Backend::kCpu, passes.pack_weights);
+  const Backend cpu = options.precision == Precision::kInt16 ? Backend::kCpuInt16 : Backend::kCpu;
+  Lower(graph, on_gpu ? Backend::kGpu : cpu, passes.pack_weights);
   Prune(graph);
 }
 

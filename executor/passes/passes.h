@@ -35,7 +35,8 @@ Graph SplitOffInvariants(Graph& body);
 
 // Chooses and records the tuned method of each operator that has a weight, and if `packs_weights`,
 // replaces constant weights by the format that it reads. Where the choice needs extents of the
-// weight that only a run gives, it is left to the planner.
+// weight that only a run gives, it is left to the planner. `Backend::kCpuInt16` also stands for
+// `Backend::kCpu`, which takes the operators that it declines.
 void Lower(Graph& graph, Backend backend, bool packs_weights);
 
 }  // namespace skiff

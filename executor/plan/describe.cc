@@ -19,8 +19,10 @@ std::vector<AttrDesc> AttrsOf(const Graph& graph, const Node& node) {
   for (const ValueId id : node.AllInputs()) {
     if (!graph.values[id].format.empty()) formats.emplace_back(graph.values[id].format);
   }
-  attrs.push_back({"@method", node.lowering->method->name});
-  attrs.push_back({"@precision", ToString(node.lowering->precision)});
+  const auto& [method, weight_type] = *node.lowering;
+  attrs.push_back({"@method", method->name});
+  attrs.push_back(
+      {"@precision", method->backend == Backend::kCpuInt16 ? "int16" : ToString(weight_type)});
   attrs.push_back({"@weight_format", Join(formats)});
   return attrs;
 }

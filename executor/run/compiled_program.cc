@@ -9,6 +9,7 @@
 #include "framework/check.h"
 #include "framework/memory_meter.h"
 #include "framework/schema.h"
+#include "operators/cpu/instruction_sets.h"
 
 namespace skiff {
 namespace {
@@ -56,13 +57,14 @@ std::string HintOn(const VarDesc& var, const LoDTensor& feed) {
   return hint.empty() ? "" : "; " + hint;
 }
 
-// Refuses training in float16, where small gradients would underflow to zero.
-void RequireInference(const Graph& graph, bool writes_weights) {
+// Refuses training in a narrow precision, where small gradients would round to zero.
+void RequireInference(const Graph& graph, Precision precision, bool writes_weights) {
   const auto is_gradient = [](const Node& node) {
     return (node.written_out_of != nullptr ? node.written_out_of : node.def)->forward != nullptr;
   };
   if (writes_weights || std::ranges::any_of(graph.nodes, is_gradient)) {
-    Fail(ErrorKind::kUnsupported, "the precision float16 is for inference, but the program {}",
+    Fail(ErrorKind::kUnsupported, "the precision {} is for inference, but the program {}",
+         precision == Precision::kInt16 ? "int16" : "float16",
          writes_weights ? "changes its weights" : "computes gradients");
   }
 }
@@ -79,6 +81,9 @@ std::string NamesOf(const std::vector<VarDesc>& vars) {
 Options ResolveOptions(const Place& place, Options options) {
   if (options.precision == Precision::kFloat16 && !std::holds_alternative<CUDAPlace>(place))
     Fail(ErrorKind::kUnsupported, "the precision float16 needs a GPU, but the place is the CPU");
+  if (options.precision == Precision::kInt16 && std::holds_alternative<CUDAPlace>(place))
+    Fail(ErrorKind::kUnsupported, "the precision int16 needs the CPU, but the place is a GPU");
+  ops::cpu::LimitInstructionSets();
   // NCCL needs all ranks to record the same runs, and each decides that by its own shapes.
   if (options.group != nullptr) options.passes.replay = false;
   Require(options.memory_limit >= 0, "the memory limit is {}, expected at least 0",
@@ -99,7 +104,8 @@ CompiledProgram::CompiledProgram(const Program& program, std::span<const std::st
   for (const std::string& name : scope.Names()) weight_bytes_ += scope.Get(name).size_bytes();
   const MemoryMeter meter(MemoryLimitForCompiling());
   Graph graph = Import(program, wanted, *options.ops);
-  if (options.precision != Precision::kFloat32) RequireInference(graph, writes_weights_);
+  if (options.precision != Precision::kFloat32)
+    RequireInference(graph, options.precision, writes_weights_);
   for (const ValueId id : graph.feeds) ForgetExtents(graph.values[id].meta);
   // With no other owner, a weight is freed as soon as a pass has replaced it.
   BindWeights(graph, std::exchange(scope, {}), changing);
@@ -221,9 +227,10 @@ int64_t CompiledProgram::MemoryLimitFor(const Feeds& feeds) const {
 }
 
 // Compiling holds one copy of a weight with constants folded into it, and a packed copy of up to
-// five times its size. Small weights grow by more, because they are padded to whole vectors.
+// eight times its size, which int16 then rounds into a third. Small weights grow by more, because
+// they are padded to whole vectors.
 int64_t CompiledProgram::MemoryLimitForCompiling() const {
-  const int64_t for_weights = 6 * weight_bytes_ + (int64_t{16} << 20);
+  const int64_t for_weights = 13 * weight_bytes_ + (int64_t{16} << 20);
   if (options_.memory_limit > 0)
     return std::min(options_.memory_limit, INT64_MAX - for_weights) + for_weights;
   if (writes_weights_) return MemoryLimitFor({});

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <numbers>
 
 #include "skiff/element.h"
 
@@ -19,6 +20,17 @@ SKIFF_HOST_DEVICE T Logistic(T x) {
   return 1 / (1 + std::exp(-x));
 }
 
+// In gelu's approximation, tanh(kGeluScale × (x + kGeluCubic × x³)) stands for erf(x / √2).
+inline constexpr double kGeluScale = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+inline constexpr double kGeluCubic = 0.044715;
+
+template <typename T>
+SKIFF_HOST_DEVICE T Gelu(T x, bool approximate) {
+  if (!approximate) return x / 2 * std::erfc(-x / static_cast<T>(std::numbers::sqrt2));
+  const T inner = x + static_cast<T>(kGeluCubic) * x * x * x;
+  return x * Logistic(2 * static_cast<T>(kGeluScale) * inner);
+}
+
 // As in Paddle, a softmax clamps each logit to at most this far below the largest. So no
 // probability is zero, and the log-probabilities and their gradients are finite.
 inline constexpr float kMaxLogitGap = 64;
@@ -30,7 +42,7 @@ SKIFF_HOST_DEVICE T ShiftedLogit(T logit, T largest) {
   return shifted < -kMaxLogitGap ? -kMaxLogitGap : shifted;
 }
 
-// A float32 activation in the few forms that tuned kernels apply in registers. With
+// A float32 activation in the few forms that tuned kernels apply to their results. With
 // z = slope * x + offset:
 struct Activation {
   enum class Form : uint8_t {
@@ -40,6 +52,9 @@ struct Activation {
     kClampGate,     // x * clamp(z, low, high) + shift, such as hard_swish
     kLogistic,      // logistic(z)
     kLogisticGate,  // x * logistic(z), which is swish
+    kLeakyRelu,     // x < 0 ? slope * x : x
+    kGelu,
+    kApproximateGelu,
   };
 
   static constexpr float kInfinity = std::numeric_limits<float>::infinity();
@@ -52,7 +67,8 @@ struct Activation {
   float shift = 0;
 
   bool IsIdentity() const { return form == Form::kIdentity; }
-  bool IsLogistic() const { return form == Form::kLogistic || form == Form::kLogisticGate; }
+  // Whether it is built from a clamp, and so short enough for the CPU to apply in registers.
+  bool IsClamped() const { return form <= Form::kClampGate; }
 
   // Calls `use(function)` with the function for this form, so that a loop inside `use` does not
   // branch on the form.
@@ -66,7 +82,9 @@ struct Activation {
       case Form::kClampGate:
         return use([&](float x) { return x * Clamp(z(x), low, high) + shift; });
       case Form::kLogistic: return use([&](float x) { return Logistic(z(x)); });
-      default: return use([&](float x) { return x * Logistic(z(x)); });
+      case Form::kLogisticGate: return use([&](float x) { return x * Logistic(z(x)); });
+      case Form::kLeakyRelu: return use([&](float x) { return x < 0 ? slope * x : x; });
+      default: return use([&](float x) { return Gelu(x, form == Form::kApproximateGelu); });
     }
   }
 

@@ -3,6 +3,7 @@
 
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "operators/common/walk.h"
@@ -36,6 +37,20 @@ std::vector<T> Reorder(const std::vector<T>& items, const Dims& order) {
 
 inline Dims ToChannelsLast() { return {0, 2, 3, 1}; }
 inline Dims ToChannelsFirst() { return {0, 3, 1, 2}; }
+
+// Where an axis of an NCHW image is in NHWC. It may count from the end. Null if there is no such.
+inline std::optional<int64_t> AxisChannelsLast(int64_t axis) {
+  if (axis < -4 || axis >= 4) return std::nullopt;
+  return ToChannelsFirst()[static_cast<size_t>((axis + 4) % 4)];
+}
+
+// The `ChannelsLast` of an operator whose only attribute that depends on the layout is `axis`.
+template <typename Attrs>
+bool MoveAxis(Attrs& attrs) {
+  const std::optional<int64_t> moved = AxisChannelsLast(attrs.axis);
+  attrs.axis = moved.value_or(attrs.axis);
+  return moved.has_value();
+}
 
 // The same operand, starting `elements` further on.
 Operand Advance(Operand operand, int64_t elements);

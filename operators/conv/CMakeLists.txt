@@ -14,4 +14,5 @@ skiff_add_operators(
   padding.cc
   transposed_conv.cc
   winograd_conv.cc
+  winograd_filter_grad.cc
   winograd_guard.cc)

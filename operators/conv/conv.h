@@ -3,6 +3,7 @@
 #include "operators/common/axes.h"
 #include "operators/common/epilogue.h"
 #include "operators/conv/bodies.h"
+#include "operators/cpu/gemm/layout.h"
 
 namespace skiff::ops {
 
@@ -24,6 +25,7 @@ struct Conv {
 struct ConvOperands {
   Operand input, filter, output;
   Epilogue epilogue{};
+  PanelType filter_type = PanelType::kFloat32;  // if it is packed in panels
 };
 
 // The shape rule. It checks the operands, of which `bias` may be absent.

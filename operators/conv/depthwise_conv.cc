@@ -12,8 +12,6 @@ namespace {
 // The kernel goes down its rows strip by strip, so they should fit the L2 cache.
 constexpr int64_t kGroupFloats = 32 << 10;
 
-int64_t DepthwiseSize(const FilterShape& shape) { return shape.taps * shape.outputs; }
-
 void PackDepthwise(const FilterShape& shape, const float* filter, float* packed) {
   for (int64_t tap = 0; tap < shape.taps; ++tap) {
     for (int64_t c = 0; c < shape.outputs; ++c) *packed++ = filter[shape.Offset(c, 0, tap)];
@@ -54,6 +52,6 @@ void ConvolveDepthwise(Threads& threads, const ConvGeometry& g, const float* inp
   });
 }
 
-constinit const ConvAlgorithm kDepthwiseConv{DepthwiseSize, PackDepthwise, EmitDepthwise};
+constinit const ConvAlgorithm kDepthwiseConv{nullptr, PackDepthwise, EmitDepthwise};
 
 }  // namespace skiff::ops

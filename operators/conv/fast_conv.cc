@@ -6,15 +6,9 @@
 namespace skiff::ops {
 namespace {
 
-// Winograd does a quarter of the multiplications, at the price of transforms and a filter four
-// times the size. With more pairs of channels than this, reading that filter takes longer than
-// convolving a small image.
-constexpr int64_t kWinogradMaxChannelPairs = int64_t{256} * 256;
-
-bool SuitsWinograd(const Conv& attrs, const Dims& filter) {
-  return attrs.groups == 1 && filter[2] == 3 && filter[3] == 3 && attrs.strides == Dims{1, 1} &&
-         attrs.dilations == Dims{1, 1} && std::min(filter[0], filter[1]) >= kWinogradMinChannels &&
-         filter[0] * filter[1] <= kWinogradMaxChannelPairs;
+int64_t PackedFilterSize(const ConvAlgorithm& algorithm, const FilterShape& shape) {
+  return algorithm.matrices != nullptr ? PackedSize(algorithm.matrices(shape))
+                                       : shape.Offset(shape.outputs, 0, 0);
 }
 
 }  // namespace
@@ -27,10 +21,13 @@ const ConvAlgorithm* ChooseConvAlgorithm(const Conv& attrs, DType dtype, const D
   return SuitsWinograd(attrs, filter) ? &kWinogradConv : &kGemmConv;
 }
 
-LoDTensor PackFilter(const ConvAlgorithm& algorithm, const LoDTensor& filter, int64_t groups) {
+std::optional<LoDTensor> PackFilter(const ConvAlgorithm& algorithm, const LoDTensor& filter,
+                                    int64_t groups, PanelType type) {
   const FilterShape shape(filter.dims(), groups);
-  LoDTensor packed(DType::kFloat32, {algorithm.packed_size(shape)});
-  algorithm.pack(shape, filter.data<float>().data(), packed.data<float>().data());
+  const auto pack = [&](float* to) { algorithm.pack(shape, filter.data<float>().data(), to); };
+  if (algorithm.matrices != nullptr) return PackAs(type, algorithm.matrices(shape), pack);
+  LoDTensor packed(DType::kFloat32, {filter.numel()});
+  pack(packed.data<float>().data());
   return packed;
 }
 
@@ -38,7 +35,7 @@ Operand EmitPackedFilter(Emitter& emit, const ConvAlgorithm& algorithm, const Op
                          int64_t groups) {
   if (filter.packed) return filter;
   const FilterShape shape(filter.sizes(), groups);
-  Operand packed = emit.Scratch(DType::kFloat32, {algorithm.packed_size(shape)});
+  Operand packed = emit.Scratch(DType::kFloat32, {PackedFilterSize(algorithm, shape)});
   emit.Host<float>([shape, pack = algorithm.pack](Threads& /*threads*/, const float* from,
                                                   float* to) { pack(shape, from, to); },
                    filter, packed);

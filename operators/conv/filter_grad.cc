@@ -76,7 +76,7 @@ class GemmTasks {
       cpu::CopyRows(cotangent + first * g_.out.channels, g_.out.channels, packed.data(),
                     columns.width(), depth, columns.columns);
       for (int64_t row = rows.begin; row < rows.end; row += kBlockRows) {
-        RowTable<float> table;
+        RowTable table;
         for (int64_t i = row; i < std::min(row + kBlockRows, rows.end); ++i) {
           table.Add(input + offsets_[static_cast<size_t>(i)]);
         }

@@ -16,15 +16,13 @@ namespace {
 // The filters of the groups that go together stay in the L1 cache.
 constexpr int64_t kGroupedFloats = 6 << 10;
 
-PanelLayout<float> GemmLayout(const FilterShape& shape) {
-  return {shape.taps * shape.group_inputs, shape.outputs / shape.groups};
+std::vector<PackedMatrices> GemmMatrices(const FilterShape& shape) {
+  return {{shape.groups, shape.taps * shape.group_inputs, shape.outputs / shape.groups}};
 }
 
-int64_t GemmSize(const FilterShape& shape) { return shape.groups * GemmLayout(shape).size(); }
-
 void PackGemm(const FilterShape& shape, const float* filter, float* packed) {
-  const PanelLayout<float> layout = GemmLayout(shape);
   const int64_t depth = shape.Offset(1, 0, 0);
+  const PanelLayout layout(depth, shape.outputs / shape.groups);
   for (int64_t group = 0; group < shape.groups; ++group) {
     for (const cpu::Panel& panel : layout.panels()) {
       if (shape.taps == 1) {
@@ -45,7 +43,7 @@ void PackGemm(const FilterShape& shape, const float* filter, float* packed) {
 }
 
 void EmitGemm(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands) {
-  const GemmConvolver convolver(g);
+  const GemmConvolver convolver(g, operands.filter_type);
   const auto convolve = [convolver, out = g.out, activation = operands.epilogue.activation](
                             Threads& threads, const float* input, const float* filter,
                             const float* bias, const float* residual, float* output) {
@@ -59,10 +57,10 @@ void EmitGemm(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands
 
 }  // namespace
 
-GemmConvolver::GemmConvolver(const ConvGeometry& geometry)
+GemmConvolver::GemmConvolver(const ConvGeometry& geometry, PanelType type)
     : g_(geometry),
       padded_(PaddedImage(g_)),
-      layout_(g_.taps() * g_.group_inputs(), g_.group_outputs()) {
+      layout_(g_.taps() * g_.group_inputs(), g_.group_outputs(), type) {
   // Neighbouring taps join into one run, which matters most for a first layer's three channels.
   const int64_t joined = g_.groups == 1 && g_.x.dilation == 1 ? g_.x.size : 1;
   run_ = joined * g_.group_inputs();
@@ -73,8 +71,8 @@ GemmConvolver::GemmConvolver(const ConvGeometry& geometry)
   }
 }
 
-RowTable<float> GemmConvolver::Windows(const float* input, int64_t pixel, int64_t count) const {
-  RowTable<float> table;
+RowTable GemmConvolver::Windows(const float* input, int64_t pixel, int64_t count) const {
+  RowTable table;
   for (const int64_t end = pixel + count; pixel < end;) {
     const int64_t row = pixel / g_.out.width;
     const int64_t column = pixel % g_.out.width;
@@ -97,19 +95,19 @@ void GemmConvolver::Convolve(Threads& threads, const float* input, const float* 
   ForEachBlock(threads, layout_, products, pixels.size(), [&](const Block& block) {
     const Interval groups =
         Interval{block.product * together, (block.product + 1) * together}.Clip(g_.groups);
-    RowTable<float> windows = Windows(input + groups.begin * g_.group_inputs(),
-                                      pixels.begin + block.first_row, block.rows);
+    RowTable windows = Windows(input + groups.begin * g_.group_inputs(),
+                               pixels.begin + block.first_row, block.rows);
     for (int64_t group = groups.begin; group < groups.end; ++group) {
       if (group > groups.begin) windows.Advance(g_.group_inputs());
       const int64_t channel = group * g_.group_outputs();
       cpu::Destination part = out.From(block.first_row * out.stride + channel);
       part.bias = OffsetIfAny(out.bias, channel);
-      cpu::Multiply({.rows = windows.rows(), .run = run_, .run_starts = run_starts_},
-                    {.data = filter + group * layout_.size(), .panels = block.panels}, part);
+      layout_.Multiply({.rows = windows.rows(), .run = run_, .run_starts = run_starts_},
+                       {.data = filter + group * layout_.size(), .panels = block.panels}, part);
     }
   });
 }
 
-constinit const ConvAlgorithm kGemmConv{GemmSize, PackGemm, EmitGemm};
+constinit const ConvAlgorithm kGemmConv{GemmMatrices, PackGemm, EmitGemm};
 
 }  // namespace skiff::ops

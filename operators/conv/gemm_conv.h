@@ -10,7 +10,7 @@ namespace skiff::ops {
 // The work of `kGemmConv`, for any stretch of output pixels.
 class GemmConvolver {
  public:
-  explicit GemmConvolver(const ConvGeometry& geometry);
+  GemmConvolver(const ConvGeometry& geometry, PanelType type);
 
   // The extents that `input` must have been padded to.
   const Image& padded() const { return padded_; }
@@ -21,11 +21,11 @@ class GemmConvolver {
 
  private:
   // The corners of the windows of `count` output pixels.
-  RowTable<float> Windows(const float* input, int64_t pixel, int64_t count) const;
+  RowTable Windows(const float* input, int64_t pixel, int64_t count) const;
 
   ConvGeometry g_;
   Image padded_;
-  PanelLayout<float> layout_;
+  PanelLayout layout_;
   // A window consists of runs of consecutive floats.
   int64_t run_;
   std::vector<int64_t> run_starts_;

@@ -18,7 +18,7 @@ Dims FilterOrderFor(GpuAlgorithm algorithm, Layout layout) {
 template <bool kDepthwise>
 bool TryDirectConv(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands) {
   using Body = DirectConvBody<kDepthwise>;
-  const auto& [input, filter, product, epilogue] = operands;
+  const auto& [input, filter, product, epilogue, filter_type] = operands;
   for (const int64_t count : {input.numel(), product.numel(), filter.numel()}) {
     if (!IsNarrow(count)) return false;
   }
@@ -93,7 +93,7 @@ GpuAlgorithm ChooseGpuAlgorithm(const Conv& attrs, DType dtype, const Dims& filt
 void EmitGpuConv(Emitter& emit, GpuAlgorithm algorithm, const ConvGeometry& g,
                  const ConvOperands& operands) {
   using enum GpuAlgorithm;
-  const auto& [input, filter, output, epilogue] = operands;
+  const auto& [input, filter, output, epilogue, filter_type] = operands;
   const Tail tail{epilogue, g.out.layout == Layout::kNHWC ? 1 : g.out.height * g.out.width};
   const auto try_cudnn = [&](LibraryConv::Pass pass, const ConvGeometry& windows) {
     return TryLibraryConv(emit, pass, windows, operands.input, operands.filter, operands.output,

@@ -1,6 +1,7 @@
 #include "operators/conv/methods.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "framework/check.h"
 #include "operators/conv/fast_conv.h"
@@ -10,31 +11,36 @@
 namespace skiff::ops {
 namespace {
 
-ConvMethod OnCpu(const char* name, const char* filter_format, const ConvAlgorithm& algorithm) {
-  return {
-      .name = name,
-      .backend = Backend::kCpu,
-      .filter_format = filter_format,
-      .suits =
-          [&](const Conv& attrs, DType dtype, const Dims& filter) {
-            return ChooseConvAlgorithm(attrs, dtype, filter) == &algorithm;
-          },
-      .pack = [&](const Conv& attrs,
-                  const LoDTensor& filter) { return PackFilter(algorithm, filter, attrs.groups); },
-      .emit =
-          [&](Emitter& emit, const ConvGeometry& g, const ConvOperands& operands) {
-            EmitFastConv(emit, algorithm, g, operands);
-            return true;
-          },
-      .adds_residual =
-          [&](const Conv& attrs) {
-            return algorithm.adds_residual && attrs.layout == Layout::kNHWC;
-          }};
+ConvMethod OnCpu(const char* name, const char* filter_format, const ConvAlgorithm& algorithm,
+                 PanelType type = PanelType::kFloat32) {
+  return {.name = name,
+          .backend = BackendOf(type),
+          .filter_format = FormatOf(type, filter_format),
+          .suits =
+              [&](const Conv& attrs, DType dtype, const Dims& filter) {
+                return ChooseConvAlgorithm(attrs, dtype, filter) == &algorithm;
+              },
+          .pack =
+              [&algorithm, type](const Conv& attrs, const LoDTensor& filter) {
+                return PackFilter(algorithm, filter, attrs.groups, type);
+              },
+          .emit =
+              [&algorithm, type](Emitter& emit, const ConvGeometry& g, ConvOperands operands) {
+                operands.filter_type = type;
+                EmitFastConv(emit, algorithm, g, std::move(operands));
+                return true;
+              },
+          .adds_residual =
+              [&](const Conv& attrs) {
+                return algorithm.adds_residual && attrs.layout == Layout::kNHWC;
+              }};
 }
 
-// A filter that changes is packed in every run, and then the image's size matters too: with enough
-// pixels, Winograd pays even for a filter that is too large for it otherwise.
-ConvMethod UnlessWinogradPays(ConvMethod gemm) {
+// A filter that is not packed, because it changes, is packed in every run. Then the image's size
+// matters too: with enough pixels, Winograd pays even for a filter that is otherwise too large.
+// So here gemm leaves such cases to Winograd.
+ConvMethod Gemm() {
+  ConvMethod gemm = OnCpu("gemm", "panels", kGemmConv);
   gemm.emit = [emit_gemm = gemm.emit](Emitter& emit, const ConvGeometry& g,
                                       const ConvOperands& operands) {
     return (operands.filter.packed || !RepaysWinograd(g)) && emit_gemm(emit, g, operands);
@@ -42,11 +48,13 @@ ConvMethod UnlessWinogradPays(ConvMethod gemm) {
   return gemm;
 }
 
-ConvMethod AlsoAfter(const ConvMethod& first, ConvMethod second) {
-  second.suits = [first = first.suits, own = second.suits](const auto&... arguments) {
-    return first(arguments...) || own(arguments...);
+ConvMethod Winograd() {
+  ConvMethod winograd = OnCpu("winograd", "winograd_panels", kWinogradConv);
+  winograd.suits = [](const Conv& attrs, DType dtype, const Dims& filter) {
+    const ConvAlgorithm* usual = ChooseConvAlgorithm(attrs, dtype, filter);
+    return usual == &kWinogradConv || usual == &kGemmConv;
   };
-  return second;
+  return winograd;
 }
 
 ConvMethod OnGpu(const char* name, const char* filter_format, GpuAlgorithm algorithm) {
@@ -76,13 +84,15 @@ bool ConvMethod::Suits(const Conv& attrs, const TensorMeta& filter) const {
 }
 
 const std::vector<ConvMethod>& ConvMethods() {
-  static const ConvMethod kGemm = OnCpu("gemm", "panels", kGemmConv);
   // It is never destroyed, since a static executor may outlive anything that is.
   static const auto& methods = *new std::vector<ConvMethod>{
-      UnlessWinogradPays(kGemm),
+      Gemm(),
       OnCpu("depthwise", "HWC", kDepthwiseConv),
-      AlsoAfter(kGemm, OnCpu("winograd", "winograd_panels", kWinogradConv)),
+      Winograd(),
       OnCpu("gemm_scatter", "window_panels", kTransposedConv),
+      OnCpu("gemm", "panels", kGemmConv, PanelType::kInt16),
+      OnCpu("winograd", "winograd_panels", kWinogradConv, PanelType::kInt16),
+      OnCpu("gemm_scatter", "window_panels", kTransposedConv, PanelType::kInt16),
       OnGpu("depthwise", "HWIO", GpuAlgorithm::kDepthwise),
       OnGpu("direct", "HWIO", GpuAlgorithm::kFewInputs),
       OnGpu("cublaslt", "OHWI", GpuAlgorithm::kPointwise),

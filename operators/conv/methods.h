@@ -13,7 +13,7 @@ namespace skiff::ops {
 struct ConvMethod {
   const char* name;
   Backend backend;
-  const char* filter_format;
+  std::string filter_format;
   // The filter has rank 4, and known extents.
   std::function<bool(const Conv&, DType, const Dims& filter)> suits;
   std::function<std::optional<LoDTensor>(const Conv&, const LoDTensor& filter)> pack;

@@ -12,14 +12,12 @@
 namespace skiff::ops {
 namespace {
 
-PanelLayout<float> TransposedLayout(const FilterShape& shape) {
-  return {shape.outputs, shape.taps * shape.group_inputs};
+std::vector<PackedMatrices> TransposedMatrices(const FilterShape& shape) {
+  return {{1, shape.outputs, shape.taps * shape.group_inputs}};
 }
 
-int64_t TransposedSize(const FilterShape& shape) { return TransposedLayout(shape).size(); }
-
 void PackTransposed(const FilterShape& shape, const float* filter, float* packed) {
-  const PanelLayout<float> layout = TransposedLayout(shape);
+  const PanelLayout layout(shape.outputs, shape.taps * shape.group_inputs);
   for (const cpu::Panel& panel : layout.panels()) {
     std::array<int64_t, cpu::kWidestPanel> sources{};
     for (int64_t i = 0; i < panel.columns; ++i) {
@@ -45,7 +43,7 @@ bool WindowsTile(const Window& window, int64_t input, int64_t output) {
 void EmitTiled(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands) {
   const int64_t window_size = g.taps() * g.out.channels;
   const int64_t window_row = g.x.size * g.out.channels;
-  const PanelLayout<float> layout(g.in.channels, window_size);
+  const PanelLayout layout(g.in.channels, window_size, operands.filter_type);
   Operand window_bias;
   if (operands.epilogue.bias) {
     window_bias = emit.Scratch(DType::kFloat32, {g.taps(), g.out.channels});
@@ -63,9 +61,9 @@ void EmitTiled(Emitter& emit, const ConvGeometry& g, const ConvOperands& operand
           for (int64_t row = begin; row < end; ++row) {
             for (int64_t column = 0; column < g.in.width; column += kBlockRows) {
               const int64_t count = std::min(kBlockRows, g.in.width - column);
-              const RowTable<float> table(input + (row * g.in.width + column) * g.in.channels,
-                                          g.in.channels, count);
-              cpu::Multiply(
+              const RowTable table(input + (row * g.in.width + column) * g.in.channels,
+                                   g.in.channels, count);
+              layout.Multiply(
                   {.rows = table.rows(), .run = g.in.channels},
                   {.data = filter, .panels = layout.panels()},
                   {.data = windows, .stride = window_size, .bias = bias, .activation = activation});
@@ -87,17 +85,16 @@ void EmitTiled(Emitter& emit, const ConvGeometry& g, const ConvOperands& operand
 void EmitOverlapping(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands) {
   const int64_t channels = g.out.channels;
   const int64_t window_size = g.taps() * channels;
-  const PanelLayout<float> layout(g.in.channels, window_size);
+  const PanelLayout layout(g.in.channels, window_size, operands.filter_type);
   const Operand all_windows = emit.Scratch(DType::kFloat32, {g.in.pixels(), window_size});
 
   const auto multiply = [=](Threads& threads, const float* input, const float* filter,
                             float* windows) {
     ForEachBlock(threads, layout, 1, g.in.pixels(), [&](const Block& block) {
-      const RowTable<float> table(input + block.first_row * g.in.channels, g.in.channels,
-                                  block.rows);
-      cpu::Multiply({.rows = table.rows(), .run = g.in.channels},
-                    {.data = filter, .panels = block.panels},
-                    {.data = windows + block.first_row * window_size, .stride = window_size});
+      const RowTable table(input + block.first_row * g.in.channels, g.in.channels, block.rows);
+      layout.Multiply({.rows = table.rows(), .run = g.in.channels},
+                      {.data = filter, .panels = block.panels},
+                      {.data = windows + block.first_row * window_size, .stride = window_size});
     });
   };
   emit.Host<float>(multiply, operands.input, operands.filter, all_windows);
@@ -131,7 +128,7 @@ void EmitTransposed(Emitter& emit, const ConvGeometry& g, const ConvOperands& op
 
 }  // namespace
 
-constinit const ConvAlgorithm kTransposedConv{TransposedSize, PackTransposed, EmitTransposed,
+constinit const ConvAlgorithm kTransposedConv{TransposedMatrices, PackTransposed, EmitTransposed,
                                               /*adds_residual=*/false};
 
 }  // namespace skiff::ops

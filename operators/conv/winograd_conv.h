@@ -1,12 +1,12 @@
 #pragma once
 
-#include "operators/conv/bodies.h"
+#include "operators/conv/conv.h"
 #include "skiff/emitter.h"
 
 namespace skiff::ops {
 
-// With fewer channels either way, Winograd's transforms take longer than they save.
-inline constexpr int64_t kWinogradMinChannels = 16;
+// Whether a constant filter of that shape should be packed for Winograd's method.
+bool SuitsWinograd(const Conv& attrs, const Dims& filter);
 
 // Whether Winograd applies, with enough pixels to pay for transforming the filter in every run.
 bool RepaysWinograd(const ConvGeometry& g);

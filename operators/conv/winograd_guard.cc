@@ -12,13 +12,8 @@
 namespace skiff::ops {
 namespace {
 
-// The error of an output is about 10⁻⁶ of the square's norm times the filter's. A norm of up to 64
-// times the window's keeps that near 10⁻⁴ of the window's own scale, and real activations seldom
-// vary more.
-constexpr float kMaxEnergyRatio = 64 * 64;
-
 bool Exceeds(const GuardedTile& tile, float part) {
-  return !std::isfinite(tile.energy) || tile.energy > kMaxEnergyRatio * part;
+  return !std::isfinite(tile.energy) || tile.energy > tile.max_ratio * part;
 }
 
 float EnergyOf(const float* pixel, int64_t channels) {

@@ -15,10 +15,18 @@ namespace skiff::ops {
 // least that, so an object on a background of zeros is no outlier.
 Typed<float> EmitTypicalEnergies(Emitter& emit, const Image& image, const Operand& pixels);
 
+// The error of an output is about 10⁻⁶ of the square's norm times the filter's. A norm of up to 64
+// times the window's keeps that near 10⁻⁴ of the window's own scale, and real activations seldom
+// vary more.
+inline constexpr float kMaxEnergyRatio = 64 * 64;
+// In int16 that error is hundreds of times as large, so the square may have only 16 times the norm.
+inline constexpr float kMaxInt16EnergyRatio = 16 * 16;
+
 struct GuardedTile {
   float energy;           // of the whole square
   float typical;          // of a pixel in its image
   int64_t rows, columns;  // of its outputs that lie on the image
+  float max_ratio = kMaxEnergyRatio;
 };
 
 // Whether a patch is not finite, or is far larger than the 3 × 3 window of one of its outputs.

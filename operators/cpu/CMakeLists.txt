@@ -1,10 +1,14 @@
-skiff_add_operators(SIMD
+skiff_add_operators(
+  gemm/layout.cc
+  instruction_sets.cc
+  SIMD
   adjoint.cc
   blend.cc
   copy.cc
   depthwise.cc
   elementwise.cc
   gemm/f32.cc
+  gemm/i16.cc
   normalize.cc
   pool.cc
   prelu.cc

@@ -144,8 +144,8 @@ void DepthwiseRows(const DepthwiseSource& source, const Destination& out) {
   }
   for (int64_t row = source.rows.begin; done < source.in.channels && row < source.rows.end; ++row)
     ConvolvePixels(source, out, row, done);
-  FinishLogistic(out.activation, out.data, out.stride, source.rows.size() * source.width,
-                 source.in.channels);
+  FinishActivation(out.activation, out.data, out.stride, source.rows.size() * source.width,
+                   source.in.channels);
 }
 
 }  // namespace skiff::ops::cpu::HWY_NAMESPACE

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "operators/common/activation.h"
+#include "operators/common/arithmetic.h"
 
 namespace skiff::ops::cpu {
 
@@ -16,6 +17,14 @@ struct Destination {
   Destination From(int64_t offset) const {
     return {data + offset, stride, bias, residual != nullptr ? residual + offset : nullptr,
             activation};
+  }
+
+  // For some terms of a sum of `count`, which is stored in parts. The first part has the bias and
+  // the residual, the others add to what is there, and the last has the activation.
+  Destination ForTerms(Interval terms, int64_t count) const {
+    Destination part = terms.begin == 0 ? *this : Destination{data, stride, nullptr, data};
+    part.activation = terms.end == count ? activation : Activation{};
+    return part;
   }
 
   float* data = nullptr;

@@ -15,8 +15,23 @@ using V = hn::Vec<Full>;
 // Computes the logistic function from e = exp(-|z|), which cannot overflow.
 HWY_INLINE V Logistic(V z) {
   const V one = hn::Set(Full(), 1.0f);
-  const V e = ExpOfNegative(Full(), hn::Neg(hn::Abs(z)));
+  const V e = ExpOfNegative(hn::Neg(hn::Abs(z)));
   return hn::Div(hn::IfThenElse(hn::Lt(z, hn::Zero(Full())), e, one), hn::Add(one, e));
+}
+
+// The polynomial is a minimax fit to the logarithm of the normal distribution's tail, weighted so
+// that it adds less than 2e-8 to the result's error. It keeps falling for any |x|.
+HWY_INLINE V Gelu(V x) {
+  const V tail = ExpOfNegative(Polynomial(hn::Abs(x), -1.61848974e-6, 2.33856146e-5, -1.11802138e-4,
+                                          -1.32874082e-4, 4.93995971e-3, -3.64135206e-2,
+                                          -0.318291996, -0.797885907, -std::numbers::ln2));
+  return hn::Mul(x, hn::IfThenElse(hn::Lt(x, All(0)), tail, hn::Sub(All(1), tail)));
+}
+
+// (1 + tanh(z)) / 2 is the logistic function of 2z.
+HWY_INLINE V ApproximateGelu(V x) {
+  const V factor = Polynomial(hn::Mul(x, x), 2 * kGeluScale * kGeluCubic, 2 * kGeluScale);
+  return hn::Mul(x, Logistic(hn::Mul(x, factor)));
 }
 
 template <BinaryOp kOp>
@@ -46,20 +61,33 @@ void CombineWith(Rows x, Rows y, float* out, int64_t rows, int64_t columns) {
 
 void Activate(const Activation& activation, const float* x, float* out, int64_t count) {
   const Activation f = activation;  // A copy, which the stores cannot alias.
-  if (!f.IsLogistic()) {
-    ForEachVector(count, [&](auto access, int64_t i) SKIFF_LAMBDA {
-      std::array values = {access.Load(x + i)};
-      ActivateInRegisters(Full(), f, values);
-      access.Store(values[0], out + i);
-    });
-    return;
+  const auto map = [&](auto function) SKIFF_LAMBDA {
+    ForEachVector(count, [&](auto access, int64_t i)
+                             SKIFF_LAMBDA { access.Store(function(access.Load(x + i)), out + i); });
+  };
+  const V slope = All(f.slope);
+  const V offset = All(f.offset);
+  using enum Activation::Form;
+  switch (f.form) {
+    case kLogistic:
+      map([&](V v) SKIFF_LAMBDA { return Logistic(hn::MulAdd(v, slope, offset)); });
+      break;
+    case kLogisticGate:
+      map([&](V v) SKIFF_LAMBDA { return hn::Mul(v, Logistic(hn::MulAdd(v, slope, offset))); });
+      break;
+    case kLeakyRelu:
+      map([&](V v)
+              SKIFF_LAMBDA { return hn::IfThenElse(hn::Lt(v, All(0)), hn::Mul(slope, v), v); });
+      break;
+    case kGelu: map([](V v) SKIFF_LAMBDA { return Gelu(v); }); break;
+    case kApproximateGelu: map([](V v) SKIFF_LAMBDA { return ApproximateGelu(v); }); break;
+    default:
+      map([&](V v) SKIFF_LAMBDA {
+        std::array values = {v};
+        ActivateInRegisters(Full(), f, values);
+        return values[0];
+      });
   }
-  const bool gate = f.form == Activation::Form::kLogisticGate;
-  ForEachVector(count, [&](auto access, int64_t i) SKIFF_LAMBDA {
-    const V value = access.Load(x + i);
-    const V y = Logistic(hn::MulAdd(value, hn::Set(Full(), f.slope), hn::Set(Full(), f.offset)));
-    access.Store(gate ? hn::Mul(value, y) : y, out + i);
-  });
 }
 
 void ApplySlope(const PiecewiseSlope& slope, const float* at, const float* cotangent, float* out,

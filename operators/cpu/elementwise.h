@@ -16,11 +16,11 @@ void Activate(const Activation& activation, const float* x, float* out, int64_t 
 void ApplySlope(const PiecewiseSlope& slope, const float* at, const float* cotangent, float* out,
                 int64_t count);
 
-// Applies a logistic activation in place to rows that a kernel has stored. It does nothing for
-// other activations.
-inline void FinishLogistic(const Activation& activation, float* data, int64_t stride, int64_t rows,
-                           int64_t columns) {
-  if (!activation.IsLogistic()) return;
+// Applies an activation in place to rows that a kernel has stored, unless it is one that the kernel
+// has applied in registers.
+inline void FinishActivation(const Activation& activation, float* data, int64_t stride,
+                             int64_t rows, int64_t columns) {
+  if (activation.IsClamped()) return;
   if (stride == columns) {
     columns *= rows;
     rows = 1;

@@ -13,25 +13,59 @@ namespace skiff::ops::cpu::HWY_NAMESPACE {
 
 using V = hn::Vec<Full>;
 
-void Softmax(const float* x, float* out, int64_t count) {
+HWY_INLINE V ShiftedExp(V logit, V largest) {
+  return ExpOfNegative(BoundBelow(hn::Sub(logit, largest), All(-kMaxLogitGap)));
+}
+
+// Each step of a row waits for the one before, so a few rows take each step together.
+void SoftmaxOfRows(const float* x, float* out, int64_t rows, int64_t count) {
+  constexpr int64_t kCachedFloats = 4096;
+  constexpr int64_t kMaxGroup = 8;
   const Full d;
-  V maximum = hn::Set(d, x[0]);
-  ForEachVector(count, [&](auto access, int64_t i) SKIFF_LAMBDA {
-    maximum = hn::Max(access.Select(access.Load(x + i), maximum), maximum);
-  });
-  maximum = hn::MaxOfLanes(d, maximum);
+  const int64_t most = std::clamp<int64_t>(kCachedFloats / count, 1, kMaxGroup);
+  for (; rows > 0; rows -= most, x += most * count, out += most * count) {
+    const int64_t group = std::min(most, rows);
+    std::array<V, kMaxGroup> largest;
+    for (int64_t r = 0; r < group; ++r) {
+      V maximum = hn::Set(d, x[r * count]);
+      ForEachVector(count, [&](auto access, int64_t i) SKIFF_LAMBDA {
+        maximum = hn::Max(access.Select(access.Load(x + r * count + i), maximum), maximum);
+      });
+      largest[r] = hn::MaxOfLanes(d, maximum);
+    }
+    std::array<V, kMaxGroup> shares;
+    for (int64_t r = 0; r < group; ++r) {
+      V sum = hn::Zero(d);
+      ForEachVector(count, [&](auto access, int64_t i) SKIFF_LAMBDA {
+        const V e =
+            ShiftedExp(access.Select(access.Load(x + r * count + i), largest[r]), largest[r]);
+        sum = hn::Add(sum, access.Select(e, hn::Zero(d)));
+        access.Store(e, out + r * count + i);
+      });
+      shares[r] = hn::Set(d, 1 / hn::GetLane(hn::SumOfLanes(d, sum)));
+    }
+    for (int64_t r = 0; r < group; ++r) {
+      ForEachVector(count, [&](auto access, int64_t i) SKIFF_LAMBDA {
+        access.Store(hn::Mul(access.Load(out + r * count + i), shares[r]), out + r * count + i);
+      });
+    }
+  }
+}
 
-  V sum = hn::Zero(d);
-  ForEachVector(count, [&](auto access, int64_t i) SKIFF_LAMBDA {
-    const V shifted = hn::Sub(access.Select(access.Load(x + i), maximum), maximum);
-    const V e = ExpOfNegative(d, BoundBelow(shifted, hn::Set(d, -kMaxLogitGap)));
-    sum = hn::Add(sum, access.Select(e, hn::Zero(d)));
-    access.Store(e, out + i);
-  });
-
-  const V share = hn::Div(hn::Set(d, 1.0f), hn::SumOfLanes(d, sum));
-  ForEachVector(count, [&](auto access, int64_t i) SKIFF_LAMBDA {
-    access.Store(hn::Mul(access.Load(out + i), share), out + i);
+void SoftmaxOfColumns(const float* x, float* out, int64_t columns, int64_t count, int64_t stride) {
+  ForEachVector(columns, [&](auto access, int64_t first) SKIFF_LAMBDA {
+    const int64_t end = first + count * stride;
+    V largest = access.Load(x + first);
+    for (int64_t i = first; i < end; i += stride) largest = hn::Max(access.Load(x + i), largest);
+    V sum = All(0);
+    for (int64_t i = first; i < end; i += stride) {
+      const V e = ShiftedExp(access.Load(x + i), largest);
+      sum = hn::Add(sum, e);
+      access.Store(e, out + i);
+    }
+    const V share = hn::Div(All(1), sum);
+    for (int64_t i = first; i < end; i += stride)
+      access.Store(hn::Mul(access.Load(out + i), share), out + i);
   });
 }
 
@@ -80,12 +114,17 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace skiff::ops::cpu {
 
-HWY_EXPORT(Softmax);
+HWY_EXPORT(SoftmaxOfRows);
+HWY_EXPORT(SoftmaxOfColumns);
 HWY_EXPORT(LayerNorm);
 HWY_EXPORT(MapChannels);
 
-void Softmax(const float* x, float* out, int64_t count) {
-  HWY_DYNAMIC_DISPATCH(Softmax)(x, out, count);
+void SoftmaxOfRows(const float* x, float* out, int64_t rows, int64_t count) {
+  HWY_DYNAMIC_DISPATCH(SoftmaxOfRows)(x, out, rows, count);
+}
+
+void SoftmaxOfColumns(const float* x, float* out, int64_t columns, int64_t count, int64_t stride) {
+  HWY_DYNAMIC_DISPATCH(SoftmaxOfColumns)(x, out, columns, count, stride);
 }
 
 void LayerNorm(const float* x, const float* scale, const float* bias, float epsilon, float* out,

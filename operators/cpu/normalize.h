@@ -6,10 +6,13 @@
 
 namespace skiff::ops::cpu {
 
-// These two handle one row of `count` floats. `out` may be `x`.
-void Softmax(const float* x, float* out, int64_t count);
+// Of each of `rows` dense rows. `out` may be `x`, in all three functions.
+void SoftmaxOfRows(const float* x, float* out, int64_t rows, int64_t count);
 
-// `scale` and `bias` may be null.
+// Of each of `columns` neighbouring columns, which have `count` elements that are `stride` apart.
+void SoftmaxOfColumns(const float* x, float* out, int64_t columns, int64_t count, int64_t stride);
+
+// Of one row. `scale` and `bias` may be null.
 void LayerNorm(const float* x, const float* scale, const float* bias, float epsilon, float* out,
                int64_t count);
 

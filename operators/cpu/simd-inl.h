@@ -148,8 +148,8 @@ HWY_INLINE V Bound(V x, V low, V high) {
   return hn::IfThenElse(hn::Gt(x, high), high, BoundBelow(x, low));
 }
 
-// Applies an activation to vectors in registers. It skips the logistic forms, whose code is too
-// long to unroll. A kernel applies those with `Activate` after it has stored its results.
+// Applies an activation to vectors in registers, if it `IsClamped`. The code of the others is too
+// long to unroll, so a kernel applies them with `FinishActivation` after it has stored its results.
 template <typename D, size_t kCount>
 HWY_INLINE void ActivateInRegisters(D d, const Activation& activation,
                                     std::array<hn::Vec<D>, kCount>& values) {
@@ -175,27 +175,34 @@ HWY_INLINE void ActivateInRegisters(D d, const Activation& activation,
   }
 }
 
+HWY_INLINE hn::Vec<Full> All(double value) { return hn::Set(Full(), static_cast<float>(value)); }
+
+// Evaluates a polynomial by Horner's rule. The coefficients start with the highest power.
+template <typename... Terms>
+HWY_INLINE hn::Vec<Full> Polynomial(hn::Vec<Full> x, double highest, Terms... terms) {
+  auto sum = All(highest);
+  ((sum = hn::MulAdd(sum, x, All(terms))), ...);
+  return sum;
+}
+
 // eˣ for x ≤ 0, within 2 units in the last place. It is 0 below -80, which keeps denormal numbers,
 // and their slow arithmetic, out of what follows.
-template <typename D>
-HWY_INLINE hn::Vec<D> ExpOfNegative(D d, hn::Vec<D> x) {
-  const hn::RebindToSigned<D> di;
-  const auto floor = hn::Set(d, -80.0f);
-  const auto vanishes = hn::Lt(x, floor);
-  x = BoundBelow(x, floor);
+HWY_INLINE hn::Vec<Full> ExpOfNegative(hn::Vec<Full> x) {
+  const auto vanishes = hn::Lt(x, All(-80));
+  x = BoundBelow(x, All(-80));
 
-  // Write x = n ln 2 + r, with |r| ≤ ln 2 / 2. ln 2 is split into two parts, so that n times the
-  // first part is exact.
-  const auto n = hn::NearestInt(hn::Mul(x, hn::Set(d, std::numbers::log2e_v<float>)));
-  auto r = hn::NegMulAdd(hn::ConvertTo(d, n), hn::Set(d, 355.0f / 512), x);
-  r = hn::NegMulAdd(hn::ConvertTo(d, n), hn::Set(d, -2.12194440e-4f), r);
-
-  auto series = hn::Set(d, 1.0f / 5040);
-  SKIFF_UNROLL for (const float term :
-                    {1.0f / 720, 1.0f / 120, 1.0f / 24, 1.0f / 6, 0.5f, 1.0f, 1.0f}) {
-    series = hn::MulAdd(series, r, hn::Set(d, term));
-  }
-  const auto power = hn::BitCast(d, hn::ShiftLeft<23>(hn::Add(n, hn::Set(di, 127))));
+  // Write x = n ln 2 + r, with |r| ≤ ln 2 / 2. Near 1.5 × 2²³ the floats are the integers, so
+  // adding `shift` rounds, and leaves the exponent of 2ⁿ in the lowest bits.
+  const auto shift = All(0x1.8p23 + 127);
+  const auto shifted = hn::MulAdd(x, All(std::numbers::log2e), shift);
+  const auto n = hn::Sub(shifted, shift);
+  const auto power =
+      hn::BitCast(Full(), hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Full>(), shifted)));
+  // ln 2 is split into two parts, so that n times the first part is exact.
+  const auto r = hn::NegMulAdd(n, All(-2.12194440e-4), hn::NegMulAdd(n, All(355.0 / 512), x));
+  // A minimax fit to eʳ.
+  const auto series =
+      Polynomial(r, 1.38146097e-3, 8.36871732e-3, 4.16683879e-2, 0.166665206, 0.499999934, 1, 1);
   return hn::IfThenZeroElse(vanishes, hn::Mul(series, power));
 }
 

@@ -19,49 +19,55 @@ using Four = std::array<V, kWinogradTile>;
 // k × x + y.
 HWY_INLINE V Scaled(float k, V x, V y) { return hn::MulAdd(hn::Set(Full(), k), x, y); }
 
-//        4   0  -5   0   1   0
-//        0  -4  -4   1   1   0
-// Bᵀ =   0   4  -4  -1   1   0
-//        0  -2  -1   2   1   0
-//        0   2  -1  -2   1   0
-//        0   4   0  -5   0   1
+constexpr float kA = kWinogradNear;
+constexpr float kB = kWinogradFar;
+constexpr float kA2 = kA * kA;
+constexpr float kB2 = kB * kB;
+
+//        a²b²    0   -a²-b²    0     1   0
+//         0    -ab²   -b²      a     1   0
+// Bᵀ =    0     ab²   -b²     -a     1   0
+//         0    -a²b   -a²      b     1   0
+//         0     a²b   -a²     -b     1   0
+//         0    a²b²    0    -a²-b²   0   1
 HWY_INLINE Six TimesB(const Six& d) {
-  const V even4 = Scaled(-4, d[2], d[4]);
-  const V odd4 = Scaled(-4, d[1], d[3]);
-  const V even1 = hn::Sub(d[4], d[2]);
-  const V odd1 = hn::Sub(d[3], d[1]);
-  return {Scaled(4, hn::Sub(d[0], d[2]), even1),
-          hn::Add(even4, odd4),
-          hn::Sub(even4, odd4),
-          Scaled(2, odd1, even1),
-          Scaled(-2, odd1, even1),
-          Scaled(-4, odd1, hn::Sub(d[5], d[3]))};
+  const V near_even = Scaled(-kB2, d[2], d[4]);
+  const V near_odd = Scaled(-kB2, d[1], d[3]);
+  const V far_even = Scaled(-kA2, d[2], d[4]);
+  const V far_odd = Scaled(-kA2, d[1], d[3]);
+  return {Scaled(-kA2, Scaled(-kB2, d[0], d[2]), near_even),
+          Scaled(kA, near_odd, near_even),
+          Scaled(-kA, near_odd, near_even),
+          Scaled(kB, far_odd, far_even),
+          Scaled(-kB, far_odd, far_even),
+          Scaled(-kA2, near_odd, Scaled(-kB2, d[3], d[5]))};
 }
 
-//        1   1   1   1   1   0
-// Aᵀ =   0   1  -1   2  -2   0
-//        0   1   1   4   4   0
-//        0   1  -1   8  -8   1
+//        1   1    1    1    1    0
+// Aᵀ =   0   a   -a    b   -b    0
+//        0   a²   a²   b²   b²   0
+//        0   a³  -a³   b³  -b³   1
 HWY_INLINE Four TimesA(const Six& m) {
   const V near_sum = hn::Add(m[1], m[2]);
-  const V near_difference = hn::Sub(m[1], m[2]);
+  const V near_difference = hn::Mul(hn::Sub(m[1], m[2]), hn::Set(Full(), kA));
   const V far_sum = hn::Add(m[3], m[4]);
   const V far_difference = hn::Sub(m[3], m[4]);
-  return {hn::Add(hn::Add(m[0], near_sum), far_sum), Scaled(2, far_difference, near_difference),
-          Scaled(4, far_sum, near_sum), hn::Add(Scaled(8, far_difference, near_difference), m[5])};
+  return {hn::Add(hn::Add(m[0], near_sum), far_sum), Scaled(kB, far_difference, near_difference),
+          Scaled(kB2, far_sum, hn::Mul(near_sum, hn::Set(Full(), kA2))),
+          Scaled(kB2 * kB, far_difference, Scaled(kA2, near_difference, m[5]))};
 }
 
 // The transpose of `TimesA`.
 HWY_INLINE Six SpreadByA(const Four& y) {
-  const V near_even = hn::Add(y[0], y[2]);
-  const V near_odd = hn::Add(y[1], y[3]);
-  const V far_even = Scaled(4, y[2], y[0]);
-  const V far_odd = Scaled(4, y[3], y[1]);
+  const V near_even = Scaled(kA2, y[2], y[0]);
+  const V near_odd = Scaled(kA2, y[3], y[1]);
+  const V far_even = Scaled(kB2, y[2], y[0]);
+  const V far_odd = Scaled(kB2, y[3], y[1]);
   return {y[0],
-          hn::Add(near_even, near_odd),
-          hn::Sub(near_even, near_odd),
-          Scaled(2, far_odd, far_even),
-          Scaled(-2, far_odd, far_even),
+          Scaled(kA, near_odd, near_even),
+          Scaled(-kA, near_odd, near_even),
+          Scaled(kB, far_odd, far_even),
+          Scaled(-kB, far_odd, far_even),
           y[3]};
 }
 
@@ -106,8 +112,11 @@ float WinogradCotangent(const WinogradPixels& pixels, int64_t channels, float* t
                                         [](const Four& y) SKIFF_LAMBDA { return SpreadByA(y); });
 }
 
-void WinogradOutput(const float* products, int64_t channels, int64_t rows, int64_t columns,
+void WinogradOutput(const float* products, int64_t channels, const WinogradExtents& extents,
                     const Destination& out) {
+  const int64_t rows = extents.rows;
+  const int64_t columns = extents.columns;
+  const int64_t pixel = extents.pixel_stride;
   ForEachVector(channels, [&](auto access, int64_t c) SKIFF_LAMBDA {
     std::array<Four, kWinogradPatch> down;
     for (int x = 0; x < kWinogradPatch; ++x) {
@@ -124,15 +133,16 @@ void WinogradOutput(const float* products, int64_t channels, int64_t rows, int64
       SKIFF_UNROLL for (int x = 0; x < kWinogradTile; ++x) {
         row[x] = hn::Add(row[x], bias);
         if (out.residual == nullptr || x >= columns) continue;
-        row[x] = hn::Add(row[x], access.Load(out.residual + first + x * channels));
+        row[x] = hn::Add(row[x], access.Load(out.residual + first + x * pixel));
       }
       ActivateInRegisters(Full(), out.activation, row);
       SKIFF_UNROLL for (int x = 0; x < kWinogradTile; ++x) {
-        if (x < columns) access.Store(row[x], out.data + first + x * channels);
+        if (x < columns) access.Store(row[x], out.data + first + x * pixel);
       }
     }
   });
-  FinishLogistic(out.activation, out.data, out.stride, rows, columns * channels);
+  for (int64_t y = 0; y < rows; ++y)
+    FinishActivation(out.activation, out.data + y * out.stride, pixel, columns, channels);
 }
 
 }  // namespace skiff::ops::cpu::HWY_NAMESPACE
@@ -145,6 +155,23 @@ HWY_EXPORT(WinogradInput);
 HWY_EXPORT(WinogradCotangent);
 HWY_EXPORT(WinogradOutput);
 
+// The row of G for a point p is (1, p, p²), divided by the product of its distances to the others.
+float WinogradTapWeight(size_t position, size_t tap) {
+  const auto element = [](size_t row, size_t power) {
+    constexpr std::array<double, 5> kPoints = {0, kWinogradNear, -kWinogradNear, kWinogradFar,
+                                               -kWinogradFar};
+    if (row == kPoints.size()) return power == 2 ? 1.0 : 0.0;
+    double weight = std::array{1.0, kPoints[row], kPoints[row] * kPoints[row]}[power];
+    for (size_t other = 0; other < kPoints.size(); ++other) {
+      if (other != row) weight /= kPoints[row] - kPoints[other];
+    }
+    return weight;
+  };
+  const double weight =
+      element(position / kWinogradPatch, tap / 3) * element(position % kWinogradPatch, tap % 3);
+  return static_cast<float>(weight + 0.0);  // never -0, which `WeightedSum` takes for a gap
+}
+
 float WinogradCotangent(const WinogradPixels& pixels, int64_t channels, float* transformed) {
   return HWY_DYNAMIC_DISPATCH(WinogradCotangent)(pixels, channels, transformed);
 }
@@ -153,9 +180,9 @@ float WinogradInput(const WinogradPatch& patch, int64_t channels, float* transfo
   return HWY_DYNAMIC_DISPATCH(WinogradInput)(patch, channels, transformed);
 }
 
-void WinogradOutput(const float* products, int64_t channels, int64_t rows, int64_t columns,
+void WinogradOutput(const float* products, int64_t channels, const WinogradExtents& extents,
                     const Destination& out) {
-  HWY_DYNAMIC_DISPATCH(WinogradOutput)(products, channels, rows, columns, out);
+  HWY_DYNAMIC_DISPATCH(WinogradOutput)(products, channels, extents, out);
 }
 
 }  // namespace skiff::ops::cpu

@@ -11,6 +11,7 @@
 #include "operators/elementwise/cast.h"
 #include "operators/elementwise/family.h"
 #include "operators/elementwise/gpu_bodies.h"
+#include "operators/elementwise/math.h"
 #include "operators/elementwise/unary.h"
 
 namespace skiff::ops {
@@ -217,12 +218,13 @@ bool TryTunedActivation(const Activation& activation, Emitter& emit) {
 }
 
 std::optional<Activation> AsActivation(const std::any& attrs) {
+  if (const std::optional<Activation> activation = MathAsActivation(attrs)) return activation;
   return TunedIfOneOf<Relu, Relu6, Sigmoid, HardSigmoid, Swish, HardSwish, Clip, Scale>(attrs);
 }
 
 std::optional<Activation> ThenAffine(Activation activation, float scale, float shift) {
   // A scale of zero would turn an open bound into NaN.
-  if (activation.IsLogistic() || !std::isnormal(scale) || !std::isfinite(shift))
+  if (!activation.IsClamped() || !std::isnormal(scale) || !std::isfinite(shift))
     return std::nullopt;
   // An affine map folds into a clamp by mapping its bounds. For a gate, the shift stays outside.
   const bool gate = activation.form == Form::kClampGate;

@@ -4,6 +4,7 @@
 
 #include <numbers>
 
+#include "operators/elementwise/activation.h"
 #include "operators/elementwise/cast.h"
 #include "operators/elementwise/family.h"
 #include "operators/elementwise/math_simd.h"
@@ -31,6 +32,14 @@ Math InRelease(Math math, const OpContext& ctx) {
   return math;
 }
 
+// A slope above 1 is left out, because its meaning depends on the release.
+std::optional<Activation> ActivationOf(const Math& math) {
+  if (math.function == kGelu)
+    return {{math.approximate ? Activation::Form::kApproximateGelu : Activation::Form::kGelu}};
+  if (math.function == kLeakyRelu && math.a <= 1) return {{Activation::Form::kLeakyRelu, math.a}};
+  return std::nullopt;
+}
+
 void InferMath(const MathOp& attrs, InferContext& ctx) {
   TensorMeta meta = ctx.In("X");
   if (attrs.function > kTrunc && !IsFloat(meta.dtype)) meta.dtype = DType::kFloat32;
@@ -51,6 +60,8 @@ void EmitMath(const MathOp& attrs, Emitter& emit) {
 }
 
 bool TryFastMath(const MathOp& attrs, Emitter& emit) {
+  if (const std::optional<Activation> activation = ActivationOf(attrs))
+    return TryTunedActivation(*activation, emit);
   const Operand& x = emit.In("X");
   const Math math = InRelease(attrs, emit);
   if (x.dtype != DType::kFloat32 || HasFactorTensor(attrs, emit) || !cpu::IsTuned(math))
@@ -138,6 +149,11 @@ Term ErfGrad(S s) {
 }
 
 }  // namespace
+
+std::optional<Activation> MathAsActivation(const std::any& attrs) {
+  const auto* math = std::any_cast<MathOp>(&attrs);
+  return math != nullptr ? ActivationOf(*math) : std::nullopt;
+}
 
 void DefineMath(OpRegistry& ops, std::initializer_list<MathRow> rows) {
   for (const MathRow& row : rows) {

@@ -25,6 +25,9 @@ inline bool IsEarlyLeakyRelu(float alpha, int64_t paddle_version) {
   return alpha > 1 && paddle_version > 0 && paddle_version < 2'000'000;
 }
 
+// The part of `AsActivation` for the operators that `DefineMath` declares.
+std::optional<Activation> MathAsActivation(const std::any& attrs);
+
 struct MathRow {
   struct Parameter {
     const char* name = nullptr;

@@ -62,10 +62,6 @@ enum class Function : uint8_t {
   kScaledTanh,
 };
 
-// In gelu's approximation, tanh(kGeluScale × (x + kGeluCubic × x³)) stands for erf(x / √2).
-inline constexpr double kGeluScale = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-inline constexpr double kGeluCubic = 0.044715;
-
 // An element-wise function. One type covers all the functions, because a kernel for each would take
 // minutes to compile, and the branch costs little compared with the function itself.
 struct Math {
@@ -132,7 +128,7 @@ struct Math {
       case Function::kElu: return x > 0 ? x : a * std::expm1(x);
       case Function::kCelu: return x > 0 ? x : a * std::expm1(x / a);
       case Function::kSelu: return a * (x > 0 ? x : b * std::expm1(x));
-      case Function::kGelu: return Gelu(x);
+      case Function::kGelu: return Gelu(x, approximate);
       case Function::kMish: return x * std::tanh(a > 0 && x > a ? x : Softplus(x));
       case Function::kEarlyMish:
         return x * std::tanh(a <= 0 || std::abs(x) <= a ? Softplus(x) : x > 0 ? x : std::exp(x));
@@ -152,13 +148,6 @@ struct Math {
   template <typename T>
   SKIFF_HOST_DEVICE static T Softplus(T x) {
     return (x > 0 ? x : 0) + std::log1p(std::exp(-std::abs(x)));
-  }
-
-  template <typename T>
-  SKIFF_HOST_DEVICE T Gelu(T x) const {
-    if (!approximate) return x / 2 * std::erfc(-x / static_cast<T>(std::numbers::sqrt2));
-    const T inner = x + static_cast<T>(kGeluCubic) * x * x * x;
-    return x * Logistic(2 * static_cast<T>(kGeluScale) * inner);
   }
 };
 

@@ -12,19 +12,9 @@ namespace {
 
 using V = hn::Vec<Full>;
 
-HWY_INLINE V All(double value) { return hn::Set(Full(), static_cast<float>(value)); }
-
-// Evaluates a polynomial by Horner's rule. The coefficients start with the highest power.
-template <typename... Terms>
-HWY_INLINE V Polynomial(V x, double highest, Terms... terms) {
-  V sum = All(highest);
-  ((sum = hn::MulAdd(sum, x, All(terms))), ...);
-  return sum;
-}
-
 // Computes eˣ as the square of e^(x / 2), because `ExpOfNegative` does not cover float's range.
 HWY_INLINE V Exp(V x) {
-  const V small = ExpOfNegative(Full(), hn::Mul(hn::Abs(x), All(-0.5)));
+  const V small = ExpOfNegative(hn::Mul(hn::Abs(x), All(-0.5)));
   const V root = hn::IfThenElse(hn::Lt(x, All(0)), small, hn::Div(All(1), small));
   return hn::Mul(root, root);
 }
@@ -32,27 +22,10 @@ HWY_INLINE V Exp(V x) {
 // (1 - e) / (1 + e) cancels near zero, where five terms of the Taylor series are enough.
 HWY_INLINE V Tanh(V x) {
   const V size = hn::Abs(x);
-  const V e = ExpOfNegative(Full(), hn::Mul(size, All(-2)));
+  const V e = ExpOfNegative(hn::Mul(size, All(-2)));
   const V far = hn::CopySignToAbs(hn::Div(hn::Sub(All(1), e), hn::Add(All(1), e)), x);
   const V series = Polynomial(hn::Mul(x, x), 62.0 / 2835, -17.0 / 315, 2.0 / 15, -1.0 / 3, 1.0);
   return hn::IfThenElse(hn::Lt(size, All(0.25)), hn::Mul(x, series), far);
-}
-
-// The normal distribution's tail is erfc(|x| / √2) / 2, and erfc is within 1.5e-7 of formula 7.1.26
-// of Abramowitz and Stegun.
-HWY_INLINE V Gelu(V x) {
-  const V t = hn::Div(All(1), hn::MulAdd(hn::Abs(x), All(0.3275911 / std::numbers::sqrt2), All(1)));
-  const V factor = Polynomial(t, 1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592);
-  const V density = ExpOfNegative(Full(), hn::Mul(hn::Mul(x, x), All(-0.5)));
-  const V tail = hn::Mul(hn::Mul(factor, t), hn::Mul(density, All(0.5)));
-  return hn::Mul(x, hn::IfThenElse(hn::Lt(x, All(0)), tail, hn::Sub(All(1), tail)));
-}
-
-// (1 + tanh(z)) / 2 is the logistic function of 2z.
-HWY_INLINE V ApproximateGelu(V x) {
-  const V z = hn::Mul(x, Polynomial(hn::Mul(x, x), 2 * kGeluScale * kGeluCubic, 2 * kGeluScale));
-  const V e = ExpOfNegative(Full(), hn::Neg(hn::Abs(z)));
-  return hn::Div(hn::IfThenElse(hn::Lt(x, All(0)), hn::Mul(x, e), x), hn::Add(All(1), e));
 }
 
 }  // namespace
@@ -63,7 +36,6 @@ void Evaluate(const Math& math, const float* in, float* out, int64_t count) {
       access.Store(function(access.Load(in + i)), out + i);
     });
   };
-  const V a = All(math.a);
   const bool cubes = math.function == Function::kPow && math.a == 3;
   switch (math.function) {
     case Function::kExp: map([](V x) SKIFF_LAMBDA { return Exp(x); }); break;
@@ -72,13 +44,6 @@ void Evaluate(const Math& math, const float* in, float* out, int64_t count) {
     case Function::kSqrt: map([](V x) SKIFF_LAMBDA { return hn::Sqrt(x); }); break;
     case Function::kRsqrt:
       map([](V x) SKIFF_LAMBDA { return hn::Div(All(1), hn::Sqrt(x)); });
-      break;
-    case Function::kGelu:
-      math.approximate ? map([](V x) SKIFF_LAMBDA { return ApproximateGelu(x); })
-                       : map([](V x) SKIFF_LAMBDA { return Gelu(x); });
-      break;
-    case Function::kLeakyRelu:
-      map([&](V x) SKIFF_LAMBDA { return hn::IfThenElse(hn::Lt(x, All(0)), hn::Mul(a, x), x); });
       break;
     default: map([&](V x) SKIFF_LAMBDA { return hn::Mul(x, cubes ? hn::Mul(x, x) : x); }); break;
   }
@@ -99,8 +64,6 @@ bool IsTuned(const Math& math) {
     case Function::kAbs:
     case Function::kSqrt:
     case Function::kRsqrt:
-    case Function::kGelu:
-    case Function::kLeakyRelu:
     case Function::kSquare: return true;
     case Function::kPow: return math.a == 2 || math.a == 3;
     default: return false;

@@ -1,4 +1,6 @@
 skiff_add_operators(
+  attention.cc
+  attention_kernel.cc
   banded_conv.cc
   conv_depthwise.cc
   epilogue.cc
@@ -6,5 +8,4 @@ skiff_add_operators(
   fused_conv.cc
   fused_lines.cc
   gated_conv.cc
-  linear.cc
-  linear_gelu.cc)
+  linear.cc)

@@ -17,9 +17,6 @@ struct Linear : Fusion {
   MatMul matmul{};
 };
 
-// The shape of its product. It checks the inputs X, Y and Bias.
-Shape LinearShape(const Linear& attrs, const OpContext& ctx);
-
 struct ConvDepthwise {
   FusedConv head{}, depthwise{};
 };

@@ -118,7 +118,7 @@ auto InBands(const GemmConvolver& convolver, const ConvGeometry& geometry, Activ
 
 void EmitBandedConv(Emitter& emit, const ConvGeometry& head_geometry, const ConvOperands& head,
                     const ConvGeometry& geometry, const ConvOperands& depthwise) {
-  const GemmConvolver convolver(head_geometry);
+  const GemmConvolver convolver(head_geometry, head.filter_type);
   const Operand input = EmitPadded(emit, head_geometry, convolver.padded(), head.input);
   const auto emit_step = [&](const auto& step, int64_t buffers, int64_t floats) {
     emit.Host<float>(step, input, head.filter, head.epilogue.bias, depthwise.filter,

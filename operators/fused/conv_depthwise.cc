@@ -37,14 +37,15 @@ Dim CountConvDepthwiseFlops(const ConvDepthwise& attrs, const InferContext& ctx,
          ConvFlops(attrs.depthwise.conv, middle, ctx.In("Filter"), out);
 }
 
-bool EmitConvDepthwise(const ConvDepthwise& attrs, Emitter& emit) {
+bool EmitConvDepthwise(const ConvDepthwise& attrs, Emitter& emit, PanelType head_type) {
   const Conv& first = attrs.head.conv;
   const Conv& second = attrs.depthwise.conv;
   const Operand middle = MiddleOf(attrs, emit);
   const ConvOperands head{emit.In("Input"),
                           EmitPackedFilter(emit, kGemmConv, emit.In("HeadFilter"), first.groups),
                           middle,
-                          {emit.In("HeadBias"), {}, attrs.head.activation}};
+                          {emit.In("HeadBias"), {}, attrs.head.activation},
+                          head_type};
   const Operand filter = EmitPackedFilter(emit, kDepthwiseConv, emit.In("Filter"), second.groups);
   return EmitWithEpilogue(
       attrs.depthwise, emit, ProductOf(attrs, emit).shape, /*adds_residual=*/true,
@@ -56,28 +57,31 @@ bool EmitConvDepthwise(const ConvDepthwise& attrs, Emitter& emit) {
       });
 }
 
-TunedMethod<ConvDepthwise> BandedMethod() {
+TunedMethod<ConvDepthwise> BandedMethod(PanelType head_type) {
   const ConvMethod& depthwise = CpuConvMethod("depthwise");
   const auto suits = [&depthwise](const ConvDepthwise& attrs, const TensorMeta& filter) {
     return attrs.head.conv.layout == Layout::kNHWC &&
            attrs.depthwise.conv.layout == Layout::kNHWC &&
            depthwise.Suits(attrs.depthwise.conv, filter);
   };
-  const auto pack_head = [](const ConvDepthwise& attrs,
-                            const LoDTensor& filter) -> std::optional<LoDTensor> {
+  const auto pack_head = [=](const ConvDepthwise& attrs,
+                             const LoDTensor& filter) -> std::optional<LoDTensor> {
     const Conv& head = attrs.head.conv;
     if (ChooseConvAlgorithm(head, filter.dtype(), filter.dims()) == nullptr) return std::nullopt;
-    return PackFilter(kGemmConv, filter, head.groups);
+    return PackFilter(kGemmConv, filter, head.groups, head_type);
   };
   const auto pack = [&depthwise](const ConvDepthwise& attrs, const LoDTensor& filter) {
     return depthwise.pack(attrs.depthwise.conv, filter);
   };
-  return {"banded",
-          Backend::kCpu,
-          suits,
-          EmitConvDepthwise,
-          {{"HeadFilter", CpuConvMethod("gemm").filter_format, pack_head},
-           {"Filter", depthwise.filter_format, pack}}};
+  const auto emit = [=](const ConvDepthwise& attrs, Emitter& emitter) {
+    return EmitConvDepthwise(attrs, emitter, head_type);
+  };
+  return {
+      "banded",
+      BackendOf(head_type),
+      suits,
+      emit,
+      {{"HeadFilter", FormatOf(head_type), pack_head}, {"Filter", depthwise.filter_format, pack}}};
 }
 
 }  // namespace
@@ -98,7 +102,7 @@ void RegisterConvDepthwise(OpRegistry& ops) {
       .AttrsOf(ops.Get("fused_conv"), &ConvDepthwise::depthwise)
       .Infer(InferConvDepthwise)
       .Fused(ConvDepthwiseRecipe)
-      .Methods("Filter", {BandedMethod()})
+      .Methods("Filter", {BandedMethod(PanelType::kFloat32), BandedMethod(PanelType::kInt16)})
       .Flops(CountConvDepthwiseFlops);
 }
 

@@ -11,13 +11,18 @@ namespace {
 using Form = Activation::Form;
 
 Term ApplyActivation(const Activation& f, const Term& x) {
-  if (f.IsIdentity()) return x;
-  if (f.form == Form::kRelu) return x.Then("relu");
-  const Term z = x.Then("scale", {{"scale", f.slope}, {"bias", f.offset}});
-  const Term y =
-      f.IsLogistic() ? z.Then("sigmoid") : z.Then("brelu", {{"t_min", f.low}, {"t_max", f.high}});
-  if (f.form == Form::kClampGate) return x * y + f.shift;
-  return f.form == Form::kLogisticGate ? x * y : y;
+  const auto z = [&] { return x.Then("scale", {{"scale", f.slope}, {"bias", f.offset}}); };
+  const auto clamp = [&] { return z().Then("brelu", {{"t_min", f.low}, {"t_max", f.high}}); };
+  switch (f.form) {
+    case Form::kIdentity: return x;
+    case Form::kRelu: return x.Then("relu");
+    case Form::kClamp: return clamp();
+    case Form::kClampGate: return x * clamp() + f.shift;
+    case Form::kLogistic: return z().Then("sigmoid");
+    case Form::kLogisticGate: return x * z().Then("sigmoid");
+    case Form::kLeakyRelu: return x.Then("leaky_relu", {{"alpha", f.slope}});
+    default: return x.Then("gelu", {{"approximate", f.form == Form::kApproximateGelu}});
+  }
 }
 
 }  // namespace
@@ -67,7 +72,10 @@ const OpDef& ActivationAttrs() {
                  {"clamp", Form::kClamp},
                  {"x * clamp", Form::kClampGate},
                  {"sigmoid", Form::kLogistic},
-                 {"x * sigmoid", Form::kLogisticGate}})
+                 {"x * sigmoid", Form::kLogisticGate},
+                 {"leaky_relu", Form::kLeakyRelu},
+                 {"gelu", Form::kGelu},
+                 {"approximate gelu", Form::kApproximateGelu}})
         .Attr("slope", &Activation::slope, 1)
         .Attr("offset", &Activation::offset, 0)
         .Attr("low", &Activation::low, -Activation::kInfinity)

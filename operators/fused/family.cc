@@ -8,12 +8,12 @@ const OpRegistry& LoweredOps() {
   static const OpRegistry kRegistry = [] {
     OpRegistry ops = BuiltinOps();
     // An operator comes after those whose attributes it adopts.
+    RegisterAttention(ops);
     RegisterFusedConv(ops);
     RegisterConvDepthwise(ops);
     RegisterFusedLines(ops);
     RegisterGatedConv(ops);
     RegisterLinear(ops);
-    RegisterLinearGelu(ops);
     return ops;
   }();
   return kRegistry;

@@ -8,11 +8,11 @@
 
 namespace skiff::ops {
 
+void RegisterAttention(OpRegistry& ops);
 void RegisterConvDepthwise(OpRegistry& ops);
 void RegisterFusedConv(OpRegistry& ops);
 void RegisterGatedConv(OpRegistry& ops);
 void RegisterLinear(OpRegistry& ops);
-void RegisterLinearGelu(OpRegistry& ops);
 
 // `BuiltinOps()` and the fused operators. It is exported for the tests.
 [[gnu::visibility("default")]] const OpRegistry& LoweredOps();

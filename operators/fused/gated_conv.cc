@@ -36,7 +36,7 @@ void GatedConvRecipe(const GatedConv& attrs, Recipe& r) {
 }
 
 // Multiplies the rows of a packed filter by their input channel's factor.
-void ScaleInputs(const PanelLayout<float>& layout, const ConvGeometry& g, const float* filter,
+void ScaleInputs(const PanelLayout& layout, const ConvGeometry& g, const float* filter,
                  const float* factors, float* scaled) {
   for (const cpu::Panel& panel : layout.panels()) {
     for (int64_t tap = 0; tap < g.taps(); ++tap) {
@@ -49,8 +49,8 @@ void ScaleInputs(const PanelLayout<float>& layout, const ConvGeometry& g, const 
 
 // Each image has a filter of its own. The input or the gate may be one for the whole batch.
 void EmitWithScaledFilters(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands) {
-  const GemmConvolver convolver(g);
-  const PanelLayout<float> layout(g.taps() * g.in.channels, g.out.channels);
+  const GemmConvolver convolver(g, PanelType::kFloat32);
+  const PanelLayout layout(g.taps() * g.in.channels, g.out.channels);
   const auto convolve =
       [=, gates = emit.In("Gate").size(0), activation = operands.epilogue.activation](
           Threads& threads, const float* input, const float* gate, const float* filter,

@@ -8,6 +8,17 @@ namespace {
 
 const MatMul& MatMulOf(const Linear& attrs) { return attrs.matmul; }
 
+Shape LinearShape(const Linear& attrs, const OpContext& ctx) {
+  const MatMul& m = attrs.matmul;
+  const Operand& x = ctx.In("X");
+  Require(x.rank() > 1 || !m.transpose_x, "{} is a vector, which cannot be transposed", x);
+  Require(m.x_row_axes == 0 || (!m.transpose_x && !m.transpose_y && m.alpha == 1),
+          "x_num_col_dims cannot be combined with a transposition or alpha");
+  Shape product = MatMulShape(m, ctx);
+  RequireNumel(ctx.In("Bias"), product.back());
+  return product;
+}
+
 void InferLinear(const Linear& attrs, InferContext& ctx) {
   const Operand& x = ctx.In("X");
   ctx.Output("Out", EpilogueResult(attrs, ctx, {x.dtype, LinearShape(attrs, ctx), x.lod}));
@@ -22,26 +33,16 @@ void LinearRecipe(const Linear& attrs, Recipe& r) {
   r.Output("Out", ApplyEpilogue(attrs, product + r.In("Bias")));
 }
 
-bool EmitLinear(const Linear& attrs, Emitter& emit) {
+bool EmitLinear(const Linear& attrs, Emitter& emit, PanelType y_type) {
   return EmitWithEpilogue(attrs, emit, MatMulShape(attrs.matmul, emit), /*adds_residual=*/true,
                           [&](const Operand& out, const Epilogue& epilogue) {
-                            return TryTunedMatMul(emit, BodyOf(attrs.matmul, emit),
-                                                  {emit.In("X"), emit.In("Y"), out, epilogue});
+                            return TryTunedMatMul(
+                                emit, BodyOf(attrs.matmul, emit),
+                                {emit.In("X"), emit.In("Y"), out, epilogue, y_type});
                           });
 }
 
 }  // namespace
-
-Shape LinearShape(const Linear& attrs, const OpContext& ctx) {
-  const MatMul& m = attrs.matmul;
-  const Operand& x = ctx.In("X");
-  Require(x.rank() > 1 || !m.transpose_x, "{} is a vector, which cannot be transposed", x);
-  Require(m.x_row_axes == 0 || (!m.transpose_x && !m.transpose_y && m.alpha == 1),
-          "x_num_col_dims cannot be combined with a transposition or alpha");
-  Shape product = MatMulShape(m, ctx);
-  RequireNumel(ctx.In("Bias"), product.back());
-  return product;
-}
 
 void RegisterLinear(OpRegistry& ops) {
   OpRegistry parts;

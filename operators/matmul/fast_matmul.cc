@@ -8,7 +8,7 @@ namespace skiff::ops {
 namespace {
 
 // Alpha goes into the packed matrix.
-void PackPanel(const MatMulBody& body, const PanelLayout<float>& layout, const cpu::Panel& panel,
+void PackPanel(const MatMulBody& body, const PanelLayout& layout, const cpu::Panel& panel,
                const float* y, float* packed) {
   layout.Pack(panel, y, body.transpose_y, packed);
   if (body.alpha == 1) return;
@@ -16,7 +16,7 @@ void PackPanel(const MatMulBody& body, const PanelLayout<float>& layout, const c
                packed + panel.offset, 1, body.depth * panel.width());
 }
 
-Operand EmitPackedY(Emitter& emit, const MatMulBody& body, const PanelLayout<float>& layout,
+Operand EmitPackedY(Emitter& emit, const MatMulBody& body, const PanelLayout& layout,
                     const Operand& y) {
   if (y.packed) return y;
   const int64_t size = body.depth * body.columns;
@@ -43,7 +43,7 @@ Operand EmitRowMajorX(Emitter& emit, const MatMulBody& body, Operand x) {
 
 }  // namespace
 
-std::optional<LoDTensor> PackMatrix(const MatMul& attrs, const LoDTensor& y) {
+std::optional<LoDTensor> PackMatrix(const MatMul& attrs, const LoDTensor& y, PanelType type) {
   if (y.rank() != 2 || attrs.y_row_axes > 1) return std::nullopt;
   const MatMulBody body{.batch = {},
                         .rows = 0,
@@ -52,16 +52,15 @@ std::optional<LoDTensor> PackMatrix(const MatMul& attrs, const LoDTensor& y) {
                         .transpose_x = false,
                         .transpose_y = attrs.transpose_y,
                         .alpha = attrs.alpha};
-  const PanelLayout<float> layout(body.depth, body.columns);
-  LoDTensor packed(DType::kFloat32, {layout.size()});
-  for (const cpu::Panel& panel : layout.panels()) {
-    PackPanel(body, layout, panel, y.data<float>().data(), packed.data<float>().data());
-  }
-  return packed;
+  const PanelLayout layout(body.depth, body.columns);
+  return PackAs(type, std::array{PackedMatrices{1, body.depth, body.columns}}, [&](float* packed) {
+    for (const cpu::Panel& panel : layout.panels())
+      PackPanel(body, layout, panel, y.data<float>().data(), packed);
+  });
 }
 
 void EmitFastMatMul(Emitter& emit, const MatMulBody& body, const MatMulOperands& operands) {
-  const PanelLayout<float> layout(body.depth, body.columns);
+  const PanelLayout layout(body.depth, body.columns, operands.y_type);
   const Operand left = EmitRowMajorX(emit, body, operands.x);
   const Operand right = EmitPackedY(emit, body, layout, operands.y);
 
@@ -76,15 +75,15 @@ void EmitFastMatMul(Emitter& emit, const MatMulBody& body, const MatMulOperands&
     ForEachBlock(threads, layout, batch.count(), rows, [&](const Block& block) {
       const Walk::Offsets matrix = batch.At(block.product);
       const int64_t first = (block.product * rows + block.first_row) * body.columns;
-      const RowTable<float> table(x + (matrix.first * rows + block.first_row) * body.depth,
-                                  body.depth, block.rows);
-      cpu::Multiply({.rows = table.rows(), .run = body.depth},
-                    {.data = y + matrix.second * layout.size(), .panels = block.panels},
-                    {.data = out + first,
-                     .stride = body.columns,
-                     .bias = bias,
-                     .residual = OffsetIfAny(residual, first),
-                     .activation = activation});
+      const RowTable table(x + (matrix.first * rows + block.first_row) * body.depth, body.depth,
+                           block.rows);
+      layout.Multiply({.rows = table.rows(), .run = body.depth},
+                      {.data = y + matrix.second * layout.size(), .panels = block.panels},
+                      {.data = out + first,
+                       .stride = body.columns,
+                       .bias = bias,
+                       .residual = OffsetIfAny(residual, first),
+                       .activation = activation});
     });
   };
   emit.Host<float>(multiply, left, right, operands.epilogue.bias, operands.epilogue.residual,

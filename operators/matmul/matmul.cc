@@ -65,8 +65,9 @@ void EmitMatMul(const MatMul& attrs, Emitter& emit) {
            out);
 }
 
-bool EmitTunedMatMul(const MatMul& attrs, Emitter& emit) {
-  return TryTunedMatMul(emit, BodyOf(attrs, emit), {emit.In("X"), emit.In("Y"), emit.Out("Out")});
+bool EmitTunedMatMul(const MatMul& attrs, Emitter& emit, PanelType y_type) {
+  return TryTunedMatMul(emit, BodyOf(attrs, emit),
+                        {emit.In("X"), emit.In("Y"), emit.Out("Out"), {}, y_type});
 }
 
 // A batch of matrices in memory, which stand for their transpositions if `transposed`.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "operators/common/epilogue.h"
+#include "operators/cpu/gemm/layout.h"
 #include "operators/matmul/bodies.h"
 #include "skiff/op_registry.h"
 
@@ -21,6 +22,7 @@ struct MatMul {
 struct MatMulOperands {
   Operand x, y, out;
   Epilogue epilogue{};
+  PanelType y_type = PanelType::kFloat32;  // if it is packed
 };
 
 // The shape rule, for the inputs X and Y of `ctx`.
@@ -28,9 +30,9 @@ Shape MatMulShape(const MatMul& attrs, const OpContext& ctx);
 Dim MatMulFlops(const MatMul& attrs, const InferContext& ctx, const TensorMeta& out);
 MatMulBody BodyOf(const MatMul& attrs, const OpContext& ctx);
 
-// The tuned float32 kernel, and the packing of a constant Y for it if that is one matrix.
+// The CPU's tuned kernel, and the packing of a constant Y for it if that is one matrix.
 void EmitFastMatMul(Emitter& emit, const MatMulBody& body, const MatMulOperands& operands);
-std::optional<LoDTensor> PackMatrix(const MatMul& attrs, const LoDTensor& y);
+std::optional<LoDTensor> PackMatrix(const MatMul& attrs, const LoDTensor& y, PanelType type);
 
 // Emits the product through cuBLASLt, or else nothing and returns false.
 bool TryLibraryMatMul(Emitter& emit, MatMulBody body, const MatMulOperands& operands);
@@ -41,15 +43,23 @@ bool TryTunedMatMul(Emitter& emit, const MatMulBody& body, const MatMulOperands&
 // The methods of an operator that multiplies its X and Y as `matmul_of(attrs)` says.
 template <typename Attrs>
 std::vector<TunedMethod<Attrs>> MatMulMethods(const MatMul& (*matmul_of)(const Attrs&),
-                                              bool (*emit)(const Attrs&, Emitter&)) {
+                                              bool (*emit)(const Attrs&, Emitter&, PanelType)) {
   const auto is_float32 = [](const Attrs& /*attrs*/, const TensorMeta& y) {
     return y.dtype == DType::kFloat32;
   };
-  const auto pack = [matmul_of](const Attrs& attrs, const LoDTensor& y) {
-    return PackMatrix(matmul_of(attrs), y);
+  const auto emit_for = [emit](PanelType type) {
+    return [=](const Attrs& attrs, Emitter& emitter) { return emit(attrs, emitter, type); };
   };
-  return {{"gemm", Backend::kCpu, is_float32, emit, {{"Y", "panels", pack}}},
-          {"cublaslt", Backend::kGpu, nullptr, emit, {}}};
+  std::vector<TunedMethod<Attrs>> methods;
+  for (const PanelType type : {PanelType::kFloat32, PanelType::kInt16}) {
+    const auto pack = [=](const Attrs& attrs, const LoDTensor& y) {
+      return PackMatrix(matmul_of(attrs), y, type);
+    };
+    methods.push_back(
+        {"gemm", BackendOf(type), is_float32, emit_for(type), {{"Y", FormatOf(type), pack}}});
+  }
+  methods.push_back({"cublaslt", Backend::kGpu, nullptr, emit_for(PanelType::kFloat32), {}});
+  return methods;
 }
 
 }  // namespace skiff::ops

@@ -3,22 +3,13 @@
 #include <algorithm>
 
 #include "operators/common/axes.h"
+#include "operators/common/lines.h"
 #include "operators/cpu/normalize.h"
 #include "operators/norm/bodies.h"
 #include "operators/norm/family.h"
 
 namespace skiff::ops {
 namespace {
-
-struct Softmax {
-  int64_t axis;
-
-  // A scalar counts as one row of one element.
-  int Axis(const Operand& x) const { return NormalizeAxis("axis", axis, std::max(x.rank(), 1)); }
-  AroundAxis Lines(const Operand& x) const {
-    return x.rank() == 0 ? AroundAxis{1, 1, 1} : Around(x, Axis(x));
-  }
-};
 
 void InferSoftmax(const Softmax& attrs, InferContext& ctx) {
   attrs.Axis(ctx.In("X"));
@@ -46,11 +37,15 @@ void SoftmaxGrad(const Softmax& attrs, Recipe& r) {
 }  // namespace
 
 bool TryFastSoftmax(Emitter& emit, AroundAxis lines, const Operand& x, const Operand& out) {
-  if (x.dtype != DType::kFloat32 || lines.inner != 1) return false;
+  if (x.dtype != DType::kFloat32) return false;
   const auto normalize = [lines](Threads& threads, const float* from, float* to) {
-    threads.ParallelFor(lines.outer, 2 * lines.size + 50, [&](int64_t begin, int64_t end, int) {
-      for (int64_t line = begin; line < end; ++line) {
-        cpu::Softmax(from + line * lines.size, to + line * lines.size, lines.size);
+    const int64_t cost = 2 * lines.size + (lines.inner == 1 ? 30 : 0);
+    ForEachStretchOfLines(threads, lines, cost, [&](int64_t line, int64_t count) {
+      const int64_t start = lines.LineStart(line);
+      if (lines.inner == 1) {
+        cpu::SoftmaxOfRows(from + start, to + start, count, lines.size);
+      } else {
+        cpu::SoftmaxOfColumns(from + start, to + start, count, lines.size, lines.inner);
       }
     });
   };

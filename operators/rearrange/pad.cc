@@ -1,5 +1,7 @@
 // pad, pad2d and pad3d.
 
+#include "operators/rearrange/pad.h"
+
 #include <algorithm>
 
 #include "operators/rearrange/family.h"
@@ -7,16 +9,6 @@
 
 namespace skiff::ops {
 namespace {
-
-enum class Border : uint8_t { kConstant, kReflect, kReplicate, kCircular };
-
-struct Pad {
-  int spatial_axes = 0;  // 0 for pad, which takes any rank and pads every axis
-  Dims paddings{};
-  float value = 0;
-  Border border = Border::kConstant;
-  Layout layout = Layout::kNCHW;
-};
 
 // Returns the padding of each axis of a tensor of `rank`.
 std::vector<Padding> PaddingsOf(const Pad& attrs, const OpContext& ctx, int rank) {

@@ -20,7 +20,7 @@ HWY_INLINE V Apply(Squash squash, V x) {
   if (squash == Squash::kIdentity) return x;
   if (squash == Squash::kRelu) return BoundBelow(x, zero);
   const bool is_tanh = squash == Squash::kTanh;
-  const V e = ExpOfNegative(Full(), hn::Mul(hn::Abs(x), hn::Set(Full(), is_tanh ? -2.0f : -1.0f)));
+  const V e = ExpOfNegative(hn::Mul(hn::Abs(x), hn::Set(Full(), is_tanh ? -2.0f : -1.0f)));
   const V above =
       is_tanh ? hn::CopySignToAbs(hn::Sub(one, e), x) : hn::IfThenElse(hn::Lt(x, zero), e, one);
   return hn::Div(above, hn::Add(one, e));

@@ -15,7 +15,7 @@ class PackedWeight {
  public:
   explicit PackedWeight(const Cell& cell) {
     for (const WeightPart& part : PartsOfWeight(cell)) {
-      parts_.push_back({part, PanelLayout<float>(cell.size, part.columns.size()), size_});
+      parts_.push_back({part, PanelLayout(cell.size, part.columns.size()), size_});
       size_ += parts_.back().layout.size();
     }
   }
@@ -36,7 +36,7 @@ class PackedWeight {
   }
 
   // Computes one part's columns of `out`. Both `out` and its bias point to column 0.
-  void Multiply(size_t index, const cpu::LeftMatrix<float>& left, const float* packed,
+  void Multiply(size_t index, const cpu::LeftMatrix& left, const float* packed,
                 cpu::Destination out) const {
     const Part& part = parts_[index];
     out.data += part.source.columns.begin;
@@ -47,7 +47,7 @@ class PackedWeight {
  private:
   struct Part {
     WeightPart source;
-    PanelLayout<float> layout;
+    PanelLayout layout;
     int64_t start;
   };
 
@@ -83,14 +83,14 @@ struct Scan {
     const int64_t size = cell.size;
     const int64_t width = cell.width();
     float* scaled = p + std::ssize(tracks) * width;
-    const RowTable<float> scaled_rows(scaled, size, std::ssize(tracks));
-    RowTable<float> states;
+    const RowTable scaled_rows(scaled, size, std::ssize(tracks));
+    RowTable states;
     for (const Track& track : tracks) states.Add(a.h + track.sequence * size);
 
     const int64_t steps = tracks.front().length;
     for (int64_t step = 0; step < steps; ++step) {
       while (tracks.back().length <= step) tracks = tracks.first(tracks.size() - 1);
-      const auto multiply = [&](size_t part, const RowTable<float>& table) {
+      const auto multiply = [&](size_t part, const RowTable& table) {
         weight.Multiply(part, {.rows = table.rows().first(tracks.size()), .run = size}, a.weight,
                         {.data = p, .stride = width, .bias = a.bias});
       };

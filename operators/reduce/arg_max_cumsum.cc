@@ -3,33 +3,13 @@
 #include <algorithm>
 #include <limits>
 
+#include "operators/reduce/along.h"
 #include "operators/reduce/bodies.h"
 #include "operators/reduce/family.h"
+#include "operators/reduce/fast_extremes.h"
 
 namespace skiff::ops {
 namespace {
-
-struct Along {
-  bool largest = false;
-  int64_t axis = -1;
-  bool flatten = false;
-  bool keepdims = false;
-  int64_t dtype = -1;
-  bool exclusive = false;
-  bool reverse = false;
-
-  // Returns null if all of `x` is treated as one row, as a scalar is.
-  std::optional<int> Axis(const Operand& x) const {
-    if (flatten) return std::nullopt;
-    const int along = NormalizeAxis("axis", axis, std::max(x.rank(), 1));
-    return x.rank() == 0 ? std::nullopt : std::optional(along);
-  }
-
-  AroundAxis Lines(const Operand& x) const {
-    const std::optional<int> along = Axis(x);
-    return along ? Around(x, *along) : AroundAxis{1, x.numel(), 1};
-  }
-};
 
 void InferArg(const Along& attrs, InferContext& ctx) {
   const Operand& x = ctx.In("X");
@@ -64,6 +44,16 @@ void EmitArg(const Along& attrs, Emitter& emit) {
   });
 }
 
+bool TryFastArg(const Along& attrs, Emitter& emit) {
+  const Operand& x = emit.In("X");
+  bool emitted = false;
+  Visit(kIndices, emit.Out("Out").dtype, [&]<typename Index>() {
+    emitted = TryFastExtremes(emit, x, attrs.Lines(x), attrs.largest, emit.Out("Out").As<Index>(),
+                              [](const float* /*line*/, int32_t index) { return index; });
+  });
+  return emitted;
+}
+
 void DefineArg(OpRegistry& ops, const char* type, const char* summary, bool largest) {
   ops.Define<Along>(type, summary, {.largest = largest})
       .Types(kScalable)
@@ -75,7 +65,8 @@ void DefineArg(OpRegistry& ops, const char* type, const char* summary, bool larg
       .Attr("flatten", &Along::flatten, false)
       .Attr("dtype", &Along::dtype, -1, Between(-1, 63))
       .Infer(InferArg)
-      .Kernel(EmitArg);
+      .Kernel(EmitArg)
+      .Fast(TryFastArg);
 }
 
 void InferLines(const Along& attrs, InferContext& ctx) {

@@ -38,6 +38,14 @@ void EmitReduceGrad(const Reduce& attrs, Emitter& emit) {
   kEmitCopy(emit, {source.address, BroadcastWalk(to, from)}, emit.Out("X@GRAD"));
 }
 
+// The result must still be an image.
+bool ReduceChannelsLast(Reduce& attrs) {
+  const auto is_axis = [](int64_t axis) { return AxisChannelsLast(axis).has_value(); };
+  if (!attrs.keep_dim || !std::ranges::all_of(attrs.dim, is_axis)) return false;
+  for (int64_t& axis : attrs.dim) axis = AxisChannelsLast(axis).value_or(0);
+  return true;
+}
+
 void DefineKernels(OpDefiner<Reduce> op) {
   op.Kernel(EmitReduce<EmitSum>)
       .Fast(Always<EmitReduce<EmitFastSum>>)
@@ -103,6 +111,7 @@ OpDefiner<Reduce> WithAxes(OpDefiner<Reduce> op) {
       .Attr("reduce_all", &Reduce::reduce_all, false)
       .Attr("out_dtype", &Reduce::out_dtype, -1, Between(-1, 63))
       .Ignore("in_dtype")
+      .ChannelsLast(ReduceChannelsLast, /*unless=*/"dim")
       .ConstantIf([](const Reduce& attrs) {
         return attrs.out_dtype >= 0 && !IsFloat(static_cast<DType>(attrs.out_dtype));
       });

@@ -5,6 +5,7 @@
 #include "operators/elementwise/cast.h"
 #include "operators/reduce/bodies.h"
 #include "operators/reduce/family.h"
+#include "operators/reduce/fast_extremes.h"
 #include "operators/reduce/reduce.h"
 
 namespace skiff::ops {
@@ -35,6 +36,20 @@ void EmitFold(const Reduce& attrs, Emitter& emit) {
       break;
     default: emit.Map(kFloats, out.numel(), LogSumExpBody{groups}, out, x); break;
   }
+}
+
+// For a maximum or a minimum over axes that are neighbours.
+bool TryFastFold(const Reduce& attrs, Emitter& emit) {
+  const Operand& x = emit.In("X");
+  const Walk reduced = WalkOverReduction(attrs.Resolve(x), /*reduced=*/true);
+  if ((attrs.kind != Kind::kMaximum && attrs.kind != Kind::kMinimum) || reduced.rank != 1 ||
+      emit.Out("Out").dtype != x.dtype)
+    return false;
+  const int64_t size = reduced.axes[0].size;
+  const int64_t inner = reduced.axes[0].first;
+  return TryFastExtremes(emit, x, {x.numel() / (size * inner), size, inner},
+                         attrs.kind == Kind::kMaximum, emit.Out("Out").As<float>(),
+                         [inner](const float* line, int32_t index) { return line[index * inner]; });
 }
 
 // The terms of a gradient, with sums over the operator's axes and their adjoint.
@@ -101,7 +116,11 @@ void NormGrad(const Reduce& attrs, Recipe& r) {
 }
 
 void DefineKernels(OpDefiner<Reduce> op, DTypeSet types, void (*gradient)(const Reduce&, Recipe&)) {
-  op.Types(types).Kernel(EmitFold).Grad({.of = {"X"}, .reads = {"X", "Out"}}).Recipe(gradient);
+  op.Types(types)
+      .Kernel(EmitFold)
+      .Fast(TryFastFold)
+      .Grad({.of = {"X"}, .reads = {"X", "Out"}})
+      .Recipe(gradient);
 }
 
 void DefineTruth(OpRegistry& ops, const char* type, const char* summary, Kind kind) {

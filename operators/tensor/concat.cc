@@ -86,12 +86,6 @@ void EmitConcatGrad(const Concat& attrs, Emitter& emit) {
   }
 }
 
-bool ConcatChannelsLast(Concat& attrs) {
-  if (attrs.axis < -4 || attrs.axis >= 4) return false;
-  attrs.axis = ToChannelsFirst()[static_cast<size_t>((attrs.axis + 4) % 4)];
-  return true;
-}
-
 }  // namespace
 
 void RegisterConcat(OpRegistry& ops) {
@@ -106,7 +100,7 @@ void RegisterConcat(OpRegistry& ops) {
       .Kernel(EmitConcat<EmitCopy>)
       .Fast(Always<EmitConcat<EmitFastCopy>>)
       .Gpu(Always<EmitConcat<EmitFastCopy>>)
-      .ChannelsLast(ConcatChannelsLast, /*unless=*/"AxisTensor")
+      .ChannelsLast(MoveAxis, /*unless=*/"AxisTensor")
       .Grad({.of = {"X"}, .shapes = {"X"}})
       .Kernel(EmitConcatGrad<EmitCopy>)
       .Fast(Always<EmitConcatGrad<EmitFastCopy>>)

@@ -94,10 +94,6 @@ void InferFlattenToMatrix(const FlattenToMatrix& attrs, InferContext& ctx) {
   OutputReshaped(ctx, {Numel(shape.first(split)), Numel(shape.subspan(split))});
 }
 
-struct Squeeze {
-  Dims axes;
-};
-
 void InferSqueeze(const Squeeze& attrs, InferContext& ctx) {
   const Operand& x = ctx.In("X");
   std::vector<bool> listed(x.shape.size() + 1, attrs.axes.empty());

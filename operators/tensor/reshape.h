@@ -7,6 +7,10 @@ namespace skiff::ops {
 
 struct Assign {};
 
+struct Squeeze {
+  Dims axes;
+};
+
 struct Unsqueeze {
   Dims axes;
 };

@@ -189,6 +189,7 @@ void RegisterSplits(OpRegistry& ops) {
       .Kernel(EmitSplit<false>)
       .Fast(Always<EmitSplit<true>>)
       .Gpu(Always<EmitSplit<true>>)
+      .ChannelsLast(MoveAxis, /*unless=*/"AxisTensor")
       .Backward(SplitBackward);
 
   AsUnstack(ops.Define<Stack>("stack", "Joins tensors of the same shape along a new axis.",

@@ -1,81 +1,7 @@
-// Each test states which operators the passes leave, and holds their results to the reference
-// kernels' with every pass on, with each alone, and with each left out.
-
-#include "skiff/op_test.h"
-#include "skiff/skiff.h"
-#include "tests/support.h"
+#include "tests/executor/passes_test.h"
 
 namespace skiff {
 namespace {
-
-using namespace layers;  // NOLINT(google-build-using-namespace)
-using op_test::RandomTensor;
-
-class PassesTest : public testing::Test {
- protected:
-  Variable Input(const Dims& dims) {
-    const std::string name = "input" + std::to_string(feeds.size());
-    feeds[name] = RandomTensor(DType::kFloat32, dims, ++seed);
-    return net.Data(name, dims);
-  }
-
-  Variable Weight(const Dims& dims, double low = -0.5, double high = 0.5) {
-    const std::string name = "weight" + std::to_string(++seed);
-    weights.Set(name, RandomTensor(DType::kFloat32, dims, seed, low, high));
-    return net.Parameter(name, dims);
-  }
-
-  Variable Pointwise(const Variable& x, int64_t inputs, int64_t outputs) {
-    return Conv2d(x, Weight({outputs, inputs, 1, 1}));
-  }
-
-  Variable FixedNorm(const Variable& x, int64_t channels) {
-    return BatchNorm(x, {Weight({channels}), Weight({channels}), Weight({channels}),
-                         Weight({channels}, 0.5, 2), /*is_test=*/true});
-  }
-
-  // The types of the operators that are left, in order.
-  std::string Optimized(const Names& fetches) {
-    const auto expected =
-        Model(main, weights, {.fetches = fetches, .execution = Options::Reference()}).Run(feeds);
-    const auto check = [&](const std::string& way, const Options& options) {
-      const auto got = Model(main, weights, {.fetches = fetches, .execution = options}).Run(feeds);
-      for (size_t i = 0; i < got.size(); ++i) {
-        // The error of Winograd's transforms, on sums of a few hundred terms of size 1.
-        EXPECT_TRUE(op_test::Near(got[i], expected[i], op_test::Tolerance{1e-4, 1e-4})) << way;
-      }
-    };
-    op_test::ForEachInstructionSet([&](const std::string& name) {
-      check(name, {});
-      check(name + ", checking memory", {.check_memory = true});
-    });
-    check("with reference kernels", {.tuned_kernels = false});
-    for (bool Passes::* pass :
-         {&Passes::remove_identities, &Passes::fold_constants, &Passes::fold_affine, &Passes::fuse,
-          &Passes::channels_last, &Passes::pack_weights, &Passes::reuse_memory}) {
-      Passes alone = Passes::None();
-      Passes others;
-      std::swap(alone.*pass, others.*pass);
-      check("one pass alone", {.passes = alone});
-      check("all passes but one", {.passes = others});
-    }
-
-    std::string types;
-    const Program optimized = skiff::Optimized(main, weights, {.fetches = fetches});
-    for (const OpDesc& op : optimized.global_block().ops) {
-      if (!op.IsFeedOrFetch()) types += (types.empty() ? "" : " ") + op.type;
-    }
-    return types;
-  }
-
-  Program main, startup;
-  Builder net{main, startup};
-  Scope weights;
-  Feeds feeds;
-  uint32_t seed = 0;
-};
-
-constexpr const char* kOneConv = "transpose2 fused_conv transpose2";
 
 TEST_F(PassesTest, IdentitiesAndConstantsGo) {
   const Variable constant = Sigmoid(Add(Weight({3}), FillConstant(net, {3}, 2)));
@@ -110,18 +36,12 @@ TEST_F(PassesTest, ALinearLayerBecomesOneOperator) {
   }
 }
 
-TEST_F(PassesTest, GeluGoesIntoAMatrixProductWithoutAResidual) {
-  const auto gelu = [&](const Variable& x) {
-    const std::string name = net.NewName("gelu");
-    net.Append({"gelu", {{"X", {x}}}, {{"Out", {name}}}});
-    return name;
-  };
+TEST_F(PassesTest, GeluAndLeakyReluGoIntoAProduct) {
   const Variable product = MatMul(Input({2, 9, 7}), Weight({21, 7}), {.transpose_y = true});
-  EXPECT_EQ(Optimized({gelu(product)}), "linear_gelu");
-  EXPECT_EQ(Optimized({gelu(Add(product, Weight({21})))}), "linear_gelu");
-  EXPECT_EQ(Optimized({gelu(Add(product, Input({2, 9, 21})))}), "linear gelu");
-  EXPECT_EQ(Optimized({gelu(MatMul(Input({7, 9}), Weight({7, 21}), {.transpose_x = true}))}),
-            "matmul_v2 gelu");
+  EXPECT_EQ(Optimized({Apply("gelu", product)}), "linear");
+  EXPECT_EQ(Optimized({Apply("gelu", Add(product, Input({2, 9, 21})), {{"approximate", true}})}),
+            "linear");
+  EXPECT_EQ(Optimized({Apply("leaky_relu", Pointwise(Input({1, 3, 4, 5}), 3, 19))}), kOneConv);
 }
 
 TEST_F(PassesTest, WhatIsNotPerChannelStays) {
@@ -209,6 +129,24 @@ TEST_F(PassesTest, ChannelsStayLastBetweenConvolutions) {
   const Variable y = Pointwise(Relu(FixedNorm(joined, 27)), 27, 5);
   EXPECT_EQ(Optimized({y}),
             "transpose2 conv2d pool2d pixel_shuffle fused_lines batch_norm relu conv2d transpose2");
+}
+
+TEST_F(PassesTest, ChannelsStayLastThroughReductionsAndPadding) {
+  const Variable x = Pointwise(Input({2, 3, 6, 8}), 3, 12);
+  const Variable largest = Apply("reduce_max", x, {{"dim", Ints{1}}, {"keep_dim", true}});
+  EXPECT_EQ(Optimized({Pointwise(Concat({ReduceMean(x, {1}, true), largest}, 1), 2, 5)}),
+            "transpose2 conv2d reduce_max reduce_mean concat conv2d transpose2");
+  const Variable padded = Apply("pad3d", Unsqueeze(x, {2}),
+                                {{"paddings", Ints{1, 2, 3, 0, 0, 0}}, {"mode", "reflect"}});
+  EXPECT_EQ(Optimized({Pointwise(Squeeze(padded, {2}), 12, 5)}),
+            "transpose2 conv2d pad2d conv2d transpose2");
+}
+
+TEST_F(PassesTest, AnArgMaxOverChannelsReadsThemWhereTheyAre) {
+  const Variable x = Pointwise(Input({2, 3, 6, 8}), 3, 19);
+  EXPECT_EQ(Optimized({Apply("arg_max", x, {{"axis", int64_t{1}}})}), "transpose2 conv2d arg_max");
+  EXPECT_EQ(Optimized({Apply("arg_min", x, {{"axis", int64_t{2}}})}),
+            "transpose2 conv2d transpose2 arg_min");
 }
 
 TEST_F(PassesTest, APyramidIsScaledSummedAndJoinedByLines) {

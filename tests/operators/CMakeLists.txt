@@ -31,6 +31,3 @@ skiff_add_kernel_test(operators_test)
 # A damaged case may hold a megabyte, so any list this long has passed the memory limit by.
 set_tests_properties(operators_test PROPERTIES ENVIRONMENT ASAN_OPTIONS=max_allocation_size_mb=128)
 set_tests_properties(operators_test PROPERTIES COST 100)  # It is the longest, and so starts first.
-
-skiff_add_test(gemm_test gemm_test.cc)
-target_link_libraries(gemm_test PRIVATE hwy::hwy)

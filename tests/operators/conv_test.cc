@@ -242,6 +242,12 @@ TEST(Conv2d, WinogradTakesPartialTilesAndAnyPadding) {
   ExpectWinograd({{1, 40, 3, 4}, {16, 40, 3, 3}, {1, 1}, {7, 0, 2, 8}});
 }
 
+TEST(Conv2d, WinogradTakesDilatedAndLargeFilters) {
+  ExpectWinograd({{1, 16, 17, 23}, {16, 16, 3, 3}, {1, 1}, {2, 2, 3, 3}, {2, 3}});
+  ExpectWinograd({{1, 16, 8, 12}, {17, 16, 5, 5}, {1, 1}, {2, 2, 2, 2}});
+  ExpectWinograd({{1, 16, 8, 8}, {16, 16, 9, 8}, {1, 1}, {4, 4, 4, 3}});
+}
+
 // With so many pixels, the gradient of the filter takes Winograd too, here in two rounds.
 TEST(Conv2d, WinogradTakesALargeBatch) {
   ExpectWinograd({{13, 17, 9, 10}, {19, 17, 3, 3}, {1, 1}, {1, 1, 2, 0}});

@@ -28,7 +28,13 @@ std::vector<ActivationCase> EachActivation() {
       {with("clamp"), [](double x) { return std::clamp(x / 2 + 0.25, -0.125, 0.75); }},
       {with("x * clamp"), [](double x) { return x * std::clamp(x / 2 + 0.25, -0.125, 0.75) + 2; }},
       {with("sigmoid"), [=](double x) { return logistic(x / 2 + 0.25); }},
-      {with("x * sigmoid"), [=](double x) { return x * logistic(x / 2 + 0.25); }}};
+      {with("x * sigmoid"), [=](double x) { return x * logistic(x / 2 + 0.25); }},
+      {with("leaky_relu"), [](double x) { return x < 0 ? x / 2 : x; }},
+      {with("gelu"), [](double x) { return x * (1 + std::erf(x / std::numbers::sqrt2)) / 2; }},
+      {with("approximate gelu"), [](double x) {
+         return x * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x))) /
+                2;
+       }}};
 }
 
 // An extent of 1 broadcasts.
@@ -176,19 +182,66 @@ TEST(Linear, MultipliesAsMatmulOrAsMul) {
                    ErrorKind::kValue, "Bias", ops::LoweredOps()));
 }
 
-TEST(LinearGelu, AppliesEitherFormToEachBlockAndPanel) {
+TEST(Linear, ActivatesEachBlockAndPanel) {
   const LoDTensor x = RandomTensor(kF32, {2, 31, 5}, 1);
   const LoDTensor y = RandomTensor(kF32, {5, 70}, 2);
   const LoDTensor bias = RandomTensor(kF32, {70}, 3);
-  const auto exact = [](double v) { return v * (1 + std::erf(v / std::numbers::sqrt2)) / 2; };
-  const auto by_tanh = [](double v) {
-    return v * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (v + 0.044715 * v * v * v))) / 2;
+  const auto [attrs, formula] = EachActivation().back();
+  ExpectFused("linear", "gemm", {{"X", x}, {"Y", y}, {"Bias", bias}}, attrs,
+              Activated(WithBias(x, y, bias), formula));
+}
+
+// The operands and the result are [batch, positions, heads, features].
+LoDTensor Attended(const LoDTensor& q, const LoDTensor& k, const LoDTensor& v,
+                   const LoDTensor& mask, double scale) {
+  Dims dims = q.dims();
+  dims[3] = v.dims()[3];
+  return Tabulate(kF64, dims, [&](const Dims& i) {
+    double sum = 0;
+    double total = 0;
+    for (int64_t key = 0; key < k.dims()[1]; ++key) {
+      double score = BroadcastAt(mask, {i[0], i[2], i[1], key});
+      for (int64_t d = 0; d < q.dims()[3]; ++d)
+        score += scale * At(q, {i[0], i[1], i[2], d}) * BroadcastAt(k, {i[0], key, i[2], d});
+      sum += std::exp(score) * BroadcastAt(v, {i[0], key, i[2], i[3]});
+      total += std::exp(score);
+    }
+    return sum / total;
+  });
+}
+
+void ExpectAttention(const Dims& q_dims, const Dims& k_dims, const Dims& mask_dims) {
+  const LoDTensor q = RandomTensor(kF32, q_dims, 1);
+  const LoDTensor k = RandomTensor(kF32, k_dims, 2);
+  const LoDTensor v = RandomTensor(kF32, {k_dims[0], k_dims[1], k_dims[2], 3}, 3);
+  const LoDTensor mask = RandomTensor(kF32, mask_dims, 4);
+  const Ints heads_first = {0, 2, 1, 3};
+  ExpectFused("attention", "", {{"Q", q}, {"K", k}, {"V", v}, {"Mask", mask}},
+              {{"scale", 0.5f},
+               {"q_order", heads_first},
+               {"k_order", Ints{0, 2, 3, 1}},
+               {"v_order", heads_first},
+               {"out_order", heads_first}},
+              Attended(q, k, v, mask, 0.5));
+}
+
+TEST(Attention, ReadsHeadsInPlaceAndBroadcastsItsMask) {
+  for (const Dims& mask : {Dims{2, 3, 5, 7}, Dims{2, 1, 1, 7}, Dims{1, 1, 5, 1}})
+    ExpectAttention({2, 5, 3, 4}, {2, 7, 3, 4}, mask);
+}
+
+TEST(Attention, SharesKeysBetweenHeadsAndTakesSeveralBlocksOfQueries) {
+  ExpectAttention({1, 67, 2, 2}, {1, 18, 1, 2}, {1, 1, 67, 18});
+}
+
+TEST(Attention, RefusesOperandsThatDoNotFit) {
+  const LoDTensor x = Zeros({1, 2, 3, 3});
+  const auto expect_refused = [&](const LoDTensor& k, const Attrs& attrs, const char* message) {
+    EXPECT_TRUE(CheckRefused({"attention", {{"Q", x}, {"K", k}, {"V", x}}, attrs},
+                             ErrorKind::kValue, message, ops::LoweredOps()));
   };
-  for (const bool approximate : {false, true}) {
-    ExpectFused("linear_gelu", "gemm", {{"X", x}, {"Y", y}, {"Bias", bias}},
-                {{"approximate", approximate}},
-                Activated(WithBias(x, y, bias), approximate ? Curve(by_tanh) : exact));
-  }
+  expect_refused(Zeros({1, 2, 4, 3}), {}, "cannot be multiplied by K");
+  expect_refused(x, {{"q_order", Ints{0, 1, 1, 3}}}, "a permutation");
 }
 
 TEST(ConvDepthwise, ActivatesBetweenItsTwoConvolutions) {

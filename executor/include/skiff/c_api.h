@@ -44,6 +44,7 @@ const char* skiff_version(void);
 typedef int32_t skiff_dtype;
 enum {
   SKIFF_BOOL = 0,
+  SKIFF_INT16 = 1, /* only as a precision */
   SKIFF_INT32 = 2,
   SKIFF_INT64 = 3,
   SKIFF_FLOAT16 = 4,
@@ -108,7 +109,8 @@ void skiff_options_destroy(skiff_options* options);
 skiff_status skiff_options_set_threads(skiff_options* options, int threads);
 /* The default, -1, is the CPU. */
 skiff_status skiff_options_set_cuda_device(skiff_options* options, int device);
-/* SKIFF_FLOAT32, the default, or on a GPU SKIFF_FLOAT16. Inputs and outputs keep their types. */
+/* SKIFF_FLOAT32, the default; SKIFF_INT16 on the CPU; or SKIFF_FLOAT16 on a GPU. Inputs and outputs
+ * keep their types. */
 skiff_status skiff_options_set_precision(skiff_options* options, skiff_dtype precision);
 /* Starts the sequence that random operators draw from. */
 skiff_status skiff_options_set_seed(skiff_options* options, uint64_t seed);

@@ -37,6 +37,9 @@ enum class Precision : uint8_t {
   kFloat32,
   // For inference on a GPU. Sums stay in float32, and so do the inputs and outputs (docs/cuda.md).
   kFloat16,
+  // For inference on the CPU. Operands are scaled and rounded as they are multiplied, and every
+  // tensor stays float32 (docs/precision.md).
+  kInt16,
 };
 
 struct Options {

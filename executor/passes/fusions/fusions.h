@@ -21,10 +21,16 @@ bool FuseScalarAffine(Rewriter& rewriter);
 // x + x × gate  →  x × (gate + 1), with the 1 in the gate's activation
 bool FuseGateShortcut(Rewriter& rewriter);
 
+// squeeze(pad3d(unsqueeze(x)))  →  pad2d
+bool FuseImagePad(Rewriter& rewriter);
+
 // The rest are for the CPU's tuned kernels.
 
-// gelu(x y + bias)  →  linear_gelu
-bool FuseLinearGelu(Rewriter& rewriter);
+// transpose(softmax(q k × scale + mask) v)  →  attention
+bool FuseAttention(Rewriter& rewriter);
+
+// arg_max(transpose(x))  →  arg_max, along another axis
+bool FuseArgMax(Rewriter& rewriter);
 
 // depthwise(conv(x))  →  conv_depthwise
 bool FuseConvDepthwise(Rewriter& rewriter);

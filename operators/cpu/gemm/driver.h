@@ -1,16 +1,16 @@
-// What matrix products and convolutions share around the matrix kernels, for any type of element:
-// packing the right-hand matrix, and cutting the work into blocks for threads.
+// What matrix products and convolutions share around the matrix kernels: cutting the work into
+// blocks for threads.
 
 #pragma once
 
 #include <algorithm>
 #include <array>
 #include <span>
-#include <vector>
 
 #include "operators/common/arithmetic.h"
 #include "operators/cpu/denormals.h"
 #include "operators/cpu/gemm/f32.h"
+#include "operators/cpu/gemm/layout.h"
 #include "skiff/threads.h"
 
 namespace skiff::ops {
@@ -21,49 +21,32 @@ inline constexpr int64_t kBlockRows = 48;
 // matrix.
 inline constexpr int64_t kTailRows = 12;
 
-// How a [depth, columns] matrix is packed for this CPU.
-template <typename T>
-class PanelLayout {
- public:
-  PanelLayout(int64_t depth, int64_t columns)
-      : depth_(depth),
-        columns_(columns),
-        panels_(cpu::SplitIntoPanels(cpu::PaddedDepth<T>(depth), columns)) {}
+inline int64_t CountBlocks(int64_t rows) {
+  return DivideUp(rows > kBlockRows ? rows - kTailRows : rows, kBlockRows);
+}
 
-  std::span<const cpu::Panel> panels() const { return panels_; }
-  // In elements.
-  int64_t size() const {
-    return panels_.back().offset + cpu::PaddedDepth<T>(depth_) * panels_.back().width();
-  }
-
-  // Fills one panel of `packed` from a dense matrix, or from its transposition.
-  void Pack(const cpu::Panel& panel, const T* matrix, bool transposed, T* packed) const {
-    cpu::PackPanel(cpu::DenseMatrix<T>{matrix, depth_, columns_, transposed}, panel, packed);
-  }
-
- private:
-  int64_t depth_, columns_;
-  std::vector<cpu::Panel> panels_;
-};
+inline Interval RowsOfBlock(int64_t block, int64_t rows) {
+  const int64_t first = block * kBlockRows;
+  return {first, rows - first > kBlockRows + kTailRows ? first + kBlockRows : rows};
+}
 
 // Where the rows of one block start.
-template <typename T>
 class RowTable {
  public:
   RowTable() = default;
   // Evenly spaced rows.
-  RowTable(const T* first, int64_t stride, int64_t count) {
+  RowTable(const float* first, int64_t stride, int64_t count) {
     for (int64_t i = 0; i < count; ++i) Add(first + i * stride);
   }
 
-  void Add(const T* row) { rows_[count_++] = row; }
+  void Add(const float* row) { rows_[count_++] = row; }
   void Advance(int64_t elements) {
     for (size_t i = 0; i < count_; ++i) rows_[i] += elements;
   }
-  std::span<const T* const> rows() const { return {rows_.data(), count_}; }
+  std::span<const float* const> rows() const { return {rows_.data(), count_}; }
 
  private:
-  std::array<const T*, kBlockRows + kTailRows> rows_;  // unset beyond count_
+  std::array<const float*, kBlockRows + kTailRows> rows_;  // unset beyond count_
   size_t count_ = 0;
 };
 
@@ -78,22 +61,21 @@ struct Block {
 
 // Covers `products` products of `rows` rows each. Threads split by panel as well as by row, so that
 // a product with few rows is shared too.
-template <typename T, typename Function>
-void ForEachBlock(Threads& threads, const PanelLayout<T>& layout, int64_t products, int64_t rows,
+template <typename Function>
+void ForEachBlock(Threads& threads, const PanelLayout& layout, int64_t products, int64_t rows,
                   const Function& function) {
   constexpr int64_t kMultiplyAddsPerCycle = 16;
   const int64_t panels = std::ssize(layout.panels());
-  const int64_t blocks = DivideUp(rows > kBlockRows ? rows - kTailRows : rows, kBlockRows);
+  const int64_t blocks = CountBlocks(rows);
   const int64_t cost = std::min(rows, kBlockRows) * layout.size() / panels / kMultiplyAddsPerCycle;
   threads.ParallelFor(products * blocks * panels, cost, [&](int64_t i, int64_t end, int worker) {
     [[maybe_unused]] const cpu::DenormalsAsZero flush;
     while (i < end) {
-      const int64_t block = i / panels % blocks;
-      const int64_t first_row = block * kBlockRows;
+      const Interval block = RowsOfBlock(i / panels % blocks, rows);
       const int64_t first_panel = i % panels;
       const int64_t count = std::min(panels - first_panel, end - i);
       function(Block{
-          i / panels / blocks, first_row, block + 1 < blocks ? kBlockRows : rows - first_row,
+          i / panels / blocks, block.begin, block.size(),
           layout.panels().subspan(static_cast<size_t>(first_panel), static_cast<size_t>(count)),
           worker});
       i += count;

@@ -18,21 +18,11 @@ namespace {
 
 // The sums start as the bias, so they are the result as they stand.
 struct Float32Kernel {
-  using Left = float;
-  using Right = float;
   using Sum = float;
 
   template <typename D>
   HWY_INLINE static hn::Vec<D> Start(D d, const float* bias) {
     return hn::LoadU(d, bias);
-  }
-  template <typename D>
-  HWY_INLINE static hn::Vec<D> Broadcast(D d, const float* left) {
-    return hn::Set(d, *left);
-  }
-  template <typename D>
-  HWY_INLINE static hn::Vec<D> Load(D d, const float* right) {
-    return hn::LoadU(d, right);
   }
   template <typename V>
   HWY_INLINE static V MulAdd(V left, V right, V sums) {
@@ -45,14 +35,58 @@ struct Float32Kernel {
   }
 };
 
+// This much of a panel stays in a small L2 cache, beside the rows and the piece that comes next.
+constexpr int64_t kPieceFloats = 32 << 10;
+
+// Calls `function(piece)` with matrices that lie side by side in `left`, each about `max_depth`
+// deep at most.
+template <typename Function>
+void ForEachPieceOfDepth(const LeftMatrix& left, int64_t max_depth, Function function) {
+  if (left.run > max_depth) {
+    const int64_t size = DivideUp(left.run, DivideUp(left.run, max_depth));
+    for (const int64_t start : left.run_starts) {
+      for (int64_t k = 0; k < left.run; k += size)
+        function({left.rows, std::min(size, left.run - k), std::array{start + k}});
+    }
+    return;
+  }
+  const size_t runs = left.run_starts.size();
+  const auto size = static_cast<size_t>(max_depth / left.run);
+  for (size_t i = 0; i < runs; i += size)
+    function({left.rows, left.run, left.run_starts.subspan(i, std::min(size, runs - i))});
+}
+
+// A deep panel would leave the cache between one tile and the next, so it goes in pieces, each of
+// which adds to what the last one stored.
+void MultiplyInPieces(const LeftMatrix& left, const RightMatrix& right, const Panel& panel,
+                      const Destination& out) {
+  int64_t done = 0;
+  ForEachPieceOfDepth(left, kPieceFloats / panel.width(), [&](const LeftMatrix& piece) HWY_ATTR {
+    const Interval depth{done, done + piece.depth()};
+    MultiplyAnyPanel<Float32Kernel>({{},
+                                     piece,
+                                     right.data + panel.offset + done * panel.width(),
+                                     right.is_cached,
+                                     panel,
+                                     out.ForTerms(depth, left.depth())});
+    done = depth.end;
+  });
+}
+
 }  // namespace
 
-void Multiply(const LeftMatrix<float>& left, const RightMatrix<float>& right,
-              const Destination& out) {
-  MultiplyPanels(Float32Kernel(), left, right, out);
-  const int64_t first = right.panels.front().first;
-  const int64_t columns = right.panels.back().first + right.panels.back().columns - first;
-  FinishLogistic(out.activation, out.data + first, out.stride, std::ssize(left.rows), columns);
+void Multiply(const LeftMatrix& left, const RightMatrix& right, const Destination& out) {
+  for (const Panel& panel : right.panels) {
+    if (left.depth() * panel.width() > kPieceFloats) {
+      MultiplyInPieces(left, right, panel, out);
+    } else {
+      MultiplyAnyPanel<Float32Kernel>(
+          {{}, left, right.data + panel.offset, right.is_cached, panel, out});
+    }
+  }
+  const Interval columns = ColumnsOf(right.panels);
+  FinishActivation(out.activation, out.data + columns.begin, out.stride, std::ssize(left.rows),
+                   columns.size());
 }
 
 }  // namespace skiff::ops::cpu::HWY_NAMESPACE
@@ -68,25 +102,24 @@ std::vector<Panel> SplitIntoPanels(int64_t depth, int64_t columns) {
   return HWY_DYNAMIC_DISPATCH(SplitIntoPanels)(depth, columns);
 }
 
-void PackPanel(const DenseMatrix<float>& matrix, const Panel& panel, float* packed) {
+void PackPanel(const DenseMatrix& matrix, const Panel& panel, float* packed) {
   // A transposition goes in blocks that stay in the L1 cache.
   constexpr int64_t kBlockDepth = 64;
-  const auto [data, depth, columns, transposed] = matrix;
+  const auto [data, depth, stride, transposed] = matrix;
   const int64_t width = panel.width();
   packed += panel.offset;
   if (panel.columns < width) std::fill_n(packed, depth * width, 0.0f);
   if (!transposed) {
-    CopyRows(data + panel.first, columns, packed, width, depth, panel.columns);
+    CopyRows(data + panel.first, stride, packed, width, depth, panel.columns);
     return;
   }
   for (int64_t k = 0; k < depth; k += kBlockDepth) {
-    Transpose(data + panel.first * depth + k, depth, packed + k * width, width,
+    Transpose(data + panel.first * stride + k, stride, packed + k * width, width,
               std::min(kBlockDepth, depth - k), panel.columns);
   }
 }
 
-void Multiply(const LeftMatrix<float>& left, const RightMatrix<float>& right,
-              const Destination& out) {
+void Multiply(const LeftMatrix& left, const RightMatrix& right, const Destination& out) {
   [[maybe_unused]] const DenormalsAsZero flush;
   HWY_DYNAMIC_DISPATCH(Multiply)(left, right, out);
 }

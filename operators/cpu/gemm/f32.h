@@ -13,11 +13,10 @@ namespace skiff::ops::cpu {
 // The panels that suit this CPU, for any type of element. A packed matrix is good for no other CPU.
 std::vector<Panel> SplitIntoPanels(int64_t depth, int64_t columns);
 
-// The same as the template, with vectors.
-void PackPanel(const DenseMatrix<float>& matrix, const Panel& panel, float* packed);
+// Fills one panel of `packed`.
+void PackPanel(const DenseMatrix& matrix, const Panel& panel, float* packed);
 
 // Computes the columns of left × right that the panels cover. `out` starts at column 0.
-void Multiply(const LeftMatrix<float>& left, const RightMatrix<float>& right,
-              const Destination& out);
+void Multiply(const LeftMatrix& left, const RightMatrix& right, const Destination& out);
 
 }  // namespace skiff::ops::cpu

@@ -1,15 +1,14 @@
-// The matrix product for any type of element: tiles in registers, prefetching, pieces of a deep
-// product, and the epilogue. It is compiled once for each instruction set, so its guard toggles.
+// The matrix product for any type of element: tiles in registers, prefetching, and the epilogue. It
+// is compiled once for each instruction set, so its guard toggles.
 //
-// A *kernel*, such as the one in f32.cc, supplies the arithmetic. `d` is a tag for floats, and the
-// kernel's own vectors have as many lanes, of 32 bits each.
+// A *kernel*, such as those in f32.cc and i16.cc, supplies the arithmetic. `d` is a tag for floats,
+// and the kernel's own vectors have as many lanes.
 //
-//   Left, Right, Sum                    the types of the operands' elements, and of a sum
+//   Sum                                 the type of a lane, for the sums and for the operands
 //   Start(d, bias)                      the sums before any product is added
-//   Broadcast(d, left)                  one group of a row, in every lane
-//   Load(d, right)                      one group of a column in each lane
 //   MulAdd(left, right, sums)           adds the products within each lane
-//   Result(d, sums, row, column, bias)  the sums as floats, rescaled and with their bias
+//   Result(d, sums, row, column, bias)  the sums as floats, rescaled and with their bias; `column`
+//                                       counts within the panel
 
 #if defined(SKIFF_OPERATORS_CPU_GEMM_TILES_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef SKIFF_OPERATORS_CPU_GEMM_TILES_INL_H
@@ -35,9 +34,6 @@ namespace skiff::ops::cpu::HWY_NAMESPACE {
 inline constexpr int kMaxVectors = kRegisters == 32 ? 4 : 3;
 static_assert(int64_t{kMaxVectors} * kLanes <= kWidestPanel);
 constexpr int TileRows(int vectors) { return std::min(8, kRegisters * 3 / 4 / vectors); }
-
-// This much of a panel stays in a small L2 cache, beside the rows and the piece that comes next.
-inline constexpr int64_t kPieceBytes = 128 << 10;
 
 inline std::vector<Panel> SplitIntoPanels(int64_t depth, int64_t columns) {
   // With 16 registers, 6 × 2 loads less of the panel for each multiplication than 4 × 3.
@@ -79,9 +75,9 @@ struct Lookahead {
 // One panel's share of a product.
 template <typename Kernel>
 struct PanelProduct {
-  const Kernel& kernel;
-  const LeftMatrix<typename Kernel::Left>& left;
-  const Kernel::Right* packed;  // the panel's own elements
+  Kernel kernel;
+  const LeftMatrix& left;
+  const float* packed;  // the panel's own elements
   bool is_cached;
   const Panel& panel;
   const Destination& out;
@@ -99,25 +95,24 @@ class Tile {
   }
 
   HWY_INLINE void Accumulate(const PanelProduct<Kernel>& work, int64_t row, Lookahead& lookahead) {
-    constexpr int64_t kGroup = kDepthGroup<typename Kernel::Right>;
     const auto& left = work.left;
     const auto* panel = work.packed;
-    std::array<const typename Kernel::Left*, kRows> a;
+    std::array<const float*, kRows> a;
     SKIFF_UNROLL for (int r = 0; r < kRows; ++r) a[r] = left.rows.data()[row + r];
     for (const int64_t start : left.run_starts) {
-      for (int64_t k = start, end = start + left.run; k != end; k += kGroup) {
+      for (int64_t k = start, end = start + left.run; k != end; ++k) {
         lookahead.Step();
         std::array<Sums, kVectors> b;
         SKIFF_UNROLL for (int v = 0; v < kVectors; ++v) {
-          b[v] = Kernel::Load(D(), panel + v * kStep * kGroup);
+          b[v] = hn::BitCast(SumTag(), hn::LoadU(D(), panel + v * kStep));
         }
         SKIFF_UNROLL for (int r = 0; r < kRows; ++r) {
-          const Sums factor = Kernel::Broadcast(D(), a[r] + k);
+          const Sums factor = hn::BitCast(SumTag(), hn::Set(D(), a[r][k]));
           SKIFF_UNROLL for (int v = 0; v < kVectors; ++v) {
             sums_[r * kVectors + v] = Kernel::MulAdd(factor, b[v], sums_[r * kVectors + v]);
           }
         }
-        panel += kVectors * kStep * kGroup;
+        panel += kVectors * kStep;
       }
     }
   }
@@ -129,8 +124,7 @@ class Tile {
     Results results;
     SKIFF_UNROLL for (int i = 0; i < kRows * kVectors; ++i) {
       const int64_t column = i % kVectors * kStep;
-      results[i] = work.kernel.Result(D(), sums_[i], row + i / kVectors, work.panel.first + column,
-                                      bias + column);
+      results[i] = work.kernel.Result(D(), sums_[i], row + i / kVectors, column, bias + column);
     }
     const Destination& out = work.out;
     const int64_t offset = row * out.stride + work.panel.first;
@@ -146,7 +140,8 @@ class Tile {
   }
 
  private:
-  using Sums = hn::Vec<hn::Rebind<typename Kernel::Sum, D>>;
+  using SumTag = hn::Rebind<typename Kernel::Sum, D>;
+  using Sums = hn::Vec<SumTag>;
   using Results = std::array<hn::Vec<D>, size_t{kRows} * kVectors>;
   static constexpr int64_t kStep = hn::MaxLanes(D());
 
@@ -230,52 +225,6 @@ void MultiplyAnyPanel(const PanelProduct<Kernel>& work) {
     case 2: MultiplyPanel<Full, 2>(work); break;
     case 3: MultiplyPanel<Full, 3>(work); break;
     default: MultiplyPanel<Full, kMaxVectors>(work); break;
-  }
-}
-
-// Calls `function(piece)` with matrices that lie side by side in `left`, each about `max_depth`
-// deep at most.
-template <typename T, typename Function>
-void ForEachPieceOfDepth(const LeftMatrix<T>& left, int64_t max_depth, Function function) {
-  if (left.run > max_depth) {
-    const int64_t size = PaddedDepth<T>(DivideUp(left.run, DivideUp(left.run, max_depth)));
-    for (const int64_t start : left.run_starts) {
-      for (int64_t k = 0; k < left.run; k += size)
-        function({left.rows, std::min(size, left.run - k), std::array{start + k}});
-    }
-    return;
-  }
-  const size_t runs = left.run_starts.size();
-  const auto size = static_cast<size_t>(max_depth / left.run);
-  for (size_t i = 0; i < runs; i += size)
-    function({left.rows, left.run, left.run_starts.subspan(i, std::min(size, runs - i))});
-}
-
-// Computes the columns of left × right that the panels cover, except for a logistic activation.
-//
-// A deep panel would leave the cache between one tile and the next, so it goes in pieces, each of
-// which adds to what the last one stored.
-template <typename Kernel, typename Left, typename Right>
-void MultiplyPanels(const Kernel& kernel, const LeftMatrix<Left>& left,
-                    const RightMatrix<Right>& right, const Destination& out) {
-  constexpr auto kPieceSize = static_cast<int64_t>(kPieceBytes / sizeof(Right));
-  for (const Panel& panel : right.panels) {
-    const Right* packed = right.data + panel.offset;
-    if (left.depth() * panel.width() <= kPieceSize) {
-      MultiplyAnyPanel<Kernel>({kernel, left, packed, right.is_cached, panel, out});
-      continue;
-    }
-    int64_t rest = left.depth();
-    Destination to{out.data, out.stride, out.bias, out.residual};
-    const auto multiply = [&](const LeftMatrix<Left>& piece) HWY_ATTR {
-      rest -= piece.depth();
-      if (rest == 0) to.activation = out.activation;
-      MultiplyAnyPanel<Kernel>({kernel, piece, packed, right.is_cached, panel, to});
-      packed += piece.depth() * panel.width();
-      to.bias = nullptr;
-      to.residual = out.data;
-    };
-    ForEachPieceOfDepth(left, kPieceSize / panel.width(), multiply);
   }
 }
 

@@ -22,7 +22,13 @@ class Emitter;
 class InferContext;
 class Recipe;
 
-enum class Backend : uint8_t { kCpu, kGpu };
+enum class Backend : uint8_t {
+  kCpu,
+  // Multiplies in int16, and only weights that it has packed. A compiled program uses such a method
+  // only if its options ask for that precision.
+  kCpuInt16,
+  kGpu,
+};
 
 // One tuned way to compute an operator, with the format that it wants its weights in.
 template <typename Attrs>

@@ -1,0 +1,75 @@
+#include "operators/cpu/gemm/layout.h"
+
+#include <algorithm>
+
+#include "operators/cpu/gemm/f32.h"
+#include "operators/cpu/gemm/i16.h"
+
+namespace skiff::ops {
+namespace {
+
+// Advances both pointers past the matrices.
+bool Quantize(const PackedMatrices& matrices, const float*& floats, float*& packed) {
+  const PanelLayout from(matrices.depth, matrices.columns);
+  const PanelLayout to(matrices.depth, matrices.columns, PanelType::kInt16);
+  const cpu::Int16Pieces pieces(matrices.depth);
+  for (int64_t matrix = 0; matrix < matrices.count; ++matrix, floats += from.size()) {
+    for (int64_t k = 0; k < matrices.depth; k += pieces.depth, packed += to.size() / pieces.count) {
+      for (size_t i = 0; i < from.panels().size(); ++i) {
+        const int64_t width = from.panels()[i].width();
+        if (!cpu::QuantizePanel(floats + from.panels()[i].offset + k * width,
+                                std::min(pieces.depth, matrices.depth - k), width,
+                                packed + to.panels()[i].offset))
+          return false;
+      }
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+PanelLayout::PanelLayout(int64_t depth, int64_t columns, PanelType type)
+    : depth_(depth),
+      columns_(columns),
+      type_(type),
+      pieces_(type == PanelType::kInt16 ? cpu::Int16Pieces(depth).count : 1),
+      packed_depth_(type == PanelType::kInt16 ? cpu::Int16Pieces(depth).packed_depth() : depth),
+      panels_(cpu::SplitIntoPanels(packed_depth_, columns)) {}
+
+void PanelLayout::Pack(const cpu::Panel& panel, const float* matrix, bool transposed,
+                       float* packed) const {
+  cpu::PackPanel({matrix, depth_, transposed ? depth_ : columns_, transposed}, panel, packed);
+}
+
+void PanelLayout::Multiply(const cpu::LeftMatrix& left, const cpu::RightMatrix& right,
+                           const cpu::Destination& out) const {
+  type_ == PanelType::kInt16 ? cpu::MultiplyInt16(left, right, piece_size(), out)
+                             : cpu::Multiply(left, right, out);
+}
+
+int64_t PackedSize(std::span<const PackedMatrices> matrices, PanelType type) {
+  int64_t size = 0;
+  for (const auto& [count, depth, columns] : matrices)
+    size += count * PanelLayout(depth, columns, type).size();
+  return size;
+}
+
+std::optional<LoDTensor> PackAs(PanelType type, std::span<const PackedMatrices> matrices,
+                                const std::function<void(float*)>& pack) {
+  if (type == PanelType::kInt16 && !cpu::Int16Pays(matrices[0].depth, matrices[0].columns))
+    return std::nullopt;
+  LoDTensor floats(DType::kFloat32, {PackedSize(matrices)});
+  pack(floats.data<float>().data());
+  if (type == PanelType::kFloat32) return floats;
+
+  LoDTensor rounded(DType::kFloat32, {PackedSize(matrices, type)});
+  const float* from = floats.data<float>().data();
+  float* to = rounded.data<float>().data();
+  for (const PackedMatrices& alike : matrices) {
+    if (!Quantize(alike, from, to)) return std::nullopt;
+  }
+  return rounded;
+}
+
+}  // namespace skiff::ops

@@ -10,6 +10,7 @@ endif()
 
 add_executable(fma_peak EXCLUDE_FROM_ALL fma_peak.cc)
 target_compile_options(fma_peak PRIVATE -march=native)
+target_compile_definitions(fma_peak PRIVATE HWY_COMPILE_ONLY_STATIC)
 target_link_libraries(fma_peak PRIVATE hwy::hwy)
 
 find_package(PkgConfig REQUIRED)

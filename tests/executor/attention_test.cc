@@ -10,7 +10,7 @@ class AttentionTest : public PassesTest {
   static Variable HeadsFirst(const Variable& x) { return Transpose(x, {0, 2, 1, 3}); }
 
   Variable Scores() { return MatMul(q, HeadsFirst(k), {.transpose_y = true}); }
-  Variable Attend(const Variable& weights) { return HeadsFirst(MatMul(weights, v)); }
+  Variable Attend(const Variable& shares) { return HeadsFirst(MatMul(shares, v)); }
 
   Variable q = HeadsFirst(Input({2, 53, 3, 8}));
   Variable k = Input({2, 70, 3, 8});

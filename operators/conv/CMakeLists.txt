@@ -13,6 +13,6 @@ skiff_add_operators(
   methods.cc
   padding.cc
   transposed_conv.cc
-  winograd_conv.cc
+  windows.cc winograd_conv.cc
   winograd_filter_grad.cc
   winograd_guard.cc)

@@ -1,13 +1,10 @@
-// Convolution as a matrix product with no im2col copy. A row of the left matrix is one window of
-// the input, found by a pointer to its corner and a list of offsets that all windows share. For
-// that the input is padded first, if it needs padding.
+// Convolution as the product of the input's windows and the filter.
 
 #include "operators/conv/gemm_conv.h"
 
 #include <algorithm>
 
 #include "operators/conv/fast_conv.h"
-#include "operators/conv/padding.h"
 #include "operators/cpu/copy.h"
 
 namespace skiff::ops {
@@ -45,13 +42,14 @@ void PackGemm(const FilterShape& shape, const float* filter, float* packed) {
 void EmitGemm(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands) {
   const GemmConvolver convolver(g, operands.filter_type);
   const auto convolve = [convolver, out = g.out, activation = operands.epilogue.activation](
-                            Threads& threads, const float* input, const float* filter,
-                            const float* bias, const float* residual, float* output) {
-    convolver.Convolve(threads, input, filter, {0, out.pixels()},
-                       {output, out.channels, bias, residual, activation});
+                            Threads& threads, const float* source, const float* filter,
+                            const float* bias, const float* residual, float* edges, float* output) {
+    convolver.Convolve(threads,
+                       {source, filter, edges, {output, out.channels, bias, residual, activation}},
+                       {0, out.pixels()});
   };
-  emit.Host<float>(convolve, EmitPadded(emit, g, convolver.padded(), operands.input),
-                   operands.filter, operands.epilogue.bias, operands.epilogue.residual,
+  emit.Host<float>(convolve, convolver.windows().EmitSource(emit, operands.input), operands.filter,
+                   operands.epilogue.bias, operands.epilogue.residual, convolver.EmitEdges(emit),
                    operands.output);
 }
 
@@ -59,53 +57,51 @@ void EmitGemm(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands
 
 GemmConvolver::GemmConvolver(const ConvGeometry& geometry, PanelType type)
     : g_(geometry),
-      padded_(PaddedImage(g_)),
-      layout_(g_.taps() * g_.group_inputs(), g_.group_outputs(), type) {
-  // Neighbouring taps join into one run, which matters most for a first layer's three channels.
-  const int64_t joined = g_.groups == 1 && g_.x.dilation == 1 ? g_.x.size : 1;
-  run_ = joined * g_.group_inputs();
-  for (int64_t ky = 0; ky < g_.y.size; ++ky) {
-    for (int64_t kx = 0; kx < g_.x.size; kx += joined) {
-      run_starts_.push_back(padded_.Offset(0, 0, ky * g_.y.dilation, kx * g_.x.dilation));
-    }
-  }
-}
+      windows_(g_),
+      layout_(g_.taps() * g_.group_inputs(), g_.group_outputs(), type) {}
 
-RowTable GemmConvolver::Windows(const float* input, int64_t pixel, int64_t count) const {
-  RowTable table;
-  for (const int64_t end = pixel + count; pixel < end;) {
-    const int64_t row = pixel / g_.out.width;
-    const int64_t column = pixel % g_.out.width;
-    const int64_t in_row = std::min(end - pixel, g_.out.width - column);
-    const float* first =
-        input + padded_.Offset(row / g_.out.height, 0, row % g_.out.height * g_.y.stride,
-                               column * g_.x.stride);
-    const int64_t step = g_.x.stride * padded_.channels;
-    for (int64_t i = 0; i < in_row; ++i) table.Add(first + i * step);
-    pixel += in_row;
-  }
-  return table;
-}
-
-void GemmConvolver::Convolve(Threads& threads, const float* input, const float* filter,
-                             Interval pixels, const cpu::Destination& out) const {
+void GemmConvolver::Convolve(Threads& threads, const Data& data, Interval pixels) const {
+  const cpu::Destination& out = data.out;
+  const bool is_far =
+      g_.in.Offset(g_.in.batch, 0, 0, 0) + g_.out.pixels() * g_.out.channels > cpu::kNearFloats;
   // Narrow groups share cache lines, so a block of pixels goes through many of them at a time.
   const int64_t together = std::clamp<int64_t>(kGroupedFloats / layout_.size(), 1, g_.groups);
   const int64_t products = DivideUp(g_.groups, together);
   ForEachBlock(threads, layout_, products, pixels.size(), [&](const Block& block) {
     const Interval groups =
         Interval{block.product * together, (block.product + 1) * together}.Clip(g_.groups);
-    RowTable windows = Windows(input + groups.begin * g_.group_inputs(),
-                               pixels.begin + block.first_row, block.rows);
+    const int64_t first = pixels.begin + block.first_row;
+    RowTable corners = windows_.Find(data.source, {first, first + block.rows},
+                                     data.edges + block.worker * windows_.edges_size());
+    cpu::Prefetcher upcoming;
+    const bool prefetches = is_far && products == 1;
+    if (prefetches) PrefetchAfter(block, data, pixels, upcoming);
     for (int64_t group = groups.begin; group < groups.end; ++group) {
-      if (group > groups.begin) windows.Advance(g_.group_inputs());
+      if (group > 0) corners.Advance((group == groups.begin ? group : 1) * g_.group_inputs());
       const int64_t channel = group * g_.group_outputs();
       cpu::Destination part = out.From(block.first_row * out.stride + channel);
       part.bias = OffsetIfAny(out.bias, channel);
-      layout_.Multiply({.rows = windows.rows(), .run = run_, .run_starts = run_starts_},
-                       {.data = filter + group * layout_.size(), .panels = block.panels}, part);
+      layout_.Multiply(windows_.AsMatrix(corners),
+                       {.data = data.filter + group * layout_.size(),
+                        .panels = block.panels,
+                        .upcoming = prefetches ? &upcoming : nullptr},
+                       part);
     }
   });
+}
+
+void GemmConvolver::PrefetchAfter(const Block& block, const Data& data, Interval pixels,
+                                  cpu::Prefetcher& upcoming) const {
+  const int64_t next = block.first_row + block.rows;
+  windows_.Prefetch(data.source, {pixels.begin + next, pixels.begin + next + block.rows}, upcoming);
+  if (data.written_next.empty()) {
+    for (const float* rows : std::array<const float*, 2>{data.out.residual, data.out.data})
+      upcoming.Add(rows, next * data.out.stride, block.rows * data.out.stride);
+  } else {
+    const int64_t share = DivideUp(std::ssize(data.written_next), pixels.size());
+    upcoming.Add(data.written_next.data(), block.first_row * share, block.rows * share);
+  }
+  upcoming.SpreadOver(block.rows * g_.groups * layout_.size());
 }
 
 constinit const ConvAlgorithm kGemmConv{GemmMatrices, PackGemm, EmitGemm};

@@ -1,34 +1,40 @@
 #pragma once
 
-#include <vector>
+#include <span>
 
-#include "operators/conv/bodies.h"
-#include "operators/cpu/gemm/driver.h"
+#include "operators/conv/windows.h"
 
 namespace skiff::ops {
 
 // The work of `kGemmConv`, for any stretch of output pixels.
 class GemmConvolver {
  public:
+  struct Data {
+    const float* source;  // of the windows
+    const float* filter;
+    float* edges;  // the windows' scratch memory for each of the threads
+    cpu::Destination out;
+    // If `out` is a buffer that stays in the cache: what to prefetch in its place.
+    std::span<const float> written_next = {};
+  };
+
   GemmConvolver(const ConvGeometry& geometry, PanelType type);
 
-  // The extents that `input` must have been padded to.
-  const Image& padded() const { return padded_; }
+  const ConvWindows& windows() const { return windows_; }
+  Operand EmitEdges(Emitter& emit) const {
+    return emit.Scratch(DType::kFloat32, {emit.workers(), windows_.edges_size()});
+  }
 
-  // `pixels` count through the batch, and the first of them goes to the start of `out`.
-  void Convolve(Threads& threads, const float* input, const float* filter, Interval pixels,
-                const cpu::Destination& out) const;
+  // `pixels` count through the batch, and the first of them goes to the start of the destination.
+  void Convolve(Threads& threads, const Data& data, Interval pixels) const;
 
  private:
-  // The corners of the windows of `count` output pixels.
-  RowTable Windows(const float* input, int64_t pixel, int64_t count) const;
+  void PrefetchAfter(const Block& block, const Data& data, Interval pixels,
+                     cpu::Prefetcher& upcoming) const;
 
   ConvGeometry g_;
-  Image padded_;
+  ConvWindows windows_;
   PanelLayout layout_;
-  // A window consists of runs of consecutive floats.
-  int64_t run_;
-  std::vector<int64_t> run_starts_;
 };
 
 }  // namespace skiff::ops

@@ -63,14 +63,21 @@ void EmitTiled(Emitter& emit, const ConvGeometry& g, const ConvOperands& operand
               const int64_t count = std::min(kBlockRows, g.in.width - column);
               const RowTable table(input + (row * g.in.width + column) * g.in.channels,
                                    g.in.channels, count);
+              const auto target = [&](int64_t ky) {
+                return ((row * g.y.size + ky) * g.in.width + column) * window_row;
+              };
+              cpu::Prefetcher upcoming;
+              for (int64_t ky = 0; ky < g.y.size; ++ky)
+                upcoming.Add(output, target(ky) + count * window_row, count * window_row);
+              upcoming.Add(table.rows()[0], 2 * kBlockRows * g.in.channels, count * g.in.channels);
+              upcoming.SpreadOver(count * layout.size());
               layout.Multiply(
                   {.rows = table.rows(), .run = g.in.channels},
-                  {.data = filter, .panels = layout.panels()},
+                  {.data = filter, .panels = layout.panels(), .upcoming = &upcoming},
                   {.data = windows, .stride = window_size, .bias = bias, .activation = activation});
               for (int64_t ky = 0; ky < g.y.size; ++ky) {
-                float* target = output + ((row * g.y.size + ky) * g.in.width + column) * window_row;
-                cpu::CopyRows(windows + ky * window_row, window_size, target, window_row, count,
-                              window_row);
+                cpu::CopyRows(windows + ky * window_row, window_size, output + target(ky),
+                              window_row, count, window_row);
               }
             }
           }

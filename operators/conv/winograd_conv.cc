@@ -19,6 +19,7 @@
 #include "operators/cpu/copy.h"
 #include "operators/cpu/elementwise.h"
 #include "operators/cpu/gemm/driver.h"
+#include "operators/cpu/gemm/i16.h"
 
 namespace skiff::ops {
 namespace {
@@ -91,7 +92,11 @@ class WinogradConvolver {
         layout_(g_.in.channels, g_.out.channels, type),
         plain_layout_(g_.taps() * g_.in.channels, g_.out.channels, type),
         max_energy_ratio_(type == PanelType::kInt16 ? kMaxInt16EnergyRatio : kMaxEnergyRatio),
-        in_stride_(WinogradTileStride(g_.in.channels)),
+        is_far_(g_.y.dilation == 1 && g_.x.dilation == 1 &&
+                g_.out.pixels() * (g_.in.channels + g_.out.channels) > 4 * cpu::kNearFloats),
+        rounds_early_(type == PanelType::kInt16 && cpu::Int16Pieces(g_.in.channels).count == 1),
+        row_size_(rounds_early_ ? cpu::RoundedRows::SizeOfRow(g_.in.channels) : g_.in.channels),
+        in_stride_(WinogradTileStride(row_size_)),
         out_stride_(WinogradTileStride(g_.out.channels)),
         block_tiles_(TilesPerBlock()) {}
 
@@ -104,13 +109,13 @@ class WinogradConvolver {
 
   int64_t blocks() const { return DivideUp(tiling_.count(), block_tiles_); }
   int64_t block_cost() const { return block_tiles_ * transformed_size() / 16; }
-  int64_t scratch_size() const { return block_tiles_ * (in_stride_ + out_stride_); }
+  int64_t scratch_size() const { return patches_size() + block_tiles_ * out_stride_; }
 
   void RunBlock(Threads& threads, int64_t block, const Data& data, float* scratch) const {
     const int64_t first = block * block_tiles_;
     const int64_t tiles = std::min(block_tiles_, tiling_.count() - first);
     float* patches = scratch;
-    float* products = scratch + block_tiles_ * in_stride_;
+    float* products = scratch + patches_size();
     const auto share = [&](int64_t count, int64_t cost, const auto& function) {
       threads.ParallelFor(count, cost, [&](int64_t begin, int64_t end, int /*worker*/) {
         [[maybe_unused]] const cpu::DenormalsAsZero flush;
@@ -118,18 +123,35 @@ class WinogradConvolver {
       });
     };
     std::array<bool, kMaxBlockTiles> has_outlier{};
+    std::array<float, kWinogradPositions * kMaxBlockTiles> scales;  // if it rounds early
     for (const float* filter = data.filter; const Tap& part : parts_) {
       share(tiles, in_stride_, [&](int64_t t) {
         has_outlier[static_cast<size_t>(t)] |=
-            TransformPatch(first + t, part, data, patches + t * in_stride_);
+            TransformPatch(first + t, part, data, patches + t * in_stride_, scales.data() + t);
       });
-      share(kWinogradPositions, tiles * layout_.size() / 16, [&](int64_t position) {
-        const RowTable table(patches + position * g_.in.channels, in_stride_, tiles);
-        float* sums = products + position * g_.out.channels;
-        layout_.Multiply({.rows = table.rows(), .run = g_.in.channels},
-                         {.data = filter + position * layout_.size(), .panels = layout_.panels()},
-                         {sums, out_stride_, nullptr, filter == data.filter ? nullptr : sums});
-      });
+      const auto multiply = [&](int64_t begin, int64_t end, int /*worker*/) {
+        [[maybe_unused]] const cpu::DenormalsAsZero flush;
+        cpu::Prefetcher upcoming;
+        const bool prefetches =
+            is_far_ && end - begin == kWinogradPositions && filter == data.filter;
+        if (prefetches) Prefetch({first, first + tiles}, data, upcoming);
+        for (int64_t position = begin; position < end; ++position) {
+          const RowTable table(patches + position * row_size_, in_stride_, tiles);
+          const cpu::RightMatrix right{.data = filter + position * layout_.size(),
+                                       .panels = layout_.panels(),
+                                       .upcoming = prefetches ? &upcoming : nullptr};
+          float* sums = products + position * g_.out.channels;
+          const cpu::Destination out{sums, out_stride_, nullptr,
+                                     filter == data.filter ? nullptr : sums};
+          if (rounds_early_) {
+            cpu::MultiplyRounded({table.rows(), DivideUp(g_.in.channels, 2)},
+                                 scales.data() + position * kMaxBlockTiles, right, out);
+          } else {
+            layout_.Multiply({table.rows(), g_.in.channels}, right, out);
+          }
+        }
+      };
+      threads.ParallelFor(kWinogradPositions, tiles * layout_.size() / 16, multiply);
       filter += kWinogradPositions * layout_.size();
     }
     share(tiles, out_stride_, [&](int64_t t) {
@@ -147,25 +169,61 @@ class WinogradConvolver {
 
  private:
   static constexpr int64_t kMinBlockTiles = 12;
-  static constexpr int64_t kMaxBlockTiles = 24;
+  static constexpr int64_t kUsualBlockTiles = 24;
+  static constexpr int64_t kMaxBlockTiles = 36;
 
   int64_t matrices() const { return std::ssize(parts_) * kWinogradPositions; }
+
+  // `SumWindows` borrows this memory.
+  int64_t patches_size() const {
+    const int64_t pixels = (g_.y.size + kWinogradTile - 1) * (g_.x.size + kWinogradTile - 1);
+    return std::max(block_tiles_ * in_stride_,
+                    DivideUp(pixels * g_.in.channels, cpu::kLineFloats) * cpu::kLineFloats);
+  }
 
   // If the filter fits the L2 cache, a block has few tiles, so that the filter stays there. A
   // larger filter is read again for each block, so a block then has more tiles to pay for that.
   int64_t TilesPerBlock() const {
     constexpr int64_t kCachedFloats = 96 << 10;
     const int64_t rows = layout_.panels().front().tile_rows;
-    return transformed_size() <= kCachedFloats ? DivideUp(kMinBlockTiles, rows) * rows
-                                               : kMaxBlockTiles;
+    if (transformed_size() <= kCachedFloats) return DivideUp(kMinBlockTiles, rows) * rows;
+    return std::max(kMinBlockTiles,
+                    tiling_.count() <= kMaxBlockTiles ? tiling_.count() : kUsualBlockTiles);
+  }
+
+  // The outputs of these tiles, and the inputs of as many after them.
+  void Prefetch(Interval tiles, const Data& data, cpu::Prefetcher& upcoming) const {
+    tiling_.ForEachLine(tiles, [&](const Image::Position& corner, int64_t pixels) {
+      for (int64_t y = corner.y; y < corner.y + kWinogradTile; ++y) {
+        for (const float* image : std::array<const float*, 2>{data.out.residual, data.out.data})
+          upcoming.Add(image, g_.out.Offset(corner.n, 0, y, corner.x), pixels * g_.out.channels);
+      }
+    });
+    const Interval next = Interval{tiles.end, tiles.end + tiles.size()}.Clip(tiling_.count());
+    tiling_.ForEachLine(next, [&](const Image::Position& corner, int64_t pixels) {
+      for (int64_t y = 0; y < kWinogradPatch; ++y) {
+        upcoming.Add(data.input, g_.in.Offset(corner.n, 0, g_.y.Source(corner.y, y), corner.x),
+                     (pixels + 1) * g_.in.channels);
+      }
+    });
+    upcoming.SpreadOver(tiles.size() * kWinogradPositions * layout_.size());
   }
 
   // Returns whether the patch has an outlier.
-  bool TransformPatch(int64_t tile, Tap part, const Data& data, float* transformed) const {
+  bool TransformPatch(int64_t tile, Tap part, const Data& data, float* transformed,
+                      float* scales) const {
     const Image::Position corner = tiling_.Corner(tile);
     const auto [rows, columns] = tiling_.Extents(corner);
     const cpu::WinogradPatch patch = tiling_.Patch(corner, part, data.input, data.zeros);
-    const float energy = cpu::WinogradInput(patch, g_.in.channels, transformed);
+    const int64_t channels = g_.in.channels;
+    alignas(64) std::array<float, kWinogradPositions * cpu::Int16Pieces::kMaxDepth> unrounded;
+    const float energy =
+        cpu::WinogradInput(patch, channels, rounds_early_ ? unrounded.data() : transformed);
+    if (rounds_early_) {
+      const RowTable positions(unrounded.data(), channels, kWinogradPositions);
+      cpu::RoundRows({positions.rows(), channels},
+                     {transformed, row_size_, scales, kMaxBlockTiles});
+    }
     return HasOutlier(patch, g_.in.channels,
                       {energy, data.typical_energies[corner.n], rows, columns, max_energy_ratio_});
   }
@@ -173,7 +231,6 @@ class WinogradConvolver {
   // Computes a tile without the transforms. `patch` and `sums` are scratch memory.
   void SumWindows(int64_t tile, const Data& data, float* patch, float* sums) const {
     constexpr int64_t kMaxSide = kMaxFilterSide + kWinogradTile - 1;
-    static_assert(kMaxSide * kMaxSide <= kMinBlockTiles * kWinogradPositions);
     const Image::Position corner = tiling_.Corner(tile);
     const auto [rows, columns] = tiling_.Extents(corner);
     const int64_t channels = g_.in.channels;
@@ -210,6 +267,10 @@ class WinogradConvolver {
   std::vector<Tap> parts_;
   PanelLayout layout_, plain_layout_;
   float max_energy_ratio_;
+  bool is_far_;
+  // Whether a patch is rounded to int16 as soon as it is transformed, while it is in the L1 cache.
+  bool rounds_early_;
+  int64_t row_size_;  // of one position of a transformed patch
   int64_t in_stride_, out_stride_, block_tiles_;
 };
 
@@ -258,7 +319,7 @@ void EmitWinograd(Emitter& emit, const ConvGeometry& g, const ConvOperands& oper
 bool SuitsWinograd(const Conv& attrs, const Dims& filter) {
   // Layers with more pairs of channels than this see small images. Reading a transformed filter,
   // at four times the size or more, then takes longer than the multiplications that it saves.
-  constexpr int64_t kMaxChannelPairs = int64_t{256} * 256;
+  constexpr int64_t kMaxChannelPairs = int64_t{384} * 384;
   if (attrs.groups != 1 || attrs.strides != Dims{1, 1} ||
       std::min(filter[0], filter[1]) < kMinChannels || filter[0] * filter[1] > kMaxChannelPairs ||
       std::max(filter[2], filter[3]) > kMaxFilterSide)

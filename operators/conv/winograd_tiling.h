@@ -40,6 +40,16 @@ class WinogradTiling {
             Start(tile % across_, g_.x)};
   }
 
+  // Calls `function(corner, width)` for each stretch of the tiles that lie side by side. The filter
+  // must not be dilated.
+  template <typename Function>
+  void ForEachLine(Interval tiles, Function function) const {
+    for (int64_t tile = tiles.begin, count = 0; tile < tiles.end; tile += count) {
+      count = std::min(tiles.end - tile, across_ - tile % across_);
+      function(Corner(tile), count * kWinogradTile);
+    }
+  }
+
   // How many of the tile's rows and columns lie on the output.
   std::pair<int64_t, int64_t> Extents(const Image::Position& corner) const {
     return {Extent(g_.out.height - corner.y, g_.y), Extent(g_.out.width - corner.x, g_.x)};

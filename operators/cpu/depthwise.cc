@@ -38,51 +38,82 @@ HWY_INLINE void StoreSums(Access access, std::array<hn::Vec<typename Access::Tag
   }
 }
 
-// Accumulates one vector of channels for the strip of output pixels that starts at (row, column).
-// The padding is at most half the window, so only that many inputs at each end can be outside the
-// image.
+// One vector of channels in a strip of output pixels, in up to two rows. The second row shares the
+// loads of the first, and hides the latency of its sums.
 template <typename D, int kSize, int kStride, int kStrip>
-HWY_INLINE void AddWindows(const DepthwiseSource& s, int64_t row, int64_t column, int64_t c,
-                           std::array<hn::Vec<D>, kStrip>& sums) {
-  constexpr int kInputs = (kStrip - 1) * kStride + kSize;
-  const int64_t pixel = s.in.channels;
-  const int64_t top = row * s.y.stride - s.y.pad;
-  const int64_t left = column * kStride - s.x.pad;
-  const int64_t end = std::min(s.y.size, s.in.height - top);
-  for (int64_t ky = std::max<int64_t>(0, -top); ky < end; ++ky) {
-    std::array<hn::Vec<D>, kSize> taps;
-    SKIFF_UNROLL for (int kx = 0; kx < kSize; ++kx) {
-      taps[kx] = hn::LoadU(D(), s.filter + (ky * kSize + kx) * pixel + c);
+struct Strip {
+  using Sums = std::array<hn::Vec<D>, kStrip>;
+
+  // Adds an input row, whose pixel `left` is at `row[at]`, to each of `sums` under its row of taps.
+  // The padding is at most half the window, so only that many inputs at each end can be outside.
+  template <size_t kRows>
+  HWY_INLINE void AddRow(const float* row, int64_t at, std::array<const float*, kRows> tap_rows,
+                         std::array<Sums*, kRows> sums) const {
+    constexpr int kInputs = (kStrip - 1) * kStride + kSize;
+    std::array<std::array<hn::Vec<D>, kSize>, kRows> taps;
+    SKIFF_UNROLL for (size_t i = 0; i < kRows * kSize; ++i) {
+      taps[i / kSize][i % kSize] = hn::LoadU(D(), tap_rows[i / kSize] + i % kSize * pixel);
     }
-    int64_t at = ((top + ky) * s.in.width + left) * pixel + c;
     SKIFF_UNROLL for (int i = 0; i < kInputs; ++i, at += pixel) {
       if (i < kSize / 2 && left + i < 0) continue;
-      if (i >= kInputs - kSize / 2 && left + i >= s.in.width) continue;
-      const auto input = hn::LoadU(D(), s.image + at);
+      if (i >= kInputs - kSize / 2 && left + i >= width) continue;
+      const auto input = hn::LoadU(D(), row + at);
       SKIFF_UNROLL for (int p = 0; p < kStrip; ++p) {
         const int kx = i - p * kStride;
-        if (kx >= 0 && kx < kSize) sums[p] = hn::MulAdd(input, taps[kx], sums[p]);
+        if (kx < 0 || kx >= kSize) continue;
+        SKIFF_UNROLL for (size_t r = 0; r < kRows; ++r) {
+          (*sums[r])[p] = hn::MulAdd(input, taps[r][kx], (*sums[r])[p]);
+        }
       }
     }
   }
-}
+
+  int64_t left, width, pixel;
+};
 
 // Convolves the full vectors of `channels`, in all rows of the strip that starts at `column`.
 template <typename D, int kSize, int kStride, int kStrip>
 HWY_NOINLINE void ConvolveStrip(const DepthwiseSource& source, const Destination& destination,
                                 int64_t column, Interval channels) {
   constexpr auto kStep = static_cast<int64_t>(hn::MaxLanes(D()));
+  constexpr bool kPairsRows = hn::MaxLanes(D()) == kLanes && 2 * (kStrip + kSize) < kRegisters;
   const DepthwiseSource s = source;  // Copies, which the stores cannot alias.
   const Destination out = destination;
-  for (int64_t row = s.rows.begin; row < s.rows.end; ++row) {
+  const int64_t pixel = s.in.channels;
+  const Strip<D, kSize, kStride, kStrip> strip{column * kStride - s.x.pad, s.in.width, pixel};
+  for (int64_t row = s.rows.begin; row < s.rows.end;) {
+    const bool is_pair = kPairsRows && row + 1 < s.rows.end && s.y.stride < s.y.size;
     const int64_t first = ((row - s.rows.begin) * s.width + column) * out.stride;
+    // The input rows of the upper and the lower window.
+    const int64_t top = s.y.Source(row, 0);
+    const int64_t lower_top = top + s.y.stride;
+    const Interval upper = Interval{top, top + s.y.size}.Clip(s.in.height);
+    const Interval lower = Interval{lower_top, lower_top + s.y.size}.Clip(s.in.height);
     for (int64_t c = channels.begin; c < channels.end; c += kStep) {
-      std::array<hn::Vec<D>, kStrip> sums;
+      const auto at = [&](int64_t y) { return (y * s.in.width + strip.left) * pixel + c; };
+      const auto taps = [&](int64_t ky) { return s.filter + ky * kSize * pixel + c; };
       const auto bias = out.bias != nullptr ? hn::LoadU(D(), out.bias + c) : hn::Zero(D());
-      SKIFF_UNROLL for (auto& sum : sums) sum = bias;
-      AddWindows<D, kSize, kStride, kStrip>(s, row, column, c, sums);
-      StoreSums(Whole<D>(), sums, out, first + c);
+      std::array<hn::Vec<D>, kStrip> above;
+      SKIFF_UNROLL for (auto& sum : above) sum = bias;
+      int64_t y = upper.begin;
+      for (const int64_t end = is_pair ? std::min(upper.end, lower.begin) : upper.end; y < end; ++y)
+        strip.template AddRow<1>(s.image, at(y), {taps(y - top)}, {&above});
+      if constexpr (kPairsRows) {
+        if (is_pair) {
+          std::array<hn::Vec<D>, kStrip> below;
+          SKIFF_UNROLL for (auto& sum : below) sum = bias;
+          for (; y < upper.end; ++y) {
+            strip.template AddRow<2>(s.image, at(y), {taps(y - top), taps(y - lower_top)},
+                                     {&above, &below});
+          }
+          for (; y < lower.end; ++y)
+            strip.template AddRow<1>(s.image, at(y), {taps(y - lower_top)}, {&below});
+          StoreSums(Whole<D>(), below, out, first + s.width * out.stride + c);
+        }
+      }
+      StoreSums(Whole<D>(), above, out, first + c);
     }
+    row += is_pair ? 2 : 1;
   }
 }
 
@@ -113,25 +144,53 @@ int64_t ConvolveStrips(const DepthwiseSource& s, const Destination& out) {
   return done;
 }
 
-// Convolves one pixel at a time, with any window, starting at channel `first`.
-void ConvolvePixels(const DepthwiseSource& s, const Destination& out, int64_t row, int64_t first) {
+// Adds one row of any window to the sums of kStrip output pixels from `column` on. `row` and
+// `taps` start at the vector's channel.
+template <size_t kStrip, typename Access>
+HWY_INLINE void AddAnyTaps(const DepthwiseSource& s, Access access, const float* row,
+                           const float* taps, int64_t column,
+                           std::array<hn::Vec<Full>, kStrip>& sums) {
   const int64_t pixel = s.in.channels;
-  for (int64_t column = 0; column < s.width; ++column) {
+  const int64_t step = s.x.stride * pixel;
+  for (int64_t kx = 0, x = s.x.Source(column, 0); kx < s.x.size; ++kx, x += s.x.dilation) {
+    const auto tap = access.Load(taps + kx * pixel);
+    const auto add = [&](int64_t p) SKIFF_LAMBDA {
+      sums[p] = hn::MulAdd(access.Load(row + (x * pixel + p * step)), tap, sums[p]);
+    };
+    if (x >= 0 && x + int64_t{kStrip - 1} * s.x.stride < s.in.width) {
+      SKIFF_UNROLL for (int64_t p = 0; p < int64_t{kStrip}; ++p) add(p);
+    } else {
+      SKIFF_UNROLL for (int64_t p = 0; p < int64_t{kStrip}; ++p) {
+        if (const int64_t at = x + p * s.x.stride; at >= 0 && at < s.in.width) add(p);
+      }
+    }
+  }
+}
+
+// Convolves with any window, starting at channel `first`. It loads an input for each product.
+template <size_t kStrip>
+void ConvolveAnyStrips(const DepthwiseSource& source, const Destination& destination,
+                       int64_t first) {
+  const DepthwiseSource s = source;  // Copies, which the stores cannot alias.
+  const Destination out = destination;
+  const int64_t pixel = s.in.channels;
+  ForEachPiece(s.width, kStrip, [&](int64_t column) SKIFF_LAMBDA {
     ForEachVector(pixel - first, [&](auto access, int64_t i) SKIFF_LAMBDA {
       const int64_t c = first + i;
-      std::array sum = {out.bias != nullptr ? access.Load(out.bias + c) : hn::Zero(Full())};
-      for (int64_t ky = 0; ky < s.y.size; ++ky) {
-        const int64_t h = s.y.Source(row, ky);
-        for (int64_t kx = 0; kx < s.x.size; ++kx) {
-          const int64_t w = s.x.Source(column, kx);
-          if (!s.in.Contains(h, w)) continue;
-          const auto tap = access.Load(s.filter + (ky * s.x.size + kx) * pixel + c);
-          sum[0] = hn::MulAdd(access.Load(s.image + (h * s.in.width + w) * pixel + c), tap, sum[0]);
+      for (int64_t row = s.rows.begin; row < s.rows.end; ++row) {
+        std::array<hn::Vec<Full>, kStrip> sums;
+        const auto bias = out.bias != nullptr ? access.Load(out.bias + c) : hn::Zero(Full());
+        SKIFF_UNROLL for (auto& sum : sums) sum = bias;
+        for (int64_t ky = 0; ky < s.y.size; ++ky) {
+          const int64_t y = s.y.Source(row, ky);
+          if (y < 0 || y >= s.in.height) continue;
+          AddAnyTaps(s, access, s.image + y * s.in.width * pixel + c,
+                     s.filter + ky * s.x.size * pixel + c, column, sums);
         }
+        StoreSums(access, sums, out, ((row - s.rows.begin) * s.width + column) * out.stride + c);
       }
-      StoreSums(access, sum, out, ((row - s.rows.begin) * s.width + column) * out.stride + c);
     });
-  }
+  });
 }
 
 }  // namespace
@@ -140,10 +199,13 @@ void DepthwiseRows(const DepthwiseSource& source, const Destination& out) {
   int64_t done = 0;
   if (source.x.dilation == 1 && source.y.dilation == 1 && source.width >= kNarrowStrip) {
     done = ConvolveStrips<3, 1>(source, out) + ConvolveStrips<3, 2>(source, out) +
-           ConvolveStrips<5, 1>(source, out) + ConvolveStrips<5, 2>(source, out);
+           ConvolveStrips<5, 1>(source, out) + ConvolveStrips<5, 2>(source, out) +
+           ConvolveStrips<7, 1>(source, out);
   }
-  for (int64_t row = source.rows.begin; done < source.in.channels && row < source.rows.end; ++row)
-    ConvolvePixels(source, out, row, done);
+  if (done < source.in.channels) {
+    source.width >= kWideStrip ? ConvolveAnyStrips<kWideStrip>(source, out, done)
+                               : ConvolveAnyStrips<1>(source, out, done);
+  }
   FinishActivation(out.activation, out.data, out.stride, source.rows.size() * source.width,
                    source.in.channels);
 }

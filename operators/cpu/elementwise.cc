@@ -12,26 +12,26 @@ namespace {
 
 using V = hn::Vec<Full>;
 
-// Computes the logistic function from e = exp(-|z|), which cannot overflow.
-HWY_INLINE V Logistic(V z) {
-  const V one = hn::Set(Full(), 1.0f);
-  const V e = ExpOfNegative(hn::Neg(hn::Abs(z)));
-  return hn::Div(hn::IfThenElse(hn::Lt(z, hn::Zero(Full())), e, one), hn::Add(one, e));
+// x times the logistic function of z, for `exponent` = -z / ln 2.
+HWY_INLINE V TimesLogistic(V x, V exponent) {
+  const auto [whole, fraction] = PowerOfTwo(Bound(exponent, All(-64), All(128)));
+  return hn::Div(x, hn::MulAdd(whole, fraction, All(1)));
 }
 
 // The polynomial is a minimax fit to the logarithm of the normal distribution's tail, weighted so
-// that it adds less than 2e-8 to the result's error. It keeps falling for any |x|.
+// that it adds less than 2e-8 to the result's error. It has fallen below -127 at |x| = 16.
 HWY_INLINE V Gelu(V x) {
-  const V tail = ExpOfNegative(Polynomial(hn::Abs(x), -1.61848974e-6, 2.33856146e-5, -1.11802138e-4,
-                                          -1.32874082e-4, 4.93995971e-3, -3.64135206e-2,
-                                          -0.318291996, -0.797885907, -std::numbers::ln2));
-  return hn::Mul(x, hn::IfThenElse(hn::Lt(x, All(0)), tail, hn::Sub(All(1), tail)));
+  const V size = hn::Min(hn::Abs(x), All(16));
+  const V exponent = Polynomial(size, -2.33498712e-6, 3.37383102e-5, -1.6129639e-4, -1.91696779e-4,
+                                7.12685538e-3, -5.25336056e-2, -0.459198284, -1.15110604, -1);
+  const auto [whole, fraction] = PowerOfTwo(hn::Max(exponent, All(-127)));
+  return hn::NegMulAdd(hn::Mul(size, whole), fraction, BoundBelow(x, All(0)));
 }
 
 // (1 + tanh(z)) / 2 is the logistic function of 2z.
 HWY_INLINE V ApproximateGelu(V x) {
-  const V factor = Polynomial(hn::Mul(x, x), 2 * kGeluScale * kGeluCubic, 2 * kGeluScale);
-  return hn::Mul(x, Logistic(hn::Mul(x, factor)));
+  constexpr double kFactor = -2 * kGeluScale * std::numbers::log2e;
+  return TimesLogistic(x, hn::Mul(x, Polynomial(hn::Mul(x, x), kFactor * kGeluCubic, kFactor)));
 }
 
 template <BinaryOp kOp>
@@ -66,14 +66,15 @@ void Activate(const Activation& activation, const float* x, float* out, int64_t 
                              SKIFF_LAMBDA { access.Store(function(access.Load(x + i)), out + i); });
   };
   const V slope = All(f.slope);
-  const V offset = All(f.offset);
+  const V gain = All(-f.slope * std::numbers::log2e);
+  const V offset = All(-f.offset * std::numbers::log2e);
   using enum Activation::Form;
   switch (f.form) {
     case kLogistic:
-      map([&](V v) SKIFF_LAMBDA { return Logistic(hn::MulAdd(v, slope, offset)); });
+      map([&](V v) SKIFF_LAMBDA { return TimesLogistic(All(1), hn::MulAdd(v, gain, offset)); });
       break;
     case kLogisticGate:
-      map([&](V v) SKIFF_LAMBDA { return hn::Mul(v, Logistic(hn::MulAdd(v, slope, offset))); });
+      map([&](V v) SKIFF_LAMBDA { return TimesLogistic(v, hn::MulAdd(v, gain, offset)); });
       break;
     case kLeakyRelu:
       map([&](V v)

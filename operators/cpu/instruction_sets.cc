@@ -68,4 +68,12 @@ bool UsesAvx512Vnni() {
   return kUses;
 }
 
+bool SplitsWideVectors() {
+#if HWY_ARCH_X86
+  return __builtin_cpu_is("amdfam19h");
+#else
+  return false;
+#endif
+}
+
 }  // namespace skiff::ops::cpu

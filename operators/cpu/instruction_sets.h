@@ -13,4 +13,7 @@ void LimitInstructionSets();
 bool UsesAvxVnni();
 bool UsesAvx512Vnni();
 
+// Whether the CPU works on 512 bits as two halves in turn, as Zen 4 does.
+bool SplitsWideVectors();
+
 }  // namespace skiff::ops::cpu

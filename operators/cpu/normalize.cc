@@ -14,7 +14,22 @@ namespace skiff::ops::cpu::HWY_NAMESPACE {
 using V = hn::Vec<Full>;
 
 HWY_INLINE V ShiftedExp(V logit, V largest) {
-  return ExpOfNegative(BoundBelow(hn::Sub(logit, largest), All(-kMaxLogitGap)));
+  const V gap = BoundBelow(hn::Sub(logit, largest), All(-kMaxLogitGap));
+  const auto [whole, fraction] = PowerOfTwo(hn::Mul(gap, All(std::numbers::log2e)));
+  return hn::Mul(whole, fraction);
+}
+
+HWY_INLINE V Largest(const float* x, int64_t count) {
+  V even = hn::Set(Full(), *x);
+  V odd = even;
+  for (; count >= int64_t{2} * kLanes; count -= int64_t{2} * kLanes, x += int64_t{2} * kLanes) {
+    even = hn::Max(hn::LoadU(Full(), x), even);
+    odd = hn::Max(hn::LoadU(Full(), x + kLanes), odd);
+  }
+  ForEachVector(count, [&](auto access, int64_t i) SKIFF_LAMBDA {
+    even = hn::Max(access.Select(access.Load(x + i), even), even);
+  });
+  return hn::MaxOfLanes(Full(), hn::Max(even, odd));
 }
 
 // Each step of a row waits for the one before, so a few rows take each step together.
@@ -27,11 +42,7 @@ void SoftmaxOfRows(const float* x, float* out, int64_t rows, int64_t count) {
     const int64_t group = std::min(most, rows);
     std::array<V, kMaxGroup> largest;
     for (int64_t r = 0; r < group; ++r) {
-      V maximum = hn::Set(d, x[r * count]);
-      ForEachVector(count, [&](auto access, int64_t i) SKIFF_LAMBDA {
-        maximum = hn::Max(access.Select(access.Load(x + r * count + i), maximum), maximum);
-      });
-      largest[r] = hn::MaxOfLanes(d, maximum);
+      largest[r] = Largest(x + r * count, count);
     }
     std::array<V, kMaxGroup> shares;
     for (int64_t r = 0; r < group; ++r) {

@@ -2,6 +2,8 @@
 
 #include <limits>
 
+#include "operators/cpu/prefetch.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "operators/cpu/pool.cc"
 #include <hwy/foreach_target.h>
@@ -38,6 +40,18 @@ HWY_INLINE void Reduce(const Pixels& pixels, V identity, Combine combine, float 
   });
 }
 
+template <typename Combine>
+HWY_INLINE void Reduce(const PoolWindows& windows, V identity, Combine combine, float scale,
+                       float* out) {
+  constexpr int64_t kAhead = 1024;
+  Pixels pixels = windows.first;
+  for (int64_t i = 0; i < windows.count; ++i, pixels.corner += windows.step) {
+    for (int64_t y = 0; y < pixels.rows; ++y)
+      Prefetch(pixels.corner, y * pixels.row_stride + kAhead, windows.step);
+    Reduce(pixels, identity, combine, scale, out + i * pixels.channels);
+  }
+}
+
 // Calls `function(offset)` for each pixel, in row-major order.
 template <typename Function>
 HWY_INLINE void ForEachPixel(const Pixels& pixels, Function function) {
@@ -49,16 +63,17 @@ HWY_INLINE void ForEachPixel(const Pixels& pixels, Function function) {
 
 }  // namespace
 
-void SumPixels(const Pixels& pixels, float scale, float* out) {
-  Reduce(pixels, hn::Zero(Full()), [](V a, V b) SKIFF_LAMBDA { return hn::Add(a, b); }, scale, out);
+void SumPixels(const PoolWindows& windows, float scale, float* out) {
+  Reduce(
+      windows, hn::Zero(Full()), [](V a, V b) SKIFF_LAMBDA { return hn::Add(a, b); }, scale, out);
 }
 
-void MaxPixels(const Pixels& pixels, bool skips_nan, float* out) {
+void MaxPixels(const PoolWindows& windows, bool skips_nan, float* out) {
   const V lowest = hn::Set(Full(), std::numeric_limits<float>::lowest());
   if (skips_nan) {
-    Reduce(pixels, lowest, [](V a, V b) SKIFF_LAMBDA { return BoundBelow(b, a); }, 1, out);
+    Reduce(windows, lowest, [](V a, V b) SKIFF_LAMBDA { return BoundBelow(b, a); }, 1, out);
   } else {
-    Reduce(pixels, lowest, [](V a, V b) SKIFF_LAMBDA { return MaxOrNaN(a, b); }, 1, out);
+    Reduce(windows, lowest, [](V a, V b) SKIFF_LAMBDA { return MaxOrNaN(a, b); }, 1, out);
   }
 }
 
@@ -98,12 +113,12 @@ HWY_EXPORT(MaxPixels);
 HWY_EXPORT(AddToPixels);
 HWY_EXPORT(AddToMaxPixels);
 
-void SumPixels(const Pixels& pixels, float scale, float* out) {
-  HWY_DYNAMIC_DISPATCH(SumPixels)(pixels, scale, out);
+void SumPixels(const PoolWindows& windows, float scale, float* out) {
+  HWY_DYNAMIC_DISPATCH(SumPixels)(windows, scale, out);
 }
 
-void MaxPixels(const Pixels& pixels, bool skips_nan, float* out) {
-  HWY_DYNAMIC_DISPATCH(MaxPixels)(pixels, skips_nan, out);
+void MaxPixels(const PoolWindows& windows, bool skips_nan, float* out) {
+  HWY_DYNAMIC_DISPATCH(MaxPixels)(windows, skips_nan, out);
 }
 
 void AddToPixels(const Pixels& pixels, const float* cotangent, float scale, float* gradient) {

@@ -12,9 +12,15 @@ struct Pixels {
   int64_t channels;
 };
 
-// These two write one value per channel. The maximum of an empty rectangle is the lowest float.
-void SumPixels(const Pixels& pixels, float scale, float* out);
-void MaxPixels(const Pixels& pixels, bool skips_nan, float* out);
+// Rectangles of one size, each `step` floats after the one before.
+struct PoolWindows {
+  Pixels first;
+  int64_t count = 1, step = 0;
+};
+
+// These two write one pixel for each window. The maximum of an empty one is the lowest float.
+void SumPixels(const PoolWindows& windows, float scale, float* out);
+void MaxPixels(const PoolWindows& windows, bool skips_nan, float* out);
 
 // The gradients of the two functions above. They add to `gradient`, which has the layout of
 // `pixels`. For a sum, each pixel gets its share of the cotangent. For a maximum, the first maximal

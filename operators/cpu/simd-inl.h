@@ -185,14 +185,32 @@ HWY_INLINE hn::Vec<Full> Polynomial(hn::Vec<Full> x, double highest, Terms... te
   return sum;
 }
 
+// A power as the product of two factors, which the caller can fuse with an addition.
+struct Power {
+  hn::Vec<Full> whole, fraction;
+};
+
+// 2ˣ for x in [-127, 128], where it goes from 0 to infinity. It is shorter than `ExpOfNegative`,
+// and the rounding of a large x is most of its error.
+HWY_INLINE Power PowerOfTwo(hn::Vec<Full> x) {
+  // Near 1.5 × 2²³ the floats are the integers, so adding `shift` rounds, and leaves an exponent in
+  // the lowest bits.
+  const auto shift = All(0x1.8p23 + 127);
+  const auto shifted = hn::Add(x, shift);
+  const auto bits = hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Full>(), shifted));
+  // A minimax fit, within 1e-7.
+  return {hn::BitCast(Full(), bits),
+          Polynomial(hn::Sub(x, hn::Sub(shifted, shift)), 1.32647272e-3, 9.67151281e-3,
+                     5.55073374e-2, 0.240222421, 0.693146978, 1)};
+}
+
 // eˣ for x ≤ 0, within 2 units in the last place. It is 0 below -80, which keeps denormal numbers,
 // and their slow arithmetic, out of what follows.
 HWY_INLINE hn::Vec<Full> ExpOfNegative(hn::Vec<Full> x) {
   const auto vanishes = hn::Lt(x, All(-80));
   x = BoundBelow(x, All(-80));
 
-  // Write x = n ln 2 + r, with |r| ≤ ln 2 / 2. Near 1.5 × 2²³ the floats are the integers, so
-  // adding `shift` rounds, and leaves the exponent of 2ⁿ in the lowest bits.
+  // Write x = n ln 2 + r, with |r| ≤ ln 2 / 2, and find 2ⁿ as above.
   const auto shift = All(0x1.8p23 + 127);
   const auto shifted = hn::MulAdd(x, All(std::numbers::log2e), shift);
   const auto n = hn::Sub(shifted, shift);

@@ -96,9 +96,12 @@ class AttentionKernel {
       const auto [first, end] = RowsOfBlock(task % blocks_, out_.rows());
       const int64_t rows = end - first;
       const RowTable queries(data.q + q_.Offset(image, head, first), q_.row_stride(), rows);
-      cpu::Multiply({queries.rows(), q_.columns()}, {k, k_layout_.panels(), /*is_cached=*/true},
-                    {scores, keys()});
-      if (data.mask != nullptr) {
+      // A mask that only hides keys is a bias.
+      const bool is_bias = mask_.rows() == 1 && mask_.columns() == keys();
+      cpu::Multiply(
+          {queries.rows(), q_.columns()}, {k, k_layout_.panels(), /*is_cached=*/true},
+          {scores, keys(), is_bias ? OffsetIfAny(data.mask, mask_.Offset(image, head)) : nullptr});
+      if (data.mask != nullptr && !is_bias) {
         const cpu::Rows mask{data.mask + mask_.Offset(image, head, first), mask_.row_stride(),
                              mask_.columns() == 1};
         cpu::Combine(BinaryOp::kAdd, {scores, keys()}, mask, scores, rows, keys());

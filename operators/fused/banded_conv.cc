@@ -8,7 +8,6 @@
 
 #include "operators/conv/depthwise_conv.h"
 #include "operators/conv/gemm_conv.h"
-#include "operators/conv/padding.h"
 #include "operators/cpu/depthwise.h"
 
 namespace skiff::ops {
@@ -61,16 +60,16 @@ void ConvolveBand(const ConvGeometry& g, const float* buffer, Interval held, con
 auto InGroupsOfImages(const GemmConvolver& convolver, const ConvGeometry& g, int64_t images,
                       Activation first, Activation second) {
   return [=](Threads& threads, const float* input, const float* head_filter, const float* head_bias,
-             const float* filter, const float* bias, const float* residual, float* buffer,
-             float* output) {
+             const float* filter, const float* bias, const float* residual, float* edges,
+             float* buffer, float* output) {
     const cpu::Destination out{output, g.out.channels, bias, residual, second};
     const int64_t pixels = g.in.height * g.in.width;
     for (int64_t image = 0; image < g.in.batch; image += images) {
       ConvGeometry group = g;
       group.in.batch = group.out.batch = std::min(images, g.in.batch - image);
-      convolver.Convolve(threads, input, head_filter,
-                         {image * pixels, (image + group.in.batch) * pixels},
-                         {buffer, g.in.channels, head_bias, nullptr, first});
+      convolver.Convolve(
+          threads, {input, head_filter, edges, {buffer, g.in.channels, head_bias, nullptr, first}},
+          {image * pixels, (image + group.in.batch) * pixels});
       ConvolveDepthwise(threads, group, buffer, filter, out.From(g.out.Offset(image, 0, 0, 0)));
     }
   };
@@ -83,7 +82,7 @@ auto InBands(const GemmConvolver& convolver, const ConvGeometry& geometry, Activ
   const int64_t buffer_size = bands.buffer_size();
   return [=, g = geometry](Threads& threads, const float* input, const float* head_filter,
                            const float* head_bias, const float* filter, const float* bias,
-                           const float* residual, float* buffers, float* output) {
+                           const float* residual, float* edges, float* buffers, float* output) {
     const cpu::Destination out{output, g.out.channels, bias, residual, second};
     const auto run_bands = [&](int64_t begin, int64_t end, int worker) {
       Threads alone(1);
@@ -101,13 +100,17 @@ auto InBands(const GemmConvolver& convolver, const ConvGeometry& geometry, Activ
         }
         held = needed;
         const int64_t top = image * g.in.height;
-        convolver.Convolve(
-            alone, input, head_filter,
-            {(top + held.begin + kept) * g.in.width, (top + held.end) * g.in.width},
-            {buffer + kept * bands.row_size(), g.in.channels, head_bias, nullptr, first});
         const Interval rows = bands.Outputs(band);
-        ConvolveBand(g, buffer, held, filter, rows,
-                     out.From(g.out.Offset(image, 0, rows.begin, 0)));
+        const cpu::Destination band_out = out.From(g.out.Offset(image, 0, rows.begin, 0));
+        const GemmConvolver::Data head{
+            input,
+            head_filter,
+            edges + worker * convolver.windows().edges_size(),
+            {buffer + kept * bands.row_size(), g.in.channels, head_bias, nullptr, first},
+            {band_out.data, static_cast<size_t>(g.out.Offset(0, 0, rows.size(), 0))}};
+        convolver.Convolve(alone, head,
+                           {(top + held.begin + kept) * g.in.width, (top + held.end) * g.in.width});
+        ConvolveBand(g, buffer, held, filter, rows, band_out);
       }
     };
     threads.ParallelFor(g.in.batch * bands.per_image(), 2 * buffer_size, run_bands);
@@ -119,11 +122,12 @@ auto InBands(const GemmConvolver& convolver, const ConvGeometry& geometry, Activ
 void EmitBandedConv(Emitter& emit, const ConvGeometry& head_geometry, const ConvOperands& head,
                     const ConvGeometry& geometry, const ConvOperands& depthwise) {
   const GemmConvolver convolver(head_geometry, head.filter_type);
-  const Operand input = EmitPadded(emit, head_geometry, convolver.padded(), head.input);
+  const Operand input = convolver.windows().EmitSource(emit, head.input);
   const auto emit_step = [&](const auto& step, int64_t buffers, int64_t floats) {
     emit.Host<float>(step, input, head.filter, head.epilogue.bias, depthwise.filter,
                      depthwise.epilogue.bias, depthwise.epilogue.residual,
-                     emit.Scratch(DType::kFloat32, {buffers, floats}), depthwise.output);
+                     convolver.EmitEdges(emit), emit.Scratch(DType::kFloat32, {buffers, floats}),
+                     depthwise.output);
   };
   const int64_t image_size = geometry.in.Offset(1, 0, 0, 0);
   if (image_size < kMinBandedFloats) {

@@ -5,7 +5,6 @@
 #include "operators/conv/fast_conv.h"
 #include "operators/conv/gemm_conv.h"
 #include "operators/conv/methods.h"
-#include "operators/conv/padding.h"
 #include "operators/cpu/elementwise.h"
 #include "operators/elementwise/broadcast.h"
 #include "operators/fused/attrs.h"
@@ -54,18 +53,19 @@ void EmitWithScaledFilters(Emitter& emit, const ConvGeometry& g, const ConvOpera
   const auto convolve =
       [=, gates = emit.In("Gate").size(0), activation = operands.epilogue.activation](
           Threads& threads, const float* input, const float* gate, const float* filter,
-          const float* bias, const float* residual, float* scaled, float* output) {
+          const float* bias, const float* residual, float* scaled, float* edges, float* output) {
         const cpu::Destination out{output, g.out.channels, bias, residual, activation};
         for (int64_t n = 0; n < g.out.batch; ++n) {
           if (n < gates) ScaleInputs(layout, g, filter, gate + n * g.in.channels, scaled);
-          convolver.Convolve(threads, input + convolver.padded().Offset(n % g.in.batch, 0, 0, 0),
-                             scaled, {0, g.out.height * g.out.width},
-                             out.From(g.out.Offset(n, 0, 0, 0)));
+          const int64_t image = convolver.windows().source().Offset(n % g.in.batch, 0, 0, 0);
+          convolver.Convolve(threads,
+                             {input + image, scaled, edges, out.From(g.out.Offset(n, 0, 0, 0))},
+                             {0, g.out.height * g.out.width});
         }
       };
-  emit.Host<float>(convolve, EmitPadded(emit, g, convolver.padded(), operands.input),
-                   emit.In("Gate"), operands.filter, operands.epilogue.bias,
-                   operands.epilogue.residual, emit.Scratch(DType::kFloat32, {layout.size()}),
+  emit.Host<float>(convolve, convolver.windows().EmitSource(emit, operands.input), emit.In("Gate"),
+                   operands.filter, operands.epilogue.bias, operands.epilogue.residual,
+                   emit.Scratch(DType::kFloat32, {layout.size()}), convolver.EmitEdges(emit),
                    operands.output);
 }
 

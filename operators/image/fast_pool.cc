@@ -7,21 +7,30 @@
 namespace skiff::ops {
 namespace {
 
-// Calls `function(i, pixels, 1 / divisor)` for each output pixel i in [begin, end).
+// Calls `function(i, windows, 1 / divisor)` for the output pixels in [begin, end), where i is the
+// first of some neighbours whose windows are alike.
 template <typename Function>
 void ForEachWindow(const PoolBody& body, const float* input, int64_t begin, int64_t end,
                    Function function) {
   const int64_t channels = body.in.channels;
   Image::Position at = body.out.Locate(begin * channels);
-  for (int64_t i = begin; i < end; ++i, body.out.Advance(at)) {
+  for (int64_t i = begin, count = 0; i < end; i += count) {
     const PoolBody::Patch patch = body.PatchAt(at.y, at.x);
     const bool empty = patch.rows.size() == 0 || patch.columns.size() == 0;
     const int64_t corner =
         empty ? 0 : body.in.Offset(at.n, 0, patch.rows.begin, patch.columns.begin);
-    function(i,
-             cpu::Pixels{input + corner, patch.rows.size(), patch.columns.size(),
-                         body.in.width * channels, channels},
+    count = 1;
+    if (!body.adaptive && !empty && body.x.Source(at.x, 0) >= 0 &&
+        patch.columns.size() == body.x.size) {
+      const int64_t fitting = (body.in.width - patch.columns.end) / body.x.stride + 1;
+      count = std::min({fitting, body.out.width - at.x, end - i});
+    }
+    const cpu::Pixels first{input + corner, patch.rows.size(), patch.columns.size(),
+                            body.in.width * channels, channels};
+    function(i, cpu::PoolWindows{first, count, count > 1 ? body.x.stride * channels : 0},
              1.0f / static_cast<float>(patch.divisor));
+    at.x += count - 1;
+    body.out.Advance(at);
   }
 }
 
@@ -33,11 +42,11 @@ void EmitWindows(Emitter& emit, const PoolBody& body, const Operand& x, const Op
   const auto pool = [body](Threads& threads, const float* input, float* output) {
     threads.ParallelFor(body.out.pixels(), WindowCost(body), [&](int64_t begin, int64_t end, int) {
       ForEachWindow(body, input, begin, end,
-                    [&](int64_t i, const cpu::Pixels& pixels, float share) {
+                    [&](int64_t i, const cpu::PoolWindows& windows, float share) {
                       if (body.average) {
-                        cpu::SumPixels(pixels, share, output + i * pixels.channels);
+                        cpu::SumPixels(windows, share, output + i * body.in.channels);
                       } else {
-                        cpu::MaxPixels(pixels, body.skips_nan, output + i * pixels.channels);
+                        cpu::MaxPixels(windows, body.skips_nan, output + i * body.in.channels);
                       }
                     });
     });
@@ -70,12 +79,15 @@ void EmitFastPoolGrad(Emitter& emit, const PoolBody& body, const Operand& x,
   const int64_t windows = body.out.height * body.out.width;
   const int64_t size = body.in.Offset(1, 0, 0, 0);
   const auto scatter = [=](Threads& threads, const float* input, const float* dy, float* dx) {
-    const auto add = [&](int64_t i, const cpu::Pixels& pixels, float share) {
-      float* corner = dx + (pixels.corner - input);
-      if (body.average) {
-        cpu::AddToPixels(pixels, dy + i * pixels.channels, share, corner);
-      } else {
-        cpu::AddToMaxPixels(pixels, dy + i * pixels.channels, corner);
+    const auto add = [&](int64_t first, const cpu::PoolWindows& alike, float share) {
+      cpu::Pixels pixels = alike.first;
+      for (int64_t i = first; i < first + alike.count; ++i, pixels.corner += alike.step) {
+        float* corner = dx + (pixels.corner - input);
+        if (body.average) {
+          cpu::AddToPixels(pixels, dy + i * pixels.channels, share, corner);
+        } else {
+          cpu::AddToMaxPixels(pixels, dy + i * pixels.channels, corner);
+        }
       }
     };
     threads.ParallelFor(body.in.batch, 2 * windows * WindowCost(body),

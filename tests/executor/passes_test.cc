@@ -281,11 +281,11 @@ TEST_F(PassesTest, LoweringRecordsEachMethodAndThePlannerFollowsIt) {
 }
 
 TEST_F(PassesTest, TheProfileSaysWhenALargeImageMakesWinogradWorthPackingInEachRun) {
-  const Variable x = Input({1, 264, 6, 6});
-  const Variable y = Conv2d(x, Input({264, 264, 3, 3}));
+  const Variable x = Input({1, 392, 6, 6});
+  const Variable y = Conv2d(x, Input({392, 392, 3, 3}));
   const Model model(main, weights, {.fetches = {y}});
   for (const auto& [batch, method] : {std::pair(1, "gemm"), std::pair(32, "winograd")}) {
-    feeds[x] = RandomTensor(DType::kFloat32, {batch, 264, 6, 6});
+    feeds[x] = RandomTensor(DType::kFloat32, {batch, 392, 6, 6});
     std::vector<OpTiming> profile;
     model.Run(feeds, {.profile = &profile});
     EXPECT_EQ(std::ranges::find(profile, "conv2d", &OpTiming::type)->method, method);

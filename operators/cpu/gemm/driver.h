@@ -35,11 +35,13 @@ class RowTable {
  public:
   RowTable() = default;
   // Evenly spaced rows.
-  RowTable(const float* first, int64_t stride, int64_t count) {
-    for (int64_t i = 0; i < count; ++i) Add(first + i * stride);
-  }
+  RowTable(const float* first, int64_t stride, int64_t count) { Add(first, stride, count); }
 
-  void Add(const float* row) { rows_[count_++] = row; }
+  void Add(const float* first, int64_t stride = 0, int64_t count = 1) {
+    const float** added = rows_.data() + count_;
+    for (int64_t i = 0; i < count; ++i) added[i] = first + i * stride;
+    count_ += static_cast<size_t>(count);
+  }
   void Advance(int64_t elements) {
     for (size_t i = 0; i < count_; ++i) rows_[i] += elements;
   }

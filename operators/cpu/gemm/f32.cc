@@ -66,7 +66,7 @@ void MultiplyInPieces(const LeftMatrix& left, const RightMatrix& right, const Pa
     MultiplyAnyPanel<Float32Kernel>({{},
                                      piece,
                                      right.data + panel.offset + done * panel.width(),
-                                     right.is_cached,
+                                     right,
                                      panel,
                                      out.ForTerms(depth, left.depth())});
     done = depth.end;
@@ -80,8 +80,7 @@ void Multiply(const LeftMatrix& left, const RightMatrix& right, const Destinatio
     if (left.depth() * panel.width() > kPieceFloats) {
       MultiplyInPieces(left, right, panel, out);
     } else {
-      MultiplyAnyPanel<Float32Kernel>(
-          {{}, left, right.data + panel.offset, right.is_cached, panel, out});
+      MultiplyAnyPanel<Float32Kernel>({{}, left, right.data + panel.offset, right, panel, out});
     }
   }
   const Interval columns = ColumnsOf(right.panels);

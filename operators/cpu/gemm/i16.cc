@@ -86,14 +86,18 @@ struct Int16Kernel : Dot {
 };
 
 template <typename Dot>
-void MultiplyRounded(const QuantizedRows& rows, const RightMatrix& right, const Destination& out) {
-  const LeftMatrix left = rows.matrix();
+void MultiplyPanels(const LeftMatrix& left, const float* row_scales, const RightMatrix& right,
+                    const Destination& out) {
   for (const Panel& panel : right.panels) {
     const float* scales = right.data + panel.offset;
-    const Int16Kernel<Dot> kernel{{}, rows.scales(), scales};
-    MultiplyAnyPanel<Int16Kernel<Dot>>(
-        {kernel, left, scales + panel.width(), right.is_cached, panel, out});
+    const Int16Kernel<Dot> kernel{{}, row_scales, scales};
+    MultiplyAnyPanel<Int16Kernel<Dot>>({kernel, left, scales + panel.width(), right, panel, out});
   }
+}
+
+HWY_NOINLINE uint64_t RoundPiece(std::span<const float* const> rows, const Piece& piece,
+                                 const RoundedRows& to) {
+  return RowRounder(piece, to).Round(rows);
 }
 
 // Adds the products of a row's infinities and NaNs, next to which its other products do not count.
@@ -112,38 +116,54 @@ void AddNonFinite(const float* row, const Piece& piece, const RightMatrix& right
   });
 }
 
+}  // namespace
+
+void RoundRows(const LeftMatrix& left, const RoundedRows& to) {
+  RoundPiece(left.rows, Piece(left, {0, left.depth()}), to);
+}
+
+void MultiplyRounded(const LeftMatrix& rounded, const float* scales, const RightMatrix& right,
+                     const Destination& out) {
+  UsesVnni() ? MultiplyPanels<VnniDot>(rounded, scales, right, out)
+             : MultiplyPanels<PlainDot>(rounded, scales, right, out);
+  const Interval columns = ColumnsOf(right.panels);
+  FinishActivation(out.activation, out.data + columns.begin, out.stride, std::ssize(rounded.rows),
+                   columns.size());
+}
+
 void MultiplyPiece(std::span<const float* const> rows, const Piece& piece, const RightMatrix& right,
                    Destination out) {
-  const QuantizedRows rounded(rows, piece);
+  constexpr size_t kRows = RoundedRows::kMaxRows;
+  alignas(64) std::array<float, kRows*(Int16Pieces::kMaxDepth / 2 + kLanes)> words;
+  std::array<float, kRows> scales;
+  std::array<const float*, kRows> starts;
+  const int64_t pairs = DivideUp(piece.depth(), 2);
+  // An odd number of vectors spreads the rows over the cache's sets.
+  const int64_t stride = ((DivideUp(pairs, kLanes) + 1) | 1) * kLanes;
+  for (size_t i = 0; i < rows.size(); ++i) starts[i] = &words[i * static_cast<size_t>(stride)];
+  const uint64_t not_finite = RoundPiece(rows, piece, {words.data(), stride, scales.data()});
+
   const Activation activation = out.activation;
-  if (rounded.not_finite() != 0) out.activation = {};
-  UsesVnni() ? MultiplyRounded<VnniDot>(rounded, right, out)
-             : MultiplyRounded<PlainDot>(rounded, right, out);
+  if (not_finite != 0) out.activation = {};
+  HWY_NAMESPACE::MultiplyRounded({{starts.data(), rows.size()}, pairs}, scales.data(), right, out);
   const Interval columns = ColumnsOf(right.panels);
-  if (rounded.not_finite() == 0) {
-    FinishActivation(activation, out.data + columns.begin, out.stride, std::ssize(rows),
-                     columns.size());
-    return;
-  }
-  for (size_t i = 0; i < rows.size(); ++i, out.data += out.stride) {
-    if ((rounded.not_finite() >> i & 1) != 0) AddNonFinite(rows[i], piece, right, out.data);
+  for (size_t i = 0; not_finite != 0 && i < rows.size(); ++i, out.data += out.stride) {
+    if ((not_finite >> i & 1) != 0) AddNonFinite(rows[i], piece, right, out.data);
     cpu::Activate(activation, out.data + columns.begin, out.data + columns.begin, columns.size());
   }
 }
 
-}  // namespace
-
 void MultiplyInt16(const LeftMatrix& left, const RightMatrix& right, int64_t piece_size,
                    const Destination& out) {
   const Int16Pieces pieces(left.depth());
-  for (size_t first = 0; first < left.rows.size(); first += QuantizedRows::kMaxRows) {
+  for (size_t first = 0; first < left.rows.size(); first += RoundedRows::kMaxRows) {
     const auto rows =
-        left.rows.subspan(first, std::min(QuantizedRows::kMaxRows, left.rows.size() - first));
+        left.rows.subspan(first, std::min(RoundedRows::kMaxRows, left.rows.size() - first));
     const Destination part = out.From(static_cast<int64_t>(first) * out.stride);
     for (int64_t i = 0; i < pieces.count; ++i) {
       const Interval depth = Interval{i * pieces.depth, (i + 1) * pieces.depth}.Clip(left.depth());
       MultiplyPiece(rows, Piece(left, depth),
-                    {right.data + i * piece_size, right.panels, right.is_cached},
+                    {right.data + i * piece_size, right.panels, right.is_cached, right.upcoming},
                     part.ForTerms(depth, left.depth()));
     }
   }
@@ -159,6 +179,7 @@ bool QuantizePanel(const float* panel, int64_t depth, int64_t width, float* pack
 
 bool Int16Pays(int64_t depth, int64_t columns) {
   if (std::getenv("I16_ALL")) return true;
+  if (std::getenv("I16_NONE") && depth * columns < atoi(getenv("I16_NONE"))) return false;
   // A matrix of this size comes from beyond the L2 cache, so halving it saves time on any CPU.
   constexpr int64_t kLargeMatrix = 256 << 10;
   if (depth * columns >= kLargeMatrix) return true;
@@ -185,6 +206,8 @@ namespace skiff::ops::cpu {
 
 HWY_EXPORT(Int16Pays);
 HWY_EXPORT(QuantizePanel);
+HWY_EXPORT(RoundRows);
+HWY_EXPORT(MultiplyRounded);
 HWY_EXPORT(MultiplyInt16);
 
 bool Int16Pays(int64_t depth, int64_t columns) {
@@ -194,6 +217,17 @@ bool Int16Pays(int64_t depth, int64_t columns) {
 bool QuantizePanel(const float* panel, int64_t depth, int64_t width, float* packed) {
   [[maybe_unused]] const DenormalsAsZero flush;
   return HWY_DYNAMIC_DISPATCH(QuantizePanel)(panel, depth, width, packed);
+}
+
+void RoundRows(const LeftMatrix& left, const RoundedRows& to) {
+  [[maybe_unused]] const DenormalsAsZero flush;
+  HWY_DYNAMIC_DISPATCH(RoundRows)(left, to);
+}
+
+void MultiplyRounded(const LeftMatrix& rounded, const float* scales, const RightMatrix& right,
+                     const Destination& out) {
+  [[maybe_unused]] const DenormalsAsZero flush;
+  HWY_DYNAMIC_DISPATCH(MultiplyRounded)(rounded, scales, right, out);
 }
 
 void MultiplyInt16(const LeftMatrix& left, const RightMatrix& right, int64_t piece_size,

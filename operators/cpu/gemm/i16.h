@@ -37,6 +37,26 @@ bool Int16Pays(int64_t depth, int64_t columns);
 // have no scale, because some are huge or not finite.
 bool QuantizePanel(const float* panel, int64_t depth, int64_t width, float* packed);
 
+// Where rounded rows go. Row i starts at words[i * stride], and must be multiplied by
+// scales[i * scale_stride] to undo its scaling.
+struct RoundedRows {
+  static constexpr size_t kMaxRows = 64;
+
+  // The words that rounding may write for a row which is one run of that depth.
+  static int64_t SizeOfRow(int64_t depth) { return DivideUp(depth, 2 * kLineFloats) * kLineFloats; }
+
+  float* words;
+  int64_t stride;
+  float* scales;
+  int64_t scale_stride = 1;
+};
+
+// The two steps of `MultiplyInt16` for one piece, so that a caller can round its rows while they
+// are in the L1 cache. A row that is not finite gives nonsense. The rows of `rounded` are words.
+void RoundRows(const LeftMatrix& left, const RoundedRows& to);
+void MultiplyRounded(const LeftMatrix& rounded, const float* scales, const RightMatrix& right,
+                     const Destination& out);
+
 // As `Multiply` in f32.h. The panels are those of the first piece, and each further piece follows
 // `piece_size` words later.
 void MultiplyInt16(const LeftMatrix& left, const RightMatrix& right, int64_t piece_size,

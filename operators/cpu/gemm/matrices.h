@@ -8,6 +8,7 @@
 #include <span>
 
 #include "operators/common/arithmetic.h"
+#include "operators/cpu/prefetch.h"
 
 namespace skiff::ops::cpu {
 
@@ -55,6 +56,8 @@ struct RightMatrix {
   std::span<const Panel> panels;
   // If not, each panel prefetches the memory after it, which is usually the next panel.
   bool is_cached = false;
+  // What the caller needs next. A unit of its work is one row times one word of this matrix.
+  Prefetcher* upcoming = nullptr;
 };
 
 }  // namespace skiff::ops::cpu

@@ -93,14 +93,14 @@ class Piece {
 
   int64_t depth() const { return depth_; }
 
-  // Calls `function(elements, count, k)` for each stretch of a row that is dense in memory, where
-  // `k` is its position in the piece.
+  // Calls `function(start, count, k)` for each stretch of a row that is dense in memory, where
+  // `start` counts from the row's pointer, and `k` is its position in the piece.
   template <typename Function>
-  HWY_INLINE void ForEachRun(const float* row, Function function) const {
+  HWY_INLINE void ForEachRun(Function function) const {
     const int64_t* start = starts_;
     for (int64_t k = 0, skipped = skipped_; k < depth_; skipped = 0, ++start) {
       const int64_t count = std::min(run_ - skipped, depth_ - k);
-      function(row + *start + skipped, count, k);
+      function(*start + skipped, count, k);
       k += count;
     }
   }
@@ -108,8 +108,8 @@ class Piece {
   // The same as `function(value, k)` for each element.
   template <typename Function>
   void ForEachElement(const float* row, Function function) const {
-    ForEachRun(row, [&](const float* elements, int64_t count, int64_t k) {
-      for (int64_t i = 0; i < count; ++i) function(elements[i], k + i);
+    ForEachRun([&](int64_t start, int64_t count, int64_t k) {
+      for (int64_t i = 0; i < count; ++i) function(row[start + i], k + i);
     });
   }
 
@@ -118,131 +118,171 @@ class Piece {
   int64_t skipped_, run_, depth_;
 };
 
-// Calls `function(first, second, i)` with two vectors at a time. Zeros follow the last element.
+// An access that loads zeros.
+struct Absent {
+  HWY_INLINE static hn::Vec<Full> Load(const float* /*from*/) { return hn::Zero(Full()); }
+};
+
+// Calls `function(first, second, i)` with the accesses to two neighbouring vectors at a time.
 template <typename Function>
-HWY_INLINE void ForEachPairOfVectors(const float* x, int64_t count, Function function) {
-  const Full d;
+HWY_INLINE void ForEachPairOfVectors(int64_t count, Function function) {
   int64_t i = 0;
   for (; i + int64_t{2} * kLanes <= count; i += int64_t{2} * kLanes)
-    function(hn::LoadU(d, x + i), hn::LoadU(d, x + i + kLanes), i);
+    function(Whole<Full>(), Whole<Full>(), i);
   const auto rest = static_cast<size_t>(count - i);
   if (rest > kLanes) {
-    function(hn::LoadU(d, x + i), Part<Full>{rest - kLanes}.Load(x + i + kLanes), i);
+    function(Whole<Full>(), Part<Full>{rest - kLanes}, i);
   } else if (rest > 0) {
-    function(Part<Full>{rest}.Load(x + i), hn::Zero(d), i);
+    function(Part<Full>{rest}, Absent(), i);
   }
 }
 
-// One piece of some rows of a left matrix, as pairs of int16.
-class QuantizedRows {
- public:
-  static constexpr size_t kMaxRows = 64;
+#if HWY_TARGET == HWY_SCALAR
+HWY_INLINE void StoreSumsOfLanes(const std::array<hn::Vec<Full>, 4>& v, float* to) {
+  for (const auto& one : v) *to++ = hn::GetLane(one);
+}
+#else
+template <typename V>
+HWY_INLINE auto AddBlocks(V v) {
+  if constexpr (hn::MaxLanes(hn::DFromV<V>()) == 4) {
+    return v;
+  } else {
+    const hn::Half<hn::DFromV<V> > half;
+    return AddBlocks(hn::Add(hn::LowerHalf(half, v), hn::UpperHalf(half, v)));
+  }
+}
 
-  QuantizedRows(std::span<const float* const> rows, const Piece& piece)
-      : count_(rows.size()), pairs_(DivideUp(piece.depth(), 2)) {
-    // An odd number of vectors spreads the rows over the cache's sets. The last store of a row may
-    // reach into the next one.
-    const int64_t stride = (DivideUp(pairs_, kLanes) | 1) * kLanes;
-    for (size_t first = 0; first < count_; first += kGroup) {
-      const auto group = rows.subspan(first, std::min(kGroup, count_ - first));
-      const std::array<float, kGroup> factors = FindScales(group, piece, first);
-      for (size_t i = 0; i < group.size(); ++i) {
-        float* words = words_.data() + static_cast<int64_t>(first + i) * stride;
-        starts_[first + i] = words;
-        Round(group[i], piece, factors[i], std::bit_cast<std::byte*>(words));
+// Sums the lanes of each of four vectors, in the same order for all.
+HWY_INLINE void StoreSumsOfLanes(const std::array<hn::Vec<Full>, 4>& v, float* to) {
+  const auto fold = [](auto a, auto b) SKIFF_LAMBDA {
+    return hn::Add(hn::InterleaveLower(Full(), a, b), hn::InterleaveUpper(Full(), a, b));
+  };
+  hn::StoreU(AddBlocks(fold(fold(v[0], v[2]), fold(v[1], v[3]))), hn::FixedTag<float, 4>(), to);
+}
+#endif
+
+// Rounds one piece of some rows of a left matrix to pairs of int16. A row's last store may reach up
+// to a vector beyond it.
+class RowRounder {
+ public:
+  RowRounder(const Piece& piece, const RoundedRows& to) : piece_(piece), to_(to) {}
+
+  // Bit i of the result is set if row i has an infinity or a NaN. Its scale is then zero. Up to
+  // three rows after the last are written too, to make a multiple of four.
+  HWY_INLINE uint64_t Round(std::span<const float* const> rows) {
+    for (size_t first = 0; first < rows.size(); first += kGroup) {
+      const size_t size = std::min(kGroup, rows.size() - first);
+      std::array<const float*, kGroup> group;
+      const float* const* from = &rows[first];
+      if (size % kFour != 0) {
+        for (size_t i = 0; i < kGroup; ++i) group[i] = from[std::min(i, size - 1)];
+        from = group.data();
+      }
+      std::array<float, kGroup> factors;
+      for (size_t i = 0; i < size; i += kFour) Measure(from + i, &factors[i]);
+      for (size_t i = 0; i < size; i += kFour) FindScales(from + i, first + i, &factors[i]);
+      for (size_t i = 0; i < size; i += kFour) Scale(from + i, &factors[i], first + i);
+    }
+    return not_finite_;
+  }
+
+ private:
+  // Rows take each step four at a time. A group hides the latency of finding the scales, and stays
+  // in the L1 cache until it is rounded.
+  static constexpr size_t kFour = 4;
+  static constexpr size_t kGroup = 16;
+
+  // Writes each row's energy, which is the sum of its squares.
+  HWY_INLINE void Measure(const float* const* rows, float* energies) const {
+    std::array<hn::Vec<Full>, kFour> even;
+    SKIFF_UNROLL for (auto& sum : even) sum = hn::Zero(Full());
+    auto odd = even;
+    piece_.ForEachRun([&](int64_t start, int64_t count, int64_t /*k*/) SKIFF_LAMBDA {
+      ForEachPairOfVectors(count, [&](auto first, auto second, int64_t i) SKIFF_LAMBDA {
+        SKIFF_UNROLL for (size_t r = 0; r < kFour; ++r) {
+          const auto a = first.Load(rows[r] + start + i);
+          const auto b = second.Load(rows[r] + start + i + kLanes);
+          even[r] = hn::MulAdd(a, a, even[r]);
+          odd[r] = hn::MulAdd(b, b, odd[r]);
+        }
+      });
+    });
+    SKIFF_UNROLL for (size_t r = 0; r < kFour; ++r) even[r] = hn::Add(even[r], odd[r]);
+    StoreSumsOfLanes(even, energies);
+  }
+
+  // Sets the rows' scales, and replaces their energies with the reciprocals of those.
+  HWY_INLINE void FindScales(const float* const* rows, size_t first, float* factors) {
+    // Between these, an energy has lost nothing to the range of a float.
+    constexpr float kMinEnergy = 0x1p-80f;
+    constexpr float kMaxEnergy = 0x1p120f;
+    const hn::CappedTag<float, kFour> d;
+    for (size_t i = 0; i < kFour; i += hn::MaxLanes(d)) {
+      const auto energy = hn::LoadU(d, factors + i);
+      const auto scale = hn::Mul(hn::Sqrt(energy), hn::Set(d, 1 / kRowNorm));
+      const auto is_usual =
+          hn::And(hn::Gt(energy, hn::Set(d, kMinEnergy)), hn::Lt(energy, hn::Set(d, kMaxEnergy)));
+      std::array<float, hn::MaxLanes(d)> scales;
+      hn::StoreU(scale, d, scales.data());
+      SKIFF_UNROLL for (size_t r = 0; r < scales.size(); ++r) ScaleOf(first + i + r) = scales[r];
+      hn::StoreU(hn::IfThenElseZero(is_usual, hn::Div(hn::Set(d, 1.0f), scale)), d, factors + i);
+      if (hn::AllTrue(d, is_usual)) continue;
+      for (size_t r = i; r < i + hn::MaxLanes(d); ++r) {
+        if (factors[r] == 0) factors[r] = FindUnusualScale(rows[r], first + r);
       }
     }
   }
 
-  LeftMatrix matrix() const { return {{starts_.data(), count_}, pairs_}; }
-  // What each row must be multiplied by to undo its scaling.
-  const float* scales() const { return scales_.data(); }
-  // Bit i is set if row i has an infinity or a NaN. Its scale is then zero.
-  uint64_t not_finite() const { return not_finite_; }
-
- private:
-  // So many rows hide the latency of summing lanes, and stay in the L1 cache until they are
-  // rounded.
-  static constexpr size_t kGroup = 8;
-
-  // Sets the scales of a group of rows, and returns their reciprocals.
-  HWY_INLINE std::array<float, kGroup> FindScales(std::span<const float* const> group,
-                                                  const Piece& piece, size_t first) {
-    std::array<float, kGroup> energies;
-    energies.fill(1);
-    for (size_t i = 0; i < group.size(); ++i) energies[i] = Energy(group[i], piece);
-
-    const Half d;
-    std::array<float, kGroup> factors;
-    bool all_usual = true;
-    for (size_t i = 0; i < kGroup; i += hn::MaxLanes(d)) {
-      const auto energy = hn::LoadU(d, energies.data() + i);
-      const auto scale = hn::Mul(hn::Sqrt(energy), hn::Set(d, 1 / kRowNorm));
-      hn::StoreU(scale, d, scales_.data() + first + i);
-      hn::StoreU(hn::Div(hn::Set(d, 1.0f), scale), d, factors.data() + i);
-      all_usual &= hn::AllTrue(d, hn::And(hn::Gt(energy, hn::Set(d, kMinEnergy)),
-                                          hn::Lt(energy, hn::Set(d, kMaxEnergy))));
-    }
-    for (size_t i = 0; !all_usual && i < group.size(); ++i) {
-      if (!(energies[i] > kMinEnergy && energies[i] < kMaxEnergy))
-        factors[i] = FindUnusualScale(group[i], piece, first + i);
-    }
-    return factors;
-  }
-
-  // The sum of the squares. Between the two limits, it has lost nothing to the range of a float.
-  static constexpr float kMinEnergy = 0x1p-80f;
-  static constexpr float kMaxEnergy = 0x1p120f;
-  HWY_INLINE static float Energy(const float* row, const Piece& piece) {
-    auto even = hn::Zero(Full());
-    auto odd = even;
-    piece.ForEachRun(row, [&](const float* x, int64_t count, int64_t /*k*/) SKIFF_LAMBDA {
-      ForEachPairOfVectors(x, count, [&](auto first, auto second, int64_t /*i*/) SKIFF_LAMBDA {
-        even = hn::MulAdd(first, first, even);
-        odd = hn::MulAdd(second, second, odd);
-      });
-    });
-    return hn::GetLane(hn::SumOfLanes(Full(), hn::Add(even, odd)));
-  }
-
   // For a row that is zero, tiny, huge or not finite. Only the first of those is common.
-  HWY_NOINLINE float FindUnusualScale(const float* row, const Piece& piece, size_t index) {
-    scales_[index] = 0;
+  HWY_NOINLINE float FindUnusualScale(const float* row, size_t index) {
+    ScaleOf(index) = 0;
     auto bits = hn::Zero(Full());
-    piece.ForEachRun(row, [&](const float* x, int64_t count, int64_t /*k*/) SKIFF_LAMBDA {
+    piece_.ForEachRun([&](int64_t start, int64_t count, int64_t /*k*/) SKIFF_LAMBDA {
       ForEachVector(count, [&](auto access, int64_t i)
-                               SKIFF_LAMBDA { bits = hn::Or(bits, access.Load(x + i)); });
+                               SKIFF_LAMBDA { bits = hn::Or(bits, access.Load(row + start + i)); });
     });
     if (hn::AllTrue(Full(), hn::Eq(bits, hn::Zero(Full())))) return 0;
 
     double energy = 0;
-    piece.ForEachElement(row, [&](double x, int64_t /*k*/) { energy += x * x; });
+    piece_.ForEachElement(row, [&](double x, int64_t /*k*/) { energy += x * x; });
     if (!std::isfinite(energy)) {
       not_finite_ |= uint64_t{1} << index;
       return 0;
     }
     const double scale =
         std::max<double>(std::sqrt(energy) / kRowNorm, std::numeric_limits<float>::min());
-    scales_[index] = static_cast<float>(scale);
+    ScaleOf(index) = static_cast<float>(scale);
     return static_cast<float>(1 / scale);
   }
 
-  HWY_INLINE static void Round(const float* row, const Piece& piece, float factor, std::byte* to) {
-    const auto by = hn::Set(Full(), factor);
-    piece.ForEachRun(row, [&](const float* x, int64_t count, int64_t k) SKIFF_LAMBDA {
-      ForEachPairOfVectors(x, count, [&](auto first, auto second, int64_t i) SKIFF_LAMBDA {
-        StoreLowerHalves(RoundScaled(first, by), RoundScaled(second, by), to + 2 * (k + i));
+  HWY_INLINE void Scale(const float* const* rows, const float* factors, size_t index) {
+    // Copies, which the stores cannot alias.
+    std::array<const float*, kFour> from;
+    std::array<std::byte*, kFour> to;
+    std::array<hn::Vec<Full>, kFour> by;
+    SKIFF_UNROLL for (size_t r = 0; r < kFour; ++r) {
+      from[r] = rows[r];
+      to[r] = std::bit_cast<std::byte*>(to_.words + static_cast<int64_t>(index + r) * to_.stride);
+      by[r] = hn::Set(Full(), factors[r]);
+    }
+    Piece(piece_).ForEachRun([&](int64_t start, int64_t count, int64_t k) SKIFF_LAMBDA {
+      ForEachPairOfVectors(count, [&](auto first, auto second, int64_t i) SKIFF_LAMBDA {
+        SKIFF_UNROLL for (size_t r = 0; r < kFour; ++r) {
+          StoreLowerHalves(RoundScaled(first.Load(from[r] + start + i), by[r]),
+                           RoundScaled(second.Load(from[r] + start + i + kLanes), by[r]),
+                           to[r] + 2 * (k + i));
+        }
       });
     });
   }
 
-  size_t count_;
-  int64_t pairs_;
+  float& ScaleOf(size_t row) const {
+    return to_.scales[static_cast<int64_t>(row) * to_.scale_stride];
+  }
+
+  Piece piece_;
+  RoundedRows to_;
   uint64_t not_finite_ = 0;
-  // These three are unset beyond `count_` rows.
-  std::array<const float*, kMaxRows> starts_;
-  std::array<float, kMaxRows> scales_;
-  alignas(64) std::array<float, kMaxRows*(Int16Pieces::kMaxDepth / 2 + kLanes) + kLanes> words_;
 };
 
 }  // namespace skiff::ops::cpu::HWY_NAMESPACE

@@ -23,6 +23,7 @@
 
 #include "operators/cpu/destination.h"
 #include "operators/cpu/gemm/matrices.h"
+#include "operators/cpu/instruction_sets.h"
 #include "operators/cpu/prefetch.h"
 #include "operators/cpu/simd-inl.h"
 
@@ -48,7 +49,7 @@ inline std::vector<Panel> SplitIntoPanels(int64_t depth, int64_t columns) {
     if (rest_vectors <= kMaxVectors) vectors = rest_vectors;
     int lanes = kLanes;
     if (const int64_t halves = DivideUp(rest, kLanes / 2 + kLanes % 2);
-        kHasHalf && (halves == 1 || halves == 3)) {
+        kHasHalf && (halves == 1 || (halves == 3 && SplitsWideVectors()))) {
       vectors = halves;
       lanes = kLanes / 2;
     }
@@ -78,7 +79,7 @@ struct PanelProduct {
   Kernel kernel;
   const LeftMatrix& left;
   const float* packed;  // the panel's own elements
-  bool is_cached;
+  const RightMatrix& right;
   const Panel& panel;
   const Destination& out;
 };
@@ -168,6 +169,8 @@ HWY_NOINLINE int64_t MultiplyTiles(const PanelProduct<Kernel>& work, const float
   const Part<D> last{static_cast<size_t>(work.panel.columns - (kVectors - 1) * work.panel.lanes)};
   Lookahead lookahead = position;  // a copy, which stays in registers
   for (; count > 0; --count, row += kRows) {
+    if (work.right.upcoming != nullptr)
+      work.right.upcoming->Advance(kRows * work.panel.width() * work.left.depth());
     Tile<Kernel, D, kRows, kVectors> tile(bias);
     tile.Accumulate(work, row, lookahead);
     tile.Finish(work, row, bias, last);
@@ -192,7 +195,7 @@ void MultiplyPanel(const PanelProduct<Kernel>& work) {
   if (rows == 0) return;
   const int64_t tiles = DivideUp(rows, kRows);
   Lookahead ahead{std::bit_cast<uintptr_t>(work.packed), 0};
-  if (!work.is_cached) {
+  if (!work.right.is_cached) {
     ahead = {std::bit_cast<uintptr_t>(work.packed + work.left.depth() * panel.width()),
              static_cast<uintptr_t>(DivideUp(sizeof(biases), tiles))};
   }

@@ -32,9 +32,12 @@ void Lower(Graph& graph, Backend backend, bool packs_weights) {
     const std::optional<TensorMeta> weight = id != kNoValue ? graph.values[id].meta : std::nullopt;
     if (!weight) continue;
     const AnyMethod* method = ChooseMethod(*node.def, node.attrs, backend, *weight);
-    // An int16 method applies only if its first packing accepts the weight.
-    if (backend == Backend::kCpuInt16 &&
-        (method == nullptr || !packs_weights || !Pack(graph, node, method->packings[0], uses)))
+    // An int16 method that packs a weight applies only if its first packing accepts that.
+    const auto accepts = [&] {
+      return method->packings.empty() ||
+             (packs_weights && Pack(graph, node, method->packings[0], uses));
+    };
+    if (backend == Backend::kCpuInt16 && (method == nullptr || !accepts()))
       method = ChooseMethod(*node.def, node.attrs, Backend::kCpu, *weight);
     if (method == nullptr) continue;
     node.lowering = {method, weight->dtype};

@@ -86,7 +86,7 @@ void RegisterAttention(OpRegistry& ops) {
       .Attr("out_order", &Attention::out_order, plain.out_order)
       .Infer(InferAttention)
       .Fused(AttentionRecipe)
-      .Fast(TryFastAttention)
+      .Methods("K", {AttentionMethod(PanelType::kFloat32), AttentionMethod(PanelType::kInt16)})
       .Flops(CountAttentionFlops);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "operators/cpu/gemm/layout.h"
 #include "skiff/emitter.h"
 
 namespace skiff::ops {
@@ -16,6 +17,6 @@ struct Attention {
 };
 
 // The CPU's tuned kernel. It declines the rare orders and masks that it cannot read in place.
-bool TryFastAttention(const Attention& attrs, Emitter& emit);
+TunedMethod<Attention> AttentionMethod(PanelType type);
 
 }  // namespace skiff::ops

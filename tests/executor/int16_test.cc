@@ -191,17 +191,36 @@ void ForEachConvolution(const std::function<void(const Network&, const LoDTensor
 }
 
 // Bfloat16 has an error of 2.3e-3 by this measure.
-TEST(Int16, ConvolvesWithASmallRelativeError) {
-  ForEachConvolution([](const Network& network, const LoDTensor& x) {
-    const Floats expected = Elements(network.Run(x, {}));
-    const Floats got = Elements(network.Run(x, kInt16));
-    double error = 0;
-    double energy = 0;
-    for (size_t i = 0; i < got.size(); ++i) {
-      error += std::pow(got[i] - expected[i], 2);
-      energy += std::pow(expected[i], 2);
-    }
-    EXPECT_LT(std::sqrt(error / energy), 5e-4);
+void ExpectSmallRelativeError(const Network& network, const LoDTensor& x) {
+  const Floats expected = Elements(network.Run(x, {}));
+  const Floats got = Elements(network.Run(x, kInt16));
+  double error = 0;
+  double energy = 0;
+  for (size_t i = 0; i < got.size(); ++i) {
+    error += std::pow(got[i] - expected[i], 2);
+    energy += std::pow(expected[i], 2);
+  }
+  EXPECT_LT(std::sqrt(error / energy), 5e-4);
+}
+
+TEST(Int16, ConvolvesWithASmallRelativeError) { ForEachConvolution(ExpectSmallRelativeError); }
+
+TEST(Int16, AttendsInFloat32OnlyForAHeadThatIsNotFinite) {
+  using namespace layers;  // NOLINT(google-build-using-namespace)
+  Network network;
+  const Variable input = network.net.Data("x", {1, 2, 100, 64});
+  const Variable scores = Scale(MatMul(input, input, {.transpose_y = true}), 0.125f);
+  network.y = Transpose(MatMul(Softmax(scores), input), {0, 2, 1, 3});
+  EXPECT_TRUE(network.UsesInt16());
+  const LoDTensor x = Random({1, 2, 100, 64}, 1);
+  LoDTensor spoiled = Random(x.dims(), 1);
+  spoiled.data<float>()[7] = std::nanf("");
+  ForEachInstructionSet([&](const std::string& name) {
+    ExpectSmallRelativeError(network, x);
+    const Floats clean = Elements(network.Run(x, kInt16));
+    const Floats got = Elements(network.Run(spoiled, kInt16));
+    for (size_t i = 0; i < got.size(); ++i)
+      ASSERT_TRUE(i / 64 % 2 == 0 ? std::isnan(got[i]) : got[i] == clean[i]) << name << " " << i;
   });
 }
 

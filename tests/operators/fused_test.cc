@@ -216,7 +216,7 @@ void ExpectAttention(const Dims& q_dims, const Dims& k_dims, const Dims& mask_di
   const LoDTensor v = RandomTensor(kF32, {k_dims[0], k_dims[1], k_dims[2], 3}, 3);
   const LoDTensor mask = RandomTensor(kF32, mask_dims, 4);
   const Ints heads_first = {0, 2, 1, 3};
-  ExpectFused("attention", "", {{"Q", q}, {"K", k}, {"V", v}, {"Mask", mask}},
+  ExpectFused("attention", "blocks", {{"Q", q}, {"K", k}, {"V", v}, {"Mask", mask}},
               {{"scale", 0.5f},
                {"q_order", heads_first},
                {"k_order", Ints{0, 2, 3, 1}},

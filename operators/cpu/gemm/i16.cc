@@ -178,8 +178,6 @@ bool QuantizePanel(const float* panel, int64_t depth, int64_t width, float* pack
 }
 
 bool Int16Pays(int64_t depth, int64_t columns) {
-  if (std::getenv("I16_ALL")) return true;
-  if (std::getenv("I16_NONE") && depth * columns < atoi(getenv("I16_NONE"))) return false;
   // A matrix of this size comes from beyond the L2 cache, so halving it saves time on any CPU.
   constexpr int64_t kLargeMatrix = 256 << 10;
   if (depth * columns >= kLargeMatrix) return true;
@@ -187,8 +185,8 @@ bool Int16Pays(int64_t depth, int64_t columns) {
   // The rest estimates the time for one row, with a float32 multiply-add of vectors as the unit.
   // pmaddwd and its addition take two of the two ports for 512 bits, but of three for fewer.
   constexpr bool kHasThreePorts = HWY_ARCH_X86 && kLanes > 1 && kLanes < 16;
-  const double multiply = UsesVnni() ? 0.5 : (kHasThreePorts ? 0.72 : 1);
-  constexpr double kRoundVector = 5;
+  const double multiply = UsesVnni() ? 0.5 : (kHasThreePorts ? 0.65 : 1);
+  constexpr double kRoundVector = 4;
   constexpr double kFindScale = 16;
   constexpr double kRescaleVector = 3;
   const auto length = static_cast<double>(depth);

@@ -6,28 +6,6 @@
 #include "operators/cpu/gemm/i16.h"
 
 namespace skiff::ops {
-namespace {
-
-// Advances both pointers past the matrices.
-bool Quantize(const PackedMatrices& matrices, const float*& floats, float*& packed) {
-  const PanelLayout from(matrices.depth, matrices.columns);
-  const PanelLayout to(matrices.depth, matrices.columns, PanelType::kInt16);
-  const cpu::Int16Pieces pieces(matrices.depth);
-  for (int64_t matrix = 0; matrix < matrices.count; ++matrix, floats += from.size()) {
-    for (int64_t k = 0; k < matrices.depth; k += pieces.depth, packed += to.size() / pieces.count) {
-      for (size_t i = 0; i < from.panels().size(); ++i) {
-        const int64_t width = from.panels()[i].width();
-        if (!cpu::QuantizePanel(floats + from.panels()[i].offset + k * width,
-                                std::min(pieces.depth, matrices.depth - k), width,
-                                packed + to.panels()[i].offset))
-          return false;
-      }
-    }
-  }
-  return true;
-}
-
-}  // namespace
 
 PanelLayout::PanelLayout(int64_t depth, int64_t columns, PanelType type)
     : depth_(depth),
@@ -40,6 +18,19 @@ PanelLayout::PanelLayout(int64_t depth, int64_t columns, PanelType type)
 void PanelLayout::Pack(const cpu::Panel& panel, const float* matrix, bool transposed,
                        float* packed) const {
   cpu::PackPanel({matrix, depth_, transposed ? depth_ : columns_, transposed}, panel, packed);
+}
+
+bool PanelLayout::Round(const PanelLayout& floats, const float* matrix, float* packed) const {
+  const int64_t piece_depth = cpu::Int16Pieces(depth_).depth;
+  for (int64_t k = 0; k < depth_; k += piece_depth, packed += piece_size()) {
+    for (size_t i = 0; i < panels_.size(); ++i) {
+      const int64_t width = panels_[i].width();
+      if (!cpu::QuantizePanel(matrix + floats.panels_[i].offset + k * width,
+                              std::min(piece_depth, depth_ - k), width, packed + panels_[i].offset))
+        return false;
+    }
+  }
+  return true;
 }
 
 void PanelLayout::Multiply(const cpu::LeftMatrix& left, const cpu::RightMatrix& right,
@@ -66,8 +57,12 @@ std::optional<LoDTensor> PackAs(PanelType type, std::span<const PackedMatrices> 
   LoDTensor rounded(DType::kFloat32, {PackedSize(matrices, type)});
   const float* from = floats.data<float>().data();
   float* to = rounded.data<float>().data();
-  for (const PackedMatrices& alike : matrices) {
-    if (!Quantize(alike, from, to)) return std::nullopt;
+  for (const auto& [count, depth, columns] : matrices) {
+    const PanelLayout source(depth, columns);
+    const PanelLayout target(depth, columns, type);
+    for (int64_t i = 0; i < count; ++i, from += source.size(), to += target.size()) {
+      if (!target.Round(source, from, to)) return std::nullopt;
+    }
   }
   return rounded;
 }

@@ -37,6 +37,10 @@ class PanelLayout {
   // For float32: fills one panel of `packed` from a dense matrix, or from its transposition.
   void Pack(const cpu::Panel& panel, const float* matrix, bool transposed, float* packed) const;
 
+  // For int16: rounds a matrix that is packed as `floats`. Returns false if some of its elements
+  // are huge or not finite.
+  bool Round(const PanelLayout& floats, const float* matrix, float* packed) const;
+
   // Computes the columns of left × right that the panels cover, which are some of this layout's.
   // `out` starts at column 0.
   void Multiply(const cpu::LeftMatrix& left, const cpu::RightMatrix& right,

@@ -29,6 +29,7 @@ skiff_add_layer(skiff_executor
   passes/fusions/product.cc
   passes/fusions/residual.cc
   passes/fusions/scalar_affine.cc
+  passes/fusions/self_gate.cc
   passes/invariants.cc
   passes/lower.cc
   passes/optimize.cc

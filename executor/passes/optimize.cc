@@ -32,6 +32,7 @@ void Optimize(Graph& graph, const Options& options, bool on_gpu) {
   run(passes.remove_identities, RemoveIdentities);
   run(passes.fold_constants, fold_constants);
   rewrite(passes.fold_affine, {fusions::FoldAffine});
+  rewrite(passes.fuse, {fusions::FuseSelfGate});
   // A fused residual has the product's type, so in float16 it waits until the addition's is known.
   const bool float16 = options.precision == Precision::kFloat16;
   const auto fuse_epilogues = [&](Rewriter::Rule residuals) {

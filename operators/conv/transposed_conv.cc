@@ -5,6 +5,7 @@
 
 #include "operators/common/strided_copy.h"
 #include "operators/conv/fast_conv.h"
+#include "operators/cpu/adjoint.h"
 #include "operators/cpu/copy.h"
 #include "operators/cpu/elementwise.h"
 #include "operators/cpu/gemm/driver.h"
@@ -88,7 +89,28 @@ void EmitTiled(Emitter& emit, const ConvGeometry& g, const ConvOperands& operand
                    operands.output);
 }
 
-// All windows first; then each output pixel gathers from those that cover it.
+// Adds to one row of an output image what the windows of the input image put there.
+void AddWindowsToRow(const ConvGeometry& g, const float* windows, int64_t y, float* row) {
+  const int64_t channels = g.out.channels;
+  const int64_t window_size = g.taps() * channels;
+  for (int64_t ky = 0; ky < g.y.size; ++ky) {
+    const int64_t down = y - g.y.Source(0, ky);
+    if (down % g.y.stride != 0 || !g.in.Contains(down / g.y.stride, 0)) continue;
+    for (int64_t kx = 0; kx < g.x.size; ++kx) {
+      const auto reaching = [&](int64_t x) {
+        return DivideUp(std::max<int64_t>(0, x - g.x.Source(0, kx)), g.x.stride);
+      };
+      const Interval inputs = Interval{reaching(0), reaching(g.out.width)}.Clip(g.in.width);
+      if (inputs.size() == 0) continue;
+      const float* window = windows + (down / g.y.stride * g.in.width + inputs.begin) * window_size;
+      cpu::AddRows(window + (ky * g.x.size + kx) * channels, window_size,
+                   row + g.x.Source(inputs.begin, kx) * channels, g.x.stride * channels,
+                   inputs.size(), channels);
+    }
+  }
+}
+
+// All windows first; then each output row gathers from those that cover it.
 void EmitOverlapping(Emitter& emit, const ConvGeometry& g, const ConvOperands& operands) {
   const int64_t channels = g.out.channels;
   const int64_t window_size = g.taps() * channels;
@@ -109,16 +131,19 @@ void EmitOverlapping(Emitter& emit, const ConvGeometry& g, const ConvOperands& o
   const auto gather = [=, activation = operands.epilogue.activation](
                           Threads& threads, const float* windows, const float* bias,
                           float* output) {
-    threads.ParallelFor(g.out.pixels(), window_size, [&](int64_t begin, int64_t end, int) {
-      for (int64_t pixel = begin; pixel < end; ++pixel) {
-        const Image::Position at = g.out.Locate(pixel * channels);
-        float* sum = output + pixel * channels;
-        for (int64_t c = 0; c < channels; ++c) sum[c] = bias != nullptr ? bias[c] : 0;
-        g.ForEachContributor(at.y, at.x, [&](int64_t h, int64_t w, int64_t tap) {
-          const float* window = windows + ((at.n * g.in.height + h) * g.in.width + w) * window_size;
-          cpu::Combine(BinaryOp::kAdd, {sum}, {window + tap * channels}, sum, 1, channels);
-        });
-        cpu::Activate(activation, sum, sum, channels);
+    const int64_t row_size = g.out.width * channels;
+    const int64_t cost = row_size * g.taps() / 8;
+    threads.ParallelFor(g.out.batch * g.out.height, cost, [&](int64_t begin, int64_t end, int) {
+      for (int64_t i = begin; i < end; ++i) {
+        float* row = output + i * row_size;
+        if (bias != nullptr) {
+          cpu::CopyRows(bias, 0, row, channels, g.out.width, channels);
+        } else {
+          std::fill_n(row, row_size, 0.0f);
+        }
+        const int64_t image = i / g.out.height * g.in.height * g.in.width * window_size;
+        AddWindowsToRow(g, windows + image, i % g.out.height, row);
+        cpu::Activate(activation, row, row, row_size);
       }
     });
   };

@@ -116,12 +116,22 @@ void SumRuns(const float* from, std::span<const int64_t> starts, float* to, int6
   }
 }
 
+void AddRows(const float* from, int64_t from_stride, float* to, int64_t to_stride, int64_t rows,
+             int64_t columns) {
+  for (; rows > 0; --rows, from += from_stride, to += to_stride) {
+    ForEachVector(columns, [&](auto access, int64_t i) SKIFF_LAMBDA {
+      access.Store(hn::Add(access.Load(to + i), access.Load(from + i)), to + i);
+    });
+  }
+}
+
 }  // namespace skiff::ops::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace skiff::ops::cpu {
 
+HWY_EXPORT(AddRows);
 HWY_EXPORT(AddWeighted);
 HWY_EXPORT(AddDots);
 HWY_EXPORT(SumCopies);
@@ -143,6 +153,11 @@ void SumCopies(const float* from, int64_t copies, float* to, int64_t rows, int64
 
 void SumRuns(const float* from, std::span<const int64_t> starts, float* to, int64_t columns) {
   HWY_DYNAMIC_DISPATCH(SumRuns)(from, starts, to, columns);
+}
+
+void AddRows(const float* from, int64_t from_stride, float* to, int64_t to_stride, int64_t rows,
+             int64_t columns) {
+  HWY_DYNAMIC_DISPATCH(AddRows)(from, from_stride, to, to_stride, rows, columns);
 }
 
 }  // namespace skiff::ops::cpu

@@ -12,6 +12,10 @@ namespace skiff::ops::cpu {
 void AddWeighted(const float* from, std::span<const float> weights, float* rows, int64_t stride,
                  int64_t count);
 
+// Adds rows of `columns` elements to those of `to`.
+void AddRows(const float* from, int64_t from_stride, float* to, int64_t to_stride, int64_t rows,
+             int64_t columns);
+
 // sums[k] += Σ over i below `count` of rows[k × stride + i] × other[i].
 void AddDots(const float* rows, int64_t stride, const float* other, int64_t count,
              std::span<float> sums);

@@ -44,6 +44,16 @@ TEST_F(PassesTest, GeluAndLeakyReluGoIntoAProduct) {
   EXPECT_EQ(Optimized({Apply("leaky_relu", Pointwise(Input({1, 3, 4, 5}), 3, 19))}), kOneConv);
 }
 
+TEST_F(PassesTest, SwishAndHardSwishAreFoundWhereTheyAreSpelledOut) {
+  const Variable x = Scale(Pointwise(Input({2, 3, 4, 5}), 3, 19), 8);
+  for (const Variable& y :
+       {Multiply(x, Sigmoid(x)), Multiply(Sigmoid(Scale(x, 1.7f)), x), Multiply(x, HardSigmoid(x)),
+        Scale(Multiply(x, Relu6(Scale(x, 1, 3))), 1 / 6.0f)})
+    EXPECT_EQ(Optimized({y}), kOneConv);
+  for (const Variable& gate : {Sigmoid(Scale(x, 1, 3)), Relu6(Scale(x, -1)), Clip(x, -1, 1)})
+    EXPECT_EQ(Optimized({Multiply(x, gate)}), "transpose2 fused_conv fused_lines transpose2");
+}
+
 TEST_F(PassesTest, WhatIsNotPerChannelStays) {
   const Variable x = Input({1, 4, 4, 4});
   const char* stays = "transpose2 conv2d elementwise_mul transpose2";

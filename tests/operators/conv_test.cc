@@ -253,6 +253,12 @@ TEST(Conv2d, WinogradTakesALargeBatch) {
   ExpectWinograd({{13, 17, 9, 10}, {19, 17, 3, 3}, {1, 1}, {1, 1, 2, 0}});
 }
 
+// Such an image is not padded. Only the windows on its edges are copied.
+TEST(Conv2d, ReadsALargeImageWhereItIs) {
+  ExpectConv({{2, 2, 150, 149}, {3, 2, 3, 3}, {1, 1}, {1, 1, 1, 1}});
+  ExpectConv({{1, 4, 700, 19}, {2, 2, 2, 2}, {2, 1}, {5, 0, 0, 1}, {2, 1}, 2});
+}
+
 TEST(Conv2d, SplitsLargeImagesAmongThreads) {
   ExpectConv({{2, 8, 30, 31}, {40, 8, 3, 3}, {2, 1}, {1, 1, 1, 1}});
   ExpectWinograd({{3, 16, 17, 22}, {24, 16, 3, 3}, {1, 1}, {1, 1, 1, 1}});

@@ -9,6 +9,9 @@ namespace skiff::fusions {
 // product × scale + shift, per channel  →  the product, with other weights and a bias
 bool FoldAffine(Rewriter& rewriter);
 
+// x × sigmoid(a x) or x × clamp(a x + b)  →  swish or hard_swish
+bool FuseSelfGate(Rewriter& rewriter);
+
 // product + residual  →  fused_conv or linear
 bool FuseResidual(Rewriter& rewriter);
 

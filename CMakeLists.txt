@@ -3,6 +3,7 @@ project(skiff VERSION 0.1.0 DESCRIPTION "Runs PaddlePaddle programs" LANGUAGES C
 
 option(SKIFF_BUILD_CLI "Build the skiff command" ${PROJECT_IS_TOP_LEVEL})
 option(SKIFF_BUILD_TOOLKIT "Build libskiff_toolkit, even without the command" ${SKIFF_BUILD_CLI})
+option(SKIFF_BUILD_PYTHON "Build the Python package; pip does this" OFF)
 option(SKIFF_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(SKIFF_INSTALL "Generate the rules to install and package skiff" ${PROJECT_IS_TOP_LEVEL})
 option(SKIFF_SHARED "Build libskiff.so, and not libskiff.a" ${PROJECT_IS_TOP_LEVEL})
@@ -12,6 +13,9 @@ option(SKIFF_FUZZ "Build the fuzzers with libFuzzer, which needs Clang" OFF)
 set(SKIFF_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
 
 include(GNUInstallDirs)
+if(SKBUILD)
+  include(cmake/packages.cmake)
+endif()
 include(cmake/settings.cmake)
 include(cmake/cuda.cmake)
 
@@ -37,6 +41,9 @@ if(SKIFF_WITH_MPI)
   add_subdirectory(mpi)
 endif()
 add_subdirectory(executor)
+if(SKIFF_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
 
 # Projects that embed skiff can test their own operators without building skiff's tests.
 find_package(GTest QUIET)
@@ -50,7 +57,7 @@ if(SKIFF_INSTALL)
   include(cmake/install.cmake)
 endif()
 
-if(PROJECT_IS_TOP_LEVEL)
+if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)
   add_subdirectory(benchmarks)
   add_subdirectory(examples)
 endif()

@@ -93,7 +93,9 @@ def all_works() -> list[Work]:
         Work("encoder", {"x": rng.standard_normal((1, 128, 384), np.float32)}),
         Work("pir_uie", tokens(512)),
         Work("faster_rcnn_fpn_v1", rcnn_feeds, unread_by=converters, detects=True),
-        Work("lac_v1", {"word": rng.integers(0, 999, (200, 1))}, [40, 12, 25, 60, 33, 30], converters),
+        Work(
+            "lac_v1", {"word": rng.integers(0, 999, (200, 1))}, [40, 12, 25, 60, 33, 30], converters
+        ),
     ]
 
 

@@ -14,6 +14,7 @@ skiff_add_layer(skiff_executor
   graph/inference.cc
   graph/rewriter.cc
   model.cc
+  options.cc
   passes/channels_last.cc
   passes/constants.cc
   passes/fusions/activation.cc

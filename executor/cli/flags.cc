@@ -112,13 +112,6 @@ void SetFlag(const Flag& flag, const std::string& value) {
        type == "bool" ? "true or false" : "a number of type " + type);
 }
 
-Precision ParsePrecision(const std::string& text) {
-  if (text == "float32") return Precision::kFloat32;
-  if (text == "float16") return Precision::kFloat16;
-  if (text == "int16") return Precision::kInt16;
-  Fail("--precision is \"{}\", expected float32, int16 or float16", text);
-}
-
 std::optional<ValueOptions> RandomWeightsFromFlags() {
   return FLAGS_random_weights ? std::optional(ValueOptionsFromFlags()) : std::nullopt;
 }
@@ -184,15 +177,7 @@ std::string WithFlagNames(std::string message) {
 }
 
 Place PlaceFromFlags() {
-  const std::string_view text = FLAGS_place;
-  constexpr std::string_view kCuda = "cuda:";
-  if (text == "cpu") return CPUPlace{};
-  if (text == "cuda") return CUDAPlace{};
-  if (text.starts_with(kCuda)) {
-    const int device = ParseNumber<int>(text.substr(kCuda.size())).value_or(-1);
-    if (device >= 0) return CUDAPlace{device};
-  }
-  Fail("--place is \"{}\", expected cpu, cuda or cuda:N", text);
+  return Within("--place", [] { return ParsePlace(FLAGS_place); });
 }
 
 ModelOptions OptionsFromFlags(const Program& program) {
@@ -203,7 +188,7 @@ ModelOptions OptionsFromFlags(const Program& program) {
   execution.memory_limit = int64_t{FLAGS_memory_limit_mb} << 20;
   execution.loop_limit = FLAGS_loop_limit;
   execution.allow_tf32 = FLAGS_tf32;
-  execution.precision = ParsePrecision(FLAGS_precision);
+  execution.precision = Within("--precision", [] { return ParsePrecision(FLAGS_precision); });
   return {PlaceFromFlags(), ParseNames("fetch", FLAGS_fetch, program), execution};
 }
 

@@ -324,6 +324,8 @@ bool SuitsWinograd(const Conv& attrs, const Dims& filter) {
       std::min(filter[0], filter[1]) < kMinChannels || filter[0] * filter[1] > kMaxChannelPairs ||
       std::max(filter[2], filter[3]) > kMaxFilterSide)
     return false;
+  // The guard would take a pixel next to a narrower window for one inside it.
+  if (std::min(filter[2], filter[3]) < 3) return false;
   // It must at least halve the multiplications.
   const int64_t parts = std::ssize(PartsOfFilter(filter[2], filter[3]));
   return 2 * parts * kWinogradPositions <= kWinogradTile * kWinogradTile * filter[2] * filter[3];

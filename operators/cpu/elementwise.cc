@@ -25,7 +25,8 @@ HWY_INLINE V Gelu(V x) {
   const V exponent = Polynomial(size, -2.33498712e-6, 3.37383102e-5, -1.6129639e-4, -1.91696779e-4,
                                 7.12685538e-3, -5.25336056e-2, -0.459198284, -1.15110604, -1);
   const auto [whole, fraction] = PowerOfTwo(hn::Max(exponent, All(-127)));
-  return hn::NegMulAdd(hn::Mul(size, whole), fraction, BoundBelow(x, All(0)));
+  const V tail = hn::Mul(whole, fraction);
+  return hn::Mul(x, hn::IfThenElse(hn::Lt(x, All(0)), tail, hn::Sub(All(1), tail)));
 }
 
 // (1 + tanh(z)) / 2 is the logistic function of 2z.

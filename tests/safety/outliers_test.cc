@@ -92,6 +92,21 @@ TEST_F(Outliers, StayInTheirWindowsInAConvolutionAndItsInputGradient) {
   }
 }
 
+// The first row of windows ends just above the huge rows.
+TEST_F(Outliers, StayInTheirWindowsUnderAFilterOfAnySize) {
+  const OpDesc op{"conv2d", {{"Input", {"x"}}, {"Filter", {"w"}}}, {{"Output", {"out"}}}};
+  for (int64_t height = 2; height <= 11; ++height) {
+    for (const int64_t width : {3, 5, 9}) {
+      weights.Set("w", Filled({kChannels, kChannels, height, width}, 1));
+      LoDTensor x = Filled(kImage, 1);
+      std::fill_n(&x.data<float>()[height * kWidth], (kHeight - height) * kWidth, 1.2345e8f);
+      EXPECT_TRUE(IsClose(Run(op, {{"x", x}}).data<float>()[1],
+                          static_cast<double>(kChannels * height * width)))
+          << height << " × " << width;
+    }
+  }
+}
+
 // The guard's idea of an ordinary pixel must follow neither a large region nor the data's scale.
 TEST_F(Outliers, StayInTheirWindowsAtAnyScaleAndInAnyNumber) {
   weights.Set("w", Filled(kFilter, 1));

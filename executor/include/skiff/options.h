@@ -4,7 +4,9 @@
 #include <functional>
 #include <map>
 #include <string>
+#include <string_view>
 
+#include "skiff/place.h"
 #include "skiff/tensor.h"
 
 #pragma GCC visibility push(default)
@@ -41,6 +43,10 @@ enum class Precision : uint8_t {
   // tensor stays float32 (docs/precision.md).
   kInt16,
 };
+
+// From the spellings of the command line, such as "cuda:1" and "int16". They throw on any other.
+Place ParsePlace(std::string_view text);
+Precision ParsePrecision(std::string_view text);
 
 struct Options {
   // Per run, counting the caller's. Zero is as many as the process may use.

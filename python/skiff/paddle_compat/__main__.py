@@ -1,0 +1,33 @@
+"""Runs a script or a module, unchanged, with skiff as its `paddle.inference`."""
+
+import argparse
+import runpy
+import sys
+from pathlib import Path
+
+from skiff.paddle_compat import PRECISIONS, install
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m skiff.paddle_compat", description=__doc__)
+    parser.add_argument("--precision", choices=PRECISIONS, default="float32")
+    parser.add_argument("-m", dest="is_module", action="store_true", help="SCRIPT names a module")
+    parser.add_argument("command", nargs=argparse.REMAINDER, metavar="SCRIPT [ARGUMENT...]")
+    args = parser.parse_args()
+    if not args.command:
+        parser.error("give a script to run")
+    script = args.command[0]
+    if not args.is_module:
+        if not Path(script).exists():
+            parser.error(f"{script} does not exist")
+        sys.path[0] = str(Path(script).resolve().parent)
+    install(args.precision)
+    sys.argv = args.command
+    if args.is_module:
+        runpy.run_module(script, run_name="__main__", alter_sys=True)
+    else:
+        runpy.run_path(script, run_name="__main__")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,4 +1,4 @@
-"""Counts what a narrow precision changes in PP-OCRv4's text and boxes. benchmarks/run sets it up."""
+"""Counts what int16 changes in PP-OCRv4's text and boxes. benchmarks/run sets it up."""
 
 import argparse
 import itertools
@@ -51,7 +51,7 @@ def find_boxes(probabilities: Array) -> Array:
 
 
 def largest_move(boxes: Array, expected: Array) -> float:
-    """From any box to the nearest one of the other set, so a box that appears or goes counts too."""
+    """From any box to the nearest one of the other set, so that a lost box counts too."""
     distances = np.abs(boxes[:, None] - expected[None]).max(axis=2)
     return float(max(distances.min(axis=0).max(), distances.min(axis=1).max()))
 

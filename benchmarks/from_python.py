@@ -58,7 +58,8 @@ def print_tiny_call() -> None:
     net = skiff.Builder()
     model = skiff.Model(net.main, fetches=[skiff.ops.relu(net.data("x", [1, 4]))], threads=1)
     twin = onnx.parser.parse_model(
-        '<ir_version: 8, opset_import: ["" : 14]> tiny (float[1, 4] x) => (float[1, 4] y) { y = Relu(x) }'
+        '<ir_version: 8, opset_import: ["" : 14]>'
+        "tiny (float[1, 4] x) => (float[1, 4] y) { y = Relu(x) }"
     )
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1

@@ -116,8 +116,8 @@ class Function:
         return (
             f"def {identifier(self.op)}({self.parameters()}) -> {self.result()}:\n"
             f'    """{self.docstring(summary)}\n    """\n'
-            f"    return _apply({builder}, {self.op!r}, {{{inputs}}}, {{{outputs}}}, {{{attrs}}}, name)"
-            "  # type: ignore[no-any-return]\n"
+            f"    return _apply({builder}, {self.op!r}, {{{inputs}}}, {{{outputs}}}, "
+            f"{{{attrs}}}, name)  # type: ignore[no-any-return]\n"
         )
 
 

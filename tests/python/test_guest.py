@@ -14,7 +14,7 @@ from numpy.testing import assert_array_equal
 X = np.arange(12, dtype=np.float32).reshape(4, 3)
 USES = {
     "cv2": "assert cv2.resize(np.ones((512, 512), 'f'), (3, 3)).sum() == 9",
-    "google.protobuf.descriptor_pb2": "google.protobuf.descriptor_pb2.FileDescriptorProto(name='a')",
+    "google.protobuf.descriptor_pb2": "google.protobuf.descriptor_pb2.DescriptorProto(name='a')",
     "onnxruntime": "assert onnxruntime.OrtValue.ortvalue_from_numpy(x).shape() == [1, 3]",
     "paddle": "assert model.run({'x': paddle.to_tensor(x).sin().numpy()})[0].shape == (1, 2)",
     "torch": "assert model.run({'x': torch.ones(3, 2).T})[0].tolist() == [[0, 3]] * 2",

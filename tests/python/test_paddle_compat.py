@@ -35,7 +35,8 @@ def test_runs_a_script_with_handles_that_outlast_runs(python, linear):
         import numpy as np
         from paddle import inference
 
-        config = inference.Config(*(f'{sys.argv[1]}/inference.{e}' for e in ('pdmodel', 'pdiparams')))
+        prefix = f'{sys.argv[1]}/inference'
+        config = inference.Config(f'{prefix}.pdmodel', f'{prefix}.pdiparams')
         config.disable_gpu()
         config.enable_mkldnn()
         config.delete_pass('any')

@@ -70,8 +70,11 @@ class Function:
             name = identifier(slot.name)
             while name in self.attrs or name in self.inputs:
                 name += "_var"
+            # The operands of einsum are optional only for the sake of its gradient.
             if not slot.ignored:
-                self.inputs[name] = slot
+                self.inputs[name] = slot._replace(
+                    optional=slot.optional and slot.name != "Operands"
+                )
         # A gradient operator has only optional outputs.
         self.outputs = [slot for slot in outputs if not slot.optional] or outputs
         self.needs_builder = all(slot.optional for slot in self.inputs.values())

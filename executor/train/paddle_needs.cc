@@ -134,7 +134,13 @@ std::vector<int32_t> PortBackwardRanges(OpDesc& op) {
 void AddDefaultAttrs(Program& program) {
   program.Edit([](ProgramDesc& desc) {
     for (BlockDesc& block : desc.blocks) {
-      for (OpDesc& op : block.ops) AddDefaults(op);
+      for (OpDesc& op : block.ops) {
+        AddDefaults(op);
+        if (op.type != "cast" || op.FindAttr("in_dtype") != nullptr || op.Input("X").empty())
+          continue;
+        if (const VarDesc* x = block.FindVar(op.Input("X")[0]))
+          op.SetAttr("in_dtype", static_cast<int32_t>(x->dtype));
+      }
     }
   });
 }

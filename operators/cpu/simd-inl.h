@@ -199,9 +199,10 @@ HWY_INLINE Power PowerOfTwo(hn::Vec<Full> x) {
   const auto shifted = hn::Add(x, shift);
   const auto bits = hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Full>(), shifted));
   // A minimax fit, within 1e-7.
+  constexpr double kLinear = std::numbers::ln2 - 2.026e-7;
   return {hn::BitCast(Full(), bits),
           Polynomial(hn::Sub(x, hn::Sub(shifted, shift)), 1.32647272e-3, 9.67151281e-3,
-                     5.55073374e-2, 0.240222421, 0.693146978, 1)};
+                     5.55073374e-2, 0.240222421, kLinear, 1)};
 }
 
 // eˣ for x ≤ 0, within 2 units in the last place. It is 0 below -80, which keeps denormal numbers,

@@ -52,7 +52,7 @@ void FindExtremes(const float* x, AroundAxis lines, int64_t count, bool largest,
     return;
   }
   // The lanes beyond a row hold the least of all values, and lose a tie by their position.
-  const V least = hn::Xor(All(-INFINITY), sign);
+  const V least = hn::Xor(hn::Set(Full(), -INFINITY), sign);
   for (int64_t row = 0; row < count; ++row, x += lines.size) {
     Best best = Nothing();
     ForEachVector(lines.size, [&](auto access, int64_t j) SKIFF_LAMBDA {

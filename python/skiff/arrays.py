@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
 
+from skiff.errors import InvalidTypeError
+
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
 
@@ -18,7 +20,7 @@ class LoDArray(np.ndarray[Any, Any]):
 
     Each level of `lod` is a list of offsets that starts at 0. The last level counts rows, and
     every other counts the sequences of the level after it. An array that is computed or sliced
-    from this one has no LoD.
+    from this one has no LoD, but `copy` and `astype` keep it.
     """
 
     lod: list[list[int]]
@@ -26,7 +28,10 @@ class LoDArray(np.ndarray[Any, Any]):
     def __new__(cls, array: ArrayLike, lod: Iterable[Iterable[int]]) -> LoDArray:
         """Shares the elements of `array`."""
         self = np.asarray(array).view(cls)
-        self.lod = [list(map(operator.index, level)) for level in lod]
+        try:
+            self.lod = [list(map(operator.index, level)) for level in lod]
+        except TypeError:
+            raise InvalidTypeError(f"the LoD is {lod!r}, expected lists of integers") from None
         return self
 
     @classmethod
@@ -45,8 +50,17 @@ class LoDArray(np.ndarray[Any, Any]):
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
         return LoDArray, (np.asarray(self), self.lod)
 
+    def copy(self, *args: Any, **kwargs: Any) -> LoDArray:  # noqa: ANN401
+        return LoDArray(np.asarray(self).copy(*args, **kwargs), self.lod)
+
+    def astype(self, *args: Any, **kwargs: Any) -> LoDArray:  # noqa: ANN401
+        return LoDArray(np.asarray(self).astype(*args, **kwargs), self.lod)
+
+    def __copy__(self) -> LoDArray:
+        return self.copy()
+
     def __deepcopy__(self, memo: object) -> LoDArray:
-        return LoDArray(np.array(self), self.lod)
+        return self.copy()
 
 
 def make_dense(source: Any) -> NDArray[Any]:  # noqa: ANN401

@@ -30,7 +30,7 @@ class FileError(Error, OSError):
 
 
 class MissingModelError(FileError, FileNotFoundError):
-    """There is no model at a path."""
+    """There is no model, or there are no weights, at a path."""
 
 
 class MemoryLimitError(Error, MemoryError):

@@ -75,7 +75,10 @@ LoDTensor ToTensor(nb::handle object) {
     }
   }
   if (!nb::isinstance(object, helpers.lod_array)) return *tensor;
-  return tensor->WithLoD(LoD::FromOffsets(nb::cast<std::vector<LoD::Level>>(object.attr("lod"))));
+  std::vector<LoD::Level> offsets;
+  if (!nb::try_cast(object.attr("lod"), offsets))
+    Fail(ErrorKind::kType, "its lod is not a list of lists of integers");
+  return tensor->WithLoD(LoD::FromOffsets(std::move(offsets)));
 }
 
 Array ToArray(const LoDTensor& tensor) {
@@ -103,6 +106,10 @@ DType ToDType(nb::handle dtype) {
 }
 
 Feeds ToFeeds(const ArrayMapping& arrays) {
+  if (!PyDict_Check(arrays.ptr()) && !nb::hasattr(arrays, "items")) {
+    Fail(ErrorKind::kType, "got a {}, expected a dict of arrays by name",
+         nb::inst_name(arrays).c_str());
+  }
   Feeds feeds;
   for (const nb::handle item : arrays.items()) {
     std::string name;

@@ -24,6 +24,7 @@ Converted AsScalars(nb::handle value) {
   std::vector<std::variant<bool, int64_t, double>> numbers;
   if (!nb::try_cast(value, numbers)) return std::nullopt;
   std::vector<Scalar> scalars;
+  scalars.reserve(numbers.size());
   for (const auto& number : numbers)
     scalars.push_back(std::visit([](auto typed) { return Scalar{typed}; }, number));
   return scalars;

@@ -39,6 +39,29 @@ Variables AppendOp(OwningBuilder& net, const std::string& type,
   return {results.begin(), results.end()};
 }
 
+using Number = std::variant<nb::int_, double>;
+
+// Returns `op(number)`, with the number as a float if that is enough for x's type, and otherwise as
+// a constant of that type.
+template <typename Op>
+HeldVariable WithNumber(const HeldVariable& x, const Number& number, const Op& op) {
+  const DType dtype = x.meta() ? x.meta()->dtype : DType::kFloat32;
+  const auto* integer = std::get_if<nb::int_>(&number);
+  const double value = integer != nullptr ? nb::cast<double>(*integer) : std::get<double>(number);
+  if (dtype == DType::kFloat32 || dtype == DType::kFloat16) return op(static_cast<float>(value));
+  if (dtype != DType::kFloat64 && integer == nullptr) {
+    Fail(ErrorKind::kType, "\"{}\" is {}, so it takes integers and not {}; cast it first", x.name(),
+         dtype, value);
+  }
+  const std::string text =
+      integer != nullptr ? nb::str("{:d}").format(*integer).c_str() : fmt::to_string(value);
+  return op(x.builder().Append({.type = "fill_constant",
+                                .attrs = {{"shape", Dims(x.meta()->rank() > 0 ? 1 : 0, 1)},
+                                          {"dtype", static_cast<int32_t>(dtype)},
+                                          {"value", static_cast<float>(value)},
+                                          {"str_value", text}}})[0]);
+}
+
 // Binds `x OP y`, where either side may be a number.
 template <typename Op>
 void BindArithmetic(nb::class_<HeldVariable>& variable, const char* name, const char* reflected,
@@ -47,13 +70,15 @@ void BindArithmetic(nb::class_<HeldVariable>& variable, const char* name, const 
     RequireFrom(x.builder(), y);
     return HeldVariable(op(x, y));
   };
+  const auto number_right = [op](const HeldVariable& x, const Number& y) {
+    return WithNumber(x, y, [&](const auto& number) { return op(x, number); });
+  };
+  const auto number_left = [op](const HeldVariable& y, const Number& x) {
+    return WithNumber(y, x, [&](const auto& number) { return op(number, y); });
+  };
   variable.def(name, between_variables, nb::is_operator())
-      .def(
-          name, [op](const HeldVariable& x, float y) { return HeldVariable(op(x, y)); },
-          nb::is_operator())
-      .def(
-          reflected, [op](const HeldVariable& y, float x) { return HeldVariable(op(x, y)); },
-          nb::is_operator());
+      .def(name, number_right, nb::is_operator())
+      .def(reflected, number_left, nb::is_operator());
 }
 
 void BindVariable(nb::class_<HeldVariable>& variable) {
@@ -77,6 +102,7 @@ void BindVariable(nb::class_<HeldVariable>& variable) {
       .def("__repr__", [](const HeldVariable& v) {
         return Format("<skiff.Variable {}: {}>", v.name(), v.meta() ? ToString(*v.meta()) : "?");
       });
+  variable.attr("__array_ufunc__") = nb::none();  // or NumPy would make arrays of variables
   BindArithmetic(variable, "__add__", "__radd__", std::plus());
   BindArithmetic(variable, "__sub__", "__rsub__", std::minus());
   BindArithmetic(variable, "__mul__", "__rmul__", std::multiplies());
@@ -93,10 +119,11 @@ Variables GradientsOf(const Variables& targets, const Variables& inputs,
 
 }  // namespace
 
-std::vector<std::string> NamesOf(const std::vector<NameLike>& variables) {
+std::vector<std::string> NamesOf(const std::vector<NameLike>& variables, const Builder* builder) {
   std::vector<std::string> names;
   for (const NameLike& one : variables) {
     const auto* name = std::get_if<std::string>(&one);
+    if (name == nullptr && builder != nullptr) RequireFrom(*builder, std::get<HeldVariable>(one));
     names.push_back(name != nullptr ? *name : std::get<HeldVariable>(one).name());
   }
   return names;
@@ -109,9 +136,8 @@ void RequireFrom(const Builder& builder, const Variable& variable) {
 
 void BindBuilder(nb::module_& m) {
   nb::class_<HeldVariable> variable(m, "Variable", "A tensor of a program that is being built.");
-  nb::class_<Initializer>(
-      m, "Initializer",
-      "How a parameter is filled. `skiff.nn` makes these.");  // NOLINT(bugprone-unused-raii)
+  const nb::class_<Initializer> initializer_class(
+      m, "Initializer", "How a parameter is filled. `skiff.nn` makes these.");
   nb::class_<OwningBuilder>(m, "Builder",
                             "Appends operators to a program, and checks each as it is added.")
       .def(

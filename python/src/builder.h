@@ -28,7 +28,9 @@ struct HeldVariable : Variable {
 
 using NameLike = std::variant<std::string, HeldVariable>;
 
-std::vector<std::string> NamesOf(const std::vector<NameLike>& variables);
+// With a builder, it throws unless each `Variable` is one of that builder's.
+std::vector<std::string> NamesOf(const std::vector<NameLike>& variables,
+                                 const Builder* builder = nullptr);
 
 // Throws unless `variable` is one of that builder's.
 void RequireFrom(const Builder& builder, const Variable& variable);

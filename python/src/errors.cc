@@ -35,8 +35,10 @@ void Translate(const std::exception_ptr& thrown, void* /*payload*/) {
 void SetError(const char* class_name, const Error& error) {
   const nb::object type = nb::module_::import_("skiff.errors").attr(class_name);
   // The message may quote the bytes of a damaged file.
-  const nb::bytes message(error.what(), std::strlen(error.what()));
-  PyErr_SetObject(type.ptr(), message.attr("decode")("utf-8", "backslashreplace").ptr());
+  const nb::bytes bytes(error.what(), std::strlen(error.what()));
+  const nb::object message = bytes.attr("decode")("utf-8", "backslashreplace");
+  PyErr_SetObject(type.ptr(),
+                  message.attr("replace")("with Options::", "with the argument ").ptr());
 }
 
 void BindErrors() { nb::register_exception_translator(Translate); }

@@ -24,7 +24,13 @@ Scope ReadWeights(const Program& program, const WeightSource& source) {
   if (const auto* arrays = std::get_if<ArrayMapping>(&source)) return ToScope(*arrays);
   if (const auto* bytes = std::get_if<nb::bytes>(&source))
     return ParseWeights(program, View(*bytes));
-  return WithoutGil([&] { return LoadWeights(program, std::get<fs::path>(source)); });
+  const auto& path = std::get<fs::path>(source);
+  if (std::error_code unknown;
+      !fs::exists(path, unknown) && !unknown && !program.Weights().empty()) {
+    SetError("MissingModelError", {ErrorKind::kIo, path.string() + ": no such file or folder"});
+    throw nb::python_error();
+  }
+  return WithoutGil([&] { return LoadWeights(program, path); });
 }
 
 Model Compile(const ProgramSource& source, const std::optional<WeightSource>& weights,

@@ -29,8 +29,8 @@ void ApplyGradients(const Optimizer& optimizer, const Pairs& pairs) {
 }
 
 void BindSchedules(nb::module_& m) {
-  nb::class_<LearningRate>(
-      m, "Schedule", "A learning rate that depends on the step.");  // NOLINT(bugprone-unused-raii)
+  const nb::class_<LearningRate> schedule(m, "Schedule",
+                                          "A learning rate that depends on the step.");
   m.def("piecewise_decay", PiecewiseDecay, "boundaries"_a, "rates"_a,
         "`rates[i]` until the step reaches `boundaries[i]`, and the last rate from then on.");
   m.def("exponential_decay", ExponentialDecay, "rate"_a, "steps"_a, "factor"_a,
@@ -46,7 +46,8 @@ void BindSchedules(nb::module_& m) {
 // Binds `make(rate, regularization, options)`, where `own` describes the fields of the options.
 template <typename Options, typename... Fields, typename... Own>
 void BindOptimizer(nb::module_& m, const char* name, const char* doc, float weight_decay,
-                   Optimizer (*make)(LearningRate, const Regularization&, Options), Own... own) {
+                   Optimizer (*make)(LearningRate, const Regularization&, Options),
+                   const Own&... own) {
   const auto bound = [make](const RateLike& rate, Fields... fields, float decay, float clip_value,
                             float clip_norm, float clip_global_norm) {
     return make(ToRate(rate), {clip_value, clip_norm, clip_global_norm, decay}, {fields...});

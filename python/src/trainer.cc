@@ -12,7 +12,12 @@ namespace {
 // A step releases the GIL, so other threads must take turns with it.
 class SharedTrainer {
  public:
-  explicit SharedTrainer(Trainer trainer) : trainer_(std::move(trainer)) {}
+  SharedTrainer(Trainer trainer, HeldVariable loss)
+      : trainer_(std::move(trainer)), loss_(std::move(loss)) {}
+
+  std::vector<std::string> Names(const std::vector<NameLike>& variables) const {
+    return NamesOf(variables, &loss_.builder());
+  }
 
   template <typename Function>
   auto Use(const Function& function) {
@@ -25,17 +30,25 @@ class SharedTrainer {
  private:
   std::mutex mutex_;
   Trainer trainer_;
+  HeldVariable loss_;
 };
 
 void InitTrainer(SharedTrainer* self, const HeldVariable& loss,
                  const std::optional<ArrayMapping>& weights, int threads, const std::string& place,
                  int64_t memory_limit, uint64_t seed) {
-  const ProgramPair programs = loss.owner();  // a copy, which no other thread can edit
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): no other thread can edit a copy
+  const ProgramPair programs = loss.owner();
   const TrainerOptions options{ParsePlace(place),
                                weights ? ToScope(*weights) : Scope(),
                                {.threads = threads, .memory_limit = memory_limit, .seed = seed}};
-  new (self) SharedTrainer(WithoutGil(
-      [&] { return Trainer(programs.main_program, programs.startup_program, loss, options); }));
+  for (const std::string& name : options.weights.Names()) {
+    if (programs.main_program.global_block().FindVar(name) == nullptr)
+      Fail(ErrorKind::kNotFound, "the program has no weight \"{}\"", name);
+  }
+  const auto make = [&] {
+    return Trainer(programs.main_program, programs.startup_program, loss, options);
+  };
+  new (self) SharedTrainer(WithoutGil(make), loss);
 }
 
 StepResult TakeStep(SharedTrainer& self, const ArrayMapping& arrays,
@@ -47,7 +60,6 @@ StepResult TakeStep(SharedTrainer& self, const ArrayMapping& arrays,
 }  // namespace
 
 void BindTrainer(nb::module_& m) {
-  using Path = const std::filesystem::path&;
   nb::class_<SharedTrainer>(m, "Trainer", "Takes the steps of a program that holds its optimiser.")
       .def("__init__", InitTrainer, "loss"_a, "weights"_a = nb::none(), nb::kw_only(),
            "threads"_a = 0, "place"_a = "cpu", "memory_limit"_a = 0, "seed"_a = 0,
@@ -63,7 +75,7 @@ void BindTrainer(nb::module_& m) {
       .def(
           "step",
           [](SharedTrainer& self, const ArrayMapping& feeds, const std::vector<NameLike>& fetches) {
-            const StepResult result = TakeStep(self, feeds, NamesOf(fetches));
+            const StepResult result = TakeStep(self, feeds, self.Names(fetches));
             return std::pair(result.loss, ToArrays(result.fetched));
           },
           "feeds"_a, "fetches"_a, "The same, and returns these variables too.")
@@ -81,20 +93,21 @@ void BindTrainer(nb::module_& m) {
           "Copies of the weights and of the optimiser's state, by name.")
       .def(
           "save",
-          [](SharedTrainer& self, Path path) {
+          [](SharedTrainer& self, const std::filesystem::path& path) {
             self.Use([&](Trainer& trainer) { SaveCheckpoint(trainer.Snapshot(), path); });
           },
           "path"_a, "Writes a checkpoint. A failed write leaves the old file whole.")
       .def(
           "restore",
-          [](SharedTrainer& self, Path path) {
+          [](SharedTrainer& self, const std::filesystem::path& path) {
             self.Use([&](Trainer& trainer) { trainer.Restore(LoadCheckpoint(path)); });
           },
           "path"_a, "Goes on from a checkpoint of the same program, bit for bit.")
       .def(
           "export",
-          [](SharedTrainer& self, const std::vector<NameLike>& outputs, Path prefix) {
-            return self.Use([&, names = NamesOf(outputs)](Trainer& trainer) {
+          [](SharedTrainer& self, const std::vector<NameLike>& outputs,
+             const std::filesystem::path& prefix) {
+            return self.Use([&, names = self.Names(outputs)](Trainer& trainer) {
               return Export(trainer.program(), names, trainer.scope(), prefix);
             });
           },

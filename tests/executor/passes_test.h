@@ -11,7 +11,6 @@ namespace skiff {
 
 using namespace layers;  // NOLINT(google-build-using-namespace)
 using op_test::RandomTensor;
-using Ints = std::vector<int32_t>;
 
 class PassesTest : public testing::Test {
  protected:

@@ -101,6 +101,7 @@ def test_takes_and_gives_sequences():
     assert_array_equal(sums, [X[0], X[1:].sum(axis=0)])
     assert (negated.lod, negated.lengths) == ([[0, 1, 4]], [[1, 3]])
     assert pickle.loads(pickle.dumps(negated)).lod == [[0, 1, 4]]
+    assert negated.copy().astype(float).lod == [[0, 1, 4]]
     assert negated[1:].lod == []
     with pytest.raises(ValueError, match='the array "x"'):
         model.run({"x": LoDArray.from_lengths(X, [1, 2])})
@@ -126,6 +127,9 @@ def test_int16_stays_within_its_bound():
         (lambda m: skiff.Model(m, threads=-1), ValueError, "thread count"),
         (lambda m: skiff.Model(m, precision="float16"), NotImplementedError, "needs a GPU"),
         (lambda m: skiff.Model(skiff.Program.load(m)), LookupError, '"w"'),
+        (lambda m: skiff.Model(m, m / "absent"), FileNotFoundError, "absent"),
+        (lambda m: skiff.Model(m).run([X]), TypeError, "expected a dict"),
+        (lambda m: LoDArray(X, [0, 4]), TypeError, "lists of integers"),
         (lambda m: skiff.Model(m).run({}), LookupError, '"x"'),
         (lambda m: skiff.Model(m).run({0: X}), TypeError, "not a string"),
         (lambda m: skiff.Model(m).run({"x": X.astype(float)}), TypeError, "expected float32"),
@@ -133,7 +137,7 @@ def test_int16_stays_within_its_bound():
         (lambda m: skiff.Model(m).run({"x": None}), TypeError, "object"),
         (lambda m: skiff.Model(m).run({"x": X.T}), ValueError, "matmul_v2"),
         (lambda m: skiff.Model(m).run({"x": X}, timeout=0), TimeoutError, "deadline"),
-        (lambda m: skiff.Model(m, memory_limit=8).run({"x": X}), MemoryError, "limit"),
+        (lambda m: skiff.Model(m, memory_limit=8).run({"x": X}), MemoryError, "t memory_limit"),
     ],
 )
 def test_raises_the_fitting_class(linear, action, kind, message):

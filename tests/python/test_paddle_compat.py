@@ -40,7 +40,7 @@ def test_runs_a_script_with_handles_that_outlast_runs(python, linear):
         config.disable_gpu()
         config.enable_mkldnn()
         config.delete_pass('any')
-        predictor = inference.create_predictor(config).clone()
+        predictor = inference.PredictorPool(config, 2).retrieve(1)
         assert (predictor.get_input_names(), predictor.get_output_names()) == (['x'], ['y'])
         x, y = predictor.get_input_handle('x'), predictor.get_output_handle('y')
         assert x.type() == inference.DataType.FLOAT32
@@ -57,6 +57,15 @@ def test_runs_a_script_with_handles_that_outlast_runs(python, linear):
         "__main__ [1, 2] [0.0, 3.0] [[0, 1]]",
         "__main__ [2, 2] [0.0, 6.0] [[0, 2]]",
     ]
+
+
+def test_the_script_stays_the_main_module(python):
+    source = """
+        import atexit, pickle
+        class Own: pass
+        atexit.register(lambda: print(type(pickle.loads(pickle.dumps(Own()))).__name__))
+    """
+    assert python(source, options=UNCHANGED) == "Own"
 
 
 def test_refuses_by_name_what_would_change_a_result(python):

@@ -35,7 +35,7 @@ def test_operators_take_lists_types_and_no_inputs():
     swapped = ops.concat([right, left], axis=1)
     sevens = ops.fill_constant(net, shape=[2], value=7, dtype=np.int64)
     assert (swapped.dtype, swapped.shape) == ("float32", (None, 3))
-    got = compute([swapped, values, indices, sevens, 1 - x / 2 * x + (-x)], x=X)
+    got = compute([swapped, values, indices, sevens, 1 - x / 2 * x + np.float32(1) * -x], x=X)
     expected = [X[:, [1, 2, 0]], X[:, 2:], np.full((4, 1), 2), np.array([7, 7]), 1 - X / 2 * X - X]
     for actual, wanted in zip(got, expected, strict=True):
         assert actual.dtype == wanted.dtype
@@ -52,11 +52,35 @@ def test_a_mistake_leaves_the_program_as_it_was():
         (lambda: ops.softmax(x, axis=5), ValueError, "axis"),
         (lambda: x + foreign, ValueError, "another builder"),
         (lambda: ops.elementwise_add(x, foreign), ValueError, "another builder"),
+        (lambda: ops.relu(x, name="x"), ValueError, "declared already"),
+        (lambda: ops.split(x, num=3, axis=1, output_count=2), ValueError, "makes 3 parts"),
+        (lambda: ops.eye(x, num_rows=2), TypeError, "expected a Builder"),
+        (lambda: x + X, TypeError, None),
+        (lambda: X + x, TypeError, "unsupported operand"),
         (lambda: net.append("no_such", {}), NotImplementedError, "no_such"),
     ):
         with pytest.raises(kind, match=message):
             action()
     assert net.main.to_bytes() == before
+
+
+def test_numbers_keep_their_values_in_wide_types():
+    net = skiff.Builder()
+    whole, wide = net.data("whole", [None], "int64"), net.data("wide", [None], "float64")
+    large = 2**53 + 1
+    constant = ops.fill_constant(net, shape=[1], value=large, dtype="int64")
+    got = compute([large - whole, wide * 0.1, constant], whole=np.array([2]), wide=np.ones(1))
+    assert [one.tolist() for one in got] == [[large - 2], [0.1], [large]]
+    with pytest.raises(TypeError, match="cast it first"):
+        whole * 0.5
+
+
+def test_an_export_says_what_a_cast_reads(tmp_path):
+    net = skiff.Builder()
+    y = ops.cast(net.data("x", [None], "float64"), out_dtype="int32")
+    skiff.export(net.main, [y], {}, tmp_path / "model")
+    text = "".join(str(skiff.Program.load(tmp_path / "model")).split())
+    assert 'name:"in_dtype"type:INTi:6' in text  # Paddle needs it, and numbers float64 so.
 
 
 def test_a_variable_keeps_its_builder_alive():
@@ -101,6 +125,14 @@ def test_takes_a_step(optimizer, change):
     assert_allclose(predicted[:, 0], X.sum(axis=1) / 2, rtol=1e-6)
     assert value == pytest.approx(np.mean(predicted**2))
     assert_allclose(trainer.weights()["fc.w_0"], 0.5 - change * np.ones((3, 1)), rtol=1e-5)
+
+
+def test_a_trainer_refuses_strangers():
+    (_, loss), (other, _) = regression(optim.sgd(0.1)), regression(optim.sgd(0.1))
+    with pytest.raises(LookupError, match='no weight "fc.w"'):
+        skiff.Trainer(loss, {"fc.w": X})
+    with pytest.raises(ValueError, match="another builder"):
+        skiff.Trainer(loss).step({"x": X}, [other])
 
 
 def test_resumes_exports_and_fine_tunes(tmp_path):

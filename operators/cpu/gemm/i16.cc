@@ -124,6 +124,7 @@ void RoundRows(const LeftMatrix& left, const RoundedRows& to) {
 
 void MultiplyRounded(const LeftMatrix& rounded, const float* scales, const RightMatrix& right,
                      const Destination& out) {
+  // NOLINTNEXTLINE(misc-redundant-expression): the two are alike on a target without VNNI
   UsesVnni() ? MultiplyPanels<VnniDot>(rounded, scales, right, out)
              : MultiplyPanels<PlainDot>(rounded, scales, right, out);
   const Interval columns = ColumnsOf(right.panels);

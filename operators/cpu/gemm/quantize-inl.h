@@ -35,7 +35,7 @@ HWY_INLINE auto RoundScaled(hn::Vec<Full> x, hn::Vec<Full> factor) {
 
 // Stores the lower halves of `first`, and then those of `second`.
 template <typename Words>
-HWY_INLINE void StoreLowerHalves(Words first, Words second, std::byte* to) {
+HWY_INLINE void StoreLowerHalves(Words first, Words second, uint8_t* to) {
 #if HWY_TARGET == HWY_SCALAR
   const std::array halves = {static_cast<uint16_t>(first.raw), static_cast<uint16_t>(second.raw)};
   std::memcpy(to, halves.data(), sizeof(halves));
@@ -43,7 +43,7 @@ HWY_INLINE void StoreLowerHalves(Words first, Words second, std::byte* to) {
   const hn::Repartition<uint16_t, Full> d16;
   const hn::Repartition<uint8_t, Full> d8;
   const auto halves = hn::ConcatEven(d16, hn::BitCast(d16, second), hn::BitCast(d16, first));
-  hn::StoreU(hn::BitCast(d8, halves), d8, std::bit_cast<uint8_t*>(to));
+  hn::StoreU(hn::BitCast(d8, halves), d8, to);
 #endif
 }
 
@@ -258,11 +258,11 @@ class RowRounder {
   HWY_INLINE void Scale(const float* const* rows, const float* factors, size_t index) {
     // Copies, which the stores cannot alias.
     std::array<const float*, kFour> from;
-    std::array<std::byte*, kFour> to;
+    std::array<uint8_t*, kFour> to;
     std::array<hn::Vec<Full>, kFour> by;
     SKIFF_UNROLL for (size_t r = 0; r < kFour; ++r) {
       from[r] = rows[r];
-      to[r] = std::bit_cast<std::byte*>(to_.words + static_cast<int64_t>(index + r) * to_.stride);
+      to[r] = reinterpret_cast<uint8_t*>(to_.words + static_cast<int64_t>(index + r) * to_.stride);
       by[r] = hn::Set(Full(), factors[r]);
     }
     Piece(piece_).ForEachRun([&](int64_t start, int64_t count, int64_t k) SKIFF_LAMBDA {

@@ -49,7 +49,6 @@ def supply_paddle() -> None:
         "paddle.inference",
         DataType=predictor.DataType,
         PrecisionType=config.PrecisionType,
-        Predictor=predictor.Predictor,
         Tensor=predictor.Tensor,
     )
 
@@ -57,7 +56,7 @@ def supply_paddle() -> None:
 def install(precision: str = "float32") -> None:
     """Makes `paddle.inference` skiff's, for the rest of this process.
 
-    If Paddle is installed, this imports it, and replaces only `Config` and `create_predictor`.
+    If Paddle is installed, this imports it, and replaces only `Config` and the predictors.
     Otherwise it supplies the few names of `paddle` that inference code needs.
 
     Args:
@@ -69,6 +68,11 @@ def install(precision: str = "float32") -> None:
     if importlib.util.find_spec("paddle") is None:
         supply_paddle()
     predictor.Predictor.precision = precision
-    vars(importlib.import_module("paddle.inference")).update(
-        Config=config.Config, create_predictor=predictor.create_predictor
+    inference = importlib.import_module("paddle.inference")
+    config.Config.Precision = inference.PrecisionType
+    vars(inference).update(
+        Config=config.Config,
+        Predictor=predictor.Predictor,
+        PredictorPool=predictor.PredictorPool,
+        create_predictor=predictor.create_predictor,
     )

@@ -12,8 +12,6 @@ PathLike = str | os.PathLike[str]
 HINTS = (
     "delete_pass",
     "disable_glog_info",
-    "disable_mkldnn",
-    "disable_onednn",
     "disable_onnxruntime",
     "enable_cudnn",
     "enable_memory_optim",
@@ -22,6 +20,7 @@ HINTS = (
     "enable_new_ir",
     "enable_onednn",
     "set_mkldnn_cache_capacity",
+    "set_mkldnn_op",
     "set_onednn_cache_capacity",
     "set_optim_cache_dir",
     "set_optimization_level",
@@ -52,7 +51,7 @@ class RefusesOtherMembers:
 class Config(RefusesOtherMembers):
     """Where a model is, and how to run it."""
 
-    Precision = PrecisionType
+    Precision: type[enum.Enum] = PrecisionType
 
     def __init__(self, model: "PathLike | Config" = "", params: PathLike = "") -> None:
         self.threads = 1  # as in Paddle
@@ -98,7 +97,10 @@ class Config(RefusesOtherMembers):
         """skiff's narrow precision on the CPU is int16, whose error is smaller."""
         self.narrow_on_cpu = True
 
-    enable_onednn_bfloat16 = enable_mkldnn_bfloat16
+    def disable_mkldnn(self) -> None:
+        self.narrow_on_cpu = False
+
+    enable_onednn_bfloat16, disable_onednn = enable_mkldnn_bfloat16, disable_mkldnn
 
     def enable_use_gpu(
         self,

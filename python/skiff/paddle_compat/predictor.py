@@ -138,5 +138,18 @@ class Predictor(RefusesOtherMembers):
         """A hint."""
 
 
+class PredictorPool(RefusesOtherMembers):
+    """Predictors that share their weights, for as many threads."""
+
+    def __init__(self, config: Config, size: int = 1) -> None:
+        first = Predictor(config)
+        self._predictors = [first, *(first.clone() for _ in range(size - 1))]
+
+    def retrieve(self, index: int) -> Predictor:
+        return self._predictors[index]
+
+    retrive = retrieve  # as Paddle 2 spells it
+
+
 def create_predictor(config: Config) -> Predictor:
     return Predictor(config)

@@ -89,9 +89,10 @@ def all_works() -> list[Work]:
         Work("mobilenet_v2", {"inputs": page(1, 3, 224, 224)}),
         Work("resnet50", {"inputs": page(1, 3, 224, 224)}),
         Work("ppyoloe_l", {"image": patches(1, 3, 640, 640), "scale_factor": unscaled}),
-        Work("seg_pp_liteseg", {"x": patches(1, 3, 512, 1024)}),
+        # paddle2onnx writes an invalid pooling for this one.
+        Work("seg_pp_liteseg", {"x": patches(1, 3, 512, 1024)}, unread_by=(ONNX_RUNTIME,)),
         Work("encoder", {"x": rng.standard_normal((1, 128, 384), np.float32)}),
-        Work("pir_uie", tokens(512)),
+        Work("pir_uie", tokens(512), unread_by=(PADDLE,)),  # Paddle 2.6 crashes on it.
         Work("faster_rcnn_fpn_v1", rcnn_feeds, unread_by=converters, detects=True),
         Work(
             "lac_v1", {"word": rng.integers(0, 999, (200, 1))}, [40, 12, 25, 60, 33, 30], converters

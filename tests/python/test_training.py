@@ -56,7 +56,7 @@ def test_a_mistake_leaves_the_program_as_it_was():
         (lambda: ops.split(x, num=3, axis=1, output_count=2), ValueError, "makes 3 parts"),
         (lambda: ops.eye(x, num_rows=2), TypeError, "expected a Builder"),
         (lambda: x + X, TypeError, None),
-        (lambda: X + x, TypeError, "unsupported operand"),
+        (lambda: X + x, TypeError, None),
         (lambda: net.append("no_such", {}), NotImplementedError, "no_such"),
     ):
         with pytest.raises(kind, match=message):

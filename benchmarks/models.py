@@ -16,7 +16,7 @@ import numpy as np
 import chart
 from agreement import MAX_FLOAT32_ERROR, error
 from contenders import Contender, Skiff, start_peer
-from peers import PEERS, Job, openvino_defaults
+from peers import IN_FLOAT32, PEERS, Job, openvino_choices
 from timing import Times, median_ratio, milliseconds, print_header, print_row, race, take_turns
 from works import AS_INSTALLED, OPENVINO, all_works, install
 
@@ -150,13 +150,15 @@ def print_start(skiffs: list[Skiff], peers: list[str]) -> None:
         print_row([one.job.work.model, *map(milliseconds, loads.values()), *peaks])
 
 
-def print_machine(bin_folder: Path) -> None:
+def print_machine(bin_folder: Path, peers: list[str]) -> None:
     lines = Path("/proc/cpuinfo").read_text().splitlines()
     cpu = {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)}
     peak = float(subprocess.check_output([bin_folder / "fma_peak"]))
-    precision, kernel = openvino_defaults()
     print(f"{cpu.get('model name')} (family {cpu.get('cpu family')}), {peak:.0f} GFLOP/s a core.")
-    print(f"OpenVINO as installed picks {precision}, with kernels such as {kernel}.")
+    for name, settings in ((OPENVINO, IN_FLOAT32), (AS_INSTALLED, {})):
+        if name in peers:
+            precision, kernel = openvino_choices(settings)
+            print(f"{name} uses {precision}, with kernels such as {kernel}.")
 
 
 def main() -> None:
@@ -174,14 +176,16 @@ def main() -> None:
     parser.add_argument("--work", type=Path, required=True, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.avx2:
-        os.environ |= {"SKIFF_MAX_ISA": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2"}
+        # OpenVINO has a limit for oneDNN and one for its own kernels, and crashes if they differ.
+        os.environ |= {"ONEDNN_MAX_CPU_ISA": "AVX2", "OV_CPU_MAX_ISA": "AVX2"}
+        os.environ["SKIFF_MAX_ISA"] = "avx2"
         args.peers = [OPENVINO]
 
     executable, folder = args.bin / "skiff", args.work / "models"
     found = [name for name in args.only if install(executable, args.models, folder / name)]
     if missing := [name for name in args.only if name not in found]:
         print(f"Not found: {', '.join(missing)}. docs/performance.md says where to get them.")
-    print_machine(args.bin)
+    print_machine(args.bin, args.peers)
     skiffs = [Skiff(executable, Job(w, folder / w.model)) for w in works if w.model in found]
     singles = {one.job.work.model: one for one in skiffs if one.job.work.shape[0] == 1}
     ocr = [singles[name] for name in OCR if name in singles]

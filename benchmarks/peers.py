@@ -20,6 +20,8 @@ from works import AS_INSTALLED, ONNX_RUNTIME, OPENVINO, PADDLE, Array, Feeds, Wo
 Runner = Callable[[Feeds], Array]
 Loader = Callable[[], Runner]
 
+IN_FLOAT32 = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32"}  # for OpenVINO
+
 
 @dataclass(frozen=True)
 class Job:
@@ -88,13 +90,13 @@ def import_openvino() -> Any:  # noqa: ANN401
     return openvino
 
 
-def openvino_defaults() -> tuple[str, str]:
+def openvino_choices(settings: dict[str, str]) -> tuple[str, str]:
     """The precision that OpenVINO picks on this CPU, and its kernel for a typical convolution."""
     ov = import_openvino()
     x = ov.opset13.parameter([1, 64, 32, 32], np.float32)
     filters = np.ones((64, 64, 3, 3), np.float32)
     y = ov.opset13.convolution(x, filters, [1, 1], [1, 1], [1, 1], [1, 1])
-    compiled = ov.Core().compile_model(ov.Model([y], [x]), "CPU", {"INFERENCE_NUM_THREADS": 1})
+    compiled = ov.Core().compile_model(ov.Model([y], [x]), "CPU", settings)
     layers = [op.get_rt_info() for op in compiled.get_runtime_model().get_ops()]
     layer = next(one for one in layers if one["layerType"].astype(str) == "Convolution")
     precision = compiled.get_property("INFERENCE_PRECISION_HINT").get_type_name()
@@ -149,7 +151,7 @@ def paddle_inference(job: Job) -> Loader:
 
 PEERS: dict[str, Callable[[Job], Loader]] = {
     ONNX_RUNTIME: onnx_runtime,
-    OPENVINO: partial(openvino, {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32"}),
+    OPENVINO: partial(openvino, IN_FLOAT32),
     AS_INSTALLED: partial(openvino, {}),  # It picks bfloat16 where the CPU has it.
     PADDLE: paddle_inference,
 }

@@ -13,6 +13,7 @@ skiff_add_layer(skiff_executor
   graph/import.cc
   graph/inference.cc
   graph/rewriter.cc
+  graph/widening.cc
   model.cc
   options.cc
   passes/channels_last.cc
@@ -31,6 +32,7 @@ skiff_add_layer(skiff_executor
   passes/fusions/residual.cc
   passes/fusions/scalar_affine.cc
   passes/fusions/self_gate.cc
+  passes/halves.cc
   passes/invariants.cc
   passes/lower.cc
   passes/optimize.cc

@@ -22,6 +22,7 @@ uint8_t CodeOf(const DTypeInfo& info) {
     case DTypeInfo::Kind::kBool: return kDlBool;
     case DTypeInfo::Kind::kSigned: return kDLInt;
     case DTypeInfo::Kind::kUnsigned: return kDLUInt;
+    case DTypeInfo::Kind::kBFloat: return kDLBfloat;
     default: return kDLFloat;
   }
 }

@@ -13,8 +13,11 @@ using Kind = DTypeInfo::Kind;
 
 constexpr auto kDTypes = std::to_array<DTypeInfo>({
     {DType::kFloat16, Kind::kFloat, 2, "float16", "f2", "FP16"},
+    {DType::kBFloat16, Kind::kBFloat, 2, "bfloat16", "", "BF16"},
     {DType::kFloat32, Kind::kFloat, 4, "float32", "f4", "FP32"},
     {DType::kFloat64, Kind::kFloat, 8, "float64", "f8", "FP64"},
+    {DType::kInt8, Kind::kSigned, 1, "int8", "i1", "INT8"},
+    {DType::kInt16, Kind::kSigned, 2, "int16", "i2", "INT16"},
     {DType::kInt32, Kind::kSigned, 4, "int32", "i4", "INT32"},
     {DType::kInt64, Kind::kSigned, 8, "int64", "i8", "INT64"},
     {DType::kUint8, Kind::kUnsigned, 1, "uint8", "u1", "UINT8"},
@@ -32,7 +35,7 @@ std::span<const DTypeInfo> AllDTypes() { return kDTypes; }
 
 const DTypeInfo& InfoOf(DType dtype) {
   if (const DTypeInfo* info = FindInfo(dtype)) return *info;
-  Fail(ErrorKind::kUnsupported, "{} is not one of {}", dtype, DTypeSet(kAllTypes));
+  Fail(ErrorKind::kUnsupported, "{} is not one of {}", dtype, DTypeSet(kTensorTypes));
 }
 
 std::string ToString(DType dtype) {

@@ -72,8 +72,9 @@ void CheckInputs(const OpDef& def, const Operands& inputs) {
   for (size_t i = 0; i < inputs.size(); ++i) {
     const SlotDef& slot = def.inputs[i];
     for (const Operand& input : inputs[i]) {
-      const DTypeSet types = slot.types.empty() ? def.types : slot.types;
-      if (!types.contains(input.dtype)) {
+      const DTypeSet types = def.TypesOf(slot);
+      const bool widens = slot.use != Use::kValues && types.contains(WideType(input.dtype));
+      if (!types.contains(input.dtype) && !widens) {
         Fail(ErrorKind::kType, "{} is {}, expected {}", input, input.dtype, types);
       }
       Require(slot.rank == kAnyRank || input.rank() == slot.rank,
@@ -83,7 +84,9 @@ void CheckInputs(const OpDef& def, const Operands& inputs) {
               kMaxRank);
       if (!slot.types.empty()) continue;
       if (leader == nullptr) leader = &input;
-      if (input.dtype != leader->dtype) {
+      const bool is_mixed =
+          slot.full_precision && IsHalf(leader->dtype) && input.dtype == DType::kFloat32;
+      if (input.dtype != leader->dtype && !is_mixed) {
         Fail(ErrorKind::kType, "{} is {}, but {} is {}", input, input.dtype, *leader,
              leader->dtype);
       }

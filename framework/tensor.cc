@@ -48,6 +48,7 @@ int64_t CheckedNumel(const Dims& dims) {
 template <typename To, typename From>
 To CastElement(From value) {
   if constexpr (std::is_same_v<To, int64_t> && std::is_integral_v<From>) {
+    // NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8 is a number
     return value;  // A double cannot represent every such value.
   } else {
     return Saturate<To>(static_cast<double>(value));
@@ -135,8 +136,8 @@ LoDTensor LoDTensor::Cast(DType dtype) const {
   if (!on_host()) return ToHost().Cast(dtype);
   LoDTensor result(dtype, dims_);
   result.lod_ = lod_;
-  Visit(kAllTypes, dtype_, [&]<typename From>() {
-    Visit(kAllTypes, dtype, [&]<typename To>() {
+  Visit(kTensorTypes, dtype_, [&]<typename From>() {
+    Visit(kTensorTypes, dtype, [&]<typename To>() {
       std::ranges::transform(data<From>(), result.data<To>().begin(), CastElement<To, From>);
     });
   });

@@ -8,7 +8,7 @@ namespace {
 
 DType DTypeOf(skiff_dtype number) {
   const auto dtype = static_cast<DType>(number);
-  if (static_cast<skiff_dtype>(dtype) != number || !DTypeSet(kAllTypes).contains(dtype))
+  if (static_cast<skiff_dtype>(dtype) != number || !DTypeSet(kTensorTypes).contains(dtype))
     Fail(ErrorKind::kType, "{} is not a skiff_dtype", number);
   return dtype;
 }

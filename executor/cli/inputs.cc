@@ -168,28 +168,6 @@ LoDTensor PictureInput(const InputSpec& spec, std::string_view contents, const D
   return IsFloat(dtype) ? picture.Cast(dtype) : picture;
 }
 
-template <typename Narrow, typename Wide>
-LoDTensor Narrowed(const LoDTensor& array) {
-  for (const Wide value : array.data<Wide>()) {
-    using Limits = std::numeric_limits<Narrow>;
-    if (std::isfinite(value) && (value < Limits::lowest() || value > Limits::max())) {
-      Fail("the value {} does not fit in {}", value, ToString(DTypeOf<Narrow>()));
-    }
-  }
-  return array.Cast(DTypeOf<Narrow>());
-}
-
-// Converts between integer types, and from NumPy's default float64. The model refuses any other
-// mismatch.
-LoDTensor ConvertWidth(const LoDTensor& array, DType dtype) {
-  if (array.dtype() == DType::kFloat64 && dtype == DType::kFloat32)
-    return Narrowed<float, double>(array);
-  if (array.dtype() == dtype || !IsInteger(array.dtype()) || !IsInteger(dtype)) return array;
-  const LoDTensor wide = array.Cast(DType::kInt64);
-  if (dtype == DType::kInt32) return Narrowed<int32_t, int64_t>(wide);
-  return dtype == DType::kUint8 ? Narrowed<uint8_t, int64_t>(wide) : wide;
-}
-
 // Returns a tensor for each of the input's shapes, or else the tensor in its file.
 std::vector<LoDTensor> ReadValues(const InputSpec& spec, const ValueOptions& options) {
   if (!spec.file && !spec.shape) Fail("it needs {0}=FILE or {0}:shape=", spec.var->name);
@@ -204,7 +182,7 @@ std::vector<LoDTensor> ReadValues(const InputSpec& spec, const ValueOptions& opt
   }
   if (!spec.shape) {
     return {is_picture ? PictureInput(spec, contents, nullptr, options.limit)
-                       : Within(file, [&] { return ConvertWidth(array, spec.var->dtype); })};
+                       : Within(file, [&] { return data::ConvertWidth(array, spec.var->dtype); })};
   }
   if (spec.file && !is_picture) Fail("shape resizes pictures, but {} is not one", file);
 

@@ -24,7 +24,7 @@ LoDTensor Uniform(const VarDesc& var, const Dims& dims, Interval floats, uint32_
   std::mt19937 engine(sequence);
 
   LoDTensor tensor(var.dtype, dims);
-  Visit(kAllTypes, var.dtype, [&]<typename T> {
+  Visit(kTensorTypes, var.dtype, [&]<typename T> {
     for (T& value : tensor.data<T>()) {
       if constexpr (std::is_integral_v<T>) {
         value = static_cast<T>(engine() % (std::is_same_v<T, uint8_t> ? 256 : 2));

@@ -53,7 +53,7 @@ std::string Describe(const Output& output) {
   if (!tensor.lod().empty()) heading += ", LoD " + ToString(tensor.lod());
 
   Rows lines;
-  Visit(kAllTypes, tensor.dtype(), [&]<typename T> {
+  Visit(kTensorTypes, tensor.dtype(), [&]<typename T> {
     const std::span<const T> values = tensor.data<T>();
     if (!values.empty()) lines.push_back({FirstValues(values)});
     if (values.size() > kPreviewLength) lines.push_back({Statistics(values)});

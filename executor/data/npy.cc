@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 #include <cstring>
 #include <utility>
 
@@ -23,11 +24,8 @@ struct TypeCode {
 };
 
 // The integer types that tensors lack, and the types that they are read as.
-constexpr std::array<TypeCode, 5> kWidenedCodes = {{{DType::kInt32, "i1"},
-                                                    {DType::kInt32, "i2"},
-                                                    {DType::kInt32, "u2"},
-                                                    {DType::kInt64, "u4"},
-                                                    {DType::kInt64, "u8"}}};
+constexpr std::array<TypeCode, 3> kWidenedCodes = {
+    {{DType::kInt32, "u2"}, {DType::kInt64, "u4"}, {DType::kInt64, "u8"}}};
 
 struct Header {
   TypeCode type;
@@ -64,7 +62,7 @@ TypeCode ParseType(std::string_view descr) {
   const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
   if (code.starts_with('O')) Fail("it holds pickled Python objects, expected numbers");
   for (const DTypeInfo& info : AllDTypes()) {
-    if (info.npy_code == code) return {info.dtype, info.npy_code};
+    if (!code.empty() && info.npy_code == code) return {info.dtype, info.npy_code};
   }
   const auto* widened = std::ranges::find(kWidenedCodes, code, &TypeCode::code);
   if (widened != kWidenedCodes.end()) return *widened;
@@ -141,16 +139,27 @@ void WidenInPlace(LoDTensor& tensor) {
     Stored value = 0;
     std::memcpy(&value, &tensor.bytes()[i * sizeof(value)], sizeof(value));
     if (!std::in_range<Wide>(value)) Fail("the value {} does not fit in int64", value);
-    values[i] = static_cast<Wide>(value);  // NOLINT(bugprone-signed-char-misuse): it is a number
+    values[i] = static_cast<Wide>(value);
   }
 }
 
 void Widen(std::string_view code, LoDTensor& tensor) {
-  if (code == "i1") WidenInPlace<int8_t, int32_t>(tensor);
-  if (code == "i2") WidenInPlace<int16_t, int32_t>(tensor);
   if (code == "u2") WidenInPlace<uint16_t, int32_t>(tensor);
   if (code == "u4") WidenInPlace<uint32_t, int64_t>(tensor);
   if (code == "u8") WidenInPlace<uint64_t, int64_t>(tensor);
+}
+
+// An integer must keep its value, and a float must stay finite.
+template <typename Wide>
+void RequireKept(const LoDTensor& array, const LoDTensor& converted) {
+  const LoDTensor before = array.Cast(DTypeOf<Wide>());
+  const LoDTensor after = converted.Cast(DTypeOf<Wide>());
+  const auto is_kept = [](Wide a, Wide b) {
+    return std::is_integral_v<Wide> ? a == b : std::isfinite(a) == std::isfinite(b);
+  };
+  const auto lost = std::ranges::mismatch(before.data<Wide>(), after.data<Wide>(), is_kept).in1;
+  if (lost != before.data<Wide>().end())
+    Fail("the value {} does not fit in {}", *lost, ToString(converted.dtype()));
 }
 
 }  // namespace
@@ -180,12 +189,26 @@ LoDTensor DecodeNpy(std::string_view bytes) {
   return tensor;
 }
 
+LoDTensor ConvertWidth(const LoDTensor& array, DType dtype) {
+  const auto is_integer = [](DType type) { return !IsFloat(type) && type != DType::kBool; };
+  const bool narrows_floats =
+      IsFloat(array.dtype()) && IsFloat(dtype) && SizeOf(dtype) < SizeOf(array.dtype());
+  if (array.dtype() == dtype ||
+      !(narrows_floats || (is_integer(array.dtype()) && is_integer(dtype))))
+    return array;
+  LoDTensor converted = array.Cast(dtype);
+  narrows_floats ? RequireKept<double>(array, converted) : RequireKept<int64_t>(array, converted);
+  return converted;
+}
+
 LoDTensor ReadNpy(const std::filesystem::path& file) {
   const std::string bytes = ReadFile(file);
   return Within(file.string(), [&] { return DecodeNpy(bytes); });
 }
 
 std::string EncodeNpy(const LoDTensor& tensor) {
+  if (InfoOf(tensor.dtype()).npy_code.empty())
+    return EncodeNpy(tensor.Cast(WideType(tensor.dtype())));
   std::vector<std::string> extents;
   for (const int64_t extent : tensor.dims()) extents.push_back(std::to_string(extent));
   std::string header =

@@ -1,11 +1,13 @@
 #include "executor/graph/application.h"
 
 #include <algorithm>
+#include <list>
 #include <new>
 #include <stdexcept>
 #include <utility>
 
 #include "executor/graph/emit.h"
+#include "executor/graph/widening.h"
 #include "framework/check.h"
 #include "framework/memory_meter.h"
 #include "framework/schema.h"
@@ -151,7 +153,15 @@ std::vector<std::pair<ValueId, LoDTensor>> Application::Evaluate(bool tuned) con
 
 std::vector<std::pair<ValueId, LoDTensor>> Application::Compute() const {
   RequireRoom();
-  ComputeContext context(*node_.def, inputs_, paddle_version_);
+  const Widening widening(*node_.def, this->context());
+  Operands inputs = inputs_;
+  std::list<LoDTensor> widened;
+  for (Operand& input : std::views::join(inputs)) {
+    if (!widening.AppliesTo(input.dtype)) continue;
+    input.dtype = WideType(input.dtype);
+    if (input.value != nullptr) input.value = &widened.emplace_back(input.value->Cast(input.dtype));
+  }
+  ComputeContext context(*node_.def, inputs, paddle_version_);
   node_.def->compute(attrs_, context);
   std::vector<std::vector<LoDTensor>> tensors = context.TakeOutputs();
   std::vector<std::pair<ValueId, LoDTensor>> results;
@@ -160,8 +170,12 @@ std::vector<std::pair<ValueId, LoDTensor>> Application::Compute() const {
     Require(ids.empty() || ids.size() == tensors[slot].size(),
             "output {} has {} variables, expected {}", node_.def->outputs[slot].name, ids.size(),
             tensors[slot].size());
-    for (size_t i = 0; i < ids.size(); ++i)
-      results.emplace_back(ids[i], std::move(tensors[slot][i]));
+    for (size_t i = 0; i < ids.size(); ++i) {
+      LoDTensor& tensor = tensors[slot][i];
+      if (i < outputs_[slot].size() && widening.AppliesTo(outputs_[slot][i].dtype))
+        tensor = tensor.Cast(outputs_[slot][i].dtype);
+      results.emplace_back(ids[i], std::move(tensor));
+    }
   }
   return results;
 }

@@ -4,15 +4,17 @@
 #include <map>
 #include <utility>
 
+#include "executor/graph/widening.h"
 #include "framework/check.h"
 #include "framework/device.h"
 #include "framework/memory_meter.h"
 #include "framework/schema.h"
+#include "operators/elementwise/cast.h"
 #include "operators/fused/family.h"
 
 namespace skiff {
 
-// Emits one step of a recipe on the account of the fused operator.
+// Emits one step of a recipe, or a widened operator, on the account of the whole operator.
 class StepEmitter final : public Emitter {
  public:
   StepEmitter(Emitter& whole, const OpContext& inputs, const Operands& outputs)
@@ -101,6 +103,44 @@ bool Suits(const AnyMethod& method, const std::any& attrs, Backend backend,
 
 bool HasNoElement(const Operand& operand) { return operand.numel() == 0; }
 
+// Scratch memory that stands in for the operand.
+Operand WideTwin(Emitter& emitter, Operand operand, Use use = Use::kData) {
+  operand.dtype = WideType(operand.dtype);
+  if (use != Use::kData) return operand;
+  MemoryMeter::RequireRoom(operand);
+  operand.address = emitter.Scratch(operand.dtype, operand.sizes()).address;
+  operand.value = nullptr;
+  return operand;
+}
+
+const AnyMethod* EmitWidened(const OpDef& def, const std::any& attrs, Emitter& emitter, bool tuned,
+                             const Widening& widening) {
+  Operands inputs;
+  for (const SlotDef& slot : def.inputs) {
+    inputs.emplace_back();
+    for (const Operand& input : emitter.InList(slot.name)) {
+      const bool widens = widening.AppliesTo(input.dtype);
+      inputs.back().push_back(widens ? WideTwin(emitter, input, slot.use) : input);
+      if (widens && slot.use == Use::kData)
+        ops::EmitConversion(emitter, input, inputs.back().back());
+    }
+  }
+  Operands outputs;
+  std::vector<std::pair<Operand, Operand>> narrowed;
+  for (const SlotDef& slot : def.outputs) {
+    outputs.emplace_back();
+    for (const Operand& output : emitter.OutList(slot.name)) {
+      const bool widens = widening.AppliesTo(output.dtype);
+      outputs.back().push_back(widens ? WideTwin(emitter, output) : output);
+      if (widens) narrowed.emplace_back(outputs.back().back(), output);
+    }
+  }
+  StepEmitter wide(emitter, {def, inputs, emitter.paddle_version()}, outputs);
+  const AnyMethod* method = EmitOperator(def, attrs, wide, tuned);
+  for (const auto& [twin, output] : narrowed) ops::EmitConversion(emitter, twin, output);
+  return method;
+}
+
 }  // namespace
 
 const AnyMethod* ChooseMethod(const OpDef& def, const std::any& attrs, Backend backend,
@@ -117,6 +157,12 @@ const AnyMethod* EmitOperator(const OpDef& def, const std::any& attrs, Emitter& 
     return std::ranges::all_of(emitter.OutList(slot.name), HasNoElement);
   };
   if (std::ranges::all_of(def.outputs, is_empty)) return nullptr;
+
+  Widening widening(def, emitter);
+  for (const SlotDef& slot : def.outputs) {
+    for (const Operand& output : emitter.OutList(slot.name)) widening.AddOutput(output);
+  }
+  if (widening.IsNeeded()) return EmitWidened(def, attrs, emitter, tuned, widening);
 
   if (tuned && !def.methods.empty() && !AnyInput(def, emitter, HasNoElement)) {
     if (lowered != nullptr && lowered->emit(attrs, emitter)) return lowered;

@@ -30,6 +30,7 @@ void Optimize(Graph& graph, const Options& options, bool on_gpu) {
   const Passes& passes = options.passes;
   Prune(graph);
   run(passes.remove_identities, RemoveIdentities);
+  run(options.tuned_kernels && !on_gpu, WidenHalves);
   run(passes.fold_constants, fold_constants);
   rewrite(passes.fold_affine, {fusions::FoldAffine});
   rewrite(passes.fuse, {fusions::FuseSelfGate});

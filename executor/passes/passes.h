@@ -26,6 +26,9 @@ void UseChannelsLast(Graph& graph);
 // Turns convolutions and matrix products to float16, and the safe operators between them.
 void UseFloat16(Graph& graph);
 
+// Turns what is float16 or bfloat16 to float32, between the graph's inputs, casts and outputs.
+void WidenHalves(Graph& graph);
+
 // Composes transpositions that follow each other.
 void MergeTransposes(Graph& graph);
 

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "executor/passes/passes.h"
-#include "operators/elementwise/cast.h"
+#include "executor/passes/twins.h"
 #include "operators/fused/attrs.h"
 #include "skiff/op_registry.h"
 
@@ -137,18 +137,7 @@ class Float16Converter {
     std::ranges::move(restoring, std::back_inserter(graph_.nodes));
   }
 
-  ValueId NewTwin(ValueId id) {
-    Value twin{graph_.values[id].name + "@FP16", graph_.values[id].meta};
-    if (twin.meta) twin.meta->dtype = DType::kFloat16;
-    return twins_[id] = graph_.Add(std::move(twin));
-  }
-
-  static Node CastNode(ValueId from, ValueId to, DType dtype, size_t index) {
-    Node cast(BuiltinOps().Get("cast"), ops::Cast{static_cast<int64_t>(dtype)}, index);
-    cast.inputs[0] = {from};
-    cast.outputs[0] = {to};
-    return cast;
-  }
+  ValueId NewTwin(ValueId id) { return twins_[id] = AddTwin(graph_, id, DType::kFloat16); }
 
   Graph& graph_;
   std::unordered_set<ValueId> leads_to_product_;

@@ -121,7 +121,7 @@ LoDTensor TensorFromJson(DType dtype, const Dims& dims, dom::array data) {
       Fail("data has a list of {} elements, where the shape takes {}", count, lists.back());
   });
   LoDTensor tensor(dtype, dims);
-  Visit(kAllTypes, dtype, [&]<typename T>() {
+  Visit(kTensorTypes, dtype, [&]<typename T>() {
     T* next = tensor.data<T>().data();
     ForEachRow(data, lists, [&](dom::array row) {
       for (const dom::element element : row) *next++ = ElementFrom<T>(element);

@@ -54,7 +54,7 @@ void AppendOutput(std::string& text, std::string_view name, const LoDTensor& ten
   if (!parameters.empty()) text += R"(,"parameters":{)" + Join(parameters, ",") + '}';
   if (!binary) {
     text += R"(,"data":[)";
-    Visit(kAllTypes, tensor.dtype(), [&]<typename T>() {
+    Visit(kTensorTypes, tensor.dtype(), [&]<typename T>() {
       for (const T value : tensor.data<T>()) {
         if (text.back() != '[') text += ',';
         AppendElement(text, value);

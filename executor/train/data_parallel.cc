@@ -225,8 +225,7 @@ class Distributor {
 
   // MPI cannot add float16.
   std::string WeightedSum(const std::string& x, DType dtype) {
-    if (dtype == DType::kFloat16)
-      return Cast(WeightedSum(Cast(x, DType::kFloat32), DType::kFloat32), dtype);
+    if (IsHalf(dtype)) return Cast(WeightedSum(Cast(x, DType::kFloat32), DType::kFloat32), dtype);
     return Sum(Multiply(x, Cast(share_, dtype)));
   }
 

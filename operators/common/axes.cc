@@ -12,8 +12,8 @@ int NormalizeAxis(std::string_view what, int64_t axis, int rank) {
 
 DType DTypeFrom(std::string_view what, int64_t number) {
   const auto dtype = static_cast<DType>(number);
-  if (!DTypeSet(kAllTypes).contains(dtype)) {
-    Fail(ErrorKind::kType, "{} is {}, expected {}", what, dtype, DTypeSet(kAllTypes));
+  if (!DTypeSet(kTensorTypes).contains(dtype)) {
+    Fail(ErrorKind::kType, "{} is {}, expected {}", what, dtype, DTypeSet(kTensorTypes));
   }
   return dtype;
 }

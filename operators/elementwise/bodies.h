@@ -194,11 +194,13 @@ struct PiecewiseGradBody {
   }
 };
 
+inline constexpr Types<int8_t, int16_t> kShortIntegers;
+
 struct CastBody {
   template <typename T, typename From>
   SKIFF_HOST_DEVICE void operator()(int64_t i, T* out, const From* x) const {
     if constexpr (std::is_integral_v<From> && !kIsHalf<T>) {
-      out[i] = static_cast<T>(x[i]);
+      out[i] = static_cast<T>(x[i]);  // NOLINT(bugprone-signed-char-misuse): it is a number
     } else if constexpr (!std::is_integral_v<T> && !std::is_integral_v<From>) {
       out[i] = static_cast<T>(static_cast<Arithmetic<From>>(x[i]));
     } else {

@@ -23,8 +23,16 @@ void EmitCast(Emitter& emit, const Operand& x, const Operand& out) {
 }  // namespace
 
 void EmitConversion(Emitter& emit, const Operand& x, const Operand& out) {
-  Visit(kAllTypes, x.dtype,
-        [&]<typename From>() { emit.Map(kAllTypes, out.numel(), CastBody{}, out, x.As<From>()); });
+  const auto convert = [&](auto to_types, auto from_types) {
+    Visit(from_types, x.dtype,
+          [&]<typename From>() { emit.Map(to_types, out.numel(), CastBody{}, out, x.As<From>()); });
+  };
+  const DTypeSet short_integers = kShortIntegers;
+  if (x.dtype == DType::kBFloat16) return convert(Types<float>{}, Types<BFloat16>{});
+  if (out.dtype == DType::kBFloat16) return convert(Types<BFloat16>{}, Types<float>{});
+  if (short_integers.contains(x.dtype)) return convert(Types<int32_t>{}, kShortIntegers);
+  if (short_integers.contains(out.dtype)) return convert(kShortIntegers, Types<int32_t>{});
+  convert(kAllTypes, kAllTypes);
 }
 
 Operand Converted(Emitter& emit, const Operand& x, DType dtype) {
@@ -37,7 +45,8 @@ Operand Converted(Emitter& emit, const Operand& x, DType dtype) {
 void RegisterCast(OpRegistry& ops) {
   ops.Define<Cast>("cast",
                    "X in the type that Paddle numbers out_dtype. A float becomes an integer by "
-                   "rounding towards zero, and saturates; a narrowed integer wraps around.")
+                   "rounding towards zero, and saturates; a narrowed integer wraps around. A float "
+                   "becomes an int8 or int16 by way of int32.")
       .In("X")
       .Out("Out", {.types = kAllTypes})
       .Attr("out_dtype", &Cast::out_dtype, kRequired, Between(0, 63))

@@ -19,6 +19,9 @@ void AddElementwiseKernels(KernelTable& table) {
   Add<UnaryBody<Scale>>(table, kScalable);
   Add<ScaleByTensorBody>(table, kScalable, kNumbers);
   AddDifferent<CastBody>(table, kAllTypes);
+  AddDifferent<CastBody>(table, Types<BFloat16, float>{});
+  Add<CastBody>(table, Types<int32_t>{}, kShortIntegers);
+  Add<CastBody>(table, kShortIntegers, Types<int32_t>{});
   Add<SlopePacksBody>(table, Types<float>{});
 }
 

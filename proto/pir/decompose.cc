@@ -150,7 +150,7 @@ void ConvWithBias(Steps& s, const char* type) {
 
 // Casts float16 to float32, in which sums are computed.
 std::string Widened(Steps& s, const std::string& x) {
-  return s.TypeOf(x) == DType::kFloat16 ? s.Cast(x, DType::kFloat32) : x;
+  return IsHalf(s.TypeOf(x)) ? s.Cast(x, DType::kFloat32) : x;
 }
 
 // Σ (x - mean)² / max(n - correction, 0).

@@ -92,11 +92,11 @@ void Writer::Fill(const std::string& to, const Dims& shape, const std::vector<Sc
   // Paddle 3 cannot read a list of float64 from a .pdmodel, and Paddle 2 cannot read one of
   // float16.
   const DType dtype = TypeOf(to);
-  if (dtype == DType::kFloat64 || dtype == DType::kFloat16) {
+  if (dtype == DType::kFloat64 || IsHalf(dtype)) {
     const std::vector<double> wide = ListOf<double>(values);
     if (wide.size() == 1 && std::ranges::count(shape, 1) == std::ssize(shape))
       return Fill(to, shape, wide.front());
-    if (dtype == DType::kFloat16 || std::ranges::equal(wide, ListOf<float>(values))) {
+    if (IsHalf(dtype) || std::ranges::equal(wide, ListOf<float>(values))) {
       const std::string narrow = Temporary(OfType(DType::kFloat32, shape));
       Fill(narrow, shape, values);
       return Cast(narrow, to);

@@ -27,7 +27,7 @@ const Helpers& ArrayHelpers() {
 
 nb::dlpack::dtype ElementOf(const DTypeInfo& info) {
   using Code = nb::dlpack::dtype_code;
-  constexpr std::array kByKind = {Code::Bool, Code::Int, Code::UInt, Code::Float};
+  constexpr std::array kByKind = {Code::Bool, Code::Int, Code::UInt, Code::Float, Code::Bfloat};
   return {static_cast<uint8_t>(kByKind[static_cast<size_t>(info.kind)]),
           static_cast<uint8_t>(8 * info.size), 1};
 }
@@ -82,13 +82,15 @@ LoDTensor ToTensor(nb::handle object) {
 }
 
 Array ToArray(const LoDTensor& tensor) {
-  auto held = std::make_unique<LoDTensor>(tensor.ToHost());
+  const bool numpy_lacks_type = InfoOf(tensor.dtype()).npy_code.empty();
+  const DType dtype = numpy_lacks_type ? WideType(tensor.dtype()) : tensor.dtype();
+  auto held = std::make_unique<LoDTensor>(numpy_lacks_type ? tensor.Cast(dtype) : tensor.ToHost());
   const std::vector<size_t> shape(tensor.dims().begin(), tensor.dims().end());
   void* data = held->address();
   const nb::capsule owner(held.release(),
                           [](void* p) noexcept { delete static_cast<LoDTensor*>(p); });
   nb::object array = nb::cast(nb::ndarray<nb::numpy>(data, shape.size(), shape.data(), owner,
-                                                     nullptr, ElementOf(InfoOf(tensor.dtype()))),
+                                                     nullptr, ElementOf(InfoOf(dtype))),
                               nb::rv_policy::reference);
   if (!tensor.lod().empty()) array = ArrayHelpers().lod_array(array, tensor.lod().offsets());
   return nb::borrow<Array>(array);

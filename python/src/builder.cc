@@ -48,7 +48,7 @@ HeldVariable WithNumber(const HeldVariable& x, const Number& number, const Op& o
   const DType dtype = x.meta() ? x.meta()->dtype : DType::kFloat32;
   const auto* integer = std::get_if<nb::int_>(&number);
   const double value = integer != nullptr ? nb::cast<double>(*integer) : std::get<double>(number);
-  if (dtype == DType::kFloat32 || dtype == DType::kFloat16) return op(static_cast<float>(value));
+  if (WideType(dtype) == DType::kFloat32) return op(static_cast<float>(value));
   if (dtype != DType::kFloat64 && integer == nullptr) {
     Fail(ErrorKind::kType, "\"{}\" is {}, so it takes integers and not {}; cast it first", x.name(),
          dtype, value);

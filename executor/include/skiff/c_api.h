@@ -44,13 +44,15 @@ const char* skiff_version(void);
 typedef int32_t skiff_dtype;
 enum {
   SKIFF_BOOL = 0,
-  SKIFF_INT16 = 1, /* only as a precision */
+  SKIFF_INT16 = 1,
   SKIFF_INT32 = 2,
   SKIFF_INT64 = 3,
   SKIFF_FLOAT16 = 4,
   SKIFF_FLOAT32 = 5,
   SKIFF_FLOAT64 = 6,
-  SKIFF_UINT8 = 20
+  SKIFF_UINT8 = 20,
+  SKIFF_INT8 = 21,
+  SKIFF_BFLOAT16 = 22
 };
 
 /* Describes a tensor, an input or an output. Its pointers live as long as the handle it is from. */

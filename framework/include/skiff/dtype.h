@@ -15,23 +15,26 @@ namespace skiff {
 // numbers; a tensor never does.
 enum class DType : uint8_t {
   kBool = 0,
+  kInt16 = 1,
   kInt32 = 2,
   kInt64 = 3,
   kFloat16 = 4,
   kFloat32 = 5,
   kFloat64 = 6,
   kUint8 = 20,
+  kInt8 = 21,
+  kBFloat16 = 22,
 };
 
 // What skiff and the formats that it speaks know about one element type.
 struct DTypeInfo {
-  enum class Kind : uint8_t { kBool, kSigned, kUnsigned, kFloat };
+  enum class Kind : uint8_t { kBool, kSigned, kUnsigned, kFloat, kBFloat };
 
   DType dtype;
   Kind kind;
-  int64_t size;                    // in bytes
-  std::string_view name;           // NumPy's, such as "float32"
-  std::string_view npy_code;       // in an .npy header, after the byte order
+  int64_t size;               // in bytes
+  std::string_view name;      // NumPy's, such as "float32"
+  std::string_view npy_code;  // in an .npy header, after the byte order; empty if NumPy lacks it
   std::string_view protocol_name;  // in the Open Inference Protocol
 };
 
@@ -56,6 +59,9 @@ consteval DType DTypeOf() {
   if (std::is_same_v<T, float>) return DType::kFloat32;
   if (std::is_same_v<T, double>) return DType::kFloat64;
   if (std::is_same_v<T, uint8_t>) return DType::kUint8;
+  if (std::is_same_v<T, int8_t>) return DType::kInt8;
+  if (std::is_same_v<T, int16_t>) return DType::kInt16;
+  if (std::is_same_v<T, BFloat16>) return DType::kBFloat16;
   throw "not an element type";  // NOLINT(hicpp-exception-baseclass): stops the compilation
 }
 
@@ -67,7 +73,12 @@ inline constexpr Types<float, double> kFloats;
 inline constexpr Types<Float16, float, double> kFloatsAndHalf;
 inline constexpr Types<int32_t, int64_t> kIndices;
 inline constexpr Types<Float16, float, double, int32_t, int64_t> kNumbers;
+// All that a kernel can meet. The other types reach it as `WideType` of them.
 inline constexpr Types<Float16, float, double, int32_t, int64_t, uint8_t, bool> kAllTypes;
+// All that a tensor can hold.
+inline constexpr Types<Float16, BFloat16, float, double, int8_t, int16_t, int32_t, int64_t, uint8_t,
+                       bool>
+    kTensorTypes;
 
 // The same at run time.
 class DTypeSet {
@@ -89,7 +100,16 @@ class DTypeSet {
   uint64_t bits_ = 0;
 };
 
-constexpr bool IsFloat(DType dtype) { return DTypeSet(kFloatsAndHalf).contains(dtype); }
+// The type in which an operator computes if it has no kernel for `dtype`. It holds every value of
+// that exactly.
+constexpr DType WideType(DType dtype) {
+  if (DTypeSet(Types<Float16, BFloat16>{}).contains(dtype)) return DType::kFloat32;
+  if (DTypeSet(Types<int8_t, uint8_t, int16_t>{}).contains(dtype)) return DType::kInt32;
+  return dtype;
+}
+
+constexpr bool IsFloat(DType dtype) { return DTypeSet(kFloats).contains(WideType(dtype)); }
+constexpr bool IsHalf(DType dtype) { return IsFloat(dtype) && dtype != WideType(dtype); }
 
 // "float32 or float64".
 std::string ToString(DTypeSet types);

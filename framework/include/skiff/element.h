@@ -52,13 +52,32 @@ class Float16 {
   uint16_t bits_;
 };
 
+// The upper half of a float. It is a storage type too.
+class BFloat16 {
+ public:
+  BFloat16() = default;
+  SKIFF_HOST_DEVICE explicit BFloat16(double value) : bits_(Narrow(static_cast<float>(value))) {}
+  // NOLINTNEXTLINE(google-explicit-constructor): widening loses nothing.
+  SKIFF_HOST_DEVICE operator float() const { return std::bit_cast<float>(uint32_t{bits_} << 16); }
+
+ private:
+  // Rounds to the nearest, and a tie to even. The carry could turn a NaN into a number.
+  SKIFF_HOST_DEVICE static uint16_t Narrow(float x) {
+    const auto bits = std::bit_cast<uint32_t>(x);
+    if ((bits & 0x7fff'ffff) > 0x7f80'0000) return 0x7fc0;
+    return static_cast<uint16_t>((bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+  }
+
+  uint16_t bits_;
+};
+
 // Names a body together with the element types of its pointers.
 template <typename Body, typename... Ts>
 struct BodySignature {};
 
 // Whether T is a 16-bit floating-point type, which is stored as such and computed in float.
 template <typename T>
-inline constexpr bool kIsHalf = std::is_same_v<T, Float16>;
+inline constexpr bool kIsHalf = std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>;
 
 // The type in which arithmetic on T is done.
 template <typename T>

@@ -35,6 +35,9 @@ struct SlotOptions {
   // Such as running statistics. As an input it is no parameter, and as an output it is a constant
   // to differentiation.
   bool state = false;
+  // It may be float32 where the operator's element type is float16 or bfloat16, as mixed precision
+  // leaves the parameters of a normalisation.
+  bool full_precision = false;
   // Only the compiler fills this slot, and a program cannot name it.
   bool internal = false;
 };
@@ -73,6 +76,9 @@ struct OpDef : internal::OpHooks {
   bool control = false;
   const OpDef* grad = nullptr;     // the operator that `Grad` added for this one
   const OpDef* forward = nullptr;  // and the other way round
+
+  // The types in that slot for which it has a kernel.
+  DTypeSet TypesOf(const SlotDef& slot) const { return slot.types.empty() ? types : slot.types; }
 
   // The position of a slot. Throws if there is none of that name.
   size_t InputIndex(std::string_view slot) const;

@@ -75,7 +75,8 @@ class OpDefiner {
  public:
   OpDefiner(OpRegistry& ops, OpDef& def) : ops_(&ops), def_(&def) {}
 
-  // The element types that it takes. The default is all.
+  // The element types for which it has kernels. The default is `kAllTypes`. It also takes the
+  // narrower types whose `WideType` is among them, and its kernels then get converted copies.
   OpDefiner& Types(DTypeSet types) {
     def_->types = types;
     return *this;

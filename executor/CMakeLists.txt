@@ -15,6 +15,7 @@ skiff_add_layer(skiff_executor
   graph/rewriter.cc
   graph/widening.cc
   model.cc
+  op_library.cc
   options.cc
   passes/channels_last.cc
   passes/constants.cc
@@ -29,6 +30,7 @@ skiff_add_layer(skiff_executor
   passes/fusions/gated_conv.cc
   passes/fusions/image_pad.cc
   passes/fusions/product.cc
+  passes/fusions/quantized.cc
   passes/fusions/residual.cc
   passes/fusions/scalar_affine.cc
   passes/fusions/self_gate.cc
@@ -63,7 +65,8 @@ skiff_add_layer(skiff_executor
   train/loss_form.cc
   train/paddle_needs.cc
   train/trainer.cc
-  USES skiff_operators skiff_proto)
+  USES skiff_operators skiff_proto
+  LINKS ${CMAKE_DL_LIBS})
 find_path(SKIFF_DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
 target_include_directories(skiff_executor SYSTEM PRIVATE ${SKIFF_DLPACK_INCLUDE_DIR})
 target_compile_definitions(skiff_executor PRIVATE SKIFF_VERSION="${PROJECT_VERSION}")

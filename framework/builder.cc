@@ -20,10 +20,13 @@ const std::optional<TensorMeta>& MetaOf(const Metas& metas, std::string_view nam
   return found->second;
 }
 
+OutputMetas InferRecipe(const OpRegistry& ops, const OpDef& def, const std::any& attrs,
+                        const OpDesc& op, const Metas& metas, int64_t paddle_version);
+
 // Returns the types and shapes of the outputs in slot order. They are all empty if an input's rank
 // or an attribute is unknown.
-OutputMetas Infer(const OpDef& def, const std::any& attrs, const OpDesc& op, const Metas& metas,
-                  int64_t paddle_version) {
+OutputMetas Infer(const OpRegistry& ops, const OpDef& def, const std::any& attrs, const OpDesc& op,
+                  const Metas& metas, int64_t paddle_version) {
   Operands inputs;
   bool all_ranked = true;
   for (const SlotDef& slot : def.inputs) {
@@ -36,8 +39,48 @@ OutputMetas Infer(const OpDef& def, const std::any& attrs, const OpDesc& op, con
       operands.back().present = true;
     }
   }
-  if (!all_ranked || !def.infer || IsFused(def, op)) return OutputMetas(def.outputs.size());
-  return InferOutputs(def, attrs, inputs, paddle_version);
+  if (!all_ranked) return OutputMetas(def.outputs.size());
+  if (def.infer && !IsFused(def, op)) return InferOutputs(def, attrs, inputs, paddle_version);
+  return InferRecipe(ops, def, attrs, op, metas, paddle_version);
+}
+
+// For an operator that has no shape rule. The executor reports a mistake in its use.
+OutputMetas InferRecipe(const OpRegistry& ops, const OpDef& def, const std::any& attrs,
+                        const OpDesc& op, const Metas& metas, int64_t paddle_version) try {
+  OutputMetas outputs(def.outputs.size());
+  const auto& write = IsFused(def, op) ? def.unfuse : def.recipe;
+  if (!write) return outputs;
+  Metas known;
+  for (const std::string_view name : op.Reads()) {
+    if (const auto found = metas.find(std::string(name)); found != metas.end())
+      known.insert(*found);
+  }
+  const auto new_name = [&] {
+    std::string name = Format("@STEP@{}", known.size());
+    while (!known.emplace(name, std::nullopt).second) name += '_';
+    return name;
+  };
+  Recipe recipe(ops, op, new_name, paddle_version);
+  write(attrs, recipe);
+  for (const OpDesc& step : recipe.steps()) {
+    const OpDef& part = ops.Get(step.type);
+    const OutputMetas results =
+        Infer(ops, part, DecodeAttrs(part, step), step, known, paddle_version);
+    for (const SlotDesc& slot : step.outputs) {
+      for (size_t i = 0; i < slot.vars.size(); ++i)
+        known[slot.vars[i]] = MetaAt(results[part.OutputIndex(slot.name)], i);
+    }
+  }
+  for (size_t slot = 0; slot < outputs.size(); ++slot) {
+    while (const Term* result = recipe.Result(def.outputs[slot].name, outputs[slot].size())) {
+      const std::optional<TensorMeta>& meta = known[result->name()];
+      if (!meta) break;
+      outputs[slot].push_back(*meta);
+    }
+  }
+  return outputs;
+} catch (const Error&) {
+  return OutputMetas(def.outputs.size());
 }
 
 }  // namespace
@@ -112,7 +155,7 @@ std::vector<Variable> Builder::Append(OpDesc op) {
   try {
     CheckSlots(def, op);
     attrs = DecodeAttrs(def, op);
-    metas = Infer(def, attrs, op, metas_, main_.desc().version);
+    metas = Infer(ops_, def, attrs, op, metas_, main_.desc().version);
   } catch (const Error& error) {
     throw error.In(OpLabel(op.type, main_.global_block().ops.size()));
   }
@@ -168,7 +211,7 @@ void Builder::InferUndeclared() {
     try {
       CheckSlots(*def, op);
       const OutputMetas metas =
-          Infer(*def, DecodeAttrs(*def, op), op, metas_, main_.desc().version);
+          Infer(ops_, *def, DecodeAttrs(*def, op), op, metas_, main_.desc().version);
       for (const auto& [name, slot, i] : open)
         metas_[*name] = MetaAt(metas[def->OutputIndex(slot)], i);
     } catch (const Error&) {

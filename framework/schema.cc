@@ -85,7 +85,7 @@ void CheckInputs(const OpDef& def, const Operands& inputs) {
       if (!slot.types.empty()) continue;
       if (leader == nullptr) leader = &input;
       const bool is_mixed =
-          slot.full_precision && IsHalf(leader->dtype) && input.dtype == DType::kFloat32;
+          IsFloat(input.dtype) && WideType(input.dtype) == WideType(leader->dtype);
       if (input.dtype != leader->dtype && !is_mixed) {
         Fail(ErrorKind::kType, "{} is {}, but {} is {}", input, input.dtype, *leader,
              leader->dtype);

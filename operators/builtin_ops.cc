@@ -8,6 +8,7 @@
 #include "operators/loss/family.h"
 #include "operators/matmul/family.h"
 #include "operators/norm/family.h"
+#include "operators/optimized/family.h"
 #include "operators/rearrange/family.h"
 #include "operators/recurrent/family.h"
 #include "operators/reduce/family.h"
@@ -31,6 +32,7 @@ const OpRegistry& BuiltinOps() {
     ops::RegisterLossFamily(registry);
     ops::RegisterMatMulFamily(registry);
     ops::RegisterNormFamily(registry);
+    ops::RegisterOptimizedFamily(registry);
     ops::RegisterRearrangeFamily(registry);
     ops::RegisterRecurrentFamily(registry);
     ops::RegisterReduceFamily(registry);

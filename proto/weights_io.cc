@@ -20,8 +20,10 @@ void RequireEnd(const RecordReader& reader, std::string_view expected) {
 // model.
 LoDTensor CheckDeclared(const VarDesc& var, LoDTensor tensor) {
   const TensorMeta declared{var.dtype, ToShape(var.dims)};
+  // Paddle's quantiser declares its scales with the shape [1], and saves some as scalars.
+  const bool is_scalar = var.dims == Dims{1} && tensor.rank() == 0;
   if (tensor.dtype() != var.dtype ||
-      !(var.dims.empty() || MayBeEqual(declared.shape, ToShape(tensor.dims())))) {
+      !(var.dims.empty() || is_scalar || MayBeEqual(declared.shape, ToShape(tensor.dims())))) {
     Fail(ErrorKind::kFormat, "the program declares {}, but the weights hold {}", declared,
          tensor.meta());
   }

@@ -36,5 +36,9 @@ set_property(TARGET libskiff skiff_toolkit PROPERTY VERSION)
 set_property(TARGET libskiff skiff_toolkit PROPERTY SOVERSION)
 set_target_properties(_core skiff PROPERTIES INSTALL_RPATH "$ORIGIN")
 install(TARGETS _core libskiff skiff_toolkit skiff DESTINATION skiff COMPONENT python)
+# For building libraries of operators.
+foreach(layer framework proto operators executor)
+  install(DIRECTORY ${PROJECT_SOURCE_DIR}/${layer}/include DESTINATION skiff COMPONENT python)
+endforeach()
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/_core.pyi ${CMAKE_CURRENT_BINARY_DIR}/ops.py
         DESTINATION skiff COMPONENT python)

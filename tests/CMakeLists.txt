@@ -40,7 +40,8 @@ set_target_properties(tested_pir_table PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE
 target_include_directories(tested_pir_table PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(proto_test PRIVATE tested_pir_table)
 skiff_add_test(executor_test executor/attention_test.cc executor/cnn_test.cc
-               executor/control_test.cc executor/executor_test.cc executor/passes_test.cc)
+               executor/control_test.cc executor/executor_test.cc executor/passes_test.cc
+               executor/quantized_test.cc)
 
 # The first run tries each instruction set with VNNI if the CPU has it, and the second without.
 skiff_add_test(int16_test executor/int16_test.cc)

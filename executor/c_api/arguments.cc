@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "executor/c_api/handles.h"
+#include "skiff/op_library.h"
 
 namespace skiff::c_api {
 #pragma GCC visibility push(default)
@@ -63,6 +64,15 @@ skiff_status skiff_options_set_loop_limit(skiff_options* options, int64_t iterat
 
 skiff_status skiff_options_add_fetch(skiff_options* options, const char* name) {
   return Guarded([&] { Open(options).options.fetches.emplace_back(NotNull(name, "name")); });
+}
+
+skiff_status skiff_options_add_ops(skiff_options* options, const char* library) {
+  return Guarded([&] {
+    std::vector libraries = Open(options).op_libraries;
+    libraries.push_back(std::filesystem::absolute(NotNull(library, "library")));
+    Open(options).options.execution.ops = &LoadOps(libraries);
+    Open(options).op_libraries = std::move(libraries);
+  });
 }
 
 skiff_status skiff_request_create(skiff_request** request) {

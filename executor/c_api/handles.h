@@ -30,6 +30,7 @@ struct skiff_options {
   static constexpr char kName[] = "skiff_options";
   const char* tag = kName;
   skiff::ModelOptions options{};
+  std::vector<std::filesystem::path> op_libraries{};
 };
 
 struct skiff_request {

@@ -62,10 +62,9 @@ std::string Describe(const BenchReport& report) {
 std::string Bench(Arguments arguments) {
   if (FLAGS_runs == 0) Fail("--runs is 0, expected at least 1");
   const Clock::time_point start = Clock::now();
-  const Model model = LoadModelFromFlags(arguments);
+  const auto [model, inputs] = LoadModelFromFlags(arguments);
   const double load_ms = MillisecondsSince(start);
-  const std::vector<Feeds> sets =
-      ReadFeeds(arguments.subspan(1), model.inputs(), ValueOptionsFromFlags());
+  const std::vector<Feeds> sets = ReadFeeds(inputs, model.inputs(), ValueOptionsFromFlags());
 
   const double first_run_ms = TimeRun(model, sets.front());
   for (uint32_t i = 0; i < FLAGS_warmup; ++i) {

@@ -7,9 +7,10 @@ namespace skiff::cli {
 namespace {
 
 std::string Convert(Arguments arguments) {
-  if (arguments.size() > 1) Fail("convert takes one MODEL; name the result with --out=FILE");
   if (FLAGS_out.empty()) Fail("convert needs --out=FILE.pbtxt or --out=FILE.pdmodel");
-  const ModelSource source = OpenModel(arguments, FLAGS_params, InfoFile::kRead);
+  const ModelSource source = OpenModelFromFlags(arguments, InfoFile::kRead);
+  if (!source.arguments.empty())
+    Fail("convert takes one MODEL, and weights as NAME=FILE.npy; name the result with --out=FILE");
   const SavedModel saved = SaveModel(source.program, source, SaveOptionsFromFlags());
   return FLAGS_json ? ToJson(saved) : "Converted to:\n" + Table(Describe(saved, source.program));
 }
@@ -19,7 +20,7 @@ std::string Convert(Arguments arguments) {
 Command ConvertCommand() {
   return {
       .name = "convert",
-      .usage = "MODEL --out=FILE",
+      .usage = "MODEL [WEIGHT=FILE.npy]... --out=FILE",
       .summary = "Rewrites a program as text or binary, with its weights in one file beside it.",
       .example = "skiff convert detector --out=edited/detector.pbtxt",
       .flags = WithSavingFlags({}),

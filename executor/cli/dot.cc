@@ -25,7 +25,7 @@ std::string Escape(std::string_view text) {
 // own, which keeps an operator that works in place from drawing a cycle.
 class Drawing {
  public:
-  Drawing(const Program& program, bool is_optimized) : is_optimized_(is_optimized) {
+  Drawing(const Program& program, const OpRegistry* ops) : ops_(ops) {
     for (const BlockDesc& block : program.desc().blocks) {
       for (const VarDesc& var : block.vars) declared_.emplace(var.name, &var);
     }
@@ -52,7 +52,7 @@ class Drawing {
       const auto* choice = std::get_if<std::string>(op.FindAttr(name));
       if (choice != nullptr && !choice->empty()) label += "\\n" + Escape(*choice);
     }
-    const int node = AddNode(label, is_optimized_ || BuiltinOps().Find(op.type) != nullptr
+    const int node = AddNode(label, ops_ == nullptr || ops_->Find(op.type) != nullptr
                                         ? "shape=box, style=filled, fillcolor=lightblue"
                                         : "shape=box, style=filled, fillcolor=tomato");
     for (const SlotDesc& slot : op.inputs) {
@@ -84,7 +84,7 @@ class Drawing {
     text_ += fmt::format("  n{} -> n{} [label=\"{}\"];\n", from, to, Escape(slot.name));
   }
 
-  bool is_optimized_;
+  const OpRegistry* ops_;
   std::map<std::string_view, const VarDesc*> declared_;
   std::map<std::string_view, int> latest_;
   int nodes_ = 0;
@@ -93,8 +93,8 @@ class Drawing {
 
 }  // namespace
 
-std::string ToDot(const Program& program, bool is_optimized) {
-  Drawing drawing(program, is_optimized);
+std::string ToDot(const Program& program, const OpRegistry* ops) {
+  Drawing drawing(program, ops);
   const std::vector<BlockDesc>& blocks = program.desc().blocks;
   for (size_t i = 0; i < blocks.size(); ++i) drawing.AddBlock(blocks[i], i);
   return "digraph program {\n" + drawing.text() + "}\n";

@@ -5,7 +5,9 @@
 #include <optional>
 #include <utility>
 
+#include "executor/data/text.h"
 #include "framework/check.h"
+#include "skiff/op_library.h"
 #include "skiff/options.h"
 #include "text.h"
 
@@ -29,6 +31,7 @@ DEFINE_uint32(memory_limit_mb, 0,
               "the memory limit of one run, in MiB; 0 derives it from the model and the machine");
 DEFINE_string(name, "model", "the model's name in routes");
 DEFINE_string(of, "", "the variables to differentiate");
+DEFINE_string(ops, "", "shared libraries with operators of your own; commas separate them");
 DEFINE_bool(optimized, false, "count and draw the operators that are left after the passes");
 DEFINE_string(optimizer, "adam", "sgd, momentum, adam or adamw");
 DEFINE_string(out, "", "where to write");
@@ -80,9 +83,10 @@ constexpr auto kFlagNames = std::to_array<std::pair<std::string_view, std::strin
     {"one of the Feeds of a run", "NAME=FILE, after the model"},
 });
 
-// Returns the command's own flags, and glog's.
+// Returns the command's own flags, and those that every command takes.
 std::vector<Flag> FlagsOf(const Command& command) {
   std::vector<Flag> flags = command.flags;
+  flags.push_back({"ops=LIBRARY.so"});
   flags.push_back({"v=N", "1 shows the library's debug log"});
   flags.push_back({"log_dir=DIR", "keep the log in files too"});
   return flags;
@@ -176,6 +180,14 @@ std::string WithFlagNames(std::string message) {
   return message;
 }
 
+const OpRegistry& OpsFromFlags() {
+  static const OpRegistry& ops = *Within("--ops", [] {
+    const std::vector<std::string_view> files = Split(FLAGS_ops, ',');
+    return &LoadOps(std::vector<std::filesystem::path>(files.begin(), files.end()));
+  });
+  return ops;
+}
+
 Place PlaceFromFlags() {
   return Within("--place", [] { return ParsePlace(FLAGS_place); });
 }
@@ -185,6 +197,7 @@ ModelOptions OptionsFromFlags(const Program& program) {
   Options execution = FLAGS_reference ? Options::Reference() : Options{};
   execution.threads = FLAGS_threads;
   execution.seed = FLAGS_seed;
+  execution.ops = &OpsFromFlags();
   execution.memory_limit = int64_t{FLAGS_memory_limit_mb} << 20;
   execution.loop_limit = FLAGS_loop_limit;
   execution.allow_tf32 = FLAGS_tf32;
@@ -196,15 +209,29 @@ ValueOptions ValueOptionsFromFlags() {
   return {.seed = FLAGS_seed, .limit = {.bytes = int64_t{FLAGS_memory_limit_mb} << 20}};
 }
 
-Model LoadModelFromFlags(Arguments arguments) {
-  const ModelSource source = OpenModel(arguments, FLAGS_params);
-  return LoadModel(source, OptionsFromFlags(source.program), RandomWeightsFromFlags());
+ModelSource OpenModelFromFlags(Arguments arguments, InfoFile info) {
+  ModelSource source = OpenModel(arguments, FLAGS_params, info);
+  if (FLAGS_startup.empty()) return source;
+  source.initial_weights = Within("--startup", [&] {
+    return RunStartup(LoadStartup(FLAGS_startup, source.program), source.program,
+                      {.threads = 1,
+                       .memory_limit = int64_t{FLAGS_memory_limit_mb} << 20,
+                       .seed = FLAGS_seed,
+                       .ops = &OpsFromFlags()});
+  });
+  return source;
+}
+
+LoadedModel LoadModelFromFlags(Arguments arguments) {
+  const ModelSource source = OpenModelFromFlags(arguments);
+  return {LoadModel(source, OptionsFromFlags(source.program), RandomWeightsFromFlags()),
+          source.arguments};
 }
 
 std::vector<Flag> WithModelFlags(std::vector<Flag> own) {
   for (const char* usage :
-       {"fetch=A,B", "params=FILE", "random_weights", "seed=N", "place=PLACE", "precision=P",
-        "tf32", "threads=N", "memory_limit_mb=N", "loop_limit=N", "reference"}) {
+       {"fetch=A,B", "params=FILE", "startup=FILE", "random_weights", "seed=N", "place=PLACE",
+        "precision=P", "tf32", "threads=N", "memory_limit_mb=N", "loop_limit=N", "reference"}) {
     own.push_back({usage});
   }
   return own;
@@ -212,6 +239,7 @@ std::vector<Flag> WithModelFlags(std::vector<Flag> own) {
 
 SaveOptions SaveOptionsFromFlags() {
   return {.program_file = FLAGS_out,
+          .ops = &OpsFromFlags(),
           .has_params = !FLAGS_params.empty(),
           .random_weights = RandomWeightsFromFlags()};
 }
@@ -220,8 +248,9 @@ std::vector<Flag> WithSavingFlags(std::vector<Flag> own) {
   own.insert(own.end(),
              {{"out=FILE", "NAME.pbtxt or NAME.pdmodel; the weights go to NAME.pdiparams"},
               {"params=FILE"},
+              {"startup=FILE"},
               {"random_weights"},
-              {"seed=N", "the seed of the random weights"},
+              {"seed=N", "the seed of the random weights, and of --startup"},
               {"memory_limit_mb=N", "the limit for the random weights, in MiB; 0 is 1024"},
               {"json"}});
   return own;

@@ -30,6 +30,7 @@ DECLARE_uint32(max_body_mb);
 DECLARE_uint32(memory_limit_mb);
 DECLARE_string(name);
 DECLARE_string(of);
+DECLARE_string(ops);
 DECLARE_bool(optimized);
 DECLARE_string(optimizer);
 DECLARE_string(out);
@@ -79,6 +80,9 @@ std::string DescribeFlags(const Command& command);
 // such a name with the flag that sets the option.
 std::string WithFlagNames(std::string message);
 
+// Reads --ops, and loads those libraries the first time.
+const OpRegistry& OpsFromFlags();
+
 // Reads --place.
 Place PlaceFromFlags();
 
@@ -88,9 +92,16 @@ ModelOptions OptionsFromFlags(const Program& program);
 // Reads --seed and --memory_limit_mb.
 ValueOptions ValueOptionsFromFlags();
 
-// Loads and compiles MODEL, which is the first of `arguments`. `WithModelFlags` appends the flags
-// that this reads to a command's `own`.
-Model LoadModelFromFlags(Arguments arguments);
+// `OpenModel`, with --params and --startup.
+ModelSource OpenModelFromFlags(Arguments arguments, InfoFile info = InfoFile::kIgnore);
+
+struct LoadedModel {
+  Model model;
+  std::vector<std::string> inputs;  // the arguments after MODEL that give no weight
+};
+
+// Opens and compiles it. `WithModelFlags` appends the flags that this reads to a command's `own`.
+LoadedModel LoadModelFromFlags(Arguments arguments);
 std::vector<Flag> WithModelFlags(std::vector<Flag> own);
 
 // `WithSavingFlags` appends the flags that this reads to a command's `own`.

@@ -34,7 +34,7 @@ std::vector<Variable> VariablesOf(Builder& builder, const Names& names) {
 std::string DeclareCotangent(Program& program, const std::string& target,
                              const std::string& input) {
   Program startup;
-  Builder builder(program, startup);
+  Builder builder(program, startup, OpsFromFlags());
   const VarDesc* typed = program.global_block().FindVar(target);
   if (typed == nullptr) typed = program.global_block().FindVar(input);
   const TensorMeta meta = builder.Var(target).meta().value_or(
@@ -77,11 +77,12 @@ std::string Describe(const GradReport& report, const Program& program) {
 }
 
 std::string Grad(Arguments arguments) {
-  if (arguments.size() > 1) Fail("grad takes one MODEL; name the result with --out=FILE");
   if (FLAGS_of.empty() || FLAGS_wrt.empty() || FLAGS_out.empty()) {
     Fail("grad needs --of=Y, --wrt=A,B and --out=FILE.pdmodel or --out=FILE.pbtxt");
   }
-  const ModelSource source = OpenModel(arguments, FLAGS_params, InfoFile::kRead);
+  const ModelSource source = OpenModelFromFlags(arguments, InfoFile::kRead);
+  if (!source.arguments.empty())
+    Fail("grad takes one MODEL, and weights as NAME=FILE.npy; name the result with --out=FILE");
   Program program = Differentiable(source.program);
   const Names targets = ParseDistinct("of", FLAGS_of, program);
   const Names inputs = ParseDistinct("wrt", FLAGS_wrt, program);
@@ -93,7 +94,7 @@ std::string Grad(Arguments arguments) {
                              })});
   }
   Program startup;
-  Builder builder(program, startup);
+  Builder builder(program, startup, OpsFromFlags());
   GradientOptions options;
   for (const auto& [target, cotangent] : report.inputs) {
     options.cotangents.push_back(builder.Var(cotangent));
@@ -119,7 +120,8 @@ Command GradCommand() {
           .summary = "Writes a model that also computes gradients.",
           .details = R"(
 The result has the new input Y@GRAD, a weight for each element of Y, and the new outputs A@GRAD and
-B@GRAD, the gradients of that weighted sum. Differentiate it again for higher orders.
+B@GRAD, the gradients of that weighted sum. If Y is one number, Y@GRAD is 1 unless it is fed.
+Differentiate the result again for higher orders.
 )",
           .example = "skiff grad scorer --of=iou --wrt=boxes --out=refiner/model.pdmodel",
           .flags = WithSavingFlags({{"of=Y"}, {"wrt=A,B"}}),

@@ -103,7 +103,7 @@ Program SupportedPart(Program program) {
   for (const OpDesc& op : program.global_block().ops) {
     if (op.IsFeedOrFetch()) continue;
     const bool is_blocked =
-        BuiltinOps().Find(op.type) == nullptr || op.FindAttr("sub_block") != nullptr ||
+        OpsFromFlags().Find(op.type) == nullptr || op.FindAttr("sub_block") != nullptr ||
         std::ranges::any_of(op.Reads(),
                             [&](std::string_view name) { return blocked.contains(name); });
     for (const SlotDesc& slot : op.outputs) {
@@ -122,9 +122,9 @@ Program SupportedPart(Program program) {
 // Throws if the program is invalid at the `given` shapes, or else the declared ones. Returns what
 // skiff lacks for it: types of operators, or if it has them all, the cause of a refusal.
 std::vector<std::string> Validate(const Program& program, const Shapes& given) {
-  std::vector<std::string> unsupported = UnsupportedOps(program);
+  std::vector<std::string> unsupported = UnsupportedOps(program, OpsFromFlags());
   try {
-    CountFlops(unsupported.empty() ? program : SupportedPart(program), given);
+    CountFlops(unsupported.empty() ? program : SupportedPart(program), given, OpsFromFlags());
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kUnsupported) throw;
     if (unsupported.empty()) return {error.what()};
@@ -145,7 +145,7 @@ FlopCount CountFlopsAt(const Program& program, const Shapes& given) {
     }
   }
   try {
-    if (const std::optional<int64_t> count = CountFlops(program, shapes)) {
+    if (const std::optional<int64_t> count = CountFlops(program, shapes, OpsFromFlags())) {
       return {count, known.empty() ? "" : "at " + Join(known)};
     }
     return {{}, needed.empty() ? "they depend on the inputs' values" : "give " + Join(needed)};
@@ -221,7 +221,7 @@ std::string Inspect(Arguments arguments) {
   const ModelOptions options = OptionsFromFlags(source.program);
   if (!options.fetches.empty()) SetFetches(source.program, options.fetches);
   const Program& program = source.program;
-  const Shapes shapes = ReadShapes(arguments.subspan(1), program.Inputs());
+  const Shapes shapes = ReadShapes(source.arguments, program.Inputs());
   const std::vector<std::string> unsupported =
       Within(source.files.program.string(), [&] { return Validate(program, shapes); });
   const Program shown = FLAGS_optimized ? Optimize(source, options) : program;
@@ -235,7 +235,8 @@ std::string Inspect(Arguments arguments) {
       .unsupported = unsupported,
       .weights = SummarizeWeights(source),
       .flops = CountFlopsAt(program, shapes)};
-  if (!FLAGS_dot.empty()) WriteFile(FLAGS_dot, ToDot(shown, FLAGS_optimized));
+  if (!FLAGS_dot.empty())
+    WriteFile(FLAGS_dot, ToDot(shown, FLAGS_optimized ? nullptr : &OpsFromFlags()));
   return FLAGS_json ? ToJson(report) : Describe(report);
 }
 

@@ -20,6 +20,14 @@ struct ModelSource {
   std::filesystem::path weights_path;  // --params, or else the model's own weights
   FileWatch watch;                     // notices if the program file is replaced
   Program program;
+  Scope initial_weights{};               // from a startup program, for those that have no file
+  Scope given_weights{};                 // from NAME=FILE.npy, in place of any other
+  std::vector<std::string> arguments{};  // those after MODEL that give no weight
+
+  // Whether some weights may come from elsewhere than `weights_path`.
+  bool HasOtherWeights() const {
+    return !initial_weights.Names().empty() || !given_weights.Names().empty();
+  }
 };
 
 // MODEL is the first of `arguments`. Unless `params` is empty, it replaces the model's weights.
@@ -31,10 +39,16 @@ ModelSource OpenModel(Arguments arguments, const std::string& params,
 std::vector<std::string> ParseNames(std::string_view flag, const std::string& list,
                                     const Program& program);
 
-// Throws if the program has operators that skiff lacks, and lists them.
-void RequireSupported(const ModelSource& source);
+// The file need not repeat the program's declarations of the weights that it fills.
+Program LoadStartup(const std::filesystem::path& file, const Program& program);
 
-// Loads the weights that have a file. There may be none.
+// Runs `startup`, and returns those of the program's weights that it fills.
+Scope RunStartup(const Program& startup, const Program& program, const Options& options);
+
+// Throws if the program has operators that `ops` lacks, and lists them.
+void RequireSupported(const ModelSource& source, const OpRegistry& ops);
+
+// Loads the weights that have a file or an initial value. There may be none.
 Scope LoadPresentWeights(const ModelSource& source);
 
 // With `random_weights`, the weights that have no file get random values.

@@ -17,7 +17,7 @@ A [gradient operator](gradients.md) has the attributes of its forward operator, 
 
 // Returns the operator's schema without its internal slots.
 OpDef SchemaOf(const std::string& type) {
-  const OpDef* def = BuiltinOps().Find(type);
+  const OpDef* def = OpsFromFlags().Find(type);
   if (def == nullptr) Fail("there is no operator \"{}\"; `skiff ops` lists them", type);
   OpDef schema = *def;
   const auto is_internal = [](const SlotDef& slot) {
@@ -129,7 +129,7 @@ std::string Ops(Arguments arguments) {
   if (FLAGS_json && FLAGS_markdown) Fail("--json and --markdown exclude each other");
   std::vector<OpDef> schemas;
   for (const std::string& type :
-       arguments.empty() ? BuiltinOps().Types() : std::vector{arguments.front()}) {
+       arguments.empty() ? OpsFromFlags().Types() : std::vector{arguments.front()}) {
     schemas.push_back(SchemaOf(type));
   }
   if (FLAGS_json) return ToJson(schemas);

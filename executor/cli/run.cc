@@ -69,9 +69,8 @@ std::string Describe(const Output& output) {
 
 std::string Run(Arguments arguments) {
   if (FLAGS_png && FLAGS_out.empty()) Fail("--png needs --out=DIR");
-  const Model model = LoadModelFromFlags(arguments);
-  const std::vector<Feeds> feeds =
-      ReadFeeds(arguments.subspan(1), model.inputs(), ValueOptionsFromFlags());
+  const auto [model, inputs] = LoadModelFromFlags(arguments);
+  const std::vector<Feeds> feeds = ReadFeeds(inputs, model.inputs(), ValueOptionsFromFlags());
   if (feeds.size() > 1) Fail("run takes one shape for each input; bench takes several");
 
   std::vector<OpTiming> timings;

@@ -42,13 +42,18 @@ std::optional<Scope> WeightsFor(const ModelSource& source, const fs::path& targe
     return std::nullopt;
   }
   if (present < declared && !options.random_weights) {
-    Fail("{} lacks {} of the {} weights, which --params=FILE or --random_weights can supply",
-         source.weights_path.string(), declared - present, declared);
+    Fail(
+        "{} lacks {} of the {} weights, which --params=FILE, --startup=FILE, NAME=FILE.npy or "
+        "--random_weights can supply",
+        source.weights_path.string(), declared - present, declared);
   }
   // Programs with the same name share their weights file.
   const bool shared = SamePath(target, source.files.weights) ||
                       SamePath(target, WeightsBeside(source.files.program));
-  if (shared && (present < declared || !SamePath(source.weights_path, source.files.weights))) {
+  const bool changes = present < declared || source.HasOtherWeights();
+  if (changes && SamePath(target, source.weights_path) && !shared)
+    Fail("writing {} would change --params; give --out another name or folder", target.string());
+  if (shared && (changes || !SamePath(source.weights_path, source.files.weights))) {
     Fail("writing {} would change the weights of {}; give --out another name or folder",
          target.string(), source.files.program.string());
   }
@@ -92,7 +97,10 @@ SavedModel SaveModel(const Program& program, const ModelSource& source,
   const std::optional<Scope> weights = WeightsFor(source, weights_file, options);
 
   Program complete = program;
-  if (format == ProgramFormat::kBinary && !WasWrittenByPaddle(program)) AddDefaultAttrs(complete);
+  if (format == ProgramFormat::kBinary && !WasWrittenByPaddle(program)) {
+    DeclareIntermediates(complete, *options.ops);
+    AddDefaultAttrs(complete);
+  }
 
   // Both files are written in full before either is renamed into place.
   WriteFile(program_file, SerializeProgram(complete, format), /*before_rename=*/[&] {

@@ -38,13 +38,18 @@ serve::ServerOptions ServerOptionsFromFlags() {
 // the same folder even if the link changes meanwhile.
 Model LoadFromOneFolder(Arguments arguments) {
   namespace fs = std::filesystem;
-  if (arguments.empty()) return LoadModelFromFlags(arguments);
-  const fs::path path = arguments.front();
-  std::error_code error;
-  const fs::path resolved = fs::is_directory(path, error)
-                                ? fs::canonical(path, error)
-                                : fs::canonical(path.parent_path(), error) / path.filename();
-  return LoadModelFromFlags(std::vector{error ? path.string() : resolved.string()});
+  std::vector<std::string> words(arguments.begin(), arguments.end());
+  if (!words.empty()) {
+    const fs::path path = words.front();
+    std::error_code error;
+    const fs::path resolved = fs::is_directory(path, error)
+                                  ? fs::canonical(path, error)
+                                  : fs::canonical(path.parent_path(), error) / path.filename();
+    if (!error) words.front() = resolved.string();
+  }
+  const auto [model, inputs] = LoadModelFromFlags(words);
+  if (!inputs.empty()) Fail("serve takes a MODEL, and no input such as \"{}\"", inputs.front());
+  return model;
 }
 
 // The server derives its limit on idle connections from this one.
@@ -73,7 +78,6 @@ sigset_t SetOf(std::initializer_list<int> signals) {
 }
 
 std::string Serve(Arguments arguments) {
-  if (arguments.size() > 1) Fail("serve takes a MODEL, and no input such as \"{}\"", arguments[1]);
   if (!IsGiven("threads")) FLAGS_threads = 1;
   // These are blocked before any other thread starts, so that only `sigwait` below receives them.
   const sigset_t handled = SetOf({SIGHUP, SIGINT, SIGTERM});
@@ -104,7 +108,7 @@ std::string Serve(Arguments arguments) {
 Command ServeCommand() {
   return {
       .name = "serve",
-      .usage = "MODEL",
+      .usage = "MODEL [WEIGHT=FILE.npy]...",
       .summary = "Answers the Open Inference Protocol v2 over HTTP.",
       .details =
           "\nSIGHUP loads the model again. SIGTERM finishes the requests in progress, and exits.\n"

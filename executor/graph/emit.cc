@@ -107,6 +107,7 @@ bool HasNoElement(const Operand& operand) { return operand.numel() == 0; }
 Operand WideTwin(Emitter& emitter, Operand operand, Use use = Use::kData) {
   operand.dtype = WideType(operand.dtype);
   if (use != Use::kData) return operand;
+  Require(!operand.packed, "{} is packed for operands of its own type", operand);
   MemoryMeter::RequireRoom(operand);
   operand.address = emitter.Scratch(operand.dtype, operand.sizes()).address;
   operand.value = nullptr;
@@ -114,7 +115,7 @@ Operand WideTwin(Emitter& emitter, Operand operand, Use use = Use::kData) {
 }
 
 const AnyMethod* EmitWidened(const OpDef& def, const std::any& attrs, Emitter& emitter, bool tuned,
-                             const Widening& widening) {
+                             const AnyMethod* lowered, const Widening& widening) {
   Operands inputs;
   for (const SlotDef& slot : def.inputs) {
     inputs.emplace_back();
@@ -136,7 +137,7 @@ const AnyMethod* EmitWidened(const OpDef& def, const std::any& attrs, Emitter& e
     }
   }
   StepEmitter wide(emitter, {def, inputs, emitter.paddle_version()}, outputs);
-  const AnyMethod* method = EmitOperator(def, attrs, wide, tuned);
+  const AnyMethod* method = EmitOperator(def, attrs, wide, tuned, lowered);
   for (const auto& [twin, output] : narrowed) ops::EmitConversion(emitter, twin, output);
   return method;
 }
@@ -162,7 +163,7 @@ const AnyMethod* EmitOperator(const OpDef& def, const std::any& attrs, Emitter& 
   for (const SlotDef& slot : def.outputs) {
     for (const Operand& output : emitter.OutList(slot.name)) widening.AddOutput(output);
   }
-  if (widening.IsNeeded()) return EmitWidened(def, attrs, emitter, tuned, widening);
+  if (widening.IsNeeded()) return EmitWidened(def, attrs, emitter, tuned, lowered, widening);
 
   if (tuned && !def.methods.empty() && !AnyInput(def, emitter, HasNoElement)) {
     if (lowered != nullptr && lowered->emit(attrs, emitter)) return lowered;

@@ -34,6 +34,9 @@ class Rewriter {
   // only one reader. Otherwise null, since the value would have to be computed twice.
   const Node* Matchable(ValueId id) const;
 
+  // The same for a rule that is prepared to compute it twice. Null for a feed or a constant.
+  const Node* Producer(ValueId id) const { return producers_[id]; }
+
   ValueId AddConstant(std::string name, LoDTensor tensor);
 
   // `replacement` takes over the position and the result of a matched node, by default the root.

@@ -1,6 +1,7 @@
 // The last pass. It chooses how each operator that has a weight is computed, and the planner
 // follows that choice, so a packed weight always meets the kernel that it was packed for.
 
+#include <algorithm>
 #include <utility>
 
 #include "executor/graph/emit.h"
@@ -22,6 +23,15 @@ bool Pack(Graph& graph, Node& node, const AnyMethod::Packing& packing, std::vect
   return true;
 }
 
+// Whether the kernels will get a converted copy of a weight of this type.
+bool IsWidened(const Graph& graph, const Node& node, DType weight) {
+  return IsHalf(weight) && (!node.def->types.contains(weight) ||
+                            std::ranges::any_of(node.AllInputs(), [&](ValueId id) {
+                              const std::optional<TensorMeta>& meta = graph.values[id].meta;
+                              return meta && IsFloat(meta->dtype) && meta->dtype != weight;
+                            }));
+}
+
 }  // namespace
 
 void Lower(Graph& graph, Backend backend, bool packs_weights) {
@@ -30,7 +40,7 @@ void Lower(Graph& graph, Backend backend, bool packs_weights) {
     if (node.def->weight_slot.empty()) continue;
     const ValueId id = node.In(node.def->weight_slot);
     const std::optional<TensorMeta> weight = id != kNoValue ? graph.values[id].meta : std::nullopt;
-    if (!weight) continue;
+    if (!weight || IsWidened(graph, node, weight->dtype)) continue;
     const AnyMethod* method = ChooseMethod(*node.def, node.attrs, backend, *weight);
     // An int16 method that packs a weight applies only if its first packing accepts that.
     const auto accepts = [&] {

@@ -28,12 +28,14 @@ void Optimize(Graph& graph, const Options& options, bool on_gpu) {
   };
   const auto fold_constants = [&](Graph& g) { FoldConstants(g, options.tuned_kernels); };
   const Passes& passes = options.passes;
+  const bool tuned_cpu = options.tuned_kernels && !on_gpu;
   Prune(graph);
   run(passes.remove_identities, RemoveIdentities);
-  run(options.tuned_kernels && !on_gpu, WidenHalves);
+  run(tuned_cpu, WidenHalves);
   run(passes.fold_constants, fold_constants);
   rewrite(passes.fold_affine, {fusions::FoldAffine});
   rewrite(passes.fuse, {fusions::FuseSelfGate});
+  rewrite(passes.fuse && tuned_cpu, {fusions::FuseRounding});
   // A fused residual has the product's type, so in float16 it waits until the addition's is known.
   const bool float16 = options.precision == Precision::kFloat16;
   const auto fuse_epilogues = [&](Rewriter::Rule residuals) {
@@ -52,6 +54,7 @@ void Optimize(Graph& graph, const Options& options, bool on_gpu) {
   if (float16) fuse_epilogues(fusions::FuseResidual);
   if (!options.tuned_kernels) return;
   if (!on_gpu) {
+    rewrite(passes.fuse && passes.pack_weights, {fusions::FuseQuantizedProduct});
     rewrite(passes.fuse, {fusions::FuseAttention, fusions::FuseArgMax, fusions::FuseConvDepthwise});
     rewrite(passes.fuse, {fusions::FuseGatedConv});
     rewrite(passes.fuse, {fusions::FuseLines});

@@ -69,6 +69,19 @@ void RequireInference(const Graph& graph, Precision precision, bool writes_weigh
   }
 }
 
+// The inputs that a run may leave out: the cotangent of a single number is 1 unless it is given. A
+// declaration without dims may be a scalar's, and if it is not, the gradient refuses the shape.
+Feeds DefaultFeeds(const std::vector<VarDesc>& inputs) {
+  Feeds defaults;
+  for (const VarDesc& var : inputs) {
+    if (var.name.find("@GRAD") == std::string::npos || !IsFloat(var.dtype) ||
+        std::ranges::count(var.dims, 1) != std::ssize(var.dims))
+      continue;
+    defaults[var.name] = LoDTensor::From<float>(var.dims, std::vector{1.0f}).Cast(var.dtype);
+  }
+  return defaults;
+}
+
 std::string NamesOf(const std::vector<VarDesc>& vars) {
   std::vector<std::string> names;
   names.reserve(vars.size());
@@ -100,7 +113,8 @@ CompiledProgram::CompiledProgram(const Program& program, std::span<const std::st
     : options_(options),
       usable_memory_(UsableMemory()),
       writes_weights_(!changing.empty()),
-      inputs_(program.Inputs()) {
+      inputs_(program.Inputs()),
+      default_feeds_(DefaultFeeds(inputs_)) {
   for (const std::string& name : scope.Names()) weight_bytes_ += scope.Get(name).size_bytes();
   const MemoryMeter meter(MemoryLimitForCompiling());
   Graph graph = Import(program, wanted, *options.ops);
@@ -240,6 +254,12 @@ int64_t CompiledProgram::MemoryLimitForCompiling() const {
 std::vector<LoDTensor> CompiledProgram::Run(
     const Feeds& feeds, const Scope& scope, size_t fetches, Workspace& workspace,
     const RunOptions& run, std::span<const Destination* const> destinations) const {
+  for (const auto& [name, tensor] : default_feeds_) {
+    if (feeds.contains(name)) continue;
+    Feeds all = feeds;
+    all.insert(default_feeds_.begin(), default_feeds_.end());
+    return Run(all, scope, fetches, workspace, run, destinations);
+  }
   CheckFeeds(feeds);
   // An arena from earlier runs may be larger than this run needs, and must not make it fail.
   const int64_t limit = MemoryLimitFor(feeds);

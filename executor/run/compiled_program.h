@@ -67,6 +67,7 @@ class CompiledProgram {
   mutable std::atomic_flag warned_;
   Device* device_ = nullptr;
   std::vector<VarDesc> inputs_;
+  Feeds default_feeds_;
   std::vector<std::pair<std::string, uint64_t>> constant_versions_;
   std::vector<std::pair<std::string, TensorMeta>> changing_metas_;
   Graph source_;  // the unoptimised graph without large weights, for error messages

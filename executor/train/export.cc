@@ -11,9 +11,11 @@
 #include "executor/train/paddle_needs.h"
 #include "framework/check.h"
 #include "framework/footprint.h"
+#include "framework/schema.h"
 #include "operators/layers/append.h"
 #include "proto/file.h"
 #include "proto/frozen_weights.h"
+#include "skiff/builder.h"
 #include "skiff/io.h"
 
 namespace skiff {
@@ -158,9 +160,28 @@ void SetFeedsAndFetches(Program& program, const std::vector<std::string>& inputs
   });
 }
 
+void DeclareIntermediates(Program& program, const OpRegistry& ops) {
+  std::set<std::string> undeclared;
+  for (const OpDesc& op : program.global_block().ops) {
+    if (op.IsFeedOrFetch()) continue;
+    for (const SlotDesc& slot : op.outputs) undeclared.insert(slot.vars.begin(), slot.vars.end());
+  }
+  undeclared.erase(std::string(kNoVariable));
+  for (const VarDesc& var : program.global_block().vars) undeclared.erase(var.name);
+  if (undeclared.empty()) return;
+  Program startup;
+  Builder builder(program, startup, ops);
+  program.Edit([&](ProgramDesc& desc) {
+    for (const std::string& name : undeclared)
+      desc.blocks[0].vars.push_back(DeclarationOf(name, builder.Var(name).meta()));
+  });
+}
+
 Program ForInference(const Program& program, const std::vector<std::string>& outputs) {
   Require(!outputs.empty(), "an inference model needs an output");
-  ProgramDesc desc = program.desc();
+  Program declared = program;
+  DeclareIntermediates(declared, BuiltinOps());
+  ProgramDesc desc = declared.desc();
   Names sources(outputs.begin(), outputs.end());
   Names unset;
   desc.blocks[0].ops = NeededOps(program.desc(), sources, unset, CanKeepAsserts(program, outputs));

@@ -10,6 +10,7 @@
 #include "executor/train/class_scores.h"
 #include "executor/train/differentiable.h"
 #include "framework/check.h"
+#include "skiff/export.h"
 #include "skiff/layers.h"
 #include "skiff/optimizer.h"
 
@@ -230,8 +231,11 @@ Objective BuildObjective(const Program& model, Feeds& data, const ObjectiveOptio
     Within("ObjectiveOptions::freeze", [&] { Freeze(objective.main, pattern); });
   }
   DeclareLoDs(data, objective.main);
-  Builder builder(objective.main, objective.startup);
-  const Variable losses = AppendLosses(model, options.loss, builder, data);
+  const OpRegistry& ops = options.ops != nullptr ? *options.ops : BuiltinOps();
+  Builder builder(objective.main, objective.startup, ops);
+  Program declared = model;
+  DeclareIntermediates(declared, ops);
+  const Variable losses = AppendLosses(declared, options.loss, builder, data);
   const Variable loss = HasEmptySequence(data) ? MeanOrZero(losses) : layers::Mean(losses);
   if (options.optimizer.value_or(Adam(0.001f)).Minimize(loss).empty()) {
     Fail("there is nothing to train: the loss depends on no trainable weight{}",

@@ -10,7 +10,10 @@ Term Clipped(const Term& x, float low, float high) {
   return x.Then("clip", {{"min", low}, {"max", high}});
 }
 
-Term ApplyFusedActivation(const Term& x, const OpDesc& op) {
+}  // namespace
+
+Term ApplyFusedActivation(const Term& x) {
+  const OpDesc& op = x.recipe().op();
   const auto name = AttrOr<std::string>(op, "fuse_activation");
   const auto alpha = AttrOr<float>(op, "fuse_alpha");
   const auto beta = AttrOr<float>(op, "fuse_beta");
@@ -38,8 +41,6 @@ Term ApplyFusedActivation(const Term& x, const OpDesc& op) {
        name);
 }
 
-}  // namespace
-
 std::vector<AttrDesc> UnfusedAttrs(const OpDesc& op) {
   std::vector<AttrDesc> attrs = op.attrs;
   std::erase_if(attrs, [](const AttrDesc& attr) {
@@ -60,7 +61,7 @@ Term ApplyFusedTail(Term product) {
             "fuse_residual_connection is true, but input ResidualData is missing");
     product = product + r.In("ResidualData");
   }
-  return ApplyFusedActivation(product, r.op());
+  return ApplyFusedActivation(product);
 }
 
 }  // namespace skiff::ops

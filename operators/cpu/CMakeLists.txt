@@ -9,6 +9,8 @@ skiff_add_operators(
   elementwise.cc
   gemm/f32.cc
   gemm/i16.cc
+  gemm/i8.cc
+  levels.cc
   normalize.cc
   pool.cc
   prelu.cc

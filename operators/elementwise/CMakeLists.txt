@@ -2,8 +2,10 @@ skiff_add_operators(
   activation.cc
   binary.cc
   broadcast.cc
+  calibration.cc
   cast.cc
   dropout.cc
+  fake_quantize.cc
   kernels.cu
   logic.cc
   math.cc

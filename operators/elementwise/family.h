@@ -8,6 +8,7 @@ void RegisterActivations(OpRegistry& ops);
 void RegisterBinaries(OpRegistry& ops);
 void RegisterCast(OpRegistry& ops);
 void RegisterDropout(OpRegistry& ops);
+void RegisterFakeQuantizers(OpRegistry& ops);
 void RegisterLogic(OpRegistry& ops);
 void RegisterMath(OpRegistry& ops);
 void RegisterNonlinearities(OpRegistry& ops);
@@ -21,6 +22,7 @@ inline void RegisterElementwiseFamily(OpRegistry& ops) {
   RegisterBinaries(ops);
   RegisterCast(ops);
   RegisterDropout(ops);
+  RegisterFakeQuantizers(ops);
   RegisterLogic(ops);
   RegisterMath(ops);
   RegisterNonlinearities(ops);

@@ -3,6 +3,7 @@
 #include "operators/elementwise/gpu_bodies.h"
 #include "operators/elementwise/logic_bodies.h"
 #include "operators/elementwise/math_bodies.h"
+#include "operators/elementwise/quantize.h"
 
 namespace skiff::cuda {
 
@@ -22,6 +23,7 @@ void AddElementwiseKernels(KernelTable& table) {
   AddDifferent<CastBody>(table, Types<BFloat16, float>{});
   Add<CastBody>(table, Types<int32_t>{}, kShortIntegers);
   Add<CastBody>(table, kShortIntegers, Types<int32_t>{});
+  Add<QuantizeBody, DequantizeBody>(table, kFloats);
   Add<SlopePacksBody>(table, Types<float>{});
 }
 

@@ -1,107 +1,121 @@
-// The fake quantisation operators that quantisation-aware training leaves in a model. They round
-// floats to the levels of an integer of bit_length bits. Gradients pass straight through, as in
-// Paddle.
+// quantize_linear and dequantize_linear, in terms of which the older operators are written too.
 
+#include "operators/elementwise/quantize.h"
+
+#include "framework/attr_or.h"
+#include "operators/elementwise/calibration.h"
+#include "operators/elementwise/cast.h"
 #include "operators/elementwise/family.h"
 
 namespace skiff::ops {
 namespace {
 
-struct FakeQuantize {
-  int64_t bit_length = 8, quant_axis = 0, round_type = 1;
-  bool is_test = true;
+void CheckScales(const Quantizer& attrs, const OpContext& ctx) {
+  const Operand& x = ctx.In("X");
+  Require(attrs.highest() >= 1 && attrs.highest() < (1 << 15),
+          "attribute qmax is {}, expected from 1 to 32767", attrs.highest());
+  const bool is_single = attrs.quant_axis < 0;
+  RequireNumel(ctx.In("Scale"),
+               is_single ? 1 : x.dim(NormalizeAxis("quant_axis", attrs.quant_axis, x.rank())));
+}
 
-  // `scale` is the magnitude of the highest level, and is broadcast starting at `axis`. The
-  // multiplications are in Paddle's order, because that decides how a number near a half rounds.
-  Term Rounded(const Term& x, const Term& scale, int axis) const {
-    const auto levels = static_cast<float>((1 << (bit_length - 1)) - 1);
-    // The clip keeps a channel of zeros at zero.
-    const Term inverse = scale.Then("clip", {{"min", 1e-30f}, {"max", 3e38f}}).Then("reciprocal");
-    const Term steps = Combine("elementwise_mul", x, inverse * levels, axis);
-    const Term clipped =
-        steps.Then("clip", {{"min", round_type == 0 ? -levels - 1 : -levels}, {"max", levels}});
-    return Combine("elementwise_mul", Whole(clipped), scale * (1 / levels), axis);
+ScaleIndex ScaleIndexOf(const Quantizer& attrs, const Operand& x) {
+  if (attrs.quant_axis < 0) return {1, 1};
+  const auto axis = static_cast<int>(attrs.quant_axis);
+  return {x.numel(axis + 1, x.rank()), x.size(axis)};
+}
+
+void InferQuantize(const Quantize& attrs, InferContext& ctx) {
+  CheckScales(attrs, ctx);
+  ctx.Output("Y", ctx.In("X"));
+}
+
+void EmitQuantize(const Quantize& attrs, Emitter& emit) {
+  const Operand& x = emit.In("X");
+  const QuantizeBody body{ScaleIndexOf(attrs, x), static_cast<float>(attrs.lowest()),
+                          static_cast<float>(attrs.highest()), attrs.ties_to_even()};
+  emit.Map(kFloats, x.numel(), body, x, Converted(emit, emit.In("Scale"), x.dtype), emit.Out("Y"));
+}
+
+void InferDequantize(const Dequantize& attrs, InferContext& ctx) {
+  const Operand& x = ctx.In("X");
+  CheckScales(attrs, ctx);
+  ctx.Output("Y", {ctx.In("Scale").dtype, x.shape, x.lod});
+}
+
+void EmitDequantize(const Dequantize& attrs, Emitter& emit) {
+  const Operand& x = emit.In("X");
+  const Operand& y = emit.Out("Y");
+  const DequantizeBody body{ScaleIndexOf(attrs, x), static_cast<float>(attrs.highest())};
+  emit.Map(kFloats, x.numel(), body, Converted(emit, x, y.dtype), emit.In("Scale"), y);
+}
+
+// In training, it first finds the scale. Paddle's rate there is fixed, whatever moving_rate says.
+void UnfuseQuantize(const Quantize& attrs, Recipe& r) {
+  Term scale = r.In("Scale");
+  if (!attrs.is_test) {
+    scale = AbsMax(r.In("X"), attrs.quant_axis);
+    if (attrs.quant_axis < 0) scale = UpdateMovingAverage(scale, 0.9f);
   }
-
-  // Rounds to an integer. It avoids `round`, whose treatment of halves depends on the program's
-  // version. Adding 0.5 would introduce a rounding error, whereas each of these steps is exact.
-  Term Whole(const Term& x) const {
-    const Term size = x.Then("abs");
-    const Term below = size.Then("floor");
-    const Term halves = (size - below) * 2;
-    Term up = halves.Then("floor");
-    if (round_type == 0) {
-      const Term past_half = (halves + -1).Then("relu").Then("ceil");
-      const Term is_odd = below - (below * 0.5f).Then("floor") * 2;
-      up = past_half + (up - past_half) * is_odd;
-    }
-    return (below + up) * x.Then("sign");
-  }
-};
-
-void QuantizeByScale(const FakeQuantize& attrs, Recipe& r) {
-  if (!attrs.is_test)
-    Fail(ErrorKind::kUnsupported,
-         "updating the statistics is not supported, so is_test must be true");
-  r.Output("Out", attrs.Rounded(r.In("X"), r.In("InScale"), -1));
+  r.Output("OutScale", scale.Then("assign"));
+  if (AttrOr<bool>(r.op(), "only_observer")) return r.Output("Y", r.In("X").Then("assign"));
+  std::vector<AttrDesc> in_test = r.op().attrs;
+  std::erase_if(in_test, [](const AttrDesc& attr) { return attr.name == "is_test"; });
+  r.Output("Y", r.Apply("quantize_linear", {{"X", r.In("X")}, {"Scale", scale}}, in_test));
 }
 
-void QuantizeByLargest(const FakeQuantize& attrs, Recipe& r) {
-  const Term largest = r.In("X").Then("abs").Then("reduce_max", {{"reduce_all", true}});
-  r.Output("Out", attrs.Rounded(r.In("X"), largest, -1));
-}
-
-void QuantizeByChannel(const FakeQuantize& attrs, Recipe& r) {
-  Term largest = r.In("X").Then("abs");
-  if (attrs.quant_axis == 1) largest = largest.Then("reduce_max", {{"dim", Dims{0}}});
-  largest =
-      largest.Then("reshape2", {{"shape", Dims{0, -1}}}).Then("reduce_max", {{"dim", Dims{1}}});
-  r.Output("Out", attrs.Rounded(r.In("X"), largest, static_cast<int>(attrs.quant_axis)));
-}
-
-// The outputs besides Out are statistics, which inference neither reads nor changes.
-OpDefiner<FakeQuantize> DefineQuantizer(OpRegistry& ops, const char* type, const char* summary) {
-  constexpr SlotOptions kUnused{.optional = true, .use = Use::kNone};
-  return ops.Define<FakeQuantize>(type, summary)
+template <typename Attrs>
+OpDefiner<Attrs> DefineLinearQuantizer(OpRegistry& ops, const char* type, const char* summary,
+                                       DTypeSet x_types) {
+  constexpr SlotOptions kState{.types = kFloats, .optional = true, .state = true};
+  return ops.Define<Attrs>(type, summary)
       .Types(kFloats)
-      .In("X")
-      .In("InAccum", kUnused)
-      .In("InState", kUnused)
-      .Out("Out")
-      .Out("OutScale", kUnused)
-      .Out("OutAccum", kUnused)
-      .Out("OutState", kUnused)
-      .Attr("bit_length", &FakeQuantize::bit_length, 8, Between(2, 16))
-      .Attr("round_type", &FakeQuantize::round_type, 1, Between(0, 1))
+      .In("X", {.types = x_types})
+      .In("Scale", {.types = kFloats, .state = true})
+      .In("ZeroPoint", {.optional = true, .use = Use::kNone})
+      .In("InAccum", kState)
+      .In("InState", kState)
+      .Out("Y")
+      .Out("OutScale", kState)
+      .Out("OutAccum", kState)
+      .Out("OutState", kState)
+      .template Attr<int64_t>("bit_length", &Attrs::bit_length, 8, Between(2, 16))
+      .template Attr<int64_t>("qmax", &Attrs::qmax)
+      .template Attr<int64_t>("quant_axis", &Attrs::quant_axis, 0)
+      .template Attr<int64_t>("round_type", &Attrs::round_type, 0, Between(0, 1))
       .Ignore("moving_rate")
-      .Writes([](const FakeQuantize& /*attrs*/, std::string_view slot) { return slot == "Out"; })
-      .Infer(InferLikeX)
-      .Backward([](const FakeQuantize& /*attrs*/, Recipe& r) {
-        r.Output("X@GRAD", r.In("Out@GRAD"));
-        r.Output("InScale@GRAD", {});
-      });
+      .Ignore("qmin")
+      .Neutral("only_observer", false)
+      .ChannelsLast([](Attrs& attrs) { return attrs.quant_axis < 0; });
 }
 
 }  // namespace
 
 void RegisterQuantizers(OpRegistry& ops) {
-  DefineQuantizer(ops, "fake_quantize_dequantize_moving_average_abs_max",
-                  "X at the nearest of the levels that span ±InScale. A half goes to the even "
-                  "level if round_type is 0, and otherwise away from zero.")
-      .In("InScale")
-      .Attr("is_test", &FakeQuantize::is_test, false)
-      .Recipe(QuantizeByScale);
-  DefineQuantizer(ops, "fake_quantize_dequantize_abs_max",
-                  "X at the nearest of the levels that span its largest magnitude.")
-      .Recipe(QuantizeByLargest);
-  DefineQuantizer(ops, "fake_channel_wise_quantize_dequantize_abs_max",
-                  "As fake_quantize_dequantize_abs_max, for each slice along quant_axis.")
-      .Attr("quant_axis", &FakeQuantize::quant_axis, 0, Between(0, 1))
-      .Recipe(QuantizeByChannel);
-  DefineQuantizer(ops, "moving_average_abs_max_scale", "X itself.")
-      .Recipe([](const FakeQuantize& /*attrs*/, Recipe& r) {
-        r.Output("Out", r.In("X").Then("assign"));
-      });
+  DefineLinearQuantizer<Quantize>(
+      ops, "quantize_linear",
+      "X × qmax / Scale, rounded and clamped to ±qmax, which by default bit_length gives. Scale "
+      "has "
+      "an element for each slice along quant_axis, or one if that is negative. With a round_type "
+      "of "
+      "0, a half goes to even and -qmax - 1 is a level too; with 1, it goes away from zero.",
+      {})
+      .Attr("is_test", &Quantize::is_test, true)
+      .Writes([](const Quantize& attrs, std::string_view slot) {
+        return slot == "Y" || (!attrs.is_test && (slot == "OutScale" || attrs.quant_axis < 0));
+      })
+      .Neutral("is_test", true)
+      .Unfuse(UnfuseQuantize)
+      .Infer(InferQuantize)
+      .Kernel(EmitQuantize);
+  DefineLinearQuantizer<Dequantize>(ops, "dequantize_linear",
+                                    "X × Scale / qmax, in the type of Scale.",
+                                    Types<float, double, int32_t>{})
+      .Writes([](const Dequantize& /*attrs*/, std::string_view slot) { return slot == "Y"; })
+      .Unfuse(
+          [](const Dequantize& /*attrs*/, Recipe& r) { r.Output("Y", r.In("X").Then("assign")); })
+      .Infer(InferDequantize)
+      .Kernel(EmitDequantize);
 }
 
 }  // namespace skiff::ops

@@ -8,4 +8,6 @@ skiff_add_operators(
   fused_conv.cc
   fused_lines.cc
   gated_conv.cc
-  linear.cc)
+  int8_product.cc
+  linear.cc
+  quantized.cc)

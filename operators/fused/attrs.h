@@ -17,6 +17,8 @@ struct Linear : Fusion {
   MatMul matmul{};
 };
 
+void InferLinear(const Linear& attrs, InferContext& ctx);
+
 struct ConvDepthwise {
   FusedConv head{}, depthwise{};
 };
@@ -25,7 +27,7 @@ struct GatedConv {
   FusedConv fused{};
 };
 
-// For the recipes of the last two.
+// For the recipes of the operators that contain a fused_conv.
 Term ApplyFusedConv(const FusedConv& attrs, const Term& input, const Term& filter, const Term& bias,
                     const Term& residual = {});
 

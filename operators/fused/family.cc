@@ -14,6 +14,7 @@ const OpRegistry& LoweredOps() {
     RegisterFusedLines(ops);
     RegisterGatedConv(ops);
     RegisterLinear(ops);
+    RegisterQuantized(ops);
     return ops;
   }();
   return kRegistry;

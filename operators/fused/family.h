@@ -13,6 +13,7 @@ void RegisterConvDepthwise(OpRegistry& ops);
 void RegisterFusedConv(OpRegistry& ops);
 void RegisterGatedConv(OpRegistry& ops);
 void RegisterLinear(OpRegistry& ops);
+void RegisterQuantized(OpRegistry& ops);
 
 // `BuiltinOps()` and the fused operators. It is exported for the tests.
 [[gnu::visibility("default")]] const OpRegistry& LoweredOps();

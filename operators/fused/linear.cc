@@ -19,11 +19,6 @@ Shape LinearShape(const Linear& attrs, const OpContext& ctx) {
   return product;
 }
 
-void InferLinear(const Linear& attrs, InferContext& ctx) {
-  const Operand& x = ctx.In("X");
-  ctx.Output("Out", EpilogueResult(attrs, ctx, {x.dtype, LinearShape(attrs, ctx), x.lod}));
-}
-
 void LinearRecipe(const Linear& attrs, Recipe& r) {
   const MatMul& m = attrs.matmul;
   const std::vector<Recipe::Argument> factors = {{"X", r.In("X")}, {"Y", r.In("Y")}};
@@ -43,6 +38,11 @@ bool EmitLinear(const Linear& attrs, Emitter& emit, PanelType y_type) {
 }
 
 }  // namespace
+
+void InferLinear(const Linear& attrs, InferContext& ctx) {
+  const Operand& x = ctx.In("X");
+  ctx.Output("Out", EpilogueResult(attrs, ctx, {x.dtype, LinearShape(attrs, ctx), x.lod}));
+}
 
 void RegisterLinear(OpRegistry& ops) {
   OpRegistry parts;

@@ -124,8 +124,8 @@ void GroupNormGrad(const GroupNorm& attrs, Recipe& r) {
 void DefineNorm(OpDefiner<GroupNorm> op, const char* mean, const char* variance) {
   op.Types(kFloats)
       .In("X")
-      .In("Scale", {.rank = 1, .optional = true, .full_precision = true})
-      .In("Bias", {.rank = 1, .optional = true, .full_precision = true})
+      .In("Scale", {.rank = 1, .optional = true})
+      .In("Bias", {.rank = 1, .optional = true})
       .Out("Y")
       .Out(mean, kOptional)
       .Out(variance, kOptional)

@@ -4,6 +4,8 @@ model = skiff.Model("ppocr_v4_det", precision="int16")
 (scores,) = model.run({"x": image})
 """
 
+from pathlib import Path
+
 from skiff import errors, nn, ops, optim
 from skiff._core import (
     VERSION,
@@ -35,6 +37,8 @@ __all__ = [
     "append_backward",
     "errors",
     "export",
+    "get_include",
+    "get_lib",
     "gradients",
     "initialize",
     "load",
@@ -42,3 +46,13 @@ __all__ = [
     "ops",
     "optim",
 ]
+
+
+def get_include() -> str:
+    """Returns the folder of the C++ headers, for building a library of operators."""
+    return str(Path(__file__).parent / "include")
+
+
+def get_lib() -> str:
+    """Returns the folder of libskiff.so, to which such a library must be linked."""
+    return str(Path(__file__).parent)

@@ -77,8 +77,8 @@ nb::list Schemas() {
 
 }  // namespace
 
-Attribute ToAttribute(const std::string& op_type, const std::string& name, nb::handle value) {
-  const std::vector<AttrDef>& defs = BuiltinOps().Get(op_type).attrs;
+Attribute ToAttribute(const OpDef& op, const std::string& name, nb::handle value) {
+  const std::vector<AttrDef>& defs = op.attrs;
   const auto def = std::ranges::find(defs, name, &AttrDef::name);
   // The builder decides whether an attribute that the schema lacks can be ignored.
   const Converted converted = def != defs.end()
@@ -86,7 +86,7 @@ Attribute ToAttribute(const std::string& op_type, const std::string& name, nb::h
                                   : FirstOf<bool, int32_t, float, std::string, std::vector<int32_t>,
                                             std::vector<float>, std::vector<std::string>>(value);
   if (!converted) {
-    Fail(ErrorKind::kType, "{}: the attribute {} is {}, expected {}", op_type, name,
+    Fail(ErrorKind::kType, "{}: the attribute {} is {}, expected {}", op.type, name,
          nb::repr(value).c_str(), def != defs.end() ? def->type : "numbers or strings");
   }
   return *converted;

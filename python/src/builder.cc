@@ -8,6 +8,7 @@
 #include "skiff/backward.h"
 #include "skiff/layers.h"
 #include "skiff/nn.h"
+#include "skiff/op_library.h"
 
 namespace skiff::python {
 namespace {
@@ -33,7 +34,7 @@ Variables AppendOp(OwningBuilder& net, const std::string& type,
   for (const auto& [slot, names] : outputs) op.SetOutput(slot, names);
   for (const nb::handle item : attrs.items()) {
     const std::string name = nb::str(nb::object(item[0])).c_str();
-    op.SetAttr(name, ToAttribute(type, name, item[1]));
+    op.SetAttr(name, ToAttribute(net.ops->Get(type), name, item[1]));
   }
   const std::vector<Variable> results = net.Append(std::move(op));
   return {results.begin(), results.end()};
@@ -143,11 +144,12 @@ void BindBuilder(nb::module_& m) {
       .def(
           "__init__",
           [](OwningBuilder* self, const std::optional<Program>& main,
-             const std::optional<Program>& startup) {
-            new (self) OwningBuilder({main.value_or(Program()), startup.value_or(Program())});
+             const std::optional<Program>& startup, const std::vector<std::filesystem::path>& ops) {
+            new (self) OwningBuilder(
+                {main.value_or(Program()), startup.value_or(Program()), &LoadOps(ops)});
           },
-          "main"_a = nb::none(), "startup"_a = nb::none(),
-          "Starts from copies of these, or from nothing.")
+          "main"_a = nb::none(), "startup"_a = nb::none(), nb::kw_only(), "ops"_a = nb::tuple(),
+          "Starts from copies of these, or from nothing. `ops` is as for `Model`.")
       .def_ro("main", &OwningBuilder::main_program, "The program so far.")
       .def_ro("startup", &OwningBuilder::startup_program, "The program that fills its parameters.")
       .def(

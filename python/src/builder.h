@@ -7,12 +7,13 @@ namespace skiff::python {
 
 struct ProgramPair {
   Program main_program, startup_program;
+  const OpRegistry* ops;
 };
 
 // A builder that owns its programs.
 struct OwningBuilder : ProgramPair, Builder {
   explicit OwningBuilder(ProgramPair programs)
-      : ProgramPair(std::move(programs)), Builder(main_program, startup_program) {}
+      : ProgramPair(std::move(programs)), Builder(main_program, startup_program, *ops) {}
 };
 
 // A variable that keeps its builder alive.

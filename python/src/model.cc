@@ -5,6 +5,7 @@
 #include "python/src/interrupt.h"
 #include "python/src/program.h"
 #include "skiff/io.h"
+#include "skiff/op_library.h"
 
 namespace skiff::python {
 namespace {
@@ -79,7 +80,8 @@ Args:
     place: "cpu", "cuda" or "cuda:N".
     memory_limit: the most bytes that one run may hold. 0 grows with the weights and inputs.
     loop_limit: the most iterations of all the loops in one run.
-    seed: starts the sequence that random operators draw from.)";
+    seed: starts the sequence that random operators draw from.
+    ops: shared libraries with operators of your own. Loading one runs its code.)";
 
 constexpr const char* kRunDoc = R"(Returns a new array for each of `outputs`.
 
@@ -96,11 +98,12 @@ void BindModel(nb::module_& m) {
                        const std::optional<WeightSource>& weights,
                        const std::optional<std::vector<NameLike>>& fetches, int threads,
                        const std::string& precision, const std::string& place, int64_t memory_limit,
-                       int64_t loop_limit, uint64_t seed) {
+                       int64_t loop_limit, uint64_t seed, const std::vector<fs::path>& ops) {
     const Options execution{.threads = threads,
                             .memory_limit = memory_limit,
                             .loop_limit = loop_limit,
                             .seed = seed,
+                            .ops = &LoadOps(ops),
                             .precision = ParsePrecision(precision)};
     const auto names = fetches ? NamesOf(*fetches) : std::vector<std::string>();
     new (self) Model(Compile(source, weights, {ParsePlace(place), names, execution}));
@@ -110,7 +113,8 @@ void BindModel(nb::module_& m) {
       "A compiled program with its weights. Any number of threads may run it at once.")
       .def("__init__", init, "source"_a, "weights"_a = nb::none(), nb::kw_only(),
            "fetches"_a = nb::none(), "threads"_a = 0, "precision"_a = "float32", "place"_a = "cpu",
-           "memory_limit"_a = 0, "loop_limit"_a = Options().loop_limit, "seed"_a = 0, kInitDoc)
+           "memory_limit"_a = 0, "loop_limit"_a = Options().loop_limit, "seed"_a = 0,
+           "ops"_a = nb::tuple(), kInitDoc)
       .def("run", Run, "feeds"_a, nb::kw_only(), "timeout"_a = nb::none(), kRunDoc)
       .def("release_memory", &Model::ReleaseMemory,
            "Frees the plans and the working memory that earlier runs left for later ones.")

@@ -38,9 +38,10 @@ void InitTrainer(SharedTrainer* self, const HeldVariable& loss,
                  int64_t memory_limit, uint64_t seed) {
   // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): no other thread can edit a copy
   const ProgramPair programs = loss.owner();
-  const TrainerOptions options{ParsePlace(place),
-                               weights ? ToScope(*weights) : Scope(),
-                               {.threads = threads, .memory_limit = memory_limit, .seed = seed}};
+  const TrainerOptions options{
+      ParsePlace(place),
+      weights ? ToScope(*weights) : Scope(),
+      {.threads = threads, .memory_limit = memory_limit, .seed = seed, .ops = programs.ops}};
   for (const std::string& name : options.weights.Names()) {
     if (programs.main_program.global_block().FindVar(name) == nullptr)
       Fail(ErrorKind::kNotFound, "the program has no weight \"{}\"", name);

@@ -297,5 +297,24 @@ TEST_F(CApi, TrainsSavesAndExports) {
   EXPECT_NEAR(ElementsOf(outputs[0])[0], w, 1e-6);
 }
 
+TEST_F(CApi, LoadsALibraryOfOperators) {
+  Program main = ParseProgram(program_bytes);
+  main.Edit([](ProgramDesc& desc) {
+    *std::ranges::find(desc.blocks[0].ops, "elementwise_mul", &OpDesc::type) = {
+        "cube", {{"X", {"x"}}}, {{"Out", {"twice"}}}};
+  });
+  const std::string cubing = SerializeProgram(main);
+  EXPECT_TRUE(Gives(LoadFromMemory(cubing, weight_bytes), SKIFF_ERROR_UNSUPPORTED, "cube"));
+  EXPECT_TRUE(Gives(skiff_options_add_ops(options, SKIFF_OLD_OP_LIBRARY_FILE),
+                    SKIFF_ERROR_UNSUPPORTED, "built for skiff 0.0.1"));
+  ASSERT_TRUE(Gives(skiff_options_add_ops(options, SKIFF_OP_LIBRARY_FILE)));
+  ASSERT_TRUE(Gives(LoadFromMemory(cubing, weight_bytes)));
+  skiff_options_destroy(std::exchange(options, nullptr));
+  ASSERT_TRUE(Gives(RunModel()));
+  Floats cubes;
+  for (const float x : rows) cubes.push_back(x * x * x);
+  EXPECT_EQ(ElementsOf(outputs[1]), cubes);
+}
+
 }  // namespace
 }  // namespace skiff

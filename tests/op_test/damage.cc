@@ -112,7 +112,7 @@ class Damager {
     const double number = OddNumber();
     const int64_t integer = OddInteger();
     const bool reverses = Below(5) == 0;  // which turns boxes inside out
-    Visit(kAllTypes, result.dtype(), [&]<typename T>() {
+    Visit(kTensorTypes, result.dtype(), [&]<typename T>() {
       const std::span<T> values = result.data<T>();
       if (reverses) std::ranges::reverse(values);
       for (int64_t i = Below(step); !reverses && i < std::ssize(values); i += step)

@@ -31,6 +31,7 @@ bool Passes(T got, T expected, Tolerance tolerance) {
 Tolerance DefaultTolerance(DType dtype) {
   switch (dtype) {
     case DType::kFloat16: return {1e-3, 1e-3};
+    case DType::kBFloat16: return {8e-3, 8e-3};
     case DType::kFloat32: return {1e-5, 1e-5};
     case DType::kFloat64: return {1e-12, 1e-12};
     default: return kExact;
@@ -46,7 +47,7 @@ Tolerance DefaultTolerance(DType dtype) {
   }
   const Tolerance allowed = tolerance.value_or(DefaultTolerance(got.dtype()));
   ::testing::AssertionResult result = ::testing::AssertionSuccess();
-  Visit(kAllTypes, got.dtype(), [&]<typename T>() {
+  Visit(kTensorTypes, got.dtype(), [&]<typename T>() {
     const std::span<const T> gots = got.data<T>();
     const std::span<const T> wanted = expected.data<T>();
     for (size_t i = 0; i < gots.size() && result; ++i) {
@@ -87,7 +88,7 @@ double At(const LoDTensor& tensor, const Dims& index) {
   }
   if (!inside) throw std::out_of_range(ToString(index) + " is not in " + ToString(dims));
   double value = 0;
-  Visit(kAllTypes, tensor.dtype(), [&]<typename T>() {
+  Visit(kTensorTypes, tensor.dtype(), [&]<typename T>() {
     value = static_cast<double>(tensor.data<T>()[static_cast<size_t>(position)]);
   });
   return value;

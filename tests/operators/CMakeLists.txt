@@ -14,8 +14,11 @@ add_executable(operators_test
   loss_test.cc
   math_test.cc
   matmul_test.cc
+  narrow_types_test.cc
   norm_test.cc
+  optimized_test.cc
   parts_test.cc
+  quantize_test.cc
   rearrange_test.cc
   recurrent_test.cc
   region_test.cc

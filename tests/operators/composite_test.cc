@@ -112,34 +112,6 @@ TEST(Composite, Conv3dAndItsTranspose) {
             Tensor({5, 3}, {3, 0, 3, 1, 3, 0, 3, 1, 3, 2, 3, 1, 3, 2, 3}, kI64));
 }
 
-// A fake quantiser passes the cotangent of Out straight through to X, and gives its scale none.
-void ExpectQuantized(const std::string& type, const Inputs& inputs, const Attrs& attrs,
-                     const LoDTensor& out) {
-  OpCase test{type, inputs, attrs, {{"Out", out}}};
-  test.surrogate_gradient = true;
-  test.cotangent = RandomTensor(kF32, out.dims());
-  test.gradients = {{"X", *test.cotangent}};
-  if (inputs.size() > 1) test.gradients.push_back({"InScale", Zeros({1})});
-  ExpectOutput(test);
-}
-
-TEST(Composite, FakeQuantizersRoundToTheirLevels) {
-  const LoDTensor x = Tensor({2, 3}, {0.5, -2.5, 7, 1.2, -14, 0});
-  const Inputs scaled = {{"X", x}, {"InScale", Vector({1})}};
-  const std::string by_scale = "fake_quantize_dequantize_moving_average_abs_max";
-  ExpectQuantized(by_scale, scaled, {{"bit_length", 2}, {"is_test", true}},
-                  Tensor({2, 3}, {1, -1, 1, 1, -1, 0}));
-  ExpectQuantized(by_scale, scaled, {{"bit_length", 2}, {"is_test", true}, {"round_type", 0}},
-                  Tensor({2, 3}, {0, -2, 1, 1, -2, 0}));
-  ExpectRefused(by_scale, scaled, {}, "is_test must be true", ErrorKind::kUnsupported);
-  const LoDTensor w = Tensor({2, 3}, {0.4, -2.6, 7, 1.2, -14, 0});
-  ExpectQuantized("fake_channel_wise_quantize_dequantize_abs_max", {{"X", w}}, {{"bit_length", 4}},
-                  Tensor({2, 3}, {0, -3, 7, 2, -14, 0}));
-  ExpectQuantized("fake_quantize_dequantize_abs_max", {{"X", Vector({0.4, -2.6, 7})}},
-                  {{"bit_length", 4}}, Vector({0, -3, 7}));
-  ExpectOut("moving_average_abs_max_scale", {{"X", x}}, {}, x);
-}
-
 TEST(Composite, Products) {
   const LoDTensor m = Counting({2, 2});
   ExpectOutput({"addmm",

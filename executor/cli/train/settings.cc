@@ -26,7 +26,8 @@ struct KeptFlag {
   std::string note() const { return std::string("--") + name; }
 };
 
-// Every flag of `train` except --out, --resume and those that only choose what is printed.
+// Every flag of `train` except --out, --resume and those that only choose what is printed. Nor is
+// --ops kept, since a file must never cause code to be loaded.
 constexpr auto kKeptFlags = std::to_array<KeptFlag>({
     {"batch_size", OnResume::kFixed},
     {"freeze", OnResume::kFixed},

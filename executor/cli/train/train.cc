@@ -76,8 +76,8 @@ std::vector<std::string> ParsePatterns(const std::string& list) {
 }
 
 train::ObjectiveOptions ObjectiveOptionsFromFlags(const Program& model) {
-  train::ObjectiveOptions options{.loss = FLAGS_loss};
-  if (!FLAGS_startup.empty()) options.startup = LoadProgram(FLAGS_startup);
+  train::ObjectiveOptions options{.loss = FLAGS_loss, .ops = &OpsFromFlags()};
+  if (!FLAGS_startup.empty()) options.startup = LoadStartup(FLAGS_startup, model);
   if (train::HasOptimizer(model)) {
     for (const char* flag :
          {"optimizer", "lr", "weight_decay", "clip_norm", "freeze", "unfreeze"}) {
@@ -140,7 +140,8 @@ Trainer MakeTrainer(const ModelSource& source, Scope weights, const train::Objec
   for (const VarDesc& var : source.program.Weights()) {
     if (trainer.scope().Find(var.name) != nullptr) continue;
     Fail(
-        "{} lacks the weight \"{}\", which --startup=FILE, --params=FILE or --random_weights can "
+        "{} lacks the weight \"{}\", which --startup=FILE, --params=FILE, NAME=FILE.npy or "
+        "--random_weights can "
         "supply",
         source.weights_path.string(), var.name);
   }
@@ -248,13 +249,13 @@ std::string TrainOnRank(const Ranks& ranks, Arguments arguments) {
   if (FLAGS_loss.empty() || FLAGS_out.empty()) Fail("train needs --loss=L and --out=DIR");
   if (FLAGS_epochs == 0) Fail("--epochs is 0, expected at least 1");
   const ModelSource source = OpenModel(arguments, FLAGS_params, InfoFile::kRead);
-  RequireSupported(source);
+  RequireSupported(source, OpsFromFlags());
   ModelOptions options = OptionsFromFlags(source.program);
   ranks.Assign(options);
   Scope weights = LoadPresentWeights(source);
   if (earlier.empty()) ChooseDefaults(/*pretrained=*/!weights.Names().empty());
   const std::vector<VarDesc> declared = train::TrainingInputs(source.program, FLAGS_loss);
-  const std::vector inputs = CompleteInputs(arguments.subspan(1), InputsIn(earlier), declared);
+  const std::vector inputs = CompleteInputs(source.arguments, InputsIn(earlier), declared);
   Feeds feeds = ReadTrainingData(inputs, declared, source.program);
 
   // Everything is validated before any step is taken or any file is written.

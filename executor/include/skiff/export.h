@@ -12,6 +12,8 @@
 #pragma GCC visibility push(default)
 namespace skiff {
 
+class OpRegistry;
+
 // The operators that compute `outputs`, with dropout and batch norm in test mode, the variables
 // that they name, and feed and fetch operators. The blocks that they run stay whole, and
 // assertions stay unless they need a further input.
@@ -26,6 +28,10 @@ Program ForTraining(Program program);
 // Replaces the program's feed and fetch operators by those for these variables.
 void SetFeedsAndFetches(Program& program, const std::vector<std::string>& inputs,
                         const std::vector<std::string>& outputs);
+
+// Declares the results that a program leaves undeclared, which Paddle needs in order to load it,
+// with the types and shapes that can be inferred. `ForInference` does this too.
+void DeclareIntermediates(Program& program, const OpRegistry& ops);
 
 // Adds the attributes that a program leaves to their defaults, which Paddle 3 needs in order to
 // load it. `ForInference` does this too.

@@ -29,6 +29,12 @@ bool FuseImagePad(Rewriter& rewriter);
 
 // The rest are for the CPU's tuned kernels.
 
+// quantize_linear, or dequantize_linear(quantize_linear(x))  →  round_to_levels
+bool FuseRounding(Rewriter& rewriter);
+
+// product(round_to_levels(x)), with a quantised weight  →  quantized_conv or quantized_linear
+bool FuseQuantizedProduct(Rewriter& rewriter);
+
 // transpose(softmax(q k × scale + mask) v)  →  attention
 bool FuseAttention(Rewriter& rewriter);
 

@@ -27,7 +27,8 @@ inline constexpr int kAnyRank = -1;
 
 struct SlotOptions {
   int rank = kAnyRank;
-  // Empty means the operator's element type, which all such slots share.
+  // Empty means the operator's element type, which all such slots share. As mixed precision needs,
+  // float32 may meet float16 or bfloat16 there, and the kernels then see float32 alone.
   DTypeSet types{};
   bool optional = false;
   bool list = false;  // takes any number of variables
@@ -35,9 +36,6 @@ struct SlotOptions {
   // Such as running statistics. As an input it is no parameter, and as an output it is a constant
   // to differentiation.
   bool state = false;
-  // It may be float32 where the operator's element type is float16 or bfloat16, as mixed precision
-  // leaves the parameters of a normalisation.
-  bool full_precision = false;
   // Only the compiler fills this slot, and a program cannot name it.
   bool internal = false;
 };

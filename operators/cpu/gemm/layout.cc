@@ -4,15 +4,27 @@
 
 #include "operators/cpu/gemm/f32.h"
 #include "operators/cpu/gemm/i16.h"
+#include "operators/cpu/gemm/i8.h"
 
 namespace skiff::ops {
+namespace {
+
+int64_t PackedDepth(int64_t depth, PanelType type) {
+  switch (type) {
+    case PanelType::kInt16: return cpu::Int16Pieces(depth).packed_depth();
+    case PanelType::kInt8: return cpu::CurrentInt8Format().header_rows() + depth;
+    default: return depth;
+  }
+}
+
+}  // namespace
 
 PanelLayout::PanelLayout(int64_t depth, int64_t columns, PanelType type)
     : depth_(depth),
       columns_(columns),
       type_(type),
       pieces_(type == PanelType::kInt16 ? cpu::Int16Pieces(depth).count : 1),
-      packed_depth_(type == PanelType::kInt16 ? cpu::Int16Pieces(depth).packed_depth() : depth),
+      packed_depth_(PackedDepth(depth, type)),
       panels_(cpu::SplitIntoPanels(packed_depth_, columns)) {}
 
 void PanelLayout::Pack(const cpu::Panel& panel, const float* matrix, bool transposed,
@@ -35,8 +47,11 @@ bool PanelLayout::Round(const PanelLayout& floats, const float* matrix, float* p
 
 void PanelLayout::Multiply(const cpu::LeftMatrix& left, const cpu::RightMatrix& right,
                            const cpu::Destination& out) const {
-  type_ == PanelType::kInt16 ? cpu::MultiplyInt16(left, right, piece_size(), out)
-                             : cpu::Multiply(left, right, out);
+  switch (type_) {
+    case PanelType::kFloat32: return cpu::Multiply(left, right, out);
+    case PanelType::kInt16: return cpu::MultiplyInt16(left, right, piece_size(), out);
+    case PanelType::kInt8: return cpu::MultiplyInt8(left, right, out);
+  }
 }
 
 int64_t PackedSize(std::span<const PackedMatrices> matrices, PanelType type) {

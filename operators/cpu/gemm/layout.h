@@ -15,7 +15,7 @@
 
 namespace skiff::ops {
 
-enum class PanelType : uint8_t { kFloat32, kInt16 };
+enum class PanelType : uint8_t { kFloat32, kInt16, kInt8 };
 
 // For declaring a method that multiplies by panels of that type.
 inline Backend BackendOf(PanelType type) {
@@ -26,6 +26,7 @@ inline std::string FormatOf(PanelType type, const std::string& format = "panels"
 }
 
 // A packed matrix is an array of floats, whatever its type: a pair of int16 takes the place of one.
+// For int8, the depth counts such words too.
 class PanelLayout {
  public:
   PanelLayout(int64_t depth, int64_t columns, PanelType type = PanelType::kFloat32);

@@ -34,7 +34,8 @@ struct Tolerance {
 
 inline constexpr Tolerance kExact;
 
-// 1e-3 for float16, 1e-5 for float32 and 1e-12 for float64, both ways. Other types are exact.
+// 8e-3 for bfloat16, 1e-3 for float16, 1e-5 for float32 and 1e-12 for float64, both ways. Other
+// types are exact.
 Tolerance DefaultTolerance(DType dtype);
 
 struct SlotValue {

@@ -25,6 +25,8 @@ struct ObjectiveOptions {
   std::vector<std::string> unfreeze{};
   // Initialises the weights that the trainer is not given.
   Program startup{};
+  // Null means `BuiltinOps()`.
+  const OpRegistry* ops = nullptr;
 };
 
 struct Objective {

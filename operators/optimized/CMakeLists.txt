@@ -1,0 +1,1 @@
+skiff_add_operators(elementwise.cc post_ops.cc products.cc)

@@ -1,8 +1,12 @@
 skiff_add_operators(
   anchors.cc
   box_coder.cc
+  focal_loss.cc
   fpn.cc
   images.cc
   kernels.cu
+  matching.cc
   nms.cc
-  proposals.cc)
+  polygon.cc
+  proposals.cc
+  yolo_loss.cc)

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <numbers>
 
 #include "skiff/element.h"
 
@@ -130,6 +131,63 @@ struct YoloBoxBody {
       boxes[4 * i + axis] = dropped ? 0 : near;
       boxes[4 * i + 2 + axis] = dropped ? 0 : far;
     }
+  }
+};
+
+// Turns one offset from a cell of EAST's geometry map into a coordinate. A cell is 4 pixels wide.
+struct PolygonOffsetsBody {
+  int64_t height, width;
+
+  template <typename T>
+  SKIFF_HOST_DEVICE void operator()(int64_t i, T* out, const T* offsets) const {
+    const bool is_x = i / (height * width) % 2 == 0;
+    out[i] = static_cast<T>(4 * (is_x ? i % width : i / width % height)) - offsets[i];
+  }
+};
+
+// The intersection over union of one entry of [rows, columns].
+struct IouBody {
+  int64_t columns;
+  bool normalized;  // If false, the far corner is a pixel inside the box.
+
+  template <typename T>
+  SKIFF_HOST_DEVICE void operator()(int64_t i, T* out, const T* x, const T* y) const {
+    const T* a = x + 4 * (i / columns);
+    const T* b = y + 4 * (i % columns);
+    const T pixel = normalized ? 0 : 1;
+    const auto area = [&](const T* box) {
+      return (box[2] - box[0] + pixel) * (box[3] - box[1] + pixel);
+    };
+    const auto common = [&](int axis) {
+      return std::max(std::min(a[axis + 2], b[axis + 2]) - std::max(a[axis], b[axis]) + pixel,
+                      T{0});
+    };
+    const T shared = common(0) * common(1);
+    out[i] = shared / (area(a) + area(b) - shared + static_cast<T>(1e-10));
+  }
+};
+
+// Computes one element of the focal loss or, given a cotangent, of its gradient.
+struct FocalLossBody {
+  int64_t classes;
+  double gamma, alpha;
+
+  template <typename T>
+  SKIFF_HOST_DEVICE void operator()(int64_t i, T* out, const T* x, const int32_t* labels,
+                                    const int32_t* foreground, const T* d_out) const {
+    // Paddle counts a true class's probability as at least the smallest normal float, 2⁻¹²⁶.
+    constexpr double kMaxSurprise = 126 * std::numbers::ln2;
+    const int32_t label = labels[i / classes];
+    const bool positive = label == i % classes + 1;
+    const double weight = (positive ? alpha : 1 - alpha) / std::max(*foreground, 1);
+    const double logit = positive ? x[i] : -x[i];   // of the right answer, whose probability is p
+    const double miss = 1 / (1 + std::exp(logit));  // 1 - p
+    double surprise = std::max(-logit, 0.0) + std::log1p(std::exp(-std::abs(logit)));  // -log p
+    if (positive && surprise > kMaxSurprise) surprise = kMaxSurprise;
+    double factor = surprise;
+    if (d_out != nullptr)
+      factor = (gamma * (1 - miss) * surprise + miss) * (positive ? -d_out[i] : d_out[i]);
+    out[i] = label == -1 ? 0 : static_cast<T>(weight * std::pow(miss, gamma) * factor);
   }
 };
 

@@ -1,4 +1,5 @@
-// The operators that decode a network's outputs into boxes: box_coder, yolo_box and box_clip.
+// The operators that decode a network's outputs into boxes: box_coder, yolo_box, box_clip and
+// polygon_box_transform.
 
 #include "operators/detection/bodies.h"
 #include "operators/detection/family.h"
@@ -106,6 +107,18 @@ void EmitYoloBox(const YoloBox& attrs, Emitter& emit) {
            emit.Table(attrs.anchors), emit.Out("Boxes"), emit.Out("Scores"));
 }
 
+void InferPolygonBoxes(const NoAttrs& /*attrs*/, InferContext& ctx) {
+  const Operand& x = ctx.In("Input");
+  Require(x.dim(1).MayBeMultipleOf(2), "{} has {} channels, expected pairs of x and y", x,
+          x.dim(1));
+  ctx.Output("Output", x);
+}
+
+void EmitPolygonBoxes(const NoAttrs& /*attrs*/, Emitter& emit) {
+  const Operand& x = emit.In("Input");
+  emit.Map(kFloats, x.numel(), PolygonOffsetsBody{x.size(2), x.size(3)}, emit.Out("Output"), x);
+}
+
 }  // namespace
 
 void RegisterBoxCoders(OpRegistry& ops) {
@@ -153,6 +166,15 @@ void RegisterBoxCoders(OpRegistry& ops) {
       .Attr("iou_aware_factor", &YoloBox::iou_factor, 0.5f, Between(0, 1))
       .Infer(InferYoloBox)
       .Kernel(EmitYoloBox);
+
+  ops.Define("polygon_box_transform",
+             "The corners that EAST predicts: 4 w - Input in even channels, and 4 h - Input in odd "
+             "ones.")
+      .Types(kFloats)
+      .In("Input", {.rank = 4})
+      .Out("Output")
+      .Infer(InferPolygonBoxes)
+      .Kernel(EmitPolygonBoxes);
 }
 
 }  // namespace skiff::ops

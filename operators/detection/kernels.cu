@@ -5,7 +5,8 @@ namespace skiff::cuda {
 
 void AddDetectionKernels(KernelTable& table) {
   using namespace ops;
-  Add<AnchorBody, BoxClipBody, BoxCoderBody, VariancesBody, YoloBoxBody>(table, kFloats);
+  Add<AnchorBody, BoxClipBody, BoxCoderBody, FocalLossBody, IouBody, PolygonOffsetsBody,
+      VariancesBody, YoloBoxBody>(table, kFloats);
 }
 
 }  // namespace skiff::cuda

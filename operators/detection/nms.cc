@@ -1,15 +1,18 @@
-// Non-maximum suppression: multiclass_nms in its three versions, matrix_nms and nms.
+// Non-maximum suppression: multiclass_nms in its three versions, matrix_nms, locality_aware_nms
+// and nms.
 
+#include <limits>
 #include <tuple>
 
 #include "operators/detection/family.h"
 #include "operators/detection/images.h"
+#include "operators/detection/polygon.h"
 #include "operators/detection/suppression.h"
 
 namespace skiff::ops {
 namespace {
 
-enum class Form : uint8_t { kFirst, kSecond, kThird, kMatrix };
+enum class Form : uint8_t { kFirst, kSecond, kThird, kMatrix, kLocal };
 
 struct Nms {
   Form form;
@@ -17,13 +20,16 @@ struct Nms {
   float score_threshold = 0, threshold = 0, eta = 1, post_threshold = 0, sigma = 0;
   bool normalized = true, gaussian = false;
 
+  // The older operators have no Index, and mark an empty result with a -1.
+  bool HasIndex() const { return form != Form::kFirst && form != Form::kLocal; }
+
   const char* CountsSlot() const {
     if (form == Form::kMatrix) return "RoisNum";
     return form == Form::kThird ? "NmsRoisNum" : nullptr;
   }
 };
 
-constexpr int64_t kRowSize = 6;  // label, score and corners
+constexpr int64_t kBeforeCorners = 2;  // A row starts with the label and the score.
 
 // The boxes of one image. Either all classes share them, or each class has its own.
 template <typename T>
@@ -32,8 +38,11 @@ struct Scene {
   int64_t Position(int64_t label, int64_t box) const {
     return shared ? first + box : (first + box) * classes + label;
   }
+  std::span<const T> CornersOf(int64_t label, int64_t box) const {
+    return {corners + width * Position(label, box), static_cast<size_t>(width)};
+  }
   Box<T> BoxOf(int64_t label, int64_t box) const {
-    return Box<T>::At(corners + 4 * Position(label, box));
+    return Box<T>::At(CornersOf(label, box).data());
   }
   T ScoreOf(int64_t label, int64_t box) const {
     return scores[shared ? first * classes + label * count + box : Position(label, box)];
@@ -42,6 +51,7 @@ struct Scene {
   const T* corners;
   const T* scores;
   int64_t first, count, classes;
+  int64_t width;  // 4 for boxes, and more for polygons
   bool shared;
 };
 
@@ -54,11 +64,14 @@ struct Detection {
 template <typename T>
 void SuppressGreedily(const Nms& attrs, const Scene<T>& scene, int64_t label,
                       const std::vector<Candidate<T>>& ranked, std::vector<Detection<T>>& found) {
-  Suppressor<T> suppressor(attrs.threshold, attrs.eta, attrs.normalized);
+  Suppressor<T> of_boxes(attrs.threshold, attrs.eta, attrs.normalized);
+  Suppressor<T, Polygon> of_polygons(attrs.threshold, attrs.eta, attrs.normalized);
   const int64_t first = std::ssize(found);
   for (const auto& [score, box] : ranked) {
     if (std::ssize(found) - first == attrs.keep_top_k) break;  // No later one could outrank these.
-    if (suppressor.Keeps(scene.BoxOf(label, box))) found.push_back({label, box, score});
+    const bool keeps = scene.width == 4 ? of_boxes.Keeps(scene.BoxOf(label, box))
+                                        : of_polygons.Keeps(Polygon(scene.CornersOf(label, box)));
+    if (keeps) found.push_back({label, box, score});
   }
 }
 
@@ -117,16 +130,45 @@ std::vector<Detection<T>> Detect(const Nms& attrs, const Scene<T>& scene) {
 void InferNms(const Nms& attrs, InferContext& ctx) {
   const Operand& boxes = ctx.In("BBoxes");
   const Operand& scores = ctx.In("Scores");
-  const bool shared = scores.rank() != 2 || attrs.form == Form::kMatrix;
-  if (boxes.dim(2).known() && boxes.dim(2).MayBeAtLeast(8) && boxes.dim(2).MayBeMultipleOf(8))
-    Fail(ErrorKind::kUnsupported, "{} holds polygons, and only boxes are supported", boxes);
-  RequireShape(boxes, {Dim(), Dim(), 4});
-  RequireShape(scores, shared ? Shape{boxes.dim(0), Dim(), boxes.dim(1)}
+  const bool local = attrs.form == Form::kLocal;
+  const bool shared = scores.rank() != 2 || attrs.form == Form::kMatrix || local;
+  const bool takes_polygons = shared && attrs.form != Form::kMatrix;
+  const Dim width = takes_polygons ? boxes.dim(2) : 4;
+  Require(width.MayBe(4) || (width.MayBeAtLeast(8) && width.MayBeMultipleOf(8)),
+          "{} has the shape {}, expected 4 coordinates for boxes or a multiple of 8 for polygons",
+          boxes, boxes.shape);
+  RequireShape(boxes, {Dim(), Dim(), width});
+  RequireShape(scores, shared ? Shape{boxes.dim(0), local ? 1 : Dim(), boxes.dim(1)}
                               : Shape{boxes.dim(0), boxes.dim(1)});
-  ctx.Output("Out", RowsByImage(boxes.dtype, attrs.form == Form::kFirst ? Dim() : kRowSize));
-  if (attrs.form != Form::kFirst) ctx.Output("Index", RowsByImage(DType::kInt32, 1));
+  ctx.Output("Out", RowsByImage(boxes.dtype, attrs.HasIndex() ? width + kBeforeCorners : Dim()));
+  if (attrs.HasIndex()) ctx.Output("Index", RowsByImage(DType::kInt32, 1));
   if (attrs.CountsSlot() != nullptr)
     ctx.Output(attrs.CountsSlot(), {DType::kInt32, {shared ? boxes.dim(0) : Dim()}});
+}
+
+// The first pass of EAST's locality-aware NMS. Each run of neighbours that overlap becomes their
+// mean, weighted by score, with the sum of their scores. That replaces the first of them, and the
+// others get a score that passes no threshold.
+template <typename T>
+void MergeNeighbours(const Nms& attrs, LoDTensor& boxes, LoDTensor& all_scores) {
+  const int64_t count = boxes.dims()[1];
+  const int64_t width = boxes.dims()[2];
+  const std::span<T> scores = all_scores.data<T>();
+  const auto overlap = [&](std::span<const T> a, std::span<const T> b) -> double {
+    if (width > 4) return Polygon(a).Overlap(Polygon(b), 0);
+    return Box<T>::At(a.data()).Overlap(Box<T>::At(b.data()), attrs.normalized ? 0 : 1);
+  };
+  for (int64_t run = 0, i = 1; i < std::ssize(scores); ++i) {
+    const std::span<T> merged = boxes.data<T>().subspan(run * width, width);
+    const std::span<T> next = boxes.data<T>().subspan(i * width, width);
+    if (i % count != 0 && overlap(next, merged) > attrs.threshold) {
+      for (int64_t k = 0; k < width; ++k)
+        merged[k] = (next[k] * scores[i] + merged[k] * scores[run]) / (scores[i] + scores[run]);
+      scores[run] += std::exchange(scores[i], -std::numeric_limits<T>::infinity());
+    } else {
+      run = i;
+    }
+  }
 }
 
 template <typename T>
@@ -142,27 +184,35 @@ void ComputeNmsOf(const Nms& attrs, ComputeContext& ctx) {
     firsts = ImageOffsets(boxes, attrs.form == Form::kThird ? ctx.In("RoisNum") : Operand());
   }
 
+  const bool local = attrs.form == Form::kLocal;
+  LoDTensor corners = local ? boxes.value->Clone() : *boxes.value;
+  LoDTensor confidences = local ? scores.value->Clone() : *scores.value;
+  if (local) MergeNeighbours<T>(attrs, corners, confidences);
+
+  const int64_t width = boxes.size(2);
   std::vector<T> rows;
   std::vector<int32_t> positions;
   LoD::Level offsets = {0};
   for (size_t image = 0; image + 1 < firsts.size(); ++image) {
-    const Scene<T> scene{boxes.value->data<T>().data(),
-                         scores.value->data<T>().data(),
+    const Scene<T> scene{corners.data<T>().data(),
+                         confidences.data<T>().data(),
                          firsts[image],
                          firsts[image + 1] - firsts[image],
                          scores.size(1),
+                         width,
                          shared};
     for (const auto& [label, index, score] : Detect(attrs, scene)) {
-      const Box<T> box = scene.BoxOf(label, index);
-      rows.insert(rows.end(), {static_cast<T>(label), score, box.x1, box.y1, box.x2, box.y2});
+      rows.insert(rows.end(), {static_cast<T>(label), score});
+      std::ranges::copy(scene.CornersOf(label, index), std::back_inserter(rows));
       positions.push_back(static_cast<int32_t>(scene.Position(label, index)));
     }
     offsets.push_back(std::ssize(positions));
   }
 
-  const bool marks_nothing = attrs.form == Form::kFirst && rows.empty();
-  ctx.Output("Out", marks_nothing ? RowsOf<T>({-1}, 1, {0, 1}) : RowsOf(rows, kRowSize, offsets));
-  if (attrs.form != Form::kFirst) ctx.Output("Index", RowsOf(positions, 1, offsets));
+  const bool marks_nothing = !attrs.HasIndex() && rows.empty();
+  ctx.Output("Out", marks_nothing ? RowsOf<T>({-1}, 1, {0, 1})
+                                  : RowsOf(rows, width + kBeforeCorners, offsets));
+  if (attrs.HasIndex()) ctx.Output("Index", RowsOf(positions, 1, offsets));
   if (attrs.CountsSlot() != nullptr) ctx.Output(attrs.CountsSlot(), CountsOf(offsets));
 }
 
@@ -177,14 +227,14 @@ OpDefiner<Nms> DefineNms(OpRegistry& ops, const char* type, Form form, const cha
                           .In("BBoxes", {.rank = 3})
                           .In("Scores")
                           .Out("Out")
-                          .Attr("background_label", &Nms::background, 0)
+                          .Attr("background_label", &Nms::background, form == Form::kLocal ? -1 : 0)
                           .Attr("score_threshold", &Nms::score_threshold, kRequired)
                           .Attr("nms_top_k", &Nms::nms_top_k, kRequired)
                           .Attr("keep_top_k", &Nms::keep_top_k, kRequired)
                           .Attr("normalized", &Nms::normalized, true)
                           .Infer(InferNms)
                           .Compute(ComputeNms);
-  if (form != Form::kFirst) op.Out("Index", {.types = Types<int32_t>{}, .optional = true});
+  if (attrs.HasIndex()) op.Out("Index", {.types = Types<int32_t>{}, .optional = true});
   if (attrs.CountsSlot() != nullptr) op.Out(attrs.CountsSlot(), kCounts);
   if (form == Form::kMatrix) return op;
   return op.Attr("nms_threshold", &Nms::threshold, 0.3f).Attr("nms_eta", &Nms::eta, 1);
@@ -217,7 +267,11 @@ void RegisterNms(OpRegistry& ops) {
   DefineNms(ops, "multiclass_nms", Form::kFirst,
             "Rows of (label, score, x1, y1, x2, y2), with a LoD by image, from BBoxes [N, M, 4] "
             "and Scores [N, C, M], or from [M, C, 4] with a LoD and [M, C]. A top_k of -1 is no "
-            "limit. With nothing found in any image, Out is [[-1]].");
+            "limit. With nothing found in any image, Out is [[-1]]. In the first form, BBoxes "
+            "may instead hold the corners of polygons.");
+  DefineNms(ops, "locality_aware_nms", Form::kLocal,
+            "Like multiclass_nms for one class, after merging each run of overlapping boxes into "
+            "their mean, weighted by score, with the sum of their scores.");
   DefineNms(ops, "multiclass_nms2", Form::kSecond,
             "Like multiclass_nms, with each row's position among all boxes in Index. With nothing "
             "found, there are no rows.");

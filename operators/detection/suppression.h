@@ -48,16 +48,16 @@ void KeepBest(std::vector<Candidate<T>>& candidates, int64_t max_count) {
   std::ranges::sort(candidates, precedes);
 }
 
-// Greedy suppression, for boxes that are offered from the best to the worst.
-template <typename T>
+// Greedy suppression, for boxes or polygons that are offered from the best to the worst.
+template <typename T, typename Outline = Box<T>>
 class Suppressor {
  public:
   // Each box that is kept multiplies the threshold by `eta`, as long as the threshold is above 0.5.
   Suppressor(float threshold, float eta, bool normalized)
       : threshold_(threshold), eta_(eta), pixel_(normalized ? 0 : 1) {}
 
-  bool Keeps(const Box<T>& box) {
-    const auto is_apart = [&](const Box<T>& kept) {
+  bool Keeps(const Outline& box) {
+    const auto is_apart = [&](const Outline& kept) {
       return box.Overlap(kept, pixel_) <= threshold_;
     };
     if (!std::ranges::all_of(kept_, is_apart)) return false;
@@ -68,7 +68,7 @@ class Suppressor {
 
  private:
   T threshold_, eta_, pixel_;
-  std::vector<Box<T>> kept_;
+  std::vector<Outline> kept_;
 };
 
 }  // namespace skiff::ops

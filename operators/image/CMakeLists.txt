@@ -4,4 +4,6 @@ skiff_add_operators(
   kernels.cu
   pool.cc
   pool3d.cc
-  prelu.cc)
+  pool_with_index.cc
+  prelu.cc
+  unpool.cc)

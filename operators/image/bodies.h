@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <limits>
 
@@ -127,6 +128,32 @@ struct PoolGradBody : PoolBody {
       }
     }
     gradient[i] = static_cast<T>(sum);
+  }
+};
+
+// The first maximum in a window of a volume, passing over NaN, and its position there or -1.
+struct WindowMaximumBody {
+  std::array<int64_t, 3> in, out;  // depth, height and width
+
+  // `windows` has the range of each output along the depth, then the height, and then the width.
+  template <typename T>
+  SKIFF_HOST_DEVICE void operator()(int64_t i, const T* x, const Interval* windows, T* maxima,
+                                    int32_t* mask) const {
+    const Interval planes = windows[i / (out[1] * out[2]) % out[0]];
+    const Interval rows = windows[out[0] + i / out[2] % out[1]];
+    const Interval columns = windows[out[0] + out[1] + i % out[2]];
+    const T* volume = x + i / (out[0] * out[1] * out[2]) * in[0] * in[1] * in[2];
+    int64_t best = -1;
+    for (int64_t d = planes.begin; d < planes.end; ++d) {
+      for (int64_t h = rows.begin; h < rows.end; ++h) {
+        for (int64_t w = columns.begin; w < columns.end; ++w) {
+          const int64_t at = (d * in[1] + h) * in[2] + w;
+          if (best < 0 ? volume[at] >= LowestOf<T>() : volume[at] > volume[best]) best = at;
+        }
+      }
+    }
+    maxima[i] = best < 0 ? LowestOf<T>() : volume[best];
+    if (mask != nullptr) mask[i] = static_cast<int32_t>(best);
   }
 };
 

@@ -1,5 +1,5 @@
-// nearest_interp, linear_interp, bilinear_interp, trilinear_interp, bicubic_interp, and the v2 of
-// each. All of them resample one axis at a time.
+// nearest_interp, linear_interp, bilinear_interp, trilinear_interp, bicubic_interp, the v2 of
+// each, and interp_antialias. All of them resample one axis at a time.
 
 #include "operators/image/interpolate.h"
 
@@ -17,6 +17,7 @@ enum class Method : uint8_t { kNearest, kLinear, kCubic };
 struct Interpolate {
   int axes = 0;  // the number of resized axes; 0 allows either 2 or 3
   bool is_v2 = false;
+  bool antialias = false;
   int64_t out_d = 0, out_h = 0, out_w = 0;
   std::vector<float> scales{};  // of v2
   float scale = 0;              // of v1; 0 means that it is not set
@@ -114,8 +115,9 @@ std::vector<AxisMapping> AxisMappingsOf(const Interpolate& attrs, const OpContex
                               !scales.empty() &&
                               !std::equal(extents.begin(), extents.end(), inputs);
   // An output axis of one pixel takes the first input pixel, except in Paddle 3.3's trilinear
-  // kernel.
-  const bool centres_one_pixel = attrs.axes == 3 && ctx.paddle_version() >= 3'003'000;
+  // kernel and with antialiasing.
+  const bool centres_one_pixel =
+      attrs.antialias || (attrs.axes == 3 && ctx.paddle_version() >= 3'003'000);
   std::vector<AxisMapping> mappings;
   for (int i = 0; i < std::ssize(extents); ++i) {
     const int64_t in = inputs[i];
@@ -139,11 +141,10 @@ Picks NearestAlong(const Interpolate& attrs, const AxisMapping& mapping) {
   return picks;
 }
 
-// Keys' kernel with a = -3/4, for a distance of at most 2.
-double CubicWeight(double distance) {
-  constexpr double kA = -0.75;
-  if (distance <= 1) return ((kA + 2) * distance - (kA + 3)) * distance * distance + 1;
-  return kA * (((distance - 5) * distance + 8) * distance - 4);
+// Keys' kernel, for a distance of at most 2.
+double CubicWeight(double distance, double a) {
+  if (distance <= 1) return ((a + 2) * distance - (a + 3)) * distance * distance + 1;
+  return a * (((distance - 5) * distance + 8) * distance - 4);
 }
 
 // Beyond the edges, the edge pixels repeat.
@@ -158,8 +159,32 @@ Blend BlendAlong(const Interpolate& attrs, const AxisMapping& mapping) {
     blend.NewSlice();
     for (int tap = 1 - reach; tap <= reach; ++tap) {
       const double distance = std::abs(at - left - tap);
-      blend.Add(mapping.Clamp(left + tap), cubic ? CubicWeight(distance) : 1 - distance);
+      blend.Add(mapping.Clamp(left + tap), cubic ? CubicWeight(distance, -0.75) : 1 - distance);
     }
+  }
+  return blend;
+}
+
+// When shrinking, the filter is stretched to cover every input pixel, as in Pillow. It is cut off
+// at the edges, and its weights are scaled to add up to 1.
+Blend AntialiasAlong(const Interpolate& attrs, const AxisMapping& mapping) {
+  const bool cubic = attrs.method == Method::kCubic;
+  const double reach = cubic ? 2 : 1;
+  const double stretch = std::max(mapping.ratio, 1.0f);
+  Blend blend = Blend::Empty(mapping.in, mapping.out);
+  for (int64_t i = 0; i < mapping.out; ++i) {
+    const double centre = mapping.ratio * (static_cast<double>(i) + 0.5) - 0.5;
+    const int64_t last = mapping.Clamp(centre + reach * stretch);
+    double total = 0;
+    blend.NewSlice();
+    for (int64_t at = mapping.Clamp(std::ceil(centre - reach * stretch)); at <= last; ++at) {
+      const double distance = std::abs(static_cast<double>(at) - centre) / stretch;
+      if (distance >= reach) continue;
+      blend.Add(at, cubic ? CubicWeight(distance, -0.5) : 1 - distance);
+      total += blend.weights.back();
+    }
+    for (int64_t k = blend.starts[i]; total != 0 && k < blend.starts[i + 1]; ++k)
+      blend.weights[k] /= total;
   }
   return blend;
 }
@@ -173,6 +198,25 @@ auto Describe(const Interpolate& attrs, const OpContext& ctx) {
   for (const AxisMapping& mapping : AxisMappingsOf(attrs, ctx))
     resampling.Append(kAlong(attrs, mapping));
   return resampling;
+}
+
+OpDefiner<Interpolate> DefineResizing(OpRegistry& ops, std::string type, std::string summary,
+                                      const Interpolate& attrs) {
+  auto op = ops.Define<Interpolate>(std::move(type), std::move(summary), attrs);
+  op.In("X", {.rank = attrs.axes == 0 ? kAnyRank : attrs.axes + 2})
+      .In("OutSize", kIntsTensor)
+      .In("SizeTensor", kIntsList)
+      .In("Scale", {.types = Types<float>{}, .optional = true, .use = Use::kValues})
+      .Out("Out")
+      .Attr("out_d", &Interpolate::out_d, 0)
+      .Attr("out_h", &Interpolate::out_h, 0)
+      .Attr("out_w", &Interpolate::out_w, 0);
+  attrs.is_v2 ? op.Attr("scale", &Interpolate::scales, {})
+              : op.Attr("scale", &Interpolate::scale, 0);
+  return op.Attr("align_corners", &Interpolate::align_corners, true)
+      .Choice("data_layout", &Interpolate::layout, kLayoutNames)
+      .Infer(InferInterpolate)
+      .ChannelsLast(SwitchLayout);
 }
 
 struct Kind {
@@ -190,24 +234,11 @@ void DefineInterpolation(OpRegistry& ops, const Kind& kind, bool is_v2) {
                   "out_d, out_h, out_w.",
                   kind.summary)
             : Format("As {}_v2, but a scale sets only the size, and not the step.", type);
-  auto op = ops.Define<Interpolate>(is_v2 ? type + "_v2" : type, summary,
-                                    {.axes = kind.axes, .is_v2 = is_v2});
-  op.In("X", {.rank = kind.axes == 0 ? kAnyRank : kind.axes + 2})
-      .In("OutSize", kIntsTensor)
-      .In("SizeTensor", kIntsList)
-      .In("Scale", {.types = Types<float>{}, .optional = true, .use = Use::kValues})
-      .Out("Out")
-      .Attr("out_d", &Interpolate::out_d, 0)
-      .Attr("out_h", &Interpolate::out_h, 0)
-      .Attr("out_w", &Interpolate::out_w, 0);
-  is_v2 ? op.Attr("scale", &Interpolate::scales, {}) : op.Attr("scale", &Interpolate::scale, 0);
+  auto op = DefineResizing(ops, is_v2 ? type + "_v2" : type, summary,
+                           {.axes = kind.axes, .is_v2 = is_v2});
   kind.method == Method::kLinear ? op.Attr("align_mode", &Interpolate::align_mode, 1)
                                  : op.Ignore("align_mode");
-  op.Attr("align_corners", &Interpolate::align_corners, true)
-      .Choice("interp_method", &Interpolate::method, {{kind.name, kind.method}})
-      .Choice("data_layout", &Interpolate::layout, kLayoutNames)
-      .Infer(InferInterpolate)
-      .ChannelsLast(SwitchLayout);
+  op.Choice("interp_method", &Interpolate::method, {{kind.name, kind.method}});
   const GradSlots slots{.of = {"X"}, .shapes = {"X"}};
   if (kind.method == Method::kNearest) {
     AsResampling<Describe<NearestAlong>>(op, slots).Linear();
@@ -240,6 +271,18 @@ void RegisterInterpolation(OpRegistry& ops) {
     DefineInterpolation(ops, kind, /*is_v2=*/false);
     DefineInterpolation(ops, kind, /*is_v2=*/true);
   }
+
+  AsResampling<Describe<AntialiasAlong>>(
+      DefineResizing(ops, "interp_antialias",
+                     "As bilinear_interp_v2 or bicubic_interp_v2, but the filter widens as the "
+                     "image shrinks, and the cubic has a = -0.5.",
+                     {.axes = 2, .is_v2 = true, .antialias = true})
+          .Types(kFloatsAndHalf)
+          .Choice("interp_method", &Interpolate::method,
+                  {{"bilinear", kLinear}, {"bicubic", kCubic}})
+          .Ignore("align_mode"),
+      {.of = {"X"}, .shapes = {"X"}})
+      .Linear();
 }
 
 }  // namespace skiff::ops

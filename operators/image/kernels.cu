@@ -9,7 +9,7 @@ void AddImageKernels(KernelTable& table) {
   Add<PoolBody, PoolArgmaxBody, PoolGradBody, PickBody>(table, kFloatsAndHalf);
   Add<PoolPacksBody>(table, kFloatAndHalf);
   Add<PoolMaskBody>(table, Types<int32_t>{});
-  Add<PreluBody>(table, kFloats);
+  Add<PreluBody, WindowMaximumBody>(table, kFloats);
 }
 
 }  // namespace skiff::cuda

@@ -1,3 +1,4 @@
+#include <cmath>
 #include <utility>
 
 #include "operators/common/axes.h"
@@ -5,6 +6,7 @@
 #include "operators/image/family.h"
 #include "operators/image/fast_pool.h"
 #include "operators/image/gpu_bodies.h"
+#include "operators/rearrange/resample.h"
 
 namespace skiff::ops {
 namespace {
@@ -16,6 +18,7 @@ struct Pool {
   bool global_pooling, adaptive, exclusive, ceil_mode;
   Layout layout;
   bool skips_nan;
+  float norm_type;  // of lp_pool2d
 
   Padding PaddingOf(int axis, Dim input) const {
     const auto i = static_cast<size_t>(axis);
@@ -174,12 +177,47 @@ void EmitPoolWithMask(const Pool& attrs, Emitter& emit) {
   }
 }
 
-OpDefiner<Pool> DefinePool(OpRegistry& ops, std::string type, std::string summary) {
-  return ops.Define<Pool>(std::move(type), std::move(summary))
-      .Types(kFloatsAndHalf)
-      .In("X", {.rank = 4})
-      .Choice("pooling_type", &Pool::average, {{"max", false}, {"avg", true}})
-      .Attr("ksize", &Pool::ksize, {})
+Resampling<Blend> DescribeSums(const Pool& attrs, const Emitter& emit) {
+  const PoolBody pool = BodyOf(attrs, emit);
+  const auto along = [&](const Window& window, int64_t input, int64_t output) {
+    Blend sums = Blend::Empty(input, output);
+    for (int64_t i = 0; i < output; ++i) {
+      sums.NewSlice();
+      const Interval pixels = pool.Span(window, i, input, output).Clip(input);
+      for (int64_t at = pixels.begin; at < pixels.end; ++at) sums.Add(at, 1);
+    }
+    return sums;
+  };
+  const int64_t inner = attrs.layout == Layout::kNHWC ? pool.in.channels : 1;
+  return {pool.in.batch * (attrs.layout == Layout::kNHWC ? 1 : pool.in.channels),
+          along(pool.y, pool.in.height, pool.out.height),
+          along(pool.x, pool.in.width, pool.out.width), inner};
+}
+
+void InferLpPool(const Pool& attrs, InferContext& ctx) {
+  ctx.Output("out", Pooled(attrs, ctx.In("x")));
+}
+
+// As in Paddle, it takes no absolute value, so a norm_type of infinity gives the plain maximum.
+void LpPoolRecipe(const Pool& attrs, Recipe& r) {
+  const float p = attrs.norm_type;
+  Require(p != 0, "norm_type is 0, which is the power of no norm");
+  std::vector<AttrDesc> windows;
+  for (const AttrDesc& attr : r.op().attrs) {
+    if (attr.name == "norm_type" || attr.name == "pooling_type") continue;
+    windows.push_back({attr.name == "kernel_size" ? "ksize" : attr.name, attr.value});
+  }
+  if (std::isinf(p) && p > 0) {
+    r.Output("out", r.In("x").Then("pool2d", windows));
+    return;
+  }
+  const Term sums = r.In("x").Then("pow", {{"factor", p}}).Then("sum_pool2d", windows);
+  r.Output("out", sums.Then("pow", {{"factor", 1 / p}}));
+}
+
+// Adds the attributes that place the windows, whose size has the name `size`.
+OpDefiner<Pool> WithWindows(OpDefiner<Pool> op, std::string size) {
+  return op.Attr(std::move(size), &Pool::ksize, {})
       .OrVariable()
       .Attr("strides", &Pool::strides, {1, 1}, AtLeast(1))
       .Attr("paddings", &Pool::paddings, {0, 0}, AtLeast(0))
@@ -189,6 +227,31 @@ OpDefiner<Pool> DefinePool(OpRegistry& ops, std::string type, std::string summar
       .Attr("exclusive", &Pool::exclusive, true)
       .Attr("ceil_mode", &Pool::ceil_mode, false)
       .Choice("data_format", &Pool::layout, kLayoutNames);
+}
+
+OpDefiner<Pool> DefinePool(OpRegistry& ops, std::string type, std::string summary) {
+  return WithWindows(ops.Define<Pool>(std::move(type), std::move(summary))
+                         .Types(kFloatsAndHalf)
+                         .In("X", {.rank = 4})
+                         .Choice("pooling_type", &Pool::average, {{"max", false}, {"avg", true}}),
+                     "ksize");
+}
+
+void DefineLpPool(OpRegistry& ops) {
+  WithWindows(ops.Define<Pool>("lp_pool2d",
+                               "(Σ xᵖ)^(1 / p) over each window of pool2d, where p is norm_type.")
+                  .Types(kFloats)
+                  .In("x", {.rank = 4}),
+              "kernel_size")
+      .Out("out")
+      .Attr("norm_type", &Pool::norm_type, kRequired)
+      .Neutral("pooling_type", "lp")
+      .Infer(InferLpPool)
+      .Recipe(LpPoolRecipe);
+
+  auto sums = ops.Define<Pool>("sum_pool2d", "The sum over each window of pool2d.");
+  sums.Types(kFloats).In("X", {.rank = 4}).Out("Out").Infer(InferPool).ChannelsLast(SwitchLayout);
+  AsResampling<DescribeSums>(WithWindows(sums, "ksize"), {.of = {"X"}, .shapes = {"X"}}).Linear();
 }
 
 }  // namespace
@@ -214,6 +277,8 @@ void RegisterPooling(OpRegistry& ops) {
       .Infer(InferPoolTangent)
       .Kernel(EmitPoolTangent)
       .Backward(PoolTangentBackward);
+
+  DefineLpPool(ops);
 
   Pool with_index{};
   with_index.skips_nan = true;

@@ -6,4 +6,5 @@ skiff_add_operators(
   group_norm.cc
   kernels.cu
   layer_norm.cc
-  softmax.cc)
+  softmax.cc
+  spectral_norm.cc)

@@ -9,6 +9,7 @@ void RegisterBatchNorm(OpRegistry& ops);
 void RegisterGroupNorms(OpRegistry& ops);
 void RegisterLayerNorm(OpRegistry& ops);
 void RegisterSoftmax(OpRegistry& ops);
+void RegisterSpectralNorm(OpRegistry& ops);
 
 inline void RegisterNormFamily(OpRegistry& ops) {
   RegisterAcrossChannels(ops);
@@ -16,6 +17,7 @@ inline void RegisterNormFamily(OpRegistry& ops) {
   RegisterGroupNorms(ops);
   RegisterLayerNorm(ops);
   RegisterSoftmax(ops);
+  RegisterSpectralNorm(ops);
 }
 
 }  // namespace skiff::ops

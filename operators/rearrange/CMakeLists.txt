@@ -1,6 +1,8 @@
 skiff_add_operators(
   channel_groups.cc
   channel_shuffle.cc
+  crop.cc
+  frame.cc
   kernels.cu
   pad.cc
   pixel_shuffle.cc

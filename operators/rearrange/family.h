@@ -6,6 +6,8 @@ namespace skiff::ops {
 
 void RegisterChannelGroups(OpRegistry& ops);
 void RegisterChannelShuffles(OpRegistry& ops);
+void RegisterCrops(OpRegistry& ops);
+void RegisterFrames(OpRegistry& ops);
 void RegisterPads(OpRegistry& ops);
 void RegisterPixelShuffles(OpRegistry& ops);
 void RegisterReorgs(OpRegistry& ops);
@@ -15,6 +17,8 @@ void RegisterUnfolds(OpRegistry& ops);
 inline void RegisterRearrangeFamily(OpRegistry& ops) {
   RegisterChannelGroups(ops);
   RegisterChannelShuffles(ops);
+  RegisterCrops(ops);
+  RegisterFrames(ops);
   RegisterPads(ops);
   RegisterPixelShuffles(ops);
   RegisterReorgs(ops);

@@ -20,11 +20,7 @@ std::vector<Padding> PaddingsOf(const Pad& attrs, const OpContext& ctx, int rank
   Require(given.size() == unknown.size(), "paddings is {}, expected {} values", given,
           unknown.size());
   std::vector<Padding> paddings;
-  for (size_t i = 0; i < given.size(); i += 2) {
-    Require(given[i].MayBeAtLeast(0) && given[i + 1].MayBeAtLeast(0),
-            "paddings is {}, expected no negative values", given);
-    paddings.push_back({given[i], given[i + 1]});
-  }
+  for (size_t i = 0; i < given.size(); i += 2) paddings.push_back({given[i], given[i + 1]});
   if (attrs.spatial_axes == 0) return paddings;
   if (attrs.spatial_axes == 3) std::ranges::reverse(paddings);
   paddings.insert(paddings.begin(), attrs.layout == Layout::kNCHW ? 2 : 1, {0, 0});
@@ -39,12 +35,15 @@ void InferPad(const Pad& attrs, InferContext& ctx) {
     Dim& extent = shape[axis++];
     for (const Dim side : {before, after}) {
       const Dim least = attrs.border == Border::kReflect ? side + 1 : 1;
-      const bool reads = attrs.border != Border::kConstant && side.known() && !side.Is(0);
+      const bool reads = attrs.border != Border::kConstant && side.Or(0).value() > 0;
       Require(!reads || extent.MayBeAtLeast(least.value()),
               "{} has the shape {}, which is too small for a padding of {} in this mode", x,
               x.shape, side);
     }
     extent = extent + before + after;
+    Require(extent.MayBeAtLeast(0),
+            "{} has the shape {}, which is too small for the negative padding of {} and {}", x,
+            x.shape, before, after);
   }
   ctx.Output("Out", {x.dtype, shape, x.lod});
 }
@@ -60,35 +59,12 @@ int64_t SourceOf(Border border, int64_t at, int64_t extent) {
   }
 }
 
-// `x` has the shape without the padding.
-Resampling<Picks> PaddingOf(const Pad& attrs, const OpContext& ctx, const Operand& x) {
-  const std::vector<Padding> paddings = PaddingsOf(attrs, ctx, x.rank());
-  const auto is_plain = [&](int axis) {
-    return (paddings[axis].before + paddings[axis].after).Is(0);
-  };
-  int first = 0;
-  int end = x.rank();
-  while (first < end && is_plain(first)) ++first;
-  while (first < end && is_plain(end - 1)) --end;
-  if (first == end) return {.inner = x.numel()};
-
-  Resampling<Picks> resampling{.outer = x.numel(0, first), .inner = x.numel(end, x.rank())};
-  for (int axis = first; axis < end; ++axis) {
-    const int64_t before = paddings[axis].before.value();
-    Picks picks{x.size(axis), Dims(before + x.size(axis) + paddings[axis].after.value())};
-    for (int64_t i = 0; i < picks.size(); ++i) {
-      picks.sources[i] = SourceOf(attrs.border, i - before, picks.extent);
-    }
-    resampling.Append(std::move(picks));
-  }
-  return resampling;
-}
-
 template <bool kTuned>
 void EmitPad(const Pad& attrs, Emitter& emit) {
   const Operand& x = emit.In("X");
   const Operand filler = emit.Constant(LoDTensor::From<float>({1}, {attrs.value}).Cast(x.dtype));
-  EmitResampled(emit, PaddingOf(attrs, emit, x), x, emit.Out("Out"), kTuned, filler);
+  EmitResampled(emit, PaddingOf(x, PaddingsOf(attrs, emit, x.rank()), attrs.border), x,
+                emit.Out("Out"), kTuned, filler);
 }
 
 bool PadChannelsLast(Pad& attrs) {
@@ -110,7 +86,8 @@ void InferPadGrad(const Pad& attrs, InferContext& ctx) {
 }
 
 Resampling<Picks> DescribeForGrad(const Pad& attrs, const Emitter& emit) {
-  return PaddingOf(attrs, emit, emit.Out("X@GRAD"));
+  const Operand& x = emit.Out("X@GRAD");
+  return PaddingOf(x, PaddingsOf(attrs, emit, x.rank()), attrs.border);
 }
 
 // Apart from its constant value, padding is linear.
@@ -140,11 +117,34 @@ OpDefiner<Pad> DefineGrad(OpDefiner<Pad> op, const GradSlots& slots) {
 
 }  // namespace
 
+Resampling<Picks> PaddingOf(const Operand& x, std::span<const Padding> paddings, Border border) {
+  const auto is_plain = [&](int axis) {
+    return paddings[axis].before.Is(0) && paddings[axis].after.Is(0);
+  };
+  int first = 0;
+  int end = x.rank();
+  while (first < end && is_plain(first)) ++first;
+  while (first < end && is_plain(end - 1)) --end;
+  if (first == end) return {.inner = x.numel()};
+
+  Resampling<Picks> resampling{.outer = x.numel(0, first), .inner = x.numel(end, x.rank())};
+  for (int axis = first; axis < end; ++axis) {
+    const int64_t before = paddings[axis].before.value();
+    Picks picks{x.size(axis), Dims(before + x.size(axis) + paddings[axis].after.value())};
+    for (int64_t i = 0; i < picks.size(); ++i) {
+      picks.sources[i] = SourceOf(border, i - before, picks.extent);
+    }
+    resampling.Append(std::move(picks));
+  }
+  return resampling;
+}
+
 void RegisterPads(OpRegistry& ops) {
   using enum Border;
   const GradSlots with_shape{.of = {"X"}, .shapes = {"X"}};
   DefineGrad(DefinePad(ops, "pad", 0,
-                       "Surrounds X with pad_value. paddings is [before, after] for each axis.")
+                       "Surrounds X with pad_value. paddings is [before, after] for each axis, and "
+                       "a negative one crops.")
                  .Attr("pad_value", &Pad::value, 0)
                  .OrVariable(),
              {.of = {"X"}})

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <span>
+
 #include "operators/common/axes.h"
+#include "operators/rearrange/resample.h"
 
 namespace skiff::ops {
 
@@ -14,5 +17,8 @@ struct Pad {
   Border border = Border::kConstant;
   Layout layout = Layout::kNCHW;
 };
+
+// Describes the padding of each axis of `x`. A negative padding crops.
+Resampling<Picks> PaddingOf(const Operand& x, std::span<const Padding> paddings, Border border);
 
 }  // namespace skiff::ops

@@ -141,7 +141,7 @@ void Blend::Add(int64_t source, double weight) {
   ++starts.back();
 }
 
-Picks Merge(const Picks& major, const Picks& minor) {
+Picks JoinAxes(const Picks& major, const Picks& minor) {
   Picks merged{(Dim(major.extent) * minor.extent).value(), {}};
   merged.sources.reserve((Dim(major.size()) * minor.size()).value());
   for (const int64_t a : major.sources) {
@@ -152,7 +152,7 @@ Picks Merge(const Picks& major, const Picks& minor) {
   return merged;
 }
 
-Blend Merge(const Blend& major, const Blend& minor) {
+Blend JoinAxes(const Blend& major, const Blend& minor) {
   Blend merged = Blend::Empty(major.extent * minor.extent, major.size() * minor.size());
   for (int64_t i = 0; i < major.size(); ++i) {
     for (int64_t j = 0; j < minor.size(); ++j) {

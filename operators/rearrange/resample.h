@@ -38,8 +38,8 @@ struct Blend {
 };
 
 // Combines two adjacent axes into one.
-Picks Merge(const Picks& major, const Picks& minor);
-Blend Merge(const Blend& major, const Blend& minor);
+Picks JoinAxes(const Picks& major, const Picks& minor);
+Blend JoinAxes(const Blend& major, const Blend& minor);
 
 // The resampling of an array viewed as [outer, lines, columns, inner]. `Axis` is `Picks` or
 // `Blend`.
@@ -50,7 +50,7 @@ struct Resampling {
   int64_t inner = 1;
 
   // Appends an axis as the new `columns`, and merges the old `columns` into `lines`.
-  void Append(Axis axis) { lines = Merge(lines, std::exchange(columns, std::move(axis))); }
+  void Append(Axis axis) { lines = JoinAxes(lines, std::exchange(columns, std::move(axis))); }
 };
 
 Resampling<Blend> Transposed(const Resampling<Picks>& resampling);

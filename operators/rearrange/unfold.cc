@@ -1,4 +1,5 @@
-// unfold and im2sequence, which write out each window of an image.
+// unfold and im2sequence, which write out each window of an image, and fold, which adds them up
+// again.
 
 #include <algorithm>
 
@@ -11,7 +12,8 @@ namespace {
 struct Unfold {
   Dims kernels{}, strides{}, paddings{};
   Dims dilations = {1, 1};
-  Dims out_stride{};
+  Dims out_stride{};    // of im2sequence
+  Dims output_sizes{};  // of fold
 
   // Axis 0 is the height and axis 1 the width.
   Window Along(size_t axis) const {
@@ -45,8 +47,8 @@ void InferUnfold(const Unfold& attrs, InferContext& ctx) {
   ctx.Output("Y", {x.dtype, {x.dim(0), x.dim(1) * attrs.kernels[0] * attrs.kernels[1], windows}});
 }
 
-Resampling<Picks> DescribeUnfold(const Unfold& attrs, const OpContext& ctx) {
-  const Image x = ImageOf(ctx.In("X"), Layout::kNCHW);
+Resampling<Picks> Unfolding(const Unfold& attrs, const Operand& images) {
+  const Image x = ImageOf(images, Layout::kNCHW);
   const int64_t rows = CountAlong(attrs, 0, x.height).value();
   const int64_t columns = CountAlong(attrs, 1, x.width).value();
   Picks pixels{x.height * x.width, Dims(Numel(attrs.kernels) * rows * columns)};
@@ -58,13 +60,37 @@ Resampling<Picks> DescribeUnfold(const Unfold& attrs, const OpContext& ctx) {
 
 template <bool kTuned>
 void EmitUnfold(const Unfold& attrs, Emitter& emit) {
-  EmitResampled(emit, DescribeUnfold(attrs, emit), emit.In("X"), emit.Out("Y"), kTuned);
+  EmitResampled(emit, Unfolding(attrs, emit.In("X")), emit.In("X"), emit.Out("Y"), kTuned);
 }
 
 template <bool kTuned>
 void EmitUnfoldGrad(const Unfold& attrs, Emitter& emit) {
-  EmitResampled(emit, Transposed(DescribeUnfold(attrs, emit)), emit.In("Y@GRAD"),
+  EmitResampled(emit, Transposed(Unfolding(attrs, emit.In("X"))), emit.In("Y@GRAD"),
                 emit.Out("X@GRAD"), kTuned);
+}
+
+void InferFold(const Unfold& attrs, InferContext& ctx) {
+  const Operand& x = ctx.In("X");
+  const Dims& size = attrs.output_sizes;
+  RequirePair("output_sizes", size);
+  const Dim windows = CountAlong(attrs, 0, size[0]) * CountAlong(attrs, 1, size[1]);
+  const int64_t taps = Numel(attrs.kernels);
+  Require(x.dim(1).MayBeMultipleOf(taps) && x.dim(2).MayBe(windows),
+          "{} has the shape {}, expected [batch, channels × {} taps, {} windows]", x, x.shape, taps,
+          windows);
+  ctx.Output("Y", {x.dtype, {x.dim(0), x.dim(1) / taps, size[0], size[1]}});
+}
+
+template <bool kTuned>
+void EmitFold(const Unfold& attrs, Emitter& emit) {
+  const Operand& y = emit.Out("Y");
+  EmitResampled(emit, Transposed(Unfolding(attrs, y)), emit.In("X"), y, kTuned);
+}
+
+void FoldGrad(const Unfold& /*attrs*/, Recipe& r) {
+  std::vector<AttrDesc> windows = r.op().attrs;
+  std::erase_if(windows, [](const AttrDesc& attr) { return attr.name == "output_sizes"; });
+  r.Output("X@GRAD", r.In("Y@GRAD").Then("unfold", windows));
 }
 
 // The rows and the columns of windows in one image. As in Paddle, Y counts only for several.
@@ -130,9 +156,9 @@ Resampling<Picks> DescribeIm2Sequence(const Unfold& attrs, const OpContext& ctx)
 }
 
 OpDefiner<Unfold> DefineUnfold(OpRegistry& ops, std::string type, std::string window,
-                               std::string summary) {
+                               std::string summary, int rank = 4) {
   return ops.Define<Unfold>(std::move(type), std::move(summary))
-      .In("X", {.rank = 4})
+      .In("X", {.rank = rank})
       .Attr(std::move(window), &Unfold::kernels, kRequired, AtLeast(1))
       .Attr("strides", &Unfold::strides, {1, 1}, AtLeast(1))
       .Attr("paddings", &Unfold::paddings, {0, 0, 0, 0}, AtLeast(0));
@@ -155,6 +181,18 @@ void RegisterUnfolds(OpRegistry& ops) {
       .Kernel(EmitUnfoldGrad<false>)
       .Fast(Always<EmitUnfoldGrad<true>>)
       .Linear();
+
+  DefineUnfold(ops, "fold", "kernel_sizes",
+               "Adds windows like those of unfold into images of output_sizes.", /*rank=*/3)
+      .Types(kFloatsAndHalf)
+      .Out("Y")
+      .Attr("dilations", &Unfold::dilations, {1, 1}, AtLeast(1))
+      .Attr("output_sizes", &Unfold::output_sizes, kRequired, AtLeast(1))
+      .Infer(InferFold)
+      .Kernel(EmitFold<false>)
+      .Fast(Always<EmitFold<true>>)
+      .Grad(slots)
+      .Recipe(FoldGrad);
 
   AsResampling<DescribeIm2Sequence>(
       DefineUnfold(ops, "im2sequence", "kernels",

@@ -4,4 +4,5 @@ skiff_add_operators(
   gpu_separable.cc
   kernels.cu
   prroi_pool.cc
-  region_pool.cc)
+  region_pool.cc
+  warp.cc)

@@ -39,6 +39,7 @@ struct BoxTables {
 
 // Emits the check of the corners.
 BoxTables PrepareBoxes(const RegionPool& attrs, Emitter& emit);
+BoxTables PrepareBoxes(Emitter& emit, const Shape& boxes_per_image);
 
 template <typename Body>
 void EmitRegionPool(const RegionPool& attrs, Emitter& emit) {

@@ -6,10 +6,12 @@ namespace skiff::ops {
 
 void RegisterPrRoiPool(OpRegistry& ops);
 void RegisterRegionPooling(OpRegistry& ops);
+void RegisterRegionWarps(OpRegistry& ops);
 
 inline void RegisterRegionFamily(OpRegistry& ops) {
   RegisterPrRoiPool(ops);
   RegisterRegionPooling(ops);
+  RegisterRegionWarps(ops);
 }
 
 }  // namespace skiff::ops

@@ -2,6 +2,7 @@
 #include "operators/region/bodies.h"
 #include "operators/region/gpu_bodies.h"
 #include "operators/region/grad_bodies.h"
+#include "operators/region/warp_bodies.h"
 
 namespace skiff::cuda {
 
@@ -12,6 +13,8 @@ void AddRegionKernels(KernelTable& table) {
       PreciseMapGradBody, PreciseBoxGradBody, BinWeightsBody<PreciseTaps>,
       BinWeightsBody<AlignTaps>, BinSlopesBody, ReachBody, PoolBinsBody, GatherBinsBody,
       CornerTermsBody>(table, kFloats);
+  Add<DeformablePoolBody, DeformableMapGradBody, DeformableOffsetGradBody, PerspectiveBody,
+      PerspectiveGradBody>(table, kFloats);
 }
 
 }  // namespace skiff::cuda

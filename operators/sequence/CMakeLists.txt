@@ -1,10 +1,14 @@
 skiff_add_operators(
+  alignment_losses.cc
   conv.cc
   ctc_align.cc
   expand.cc
+  indexing.cc
   kernels.cu
   padded.cc
   pool.cc
   regroup.cc
   reorder.cc
-  sequences.cc)
+  row_conv.cc
+  sequences.cc
+  tokens.cc)

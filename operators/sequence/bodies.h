@@ -69,4 +69,34 @@ struct SequencePoolGradBody : SequencePooling {
   }
 };
 
+// Looks ahead with a direction of 1. With -1 it looks back, which is its transpose.
+struct RowConvBody {
+  int64_t taps, width, direction;
+
+  template <typename T>
+  SKIFF_HOST_DEVICE void operator()(int64_t i, T* out, const T* x, const T* filter,
+                                    const Interval* sequence_of_row) const {
+    const int64_t row = i / width;
+    T sum = 0;
+    for (int64_t k = 0; k < taps && sequence_of_row[row].Contains(row + k * direction); ++k)
+      sum += filter[k * width + i % width] * x[i + k * direction * width];
+    out[i] = sum;
+  }
+};
+
+struct RowConvFilterGradBody {
+  int64_t rows, width;
+
+  template <typename T>
+  SKIFF_HOST_DEVICE void operator()(int64_t i, T* d_filter, const T* x, const T* d_out,
+                                    const Interval* sequence_of_row) const {
+    double sum = 0;
+    for (int64_t row = 0; row < rows; ++row) {
+      if (sequence_of_row[row].Contains(row + i / width))
+        sum += d_out[row * width + i % width] * x[row * width + i];
+    }
+    d_filter[i] = static_cast<T>(sum);
+  }
+};
+
 }  // namespace skiff::ops

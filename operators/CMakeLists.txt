@@ -24,7 +24,8 @@ function(skiff_add_operators)
 endfunction()
 
 foreach(folder common control conv cpu detection elementwise fused grid image index layers loss
-               matmul norm optimized rearrange recurrent reduce region sequence tensor train)
+               matmul norm optimized random rearrange recurrent reduce region sequence special
+               statistics tensor train)
   add_subdirectory(${folder})
 endforeach()
 

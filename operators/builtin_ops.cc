@@ -9,11 +9,14 @@
 #include "operators/matmul/family.h"
 #include "operators/norm/family.h"
 #include "operators/optimized/family.h"
+#include "operators/random/family.h"
 #include "operators/rearrange/family.h"
 #include "operators/recurrent/family.h"
 #include "operators/reduce/family.h"
 #include "operators/region/family.h"
 #include "operators/sequence/family.h"
+#include "operators/special/family.h"
+#include "operators/statistics/family.h"
 #include "operators/tensor/family.h"
 #include "operators/train/family.h"
 
@@ -33,11 +36,14 @@ const OpRegistry& BuiltinOps() {
     ops::RegisterMatMulFamily(registry);
     ops::RegisterNormFamily(registry);
     ops::RegisterOptimizedFamily(registry);
+    ops::RegisterRandomFamily(registry);
     ops::RegisterRearrangeFamily(registry);
     ops::RegisterRecurrentFamily(registry);
     ops::RegisterReduceFamily(registry);
     ops::RegisterRegionFamily(registry);
     ops::RegisterSequenceFamily(registry);
+    ops::RegisterSpecialFamily(registry);
+    ops::RegisterStatisticsFamily(registry);
     ops::RegisterTensorFamily(registry);
     ops::RegisterTrainFamily(registry);
     return registry;

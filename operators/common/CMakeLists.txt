@@ -4,4 +4,5 @@ skiff_add_operators(
   kernels.cu
   reduce.cc
   strided_copy.cc
+  terms.cc
   walk.cc)

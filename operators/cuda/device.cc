@@ -103,11 +103,13 @@ const KernelTable& Kernels() {
     AddLossKernels(table);
     AddMatMulKernels(table);
     AddNormKernels(table);
+    AddRandomKernels(table);
     AddRearrangeKernels(table);
     AddRecurrentKernels(table);
     AddReduceKernels(table);
     AddRegionKernels(table);
     AddSequenceKernels(table);
+    AddSpecialKernels(table);
     AddTensorKernels(table);
     AddTrainKernels(table);
     return table;

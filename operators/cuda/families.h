@@ -16,11 +16,13 @@ void AddIndexKernels(KernelTable& table);
 void AddLossKernels(KernelTable& table);
 void AddMatMulKernels(KernelTable& table);
 void AddNormKernels(KernelTable& table);
+void AddRandomKernels(KernelTable& table);
 void AddRearrangeKernels(KernelTable& table);
 void AddRecurrentKernels(KernelTable& table);
 void AddReduceKernels(KernelTable& table);
 void AddRegionKernels(KernelTable& table);
 void AddSequenceKernels(KernelTable& table);
+void AddSpecialKernels(KernelTable& table);
 void AddTensorKernels(KernelTable& table);
 void AddTrainKernels(KernelTable& table);
 

@@ -4,8 +4,10 @@ skiff_add_operators(
   broadcast.cc
   calibration.cc
   cast.cc
+  closeness.cc
   dropout.cc
   fake_quantize.cc
+  formulas.cc
   kernels.cu
   logic.cc
   math.cc

@@ -7,8 +7,10 @@ namespace skiff::ops {
 void RegisterActivations(OpRegistry& ops);
 void RegisterBinaries(OpRegistry& ops);
 void RegisterCast(OpRegistry& ops);
+void RegisterCloseness(OpRegistry& ops);
 void RegisterDropout(OpRegistry& ops);
 void RegisterFakeQuantizers(OpRegistry& ops);
+void RegisterFormulas(OpRegistry& ops);
 void RegisterLogic(OpRegistry& ops);
 void RegisterMath(OpRegistry& ops);
 void RegisterNonlinearities(OpRegistry& ops);
@@ -21,8 +23,10 @@ inline void RegisterElementwiseFamily(OpRegistry& ops) {
   RegisterActivations(ops);
   RegisterBinaries(ops);
   RegisterCast(ops);
+  RegisterCloseness(ops);
   RegisterDropout(ops);
   RegisterFakeQuantizers(ops);
+  RegisterFormulas(ops);
   RegisterLogic(ops);
   RegisterMath(ops);
   RegisterNonlinearities(ops);

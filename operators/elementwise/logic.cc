@@ -22,7 +22,7 @@ void InferCompare(const Compare& attrs, InferContext& ctx) {
 
 void EmitCompare(const Compare& attrs, Emitter& emit) {
   const RelationBody body{attrs.relation, WalkOverBoth(emit.In("X"), emit.In("Y"), attrs.axis),
-                          emit.paddle_version() < 3'001'000 ? 1e-8 : 0};
+                          EqualitySlack(emit.paddle_version())};
   emit.Map(kAllTypes, body.walk.count(), body, emit.In("X"), emit.In("Y"),
            emit.Out("Out").As<bool>());
 }
@@ -69,6 +69,31 @@ void DefineBitwise(OpRegistry& ops, const char* type, BitOp bit_op, const char* 
   if (bit_op != BitOp::kNot) op.In("Y");
 }
 
+struct Shift {
+  bool left;
+  bool is_arithmetic = true;
+};
+
+void EmitShift(const Shift& attrs, Emitter& emit) {
+  const BitOp right = attrs.is_arithmetic ? BitOp::kArithmeticRight : BitOp::kLogicalRight;
+  const BitwiseBody body{attrs.left ? BitOp::kLeft : right,
+                         WalkOverBoth(emit.In("x"), emit.In("y"), -1)};
+  emit.Map(kBitPatterns, body.walk.count(), body, emit.In("x"), emit.In("y"), emit.Out("out"));
+}
+
+void DefineShift(OpRegistry& ops, const char* type, bool left, const char* summary) {
+  ops.Define<Shift>(type, summary, {left})
+      .Types(Types<int32_t, int64_t, uint8_t>{})
+      .In("x")
+      .In("y")
+      .Out("out")
+      .Attr("is_arithmetic", &Shift::is_arithmetic, true)
+      .Infer([](const Shift&, InferContext& ctx) {
+        ctx.Output("out", BroadcastMeta(ctx.In("x"), ctx.In("y"), -1));
+      })
+      .Kernel(EmitShift);
+}
+
 void InferWhere(const NoAttrs& /*attrs*/, InferContext& ctx) {
   RequireSameShape(ctx.In("Condition"), ctx.In("X"));
   RequireSameShape(ctx.In("X"), ctx.In("Y"));
@@ -112,6 +137,10 @@ void RegisterLogic(OpRegistry& ops) {
   DefineBitwise(ops, "bitwise_or", BitOp::kOr, "The bits that X or Y has, broadcast.");
   DefineBitwise(ops, "bitwise_xor", BitOp::kXor, "The bits in which X and Y differ, broadcast.");
   DefineBitwise(ops, "bitwise_not", BitOp::kNot, "X with every bit flipped.");
+  DefineShift(ops, "bitwise_left_shift", /*left=*/true,
+              "x shifted left by y bits, broadcast. A negative y shifts every bit out.");
+  DefineShift(ops, "bitwise_right_shift", /*left=*/false,
+              "As bitwise_left_shift, but to the right. With is_arithmetic, the sign is kept.");
 
   ops.Define("where", "X where Condition holds, and Y elsewhere. All have the same shape.")
       .In("Condition", kBooleans)

@@ -22,6 +22,11 @@ enum class Relation : uint8_t {
   kXor,
 };
 
+// The `slack` of the release that wrote a program.
+constexpr double EqualitySlack(int64_t paddle_version) {
+  return paddle_version < 3'001'000 ? 1e-8 : 0;
+}
+
 // Floats that are less than `slack` apart are equal.
 template <typename T>
 SKIFF_HOST_DEVICE bool AreEqual(T x, T y, double slack) {
@@ -75,7 +80,7 @@ struct PredicateBody {
   }
 };
 
-enum class BitOp : uint8_t { kAnd, kOr, kXor, kNot };
+enum class BitOp : uint8_t { kAnd, kOr, kXor, kNot, kLeft, kArithmeticRight, kLogicalRight };
 
 struct BitwiseBody {
   BitOp op;
@@ -87,7 +92,19 @@ struct BitwiseBody {
     const Walk::Offsets at = walk.At(i);
     const int64_t a = x[at.first];
     const int64_t b = op == BitOp::kNot ? kOnes : y[at.second];
-    out[i] = static_cast<T>(op == BitOp::kAnd ? a & b : (op == BitOp::kOr ? a | b : a ^ b));
+    if (op > BitOp::kNot) {
+      out[i] = static_cast<T>(Shift(a, b, 8 * sizeof(T)));
+    } else {
+      out[i] = static_cast<T>(op == BitOp::kAnd ? a & b : (op == BitOp::kOr ? a | b : a ^ b));
+    }
+  }
+
+  // A count that is negative, or at least the width, shifts every bit out.
+  SKIFF_HOST_DEVICE int64_t Shift(int64_t value, int64_t count, int64_t width) const {
+    if (count < 0 || count >= width) return op == BitOp::kArithmeticRight && value < 0 ? -1 : 0;
+    if (op == BitOp::kArithmeticRight) return value >> count;
+    const uint64_t bits = static_cast<uint64_t>(value) & (~uint64_t{0} >> (64 - width));
+    return static_cast<int64_t>(op == BitOp::kLeft ? bits << count : bits >> count);
   }
 };
 

@@ -17,6 +17,7 @@ using S = const Slope&;
 
 struct MathOp : Math {
   MathRow row;
+  int64_t decimals = 0;  // of round
 };
 
 bool HasFactorTensor(const MathOp& attrs, const OpContext& ctx) {
@@ -47,8 +48,28 @@ void InferMath(const MathOp& attrs, InferContext& ctx) {
   ctx.Output("Out", meta);
 }
 
+// Scales by a power of ten that is at least 1, since only such a power is exact.
+void EmitRoundToDecimals(const MathOp& attrs, Emitter& emit) {
+  const Operand& out = emit.Out("Out");
+  const DType wide = out.dtype == DType::kFloat64 ? DType::kFloat64 : DType::kFloat32;
+  const double power = std::pow(10.0, static_cast<double>(std::abs(attrs.decimals)));
+  const Operand factor = emit.Constant(LoDTensor::From<double>({1}, {power}).Cast(wide));
+  const auto scale = [&](const Operand& x, bool up, const Operand& result) {
+    const BinaryBody body{up ? BinaryOp::kMultiply : BinaryOp::kDivide,
+                          BroadcastWalk(Dims{x.numel()}, Dims{1})};
+    emit.Map(kAllTypes, x.numel(), body, x, factor, result);
+  };
+  const Operand units = emit.Scratch(wide, out.sizes());
+  const Operand rounded = emit.Scratch(wide, out.sizes());
+  scale(Converted(emit, emit.In("X"), wide), attrs.decimals > 0, units);
+  emit.Map(kNumbers, out.numel(), UnaryBody<Math>{InRelease(attrs, emit)}, units, rounded);
+  scale(rounded, attrs.decimals < 0, wide == out.dtype ? out : units);
+  if (wide != out.dtype) EmitConversion(emit, units, out);
+}
+
 void EmitMath(const MathOp& attrs, Emitter& emit) {
   const Operand& out = emit.Out("Out");
+  if (attrs.decimals != 0 && IsFloat(out.dtype)) return EmitRoundToDecimals(attrs, emit);
   const Operand x = Converted(emit, emit.In("X"), out.dtype);
   if (HasFactorTensor(attrs, emit)) {
     const BinaryBody body{BinaryOp::kPower, BroadcastWalk(Dims{x.numel()}, Dims{1})};
@@ -64,6 +85,7 @@ bool TryFastMath(const MathOp& attrs, Emitter& emit) {
     return TryTunedActivation(*activation, emit);
   const Operand& x = emit.In("X");
   const Math math = InRelease(attrs, emit);
+  if (attrs.decimals != 0) return false;
   if (x.dtype != DType::kFloat32 || HasFactorTensor(attrs, emit) || !cpu::IsTuned(math))
     return false;
   const auto apply = [math, count = x.numel()](Threads& threads, const float* in, float* out) {
@@ -168,7 +190,7 @@ void DefineMath(OpRegistry& ops, std::initializer_list<MathRow> rows) {
     if (row.a.name != nullptr) op.Attr<float>(row.a.name, &Math::a, row.a.fallback);
     if (row.b.name != nullptr) op.Attr<float>(row.b.name, &Math::b, row.b.fallback);
     if (row.function == kGelu) op.Attr<bool>("approximate", &Math::approximate, false);
-    if (row.function == kRound) op.Neutral("decimals", 0);
+    if (row.function == kRound) op.Attr("decimals", &MathOp::decimals, 0, Between(-308, 308));
     if (row.function == kPow) op.In("FactorTensor", {.types = kNumbers, .optional = true});
     op.Grad({.of = {"X"}, .reads = {row.reads != nullptr ? row.reads : "", "FactorTensor"}})
         .Recipe(MathGrad);
@@ -186,7 +208,8 @@ void RegisterMath(OpRegistry& ops) {
        {"floor", kFloor, "X, rounded down."},
        {"ceil", kCeil, "X, rounded up."},
        {"round", kRound,
-        "The nearest whole number. A half rounds away from zero; from Paddle 3.1 on, to even."},
+        "The nearest number with that many decimals; an integer stays as it is. A half rounds away "
+        "from zero; from Paddle 3.1 on, to even."},
        {"trunc", kTrunc, "X, rounded towards zero."}});
 }
 

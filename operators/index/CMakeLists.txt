@@ -6,5 +6,6 @@ skiff_add_operators(
   lookup_table.cc
   one_hot.cc
   scatter.cc
+  segment_pool.cc
   select.cc
   top_k.cc)

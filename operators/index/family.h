@@ -9,6 +9,7 @@ void RegisterIndexPut(OpRegistry& ops);
 void RegisterLookupTable(OpRegistry& ops);
 void RegisterOneHot(OpRegistry& ops);
 void RegisterScatters(OpRegistry& ops);
+void RegisterSegmentPool(OpRegistry& ops);
 void RegisterSelections(OpRegistry& ops);
 void RegisterTopK(OpRegistry& ops);
 
@@ -18,6 +19,7 @@ inline void RegisterIndexFamily(OpRegistry& ops) {
   RegisterLookupTable(ops);
   RegisterOneHot(ops);
   RegisterScatters(ops);
+  RegisterSegmentPool(ops);
   RegisterSelections(ops);
   RegisterTopK(ops);
 }

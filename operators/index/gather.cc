@@ -1,6 +1,7 @@
-// gather, gather_nd, index_select, index_sample and take_along_axis.
+// gather, gather_nd, index_select, index_sample, take_along_axis and multiplex.
 
 #include "operators/common/strided_copy.h"
+#include "operators/common/terms.h"
 #include "operators/index/blocks.h"
 #include "operators/index/family.h"
 #include "operators/tensor/arguments.h"
@@ -98,6 +99,23 @@ void DefineGrad(OpDefiner<Take> op, const std::string& input = "X") {
   op.Grad({.of = {input}, .reads = {"Index"}, .shapes = {input}}).Kernel(EmitTakeGrad).Linear();
 }
 
+void InferMultiplex(const NoAttrs& /*attrs*/, InferContext& ctx) {
+  const Operand& x = ctx.In("X");
+  Require(x.rank() > 0, "{} is a scalar, expected rank 1 or more", x);
+  RequireShape(ctx.In("Ids"), {Dim(), 1});
+  Shape shape = x.shape;
+  shape[0] = ctx.In("Ids").dim(0);
+  ctx.Output("Out", {x.dtype, shape});
+}
+
+void MultiplexRecipe(const NoAttrs& /*attrs*/, Recipe& r) {
+  const Term column = WithoutWrapping(r.In("Ids"));
+  const Term ids = RequireLike(column, SumAlong(column, 1));
+  const Term rows = Filled(ids, 1).Then("cumsum", {{"axis", 0}, {"exclusive", true}});
+  const Term coordinates = r.Apply("concat", {{"X", ids}, {"X", rows}}, {{"axis", 1}});
+  r.Output("Out", r.Apply("gather_nd", {{"X", r.Reapply("stack", {})}, {"Index", coordinates}}));
+}
+
 }  // namespace
 
 void RegisterGathers(OpRegistry& ops) {
@@ -126,6 +144,13 @@ void RegisterGathers(OpRegistry& ops) {
                  .Attr("Axis", &Take::axis, kRequired)
                  .Infer(InferAlongAxis),
              "Input");
+
+  ops.Define("multiplex", "Row i is row i of the tensor in X that Ids[i] names.")
+      .In("X", {.list = true})
+      .In("Ids", {.rank = 2, .types = kIndices})
+      .Out("Out")
+      .Infer(InferMultiplex)
+      .Recipe(MultiplexRecipe);
 }
 
 }  // namespace skiff::ops

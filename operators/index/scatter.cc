@@ -1,4 +1,4 @@
-// scatter, scatter_nd_add and put_along_axis.
+// scatter, scatter_nd_add, index_add and put_along_axis.
 
 #include "operators/common/strided_copy.h"
 #include "operators/index/blocks.h"
@@ -59,6 +59,34 @@ void ScatterNdGrad(const NoAttrs& /*attrs*/, Recipe& r) {
   const Term d = r.In("Out@GRAD");
   r.Output("X@GRAD", d);
   r.Output("Updates@GRAD", ReshapeLike(r.Reapply("gather_nd", {{"X", d}}), r.In("Updates")));
+}
+
+struct IndexAdd {
+  int64_t axis;
+
+  int Axis(const Operand& x) const { return NormalizeAxis("axis", axis, x.rank()); }
+};
+
+void InferIndexAdd(const IndexAdd& attrs, InferContext& ctx) {
+  const Operand& x = ctx.In("X");
+  Shape slices = x.shape;
+  slices[static_cast<size_t>(attrs.Axis(x))] = ctx.In("Index").dim(0);
+  RequireShape(ctx.In("AddValue"), slices);
+  ctx.Output("Out", x);
+}
+
+void EmitIndexAdd(const IndexAdd& attrs, Emitter& emit) {
+  const Operand& out = emit.Out("Out");
+  const Operand& values = emit.In("AddValue");
+  EmitCopyToUpdate(emit, emit.In("X"), out, {emit.In("Index").address, values.address});
+  Blocks::Slices(out, emit.In("Index"), attrs.Axis(out)).EmitPut(emit, values, out, Merge::kAdd);
+}
+
+void IndexAddGrad(const IndexAdd& attrs, Recipe& r) {
+  const Term d = r.In("Out@GRAD");
+  r.Output("X@GRAD", d);
+  r.Output("AddValue@GRAD",
+           r.Apply("index_select", {{"X", d}, {"Index", r.In("Index")}}, {{"dim", attrs.axis}}));
 }
 
 struct Put {
@@ -152,6 +180,19 @@ void RegisterScatters(OpRegistry& ops) {
       .Kernel(EmitScatterNd)
       .Grad({.of = {"X", "Updates"}, .reads = {"Index"}, .shapes = {"Updates"}})
       .Recipe(ScatterNdGrad);
+
+  ops.Define<IndexAdd>("index_add",
+                       "X, with AddValue added to the slices that Index names along axis.")
+      .Types(kNumbers)
+      .In("X")
+      .In("Index", {.rank = 1, .types = kIndices})
+      .In("AddValue")
+      .Out("Out")
+      .Attr("axis", &IndexAdd::axis, 0)
+      .Infer(InferIndexAdd)
+      .Kernel(EmitIndexAdd)
+      .Grad({.of = {"X", "AddValue"}, .reads = {"Index"}, .shapes = {"X", "AddValue"}})
+      .Recipe(IndexAddGrad);
 
   ops.Define<Put>("put_along_axis",
                   "Input, with Value merged into the elements that take_along_axis would take. "

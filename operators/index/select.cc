@@ -1,4 +1,5 @@
-// Selections whose length depends on the data: where_index, masked_select and unique.
+// Selections whose length depends on the data: where_index, masked_select, unique and
+// unique_consecutive.
 
 #include <algorithm>
 #include <cmath>
@@ -70,6 +71,7 @@ struct Unique {
   Dims axis;
   int64_t dtype;
   bool is_sorted;
+  bool consecutive;  // Only neighbours are merged.
 };
 
 // Returns null if the operator compares single elements instead of slices.
@@ -87,7 +89,8 @@ void InferUnique(const Unique& attrs, InferContext& ctx) {
   shape[static_cast<size_t>(axis.value_or(0))] = {};
   ctx.Output("Out", {x.dtype, shape});
   ctx.Output("Index", {dtype, {axis ? x.dim(*axis) : Numel(x.shape)}});
-  for (const char* slot : {"Indices", "Counts"}) ctx.Output(slot, {dtype, {Dim()}});
+  ctx.Output("Counts", {dtype, {Dim()}});
+  if (!attrs.consecutive) ctx.Output("Indices", {dtype, {Dim()}});
 }
 
 // The lexicographic order of the slices along an axis. NaN is above every number.
@@ -115,12 +118,12 @@ void ComputeUnique(const Unique& attrs, ComputeContext& ctx) {
   const auto less = OrderOfSlices(*x.value, slices);
   Dims order(static_cast<size_t>(slices.size));
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, less);
+  if (!attrs.consecutive) std::ranges::stable_sort(order, less);
 
   Dims firsts;                  // the first slice of each group of equal slices
   Dims first_of(order.size());  // for each slice
   for (const int64_t i : order) {
-    if (firsts.empty() || less(firsts.back(), i)) firsts.push_back(i);
+    if (firsts.empty() || less(firsts.back(), i) || less(i, firsts.back())) firsts.push_back(i);
     first_of[i] = firsts.back();
   }
   if (!attrs.is_sorted) std::ranges::sort(firsts);
@@ -136,12 +139,32 @@ void ComputeUnique(const Unique& attrs, ComputeContext& ctx) {
   Dims dims = axis ? x.sizes() : Dims(1);
   dims[static_cast<size_t>(axis.value_or(0))] = std::ssize(firsts);
   ctx.Output("Out", Collect(*x.value, starts, slices.inner, dims));
-  for (const auto& [slot, values] :
-       {std::pair("Index", &places), std::pair("Indices", &firsts), std::pair("Counts", &counts)}) {
-    ctx.Output(
-        slot,
-        LoDTensor::From({std::ssize(*values)}, *values).Cast(static_cast<DType>(attrs.dtype)));
-  }
+  const auto output = [&](const char* slot, const Dims& values) {
+    ctx.Output(slot,
+               LoDTensor::From({std::ssize(values)}, values).Cast(static_cast<DType>(attrs.dtype)));
+  };
+  output("Index", places);
+  output("Counts", counts);
+  if (!attrs.consecutive) output("Indices", firsts);
+}
+
+constexpr SlotOptions kPlaces{.types = kIndices, .optional = true};
+
+OpDefiner<Unique> DefineUnique(OpRegistry& ops, const char* type, const char* summary,
+                               bool consecutive) {
+  Unique fixed{};
+  fixed.consecutive = consecutive;
+  return ops.Define<Unique>(type, summary, fixed)
+      .Types(kNumbers)
+      .In("X")
+      .Out("Out")
+      .Out("Index", kPlaces)
+      .Attr("axis", &Unique::axis, {})
+      .Attr("dtype", &Unique::dtype, static_cast<int64_t>(DType::kInt64), Between(2, 3))
+      .Ignore("return_inverse")
+      .Ignore("return_counts")
+      .Infer(InferUnique)
+      .Compute(ComputeUnique);
 }
 
 }  // namespace
@@ -163,25 +186,18 @@ void RegisterSelections(OpRegistry& ops) {
       .Grad({.of = {"X"}, .reads = {"Mask"}, .shapes = {"X"}})
       .Recipe(MaskedSelectGrad);
 
-  constexpr SlotOptions kPlaces{.types = kIndices, .optional = true};
-  ops.Define<Unique>("unique",
-                     "The distinct elements of X, or slices along axis: sorted, or in the order in "
-                     "which they first occur. Indices has where that is, Counts how often, and "
-                     "Index the place in Out of each item of X.")
-      .Types(kNumbers)
-      .In("X")
-      .Out("Out")
-      .Out("Index", kPlaces)
+  DefineUnique(ops, "unique",
+               "The distinct elements of X, or slices along axis: sorted, or in the order in "
+               "which they first occur. Indices has where that is, Counts how often, and "
+               "Index the place in Out of each item of X.",
+               /*consecutive=*/false)
       .Out("Indices", kPlaces)
       .Out("Counts", kPlaces)
-      .Attr("axis", &Unique::axis, {})
-      .Attr("dtype", &Unique::dtype, static_cast<int64_t>(DType::kInt64), Between(2, 3))
       .Attr("is_sorted", &Unique::is_sorted, false)
-      .Ignore("return_index")
-      .Ignore("return_inverse")
-      .Ignore("return_counts")
-      .Infer(InferUnique)
-      .Compute(ComputeUnique);
+      .Ignore("return_index");
+  DefineUnique(ops, "unique_consecutive", "As unique, but it merges only equal neighbours.",
+               /*consecutive=*/true)
+      .Out("Counts", kPlaces);
 }
 
 }  // namespace skiff::ops

@@ -3,4 +3,5 @@ skiff_add_operators(
   cross_entropy.cc
   huber.cc
   kernels.cu
+  likelihoods.cc
   sigmoid_cross_entropy.cc)

@@ -7,12 +7,14 @@ namespace skiff::ops {
 void RegisterAccuracy(OpRegistry& ops);
 void RegisterCrossEntropies(OpRegistry& ops);
 void RegisterHuberLosses(OpRegistry& ops);
+void RegisterLikelihoods(OpRegistry& ops);
 void RegisterSigmoidCrossEntropy(OpRegistry& ops);
 
 inline void RegisterLossFamily(OpRegistry& ops) {
   RegisterAccuracy(ops);
   RegisterCrossEntropies(ops);
   RegisterHuberLosses(ops);
+  RegisterLikelihoods(ops);
   RegisterSigmoidCrossEntropy(ops);
 }
 

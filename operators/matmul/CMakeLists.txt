@@ -3,6 +3,7 @@ skiff_add_operators(
   equation.cc
   fast_matmul.cc
   kernels.cu
+  kron_cross.cc
   library_matmul.cc
   library_steps.cc
   linear_algebra.cc

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <type_traits>
+
 #include "operators/common/walk.h"
 
 namespace skiff::ops {
@@ -26,9 +28,15 @@ struct MatMulBody {
     y += matrix.second * depth * columns;
     const int64_t row = i / columns % rows;
     const int64_t column = i % columns;
-    double sum = 0;
-    for (int64_t k = 0; k < depth; ++k) sum += double{x[OffsetX(row, k)]} * y[OffsetY(k, column)];
-    out[i] = static_cast<T>(alpha * sum + (bias != nullptr ? double{bias[column]} : 0));
+    using Sum = std::conditional_t<std::is_integral_v<T>, uint64_t, double>;  // which wraps around
+    Sum sum = 0;
+    for (int64_t k = 0; k < depth; ++k)
+      sum += static_cast<Sum>(x[OffsetX(row, k)]) * static_cast<Sum>(y[OffsetY(k, column)]);
+    if constexpr (std::is_integral_v<T>) {
+      out[i] = static_cast<T>(sum);  // No operator on integers has an alpha or a bias.
+    } else {
+      out[i] = static_cast<T>(alpha * sum + (bias != nullptr ? double{bias[column]} : 0));
+    }
   }
 };
 

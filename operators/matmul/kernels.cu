@@ -8,7 +8,8 @@ namespace skiff::cuda {
 void AddMatMulKernels(KernelTable& table) {
   using namespace ops;
   Add<InverseBody>(table, kFloats);
-  Add<MatMulBody, TailBody>(table, kFloatsAndHalf);
+  Add<MatMulBody>(table, kNumbers);
+  Add<TailBody>(table, kFloatsAndHalf);
 }
 
 }  // namespace skiff::cuda

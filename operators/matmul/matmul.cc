@@ -61,8 +61,7 @@ void InferMatMul(const MatMul& attrs, InferContext& ctx) {
 
 void EmitMatMul(const MatMul& attrs, Emitter& emit) {
   const Operand& out = emit.Out("Out");
-  emit.Map(kFloatsAndHalf, out.numel(), BodyOf(attrs, emit), emit.In("X"), emit.In("Y"), Operand(),
-           out);
+  emit.Map(kNumbers, out.numel(), BodyOf(attrs, emit), emit.In("X"), emit.In("Y"), Operand(), out);
 }
 
 bool EmitTunedMatMul(const MatMul& attrs, Emitter& emit, PanelType y_type) {
@@ -130,6 +129,7 @@ void EmitMatMulGrad(const MatMul& attrs, Emitter& emit) {
 
 void DefineGrad(OpDefiner<MatMul> op) {
   op.Grad({.of = {"X", "Y"}, .reads = {"X", "Y"}})
+      .Types(kFloatsAndHalf)
       .Kernel(EmitMatMulGrad<false>)
       .Fast(Always<EmitMatMulGrad<true>>)
       .Gpu(Always<EmitMatMulGrad<true>>)
@@ -196,6 +196,7 @@ MatMulBody BodyOf(const MatMul& attrs, const OpContext& ctx) {
 }
 
 bool TryTunedMatMul(Emitter& emit, const MatMulBody& body, const MatMulOperands& operands) {
+  if (!IsFloat(operands.out.dtype)) return false;
   if (emit.target().device != nullptr) return TryLibraryMatMul(emit, body, operands);
   if (operands.out.dtype != DType::kFloat32) return false;
   EmitFastMatMul(emit, body, operands);
@@ -205,6 +206,7 @@ bool TryTunedMatMul(Emitter& emit, const MatMulBody& body, const MatMulOperands&
 void RegisterMatMuls(OpRegistry& ops) {
   DefineGrad(WithFusions(
       DefineMatMul(ops, "matmul_v2", "numpy.matmul, after transposing the last two axes as asked.")
+          .Types(kNumbers)
           .Attr("trans_x", &MatMul::transpose_x, false)
           .Attr("trans_y", &MatMul::transpose_y, false)));
 

@@ -1,5 +1,6 @@
-// addmm, mv and cos_sim, in terms of other products.
+// addmm, baddbmm, mv, bilinear_tensor_product and cos_sim, in terms of other products.
 
+#include "operators/common/terms.h"
 #include "operators/matmul/family.h"
 
 namespace skiff::ops {
@@ -10,12 +11,43 @@ struct AddMm {
 };
 
 void InferAddMm(const AddMm& /*attrs*/, InferContext& ctx) {
-  ctx.Output("Out", {ctx.In("X").dtype, {ctx.In("X").dim(0), ctx.In("Y").dim(1)}});
+  Shape shape = ctx.In("X").shape;
+  shape.back() = ctx.In("Y").dim(-1);
+  ctx.Output("Out", {ctx.In("X").dtype, shape});
 }
 
 void AddMmRecipe(const AddMm& attrs, Recipe& r) {
   const Term product = r.Apply("matmul_v2", {{"X", r.In("X")}, {"Y", r.In("Y")}}) * attrs.alpha;
   r.Output("Out", product + r.In("Input") * attrs.beta);
+}
+
+void DefineAddMm(OpRegistry& ops, const char* type, const char* summary, int rank) {
+  ops.Define<AddMm>(type, summary)
+      .Types(kFloats)
+      .In("Input")
+      .In("X", {.rank = rank})
+      .In("Y", {.rank = rank})
+      .Out("Out")
+      .Attr("Alpha", &AddMm::alpha, 1)
+      .Attr("Beta", &AddMm::beta, 1)
+      .Infer(InferAddMm)
+      .Recipe(AddMmRecipe);
+}
+
+void InferBilinear(const NoAttrs& /*attrs*/, InferContext& ctx) {
+  const Operand& x = ctx.In("X");
+  const Operand& weight = ctx.In("Weight");
+  RequireShape(x, {Dim(), weight.dim(1)});
+  RequireShape(ctx.In("Y"), {x.dim(0), weight.dim(2)});
+  RequireShape(ctx.In("Bias"), {1, weight.dim(0)});
+  ctx.Output("Out", {x.dtype, {x.dim(0), weight.dim(0)}});
+}
+
+void BilinearRecipe(const NoAttrs& /*attrs*/, Recipe& r) {
+  const Term left = r.Apply("matmul_v2", {{"X", r.In("X")}, {"Y", r.In("Weight")}});
+  const Term y = RequireLike(r.In("Y"), left.Then("reduce_sum", {{"dim", Dims{0}}}));
+  const Term forms = (left * y).Then("reduce_sum", {{"dim", Dims{-1}}});
+  r.Output("Out", forms.Then("transpose2", {{"axis", Dims{1, 0}}}) + r.In("Bias"));
 }
 
 void InferMv(const NoAttrs& /*attrs*/, InferContext& ctx) {
@@ -57,16 +89,18 @@ void CosSimRecipe(const NoAttrs& /*attrs*/, Recipe& r) {
 }  // namespace
 
 void RegisterProducts(OpRegistry& ops) {
-  ops.Define<AddMm>("addmm", "Alpha × the matrix product of X and Y, plus Beta × Input.")
+  DefineAddMm(ops, "addmm", "Alpha × the matrix product of X and Y, plus Beta × Input.", 2);
+  DefineAddMm(ops, "baddbmm", "addmm of batches of matrices.", 3);
+
+  ops.Define("bilinear_tensor_product", "Out[n, k] = X[n] Weight[k] Y[n]ᵀ + Bias[0, k].")
       .Types(kFloats)
-      .In("Input")
       .In("X", {.rank = 2})
       .In("Y", {.rank = 2})
+      .In("Weight", {.rank = 3})
+      .In("Bias", {.rank = 2, .optional = true})
       .Out("Out")
-      .Attr("Alpha", &AddMm::alpha, 1)
-      .Attr("Beta", &AddMm::beta, 1)
-      .Infer(InferAddMm)
-      .Recipe(AddMmRecipe);
+      .Infer(InferBilinear)
+      .Recipe(BilinearRecipe);
 
   ops.Define("mv", "The product of the matrix X and the vector Vec.")
       .Types(kFloats)

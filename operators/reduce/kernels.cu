@@ -1,5 +1,6 @@
 #include "operators/cuda/kernel.cuh"
 #include "operators/reduce/bodies.h"
+#include "operators/reduce/scan_bodies.h"
 
 namespace skiff::cuda {
 
@@ -8,7 +9,8 @@ void AddReduceKernels(KernelTable& table) {
   Add<FoldBody>(table, kAllTypes);
   Add<ArgBody>(table, kScalable, kIndices);
   Add<CumsumBody>(table, kNumbers);
-  Add<LogSoftmaxBody, LogSumExpBody, NormBody>(table, kFloats);
+  Add<LinearScanBody>(table, kScanned);
+  Add<LogCumSumExpBody, LogSoftmaxBody, LogSumExpBody, NormBody>(table, kFloats);
 }
 
 }  // namespace skiff::cuda

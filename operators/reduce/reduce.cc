@@ -79,12 +79,16 @@ Reduction Reduce::Resolve(const Operand& x) const {
   return reduction;
 }
 
+// Earlier releases set out_dtype if a sum of int32 should be int64.
+DType SumType(DType dtype, const OpContext& ctx) {
+  const bool widens =
+      dtype == DType::kBool || (dtype == DType::kInt32 && ctx.paddle_version() >= 2'004'000);
+  return widens ? DType::kInt64 : dtype;
+}
+
 TensorMeta Reduce::Result(const OpContext& ctx) const {
   const Operand& x = ctx.In("X");
-  // Earlier releases set out_dtype if a sum of int32 should be int64.
-  const bool widens =
-      x.dtype == DType::kBool || (x.dtype == DType::kInt32 && ctx.paddle_version() >= 2'004'000);
-  DType dtype = kind == Kind::kSum && widens ? DType::kInt64 : x.dtype;
+  DType dtype = kind == Kind::kSum ? SumType(x.dtype, ctx) : x.dtype;
   if (out_dtype >= 0) dtype = DTypeFrom("out_dtype", out_dtype);
 
   const std::vector<bool> reduced = Reduced(x);

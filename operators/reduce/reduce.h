@@ -37,6 +37,9 @@ struct Reduce {
   TensorMeta Result(const OpContext& ctx) const;
 };
 
+// The type of a sum of elements of `dtype`, unless the program names one.
+DType SumType(DType dtype, const OpContext& ctx);
+
 // Declares a reduction from X to Out, with its shape rule.
 OpDefiner<Reduce> DefineReduce(OpRegistry& ops, const char* type, const char* summary,
                                const Reduce& fixed);

@@ -1,6 +1,8 @@
 skiff_add_operators(
   box.cc
   concat.cc
+  derived_fills.cc
+  diagonal.cc
   fill.cc
   flip.cc
   kernels.cu

@@ -5,6 +5,8 @@
 namespace skiff::ops {
 
 void RegisterConcat(OpRegistry& ops);
+void RegisterDerivedFills(OpRegistry& ops);
+void RegisterDiagonals(OpRegistry& ops);
 void RegisterFills(OpRegistry& ops);
 void RegisterFlips(OpRegistry& ops);
 void RegisterPatterns(OpRegistry& ops);
@@ -17,6 +19,8 @@ void RegisterTranspose(OpRegistry& ops);
 
 inline void RegisterTensorFamily(OpRegistry& ops) {
   RegisterConcat(ops);
+  RegisterDerivedFills(ops);
+  RegisterDiagonals(ops);
   RegisterFills(ops);
   RegisterFlips(ops);
   RegisterPatterns(ops);

@@ -175,6 +175,15 @@ void RegisterReshapes(OpRegistry& ops) {
     DefineViewGrad(
         DefineView<Assign>(ops, type, "X itself.").Infer(InferLikeX).ChannelsLast(AnyLayout));
   }
+  // The executor decides where each tensor lives, so a copy between places has nothing to do.
+  for (const char* type : {"memcpy", "memcpy_d2h", "memcpy_h2d"}) {
+    ops.Define(type, "X itself, in whichever place the program runs.")
+        .In("X")
+        .Out("Out")
+        .Ignore("dst_place_type")
+        .Infer(InferLikeX)
+        .Recipe([](const NoAttrs&, Recipe& r) { r.Output("Out", r.In("X").Then("assign")); });
+  }
   DefineBoth<Reshape>(ops, "reshape",
                       "X with the shape in ShapeTensor, else Shape, else the attribute. A 0 keeps "
                       "X's extent there, and one -1 takes what is left.",

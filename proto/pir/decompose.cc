@@ -118,6 +118,21 @@ void Arange(Steps& s) {
   s.Give(s.Apply("range", bounds, {}, OfType(common, s.ResultType().dims)));
 }
 
+// As arange, but the end is included: there are 1 + ⌊(end - start) / step⌋ values.
+void InclusiveRange(Steps& s) {
+  s.Ignore("dtype");
+  const std::string start = s.Cast(s.In(0), DType::kFloat64);
+  const std::string step = s.Cast(s.In(2), DType::kFloat64);
+  const std::string span = s.Binary("elementwise_sub", s.Cast(s.In(1), DType::kFloat64), start);
+  const std::string steps = s.Unary("floor", s.Binary("elementwise_div", span, step));
+  const std::string places = s.Apply("range",
+                                     {{"Start", {s.FullLike(steps, 0)}},
+                                      {"End", {s.Unary("scale", steps, {{"bias", 1.0f}})}},
+                                      {"Step", {s.FullLike(steps, 1)}}},
+                                     {}, OfType(DType::kFloat64, s.ResultType().dims));
+  s.Give(s.Binary("elementwise_add", s.Binary("elementwise_mul", places, step), start));
+}
+
 // `where` broadcasts nothing, so the mask and the value are added to zeros like X.
 void MaskedFill(Steps& s) {
   const std::string zeros = s.FullLike(s.In(0), 0);
@@ -251,6 +266,7 @@ constexpr auto kDecompositions = std::to_array<Decomposition>({
     {"pd_op.memory_efficient_attention", Attention},
     {"pd_op.min_with_index", [](Steps& s) { ExtremeWithIndex(s, "min"); }},
     {"pd_op.nansum", NanSum},
+    {"pd_op.range_v2", InclusiveRange},
     {"pd_op.rms_norm", RmsNorm},
     {"pd_op.shape64", Shape64},
     {"pd_op.std", [](Steps& s) { s.Give(s.Unary("sqrt", Variance(s))); }},

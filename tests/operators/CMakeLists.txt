@@ -3,13 +3,16 @@ add_executable(operators_test
   conv_test.cc
   coverage.cc
   detection_test.cc
+  diagonal_test.cc
   elementwise_test.cc
+  formulas_test.cc
   functions_test.cc
   fused_attrs_test.cc
   fused_test.cc
   grid_test.cc
   image_test.cc
   index_test.cc
+  likelihoods_test.cc
   logic_test.cc
   loss_test.cc
   math_test.cc
@@ -19,12 +22,15 @@ add_executable(operators_test
   optimized_test.cc
   parts_test.cc
   quantize_test.cc
+  random_test.cc
   rearrange_test.cc
   recurrent_test.cc
   region_test.cc
   releases_test.cc
   resample_test.cc
   sequence_test.cc
+  special_test.cc
+  statistics_test.cc
   tensor_test.cc
   train_test.cc
   vision_test.cc)

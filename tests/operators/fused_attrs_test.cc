@@ -153,7 +153,6 @@ TEST(FusedAttrs, WhatIsNotImplementedIsRefusedUnlessItIsNeutral) {
   expect_refused("elementwise_add", {"fuse_activation", "relu"}, "fuse_activation is \"relu\"");
   expect_refused("matmul", {"mkldnn_data_type", "bfloat16"}, "mkldnn_data_type");
   expect_refused("mul", {"scale_y", Floats{1, 4}}, "scale_y is [1, 4]");
-  ExpectRefused("round", {pair[0]}, {{"decimals", 1}}, "decimals is 1", ErrorKind::kUnsupported);
   ExpectRefused("conv2d_grad",
                 {{"Input", Row({1})}, {"Filter", Row({1})}, {"Output@GRAD", Row({1})}},
                 {{"fuse_activation", "relu"}}, "fuse_activation", ErrorKind::kUnsupported);

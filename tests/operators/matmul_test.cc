@@ -155,7 +155,7 @@ TEST(MatMul, RefusesFactorsThatDoNotMeet) {
   ExpectRefused("matmul_v2", Factors({2, 3}, {4, 2}), {}, "inner dimensions 3 and 4 differ");
   ExpectRefused("matmul_v2", Factors({2, 1, 1}, {3, 1, 1}), {}, "do not broadcast");
   ExpectRefused("matmul_v2", Factors({}, {1}), {}, "scalar");
-  ExpectRefused("matmul_v2", {{"X", Zeros({1}, kI32)}, {"Y", Zeros({1}, kI32)}}, {}, "int32",
+  ExpectRefused("matmul", {{"X", Zeros({1}, kI32)}, {"Y", Zeros({1}, kI32)}}, {}, "int32",
                 ErrorKind::kType);
 }
 

@@ -1,0 +1,3 @@
+skiff_add_operators(
+  kernels.cu
+  special.cc)

@@ -1,0 +1,67 @@
+// The losses of probabilities that are recipes, and label_smooth.
+
+#include "tests/operators/cases.h"
+
+namespace skiff::op_test {
+namespace {
+
+TEST(Likelihoods, BinaryLossIsFiniteForACertainMistake) {
+  ExpectOut("bce_loss", {{"X", Vector({0.25, 0.5})}, {"Label", Vector({0.5, 1})}}, {},
+            Vector({-std::log(0.25 * 0.75) / 2, std::log(2)}));
+  EXPECT_TRUE(CheckOutput({"bce_loss",
+                           {{"X", Vector({0, 1})}, {"Label", Vector({1, 1})}},
+                           {},
+                           {{"Out", Vector({100, 0})}}}));
+  ExpectRefused("bce_loss", {{"X", Zeros({2})}, {"Label", Zeros({1})}}, {}, "[1]");
+}
+
+TEST(Likelihoods, LogLossAddsEpsilon) {
+  ExpectOutput({"log_loss",
+                {{"Predicted", Tensor({2, 1}, {0.25, 0.5})}, {"Labels", Tensor({2, 1}, {1, 0})}},
+                {{"epsilon", 0.25f}},
+                {{"Loss", Tensor({2, 1}, {std::log(2), -std::log(0.75)})}}});
+}
+
+TEST(Likelihoods, LabelSmoothMixesInAPrior) {
+  const LoDTensor x = Tensor({2, 2}, {1, 0, 0, 1});
+  ExpectOut("label_smooth", {{"X", x}}, {{"epsilon", 0.5f}},
+            Tensor({2, 2}, {0.75, 0.25, 0.25, 0.75}));
+  ExpectOut("label_smooth", {{"X", x}, {"PriorDist", Tensor({1, 2}, {0.2, 0.8})}},
+            {{"epsilon", 0.5f}}, Tensor({2, 2}, {0.6, 0.4, 0.1, 0.9}));
+}
+
+TEST(Likelihoods, DivergenceSkipsTargetsThatAreNotPositive) {
+  const Inputs in = {{"X", Tensor({1, 2}, {-1, 3})}, {"Target", Tensor({1, 2}, {2, -1})}};
+  const double loss = 2 * (std::log(2) + 1);
+  ExpectOutput({"kldiv_loss", in, {{"reduction", "none"}}, {{"Loss", Tensor({1, 2}, {loss, 0})}}});
+  ExpectOutput({"kldiv_loss", in, {}, {{"Loss", Vector({loss / 2})}}});
+  ExpectOutput({"kldiv_loss", in, {{"reduction", "batchmean"}}, {{"Loss", Vector({loss})}}});
+  ExpectOutput({"kldiv_loss",
+                in,
+                {{"reduction", "sum"}, {"log_target", true}},
+                {{"Loss", Vector({3 * std::exp(2) - 4 * std::exp(-1)})}}});
+}
+
+TEST(Likelihoods, NllWeighsClassesAndIgnoresOne) {
+  const LoDTensor x = Counting({1, 2, 3});
+  const LoDTensor label = Tensor({1, 3}, {1, -100, 0}, kI64);
+  ExpectOutput({"nll_loss",
+                {{"X", x}, {"Label", label}, {"Weight", Vector({1, 3})}},
+                {},
+                {{"Out", Vector({-15.0 / 4})}, {"Total_weight", Vector({4})}}});
+  ExpectOut("nll_loss", {{"X", x}, {"Label", label}}, {{"reduction", "none"}},
+            Tensor({1, 3}, {-4, 0, -3}));
+  ExpectOut("nll_loss", {{"X", x}, {"Label", Zeros({1, 3}, kI64)}}, {{"ignore_index", 0}},
+            Vector({0}));
+  ExpectRefused("nll_loss", {{"X", x}, {"Label", Tensor({1, 3}, {0, -1, 0}, kI64)}}, {}, "outside");
+}
+
+TEST(Likelihoods, CrossEntropy2GivesTheMatchedProbability) {
+  ExpectOutput({"cross_entropy2",
+                {{"X", Tensor({2, 2}, {0.75, 0.25, 0.5, 0.5})}, {"Label", Vector({1, 7}, kI64)}},
+                {{"ignore_index", 7}},
+                {{"Y", Vector({std::log(4), 0})}, {"MatchX", Tensor({2, 1}, {0.25, 0})}}});
+}
+
+}  // namespace
+}  // namespace skiff::op_test

@@ -28,7 +28,7 @@ void ClosenessRecipe(const Closeness& attrs, Recipe& r) {
   const Term y = CastTo(RequireLike(r.In("Other"), r.In("Input")), DType::kFloat64);
   const auto tolerance = [&](const char* slot, const char* attr, double fallback) {
     if (!r.In(slot)) return Filled(x, NumberIn(r.op(), attr, fallback));
-    return r.Apply("scale", {{"X", Filled(x, 1)}, {"ScaleTensor", r.In(slot)}});
+    return CastTo(r.In(slot), DType::kFloat64).Then("reshape2", {{"shape", Dims()}});
   };
   // Paddle adds this, so that a difference which equals the bound is not lost to rounding.
   constexpr float kSlack = 1e-15f;

@@ -33,15 +33,16 @@ void InferSegmentPool(const SegmentPool& /*attrs*/, InferContext& ctx) {
 }
 
 void EmitSegmentPool(const SegmentPool& attrs, Emitter& emit) {
-  const Operand& ids = emit.In("SegmentIds");
+  // The rule has read the ids, so they are on the host. The steps need them where they run.
+  const LoDTensor ids = emit.In("SegmentIds").value->Cast(DType::kInt64).Clone();
   const Operand& out = emit.Out("Out");
   EmitZeros(emit, out);
-  Blocks::Slices(out, ids, 0).EmitPut(emit, emit.In("X"), out, attrs.merge, /*include_self=*/false);
+  Blocks::Slices(out, emit.Constant(ids), 0)
+      .EmitPut(emit, emit.In("X"), out, attrs.merge, /*include_self=*/false);
   if (const Operand& sizes = emit.Out("SummedIds")) {
     LoDTensor counts(DType::kInt64, sizes.sizes());
     std::ranges::fill(counts.data<int64_t>(), 0);
-    const LoDTensor wide = ids.value->Cast(DType::kInt64);
-    for (const int64_t id : wide.data<int64_t>()) ++counts.data<int64_t>()[id];
+    for (const int64_t id : ids.data<int64_t>()) ++counts.data<int64_t>()[id];
     emit.View(sizes, emit.Constant(counts.Cast(sizes.dtype)).address);
   }
 }

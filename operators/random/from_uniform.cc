@@ -1,5 +1,5 @@
-// The draws that are recipes around uniform_random: bernoulli, randint, randperm, rrelu and
-// gumbel_softmax.
+// The draws that are recipes around uniform_random: bernoulli, randint, randperm, rrelu,
+// gumbel_softmax and class_center_sample.
 
 #include "operators/common/terms.h"
 #include "operators/random/family.h"
@@ -109,6 +109,41 @@ void GumbelSoftmaxGrad(const GumbelSoftmax& attrs, Recipe& r) {
   r.Output("X@GRAD", out * (d - SumAlong(out * d, attrs.axis)) * (1 / attrs.temperature));
 }
 
+struct ClassSample {
+  int64_t classes, samples, seed;
+  bool fix_seed;
+};
+
+void InferClassSample(const ClassSample& /*attrs*/, InferContext& ctx) {
+  const Operand& label = ctx.In("Label");
+  ctx.Output("RemappedLabel", {label.dtype, label.shape});
+  ctx.Output("SampledLocalClassCenter", {label.dtype, {Dim()}});
+}
+
+// Sorts the classes by keys that are negative and ascending for the labels, and random otherwise.
+void ClassSampleRecipe(const ClassSample& attrs, Recipe& r) {
+  Require(attrs.samples <= attrs.classes, "num_samples is {}, but num_classes is {}", attrs.samples,
+          attrs.classes);
+  const Term label = r.In("Label");
+  const Term ids = WithoutWrapping(label);
+  const Term unit = UnitDraws(r, {}, {attrs.classes}, attrs.fix_seed ? attrs.seed : 0);
+  const Term present =
+      r.Apply("scatter",
+              {{"X", Filled(unit, 0, DType::kInt64)}, {"Ids", ids}, {"Updates", Filled(ids, 1)}});
+  const Term remaining = present.Then("cumsum", {{"reverse", true}});
+  const Term keys = Select(CastTo(present, DType::kBool), -CastLike(remaining, unit), unit);
+  const Term order = r.Apply("argsort", {{"X", keys}}, {}, "Indices");
+  const Term labels = SumAlong(present, 0);
+  const Term count =
+      Combine("elementwise_max", labels, Filled(labels, static_cast<double>(attrs.samples)));
+  const Term sampled = r.Apply("slice", {{"Input", order}, {"EndsTensor", count}},
+                               {{"axes", Dims{0}}, {"starts", Dims{0}}});
+  const Term places = r.Apply("gather", {{"X", labels - remaining}, {"Index", ids}});
+  r.Output("RemappedLabel", CastLike(places, label));
+  const Term like = ExpandLike(Filled(label.Then("reduce_max"), 0), sampled);
+  r.Output("SampledLocalClassCenter", CastLike(sampled, like));
+}
+
 }  // namespace
 
 void RegisterDrawsFromUniform(OpRegistry& ops) {
@@ -184,6 +219,25 @@ void RegisterDrawsFromUniform(OpRegistry& ops) {
       .Recipe(GumbelSoftmaxRecipe)
       .Grad({.of = {"X"}, .reads = {"Out"}})
       .Recipe(GumbelSoftmaxGrad);
+
+  ops.Define<ClassSample>("class_center_sample",
+                          "The classes in Label, ascending, and then random others until there are "
+                          "num_samples. RemappedLabel has the place of each label among them.")
+      .Types(kIndices)
+      .In("Label", {.rank = 1})
+      .Out("RemappedLabel")
+      .Out("SampledLocalClassCenter")
+      .Attr("num_classes", &ClassSample::classes, kRequired, AtLeast(1))
+      .Attr("num_samples", &ClassSample::samples, kRequired, AtLeast(1))
+      .Attr("fix_seed", &ClassSample::fix_seed, false)
+      .Attr("seed", &ClassSample::seed, 0)
+      .Neutral("nranks", 1)
+      .Neutral("rank", 0)
+      .Ignore("ring_id")
+      .Random()
+      .ConstantIf(IsAlwaysConstant)
+      .Infer(InferClassSample)
+      .Recipe(ClassSampleRecipe);
 }
 
 }  // namespace skiff::ops

@@ -7,6 +7,7 @@
 #include "operators/common/strided_copy.h"
 #include "operators/common/terms.h"
 #include "operators/tensor/family.h"
+#include "operators/tensor/reshape.h"
 
 namespace skiff::ops {
 namespace {
@@ -192,7 +193,10 @@ void DefineDiag(OpRegistry& ops) {
 }
 
 void InferFillDiagonal(const Diagonal& attrs, InferContext& ctx) {
-  RequireShape(ctx.In("Y"), attrs.Within(ctx.In("X").shape));
+  Shape shape = attrs.Within(ctx.In("X").shape);
+  // Paddle's own function gives the diagonal of one matrix as a row.
+  if (shape.size() == 1 && ctx.In("Y").rank() == 2) shape.insert(shape.begin(), 1);
+  RequireShape(ctx.In("Y"), shape);
   ctx.Output("Out", ctx.In("X"));
 }
 
@@ -204,7 +208,7 @@ void EmitFillDiagonal(const Diagonal& attrs, Emitter& emit) {
 void FillDiagonalBackward(const Diagonal& attrs, Recipe& r) {
   const Term d = r.In("Out@GRAD");
   r.Output("X@GRAD", r.Reapply(r.op().type, {{"X", d}, {"Y", FullLike(r.In("Y"), 0)}}));
-  r.Output("Y@GRAD", attrs.Take(d));
+  r.Output("Y@GRAD", ReshapeLike(attrs.Take(d), r.In("Y")));
 }
 
 }  // namespace

@@ -246,6 +246,9 @@ constexpr auto kRows = std::to_array<Row>({
 
     // Losses.
     {"bce_loss", "", "X Label"},
+    {"class_center_sample", "", "Label", "RemappedLabel SampledLocalClassCenter"},
+    {"hsigmoid_loss", "hierarchical_sigmoid", "X Label W Bias PathTable PathCode",
+     "Out PreOut W_Out"},
     {"huber_loss", "", "X Y", "Out Residual"},
     {"kldiv_loss", "", "X Target", "Loss"},
     {"label_smooth", "", "X PriorDist"},

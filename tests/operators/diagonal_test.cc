@@ -41,6 +41,8 @@ TEST(Diagonal, IsFilledFromATensor) {
   const LoDTensor x = Counting({2, 3});
   ExpectOut("fill_diagonal_tensor", {{"X", x}, {"Y", Vector({8, 9})}}, {{"offset", 1}},
             Tensor({2, 3}, {1, 8, 3, 4, 5, 9}));
+  ExpectOut("fill_diagonal_tensor", {{"X", x}, {"Y", Tensor({1, 1}, {8})}}, {{"offset", -1}},
+            Tensor({2, 3}, {1, 2, 3, 8, 5, 6}));
   ExpectRefused("fill_diagonal_tensor", {{"X", x}, {"Y", Zeros({3})}}, {}, "expected [2]");
 }
 

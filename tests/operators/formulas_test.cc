@@ -15,6 +15,13 @@ TEST(Closeness, IsCloseReadsItsTolerancesFromAnyRelease) {
   ExpectOut("isclose", in, {{"atol", 3.0f}}, TruthValues({1, 1, 0, 1}));
   ExpectOut("allclose", {in[0], in[1], {"Rtol", Vector({0.5}, kF64)}}, {{"equal_nan", true}},
             TruthValues({1}));
+  // The difference is within 0.01 × 10, but not if 0.01 is rounded to a float.
+  ExpectOut("isclose",
+            {{"Input", Vector({10.1}, kF64)},
+             {"Other", Vector({10}, kF64)},
+             {"Rtol", Vector({0.01}, kF64)},
+             {"Atol", Vector({0}, kF64)}},
+            {}, TruthValues({1}));
   ExpectOut("allclose", in, {}, TruthValues({0}));
   ExpectRefused("isclose", in, {{"rtol", "small"}}, "rtol is \"small\"");
   ExpectRefused("isclose", {in[0], {"Other", Zeros({1})}}, {}, "[1]");

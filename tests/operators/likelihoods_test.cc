@@ -63,5 +63,22 @@ TEST(Likelihoods, CrossEntropy2GivesTheMatchedProbability) {
                 {{"Y", Vector({std::log(4), 0})}, {"MatchX", Tensor({2, 1}, {0.25, 0})}}});
 }
 
+TEST(Likelihoods, HierarchicalSigmoidFollowsThePathToEachClass) {
+  const auto loss = [](double logit) { return std::log1p(std::exp(logit)); };
+  const Inputs in = {{"X", Tensor({2, 1}, {1, 2})},
+                     {"W", Tensor({2, 1}, {0.5, -1})},
+                     {"Bias", Tensor({2, 1}, {0.25, 3})},
+                     {"Label", Tensor({2, 1}, {0, 1}, kI64)}};
+  // Of three classes, the first is the root's right child. The second is left of its left child.
+  const LoDTensor out = Tensor({2, 1}, {loss(-0.75) + std::log(2), loss(1) + loss(1.25)});
+  ExpectOut("hierarchical_sigmoid", in, {{"num_classes", 3}}, out);
+  Inputs with_paths = in;
+  with_paths.push_back({"PathTable", Tensor({2, 2}, {0, -1, 0, 1}, kI64)});
+  with_paths.push_back({"PathCode", Tensor({2, 2}, {1, -1, 0, 0}, kI64)});
+  ExpectOut("hierarchical_sigmoid", with_paths, {}, out);
+  ExpectRefused("hierarchical_sigmoid", {in[0], in[1], {"Label", Tensor({2, 1}, {0, 3}, kI64)}},
+                {{"num_classes", 3}}, "outside");
+}
+
 }  // namespace
 }  // namespace skiff::op_test

@@ -74,6 +74,20 @@ TEST(Draws, GumbelSoftmaxChoosesByTheSoftmax) {
   ExpectMoments(chosen, 0.2, 0.16);
 }
 
+TEST(Draws, ClassCenterSampleKeepsEveryLabel) {
+  const Inputs label = {{"Label", Vector({7, 2, 7}, kI32)}};
+  ExpectOutput({"class_center_sample",
+                label,
+                {{"num_classes", 9}, {"num_samples", 1}},
+                {{"RemappedLabel", Vector({1, 0, 1}, kI32)},
+                 {"SampledLocalClassCenter", Vector({2, 7}, kI32)}}});
+  ExpectOutput({"class_center_sample",
+                {{"Label", Vector({2, 1}, kI64)}},
+                {{"num_classes", 3}, {"num_samples", 3}},
+                {{"SampledLocalClassCenter", Vector({1, 2, 0}, kI64)}}});
+  ExpectRefused("class_center_sample", label, {{"num_classes", 5}, {"num_samples", 1}}, "outside");
+}
+
 TEST(Draws, GammaHasItsShapeAsMeanAndVariance) {
   ExpectOutput({"standard_gamma", {{"x", Vector({0, -1})}}, {}, {{"out", Vector({0, kNaN})}}});
   for (const double shape : {0.5, 7.0})

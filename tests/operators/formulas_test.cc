@@ -48,6 +48,10 @@ TEST(Formulas, ShiftsDropEveryBitBeyondTheWidth) {
                 in,
                 {{"is_arithmetic", false}},
                 {{"out", Vector({0x1p31 - 4, 0, 0}, kI32)}}});
+  ExpectOutput({"bitwise_right_shift",
+                {{"x", Vector({-8}, DType::kInt8)}, {"y", Vector({1}, DType::kInt8)}},
+                {{"is_arithmetic", false}},
+                {{"out", Vector({124}, DType::kInt8)}}});
 }
 
 TEST(Formulas, RoundKeepsDecimals) {

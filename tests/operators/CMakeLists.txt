@@ -2,7 +2,9 @@ add_executable(operators_test
   composite_test.cc
   conv_test.cc
   coverage.cc
+  cropping_test.cc
   detection_test.cc
+  detector_training_test.cc
   elementwise_test.cc
   functions_test.cc
   fused_attrs_test.cc
@@ -15,13 +17,17 @@ add_executable(operators_test
   math_test.cc
   matmul_test.cc
   norm_test.cc
+  outlines_test.cc
   parts_test.cc
+  pooling_test.cc
   rearrange_test.cc
   recurrent_test.cc
   region_test.cc
   releases_test.cc
   resample_test.cc
+  sequence_labels_test.cc
   sequence_test.cc
+  spectral_norm_test.cc
   tensor_test.cc
   train_test.cc
   vision_test.cc)

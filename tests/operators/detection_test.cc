@@ -198,8 +198,8 @@ TEST(MulticlassNms, TakesBoxesOfEachClassByLoDOrCounts) {
   ExpectRefused("multiclass_nms3", counted({1, 1}), kLimits, "adds up to 2");
   ExpectRefused("multiclass_nms3", counted({4, -1}), kLimits, "negative count");
   ExpectRefused("multiclass_nms", {{"BBoxes", boxes}, {"Scores", scores}}, kLimits, "has no LoD");
-  ExpectRefused("multiclass_nms", {{"BBoxes", Zeros({1, 3, 8})}, {"Scores", Zeros({1, 1, 3})}},
-                kLimits, "polygons", ErrorKind::kUnsupported);
+  ExpectRefused("multiclass_nms", {{"BBoxes", Zeros({1, 3, 6})}, {"Scores", Zeros({1, 1, 3})}},
+                kLimits, "a multiple of 8 for polygons");
 }
 
 TEST(MatrixNms, LowersTheScoresOfCoveredBoxes) {

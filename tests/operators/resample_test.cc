@@ -154,7 +154,7 @@ TEST(Pad, FillsBordersInEachMode) {
 TEST(Pad, RefusesBadPaddings) {
   const Inputs x = {{"X", Zeros({1, 1, 2, 0})}};
   ExpectRefused("pad", x, {{"paddings", Ints{1, 1}}}, "expected 8 values");
-  ExpectRefused("pad2d", x, {{"paddings", Ints{0, -1, 0, 0}}}, "negative");
+  ExpectRefused("pad2d", x, {{"paddings", Ints{0, -9, 0, 0}}}, "negative");
   ExpectRefused("pad2d", x, {{"paddings", Ints{2, 0, 0, 0}}, {"mode", "reflect"}}, "too small");
   ExpectRefused("pad2d", x, {{"paddings", Ints{0, 0, 0, 1}}, {"mode", "edge"}}, "too small");
 }

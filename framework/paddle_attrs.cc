@@ -83,6 +83,12 @@ const Attribute* NeutralValueOf(std::string_view name) {
       {"enable_int8", false},
       {"mkldnn_data_type", "float32"},
       {"onednn_data_type", "float32"},
+      {"scale_in", 1.0f},
+      {"scale_in_eltwise", 1.0f},
+      {"scale_out", 1.0f},
+      {"scale_weights", 1.0f},
+      {"scale_x", 1.0f},
+      {"scale_y", 1.0f},
       // Fusions, on an operator that does not declare them.
       {"fuse_activation", ""},
       {"fused_output_scale", 1.0f},

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <utility>
 
+#include "operators/image/byte_bodies.h"
 #include "operators/image/family.h"
 
 namespace skiff::ops {
@@ -200,6 +201,30 @@ auto Describe(const Interpolate& attrs, const OpContext& ctx) {
   return resampling;
 }
 
+void EmitResizedBytes(const Interpolate& attrs, Emitter& emit) {
+  const Operand& x = emit.In("X");
+  ResizeBytesBody body{
+      .axes = {}, .rank = 0, .inner = attrs.layout == Layout::kNCHW ? 1 : x.size(-1)};
+  std::vector<float> sources;
+  for (const AxisMapping& mapping : AxisMappingsOf(attrs, emit)) {
+    // Paddle's terms alternate along the rows of an image, but along the last axis of a volume.
+    const int bit = attrs.axes == 2 ? body.rank : attrs.axes - 1 - body.rank;
+    body.axes[body.rank++] = {mapping.in, mapping.out, std::ssize(sources), bit};
+    for (int64_t i = 0; i < mapping.out; ++i) {
+      const float at = mapping.Source(i, !attrs.align_corners && attrs.align_mode == 0);
+      sources.push_back(std::clamp(at, 0.0f, static_cast<float>(mapping.in)));
+    }
+  }
+  emit.Map(Types<uint8_t>{}, emit.Out("Out").numel(), body, x, emit.Table(sources),
+           emit.Out("Out"));
+}
+
+template <bool kTuned>
+void EmitLinearResize(const Interpolate& attrs, Emitter& emit) {
+  if (emit.In("X").dtype == DType::kUint8) return EmitResizedBytes(attrs, emit);
+  ResampleKernel<Describe<BlendAlong>, kTuned>(attrs, emit);
+}
+
 OpDefiner<Interpolate> DefineResizing(OpRegistry& ops, std::string type, std::string summary,
                                       const Interpolate& attrs) {
   auto op = ops.Define<Interpolate>(std::move(type), std::move(summary), attrs);
@@ -242,6 +267,11 @@ void DefineInterpolation(OpRegistry& ops, const Kind& kind, bool is_v2) {
   const GradSlots slots{.of = {"X"}, .shapes = {"X"}};
   if (kind.method == Method::kNearest) {
     AsResampling<Describe<NearestAlong>>(op, slots).Linear();
+  } else if (kind.method == Method::kLinear) {
+    op.Types(Types<Float16, float, double, uint8_t>{})
+        .Kernel(EmitLinearResize<false>)
+        .Fast(Always<EmitLinearResize<true>, Interpolate>);
+    WithResampledGrad<Describe<BlendAlong>>(op, slots).Linear();
   } else {
     AsResampling<Describe<BlendAlong>>(op.Types(kFloatsAndHalf), slots).Linear();
   }

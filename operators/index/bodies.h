@@ -27,6 +27,9 @@ struct Embedding {
   int64_t padding_id;
 };
 
+// A quantised table holds integers.
+inline constexpr Types<float, double, int32_t> kEmbeddingTypes;
+
 struct LookupBody : Embedding {
   template <typename T, typename Id>
   SKIFF_HOST_DEVICE void operator()(int64_t i, T* out, const T* table, const Id* id) const {

@@ -10,7 +10,7 @@ void AddIndexKernels(KernelTable& table) {
   Add<IsOnAxisBody, LocateBody, IsIndexBody, LinkIdsBody>(table, kIndices);
   Add<TakeBlocksBody, PutBlocksBody>(table, kAllTypes);
   Add<OneHotBody>(table, kAllTypes, kIndices);
-  Add<LookupBody>(table, kFloats, kIndices);
+  Add<LookupBody>(table, kEmbeddingTypes, kIndices);
   Add<LookupGradBody>(table, kFloats, kIndices);
   Add<TopKBody, RankBody>(table, kComparable);
   Add<PutBackBody, TakeBody>(table, kFloats);

@@ -44,7 +44,7 @@ void EmitLookup(const LookupTable& attrs, Emitter& emit) {
   const Operand& out = emit.Out("Out");
   const LookupBody body{PrepareIds(attrs, emit)};
   Visit(kIndices, ids.dtype, [&]<typename Id>() {
-    emit.Map(kFloats, out.numel(), body, out, emit.In("W"), ids.As<Id>());
+    emit.Map(kEmbeddingTypes, out.numel(), body, out, emit.In("W"), ids.As<Id>());
   });
 }
 
@@ -114,7 +114,7 @@ void EmitGpuLookupGrad(const LookupTable& attrs, Emitter& emit) {
 }
 
 void DefineLookup(OpDefiner<LookupTable> op) {
-  op.Types(kFloats)
+  op.Types(kEmbeddingTypes)
       .In("W", {.rank = 2})
       .In("Ids", {.types = kIndices})
       .Out("Out")
@@ -129,6 +129,7 @@ void DefineLookup(OpDefiner<LookupTable> op) {
       .Kernel(EmitLookup)
       .Fast(EmitFastLookup)
       .Grad({.of = {"W"}, .reads = {"Ids"}, .shapes = {"W"}})
+      .Types(kFloats)
       .Kernel(EmitLookupGrad)
       .Fast(EmitFastLookupGrad)
       .Gpu(Always<EmitGpuLookupGrad>)

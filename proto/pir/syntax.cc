@@ -152,8 +152,11 @@ std::optional<Attribute> ReadAttribute(const Json& attribute) {
   Fail(ErrorKind::kUnsupported, "its items are not all integers, floats, booleans or strings");
 }
 
-// Replaces the dialect's number, which files use, by its name.
+// Replaces the dialect's number, which files use, by its name. The operators of oneDNN's dialect,
+// which Paddle's passes leave in an optimised model, mean the same as Paddle's own.
 std::string FullName(const std::string& name) {
+  constexpr std::string_view kOneDnn = "onednn_op.";
+  if (name.starts_with(kOneDnn)) return "pd_op." + name.substr(kOneDnn.size());
   constexpr std::array kDialects = {"builtin", "pd_op", "cf", "custom_op", "pd_dist"};
   const auto dialect = static_cast<size_t>(name[0] - '0');
   return name.find('.') == 1 && dialect < kDialects.size() ? kDialects[dialect] + name.substr(1)

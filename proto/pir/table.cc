@@ -34,6 +34,10 @@ constexpr std::string_view kResized = "X OutSize SizeTensor Scale";
 constexpr std::string_view kResizing = "data_format>data_layout ?scale";
 constexpr std::string_view kNormalized = "X Mean Variance Scale Bias";
 constexpr std::string_view kStatistics = "Y MeanOut VarianceOut SavedMean SavedVariance";
+constexpr std::string_view kLinearlyQuantized = "X Scale ZeroPoint InAccum InState";
+constexpr std::string_view kLinearResults = "Y OutState OutAccum OutScale";
+constexpr std::string_view kAveraged = "X InScale InAccum InState";
+constexpr std::string_view kAverages = "Out OutScale OutState OutAccum";
 
 // clang-format off
 constexpr auto kRows = std::to_array<Row>({
@@ -290,6 +294,37 @@ constexpr auto kRows = std::to_array<Row>({
     {"roi_pool", "", "X ROIs RoisNum", "Out Argmax"},
     {"yolo_box", "", "X ImgSize", "Boxes Scores"},
     {"yolo_loss", "yolov3_loss", "X GTBox GTLabel GTScore", "Loss ObjectnessMask GTMatchMask"},
+
+    // Quantisation.
+    {"dequantize_abs_max", "", "X Scale"},
+    {"dequantize_linear", "", kLinearlyQuantized, kLinearResults},
+    {"fake_channel_wise_dequantize_max_abs", "", "X Scales"},
+    {"fake_channel_wise_quantize_abs_max", "", "X", "Out OutScale"},
+    {"fake_channel_wise_quantize_dequantize_abs_max", "", "X", "Out OutScale"},
+    {"fake_dequantize_max_abs", "", "X Scale"},
+    {"fake_quantize_abs_max", "", "X", "Out OutScale"},
+    {"fake_quantize_dequantize_abs_max", "", "X", "Out OutScale"},
+    {"fake_quantize_dequantize_moving_average_abs_max", "", kAveraged, kAverages},
+    {"fake_quantize_moving_average_abs_max", "", kAveraged, kAverages},
+    {"fake_quantize_range_abs_max", "", "X InScale Iter", "Out OutScale OutScales"},
+    {"moving_average_abs_max_scale", "", "X InAccum InState", kAverages},
+    {"quantize_linear", "", kLinearlyQuantized, kLinearResults},
+
+    // What Paddle's own passes make.
+    {"conv2d_transpose_bias", "", "Input Filter Bias ints:output_size", "Output"},
+    {"fc", "", "Input W Bias"},
+    {"fused_conv2d", "", "Input Filter Bias ResidualData", "Output"},
+    {"fused_elementwise_add", "", "X Y"},
+    {"fused_elementwise_div", "", "X Y"},
+    {"fused_elementwise_mul", "", "X Y"},
+    {"fused_elementwise_sub", "", "X Y"},
+    {"fused_matmul", "", "X Y ResidualData", "Out",
+     "fused_reshape_x>fused_reshape_X fused_transpose_x>fused_transpose_X "
+     "fused_reshape_y>fused_reshape_Y fused_transpose_y>fused_transpose_Y "
+     "fused_reshape_out>fused_reshape_Out fused_transpose_out>fused_transpose_Out "
+     "-scale_in_eltwise"},
+    {"fused_softplus"},
+    {"fused_transpose"},
 
     // Control flow and tensor arrays.
     {"assert", "", "Cond Data", ""},

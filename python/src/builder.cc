@@ -46,7 +46,8 @@ using Number = std::variant<nb::int_, double>;
 // a constant of that type.
 template <typename Op>
 HeldVariable WithNumber(const HeldVariable& x, const Number& number, const Op& op) {
-  const DType dtype = x.meta() ? x.meta()->dtype : DType::kFloat32;
+  const TensorMeta meta = x.meta().value_or(TensorMeta{DType::kFloat32});
+  const DType dtype = meta.dtype;
   const auto* integer = std::get_if<nb::int_>(&number);
   const double value = integer != nullptr ? nb::cast<double>(*integer) : std::get<double>(number);
   if (WideType(dtype) == DType::kFloat32) return op(static_cast<float>(value));
@@ -57,7 +58,7 @@ HeldVariable WithNumber(const HeldVariable& x, const Number& number, const Op& o
   const std::string text =
       integer != nullptr ? nb::str("{:d}").format(*integer).c_str() : fmt::to_string(value);
   return op(x.builder().Append({.type = "fill_constant",
-                                .attrs = {{"shape", Dims(x.meta()->rank() > 0 ? 1 : 0, 1)},
+                                .attrs = {{"shape", Dims(meta.rank() > 0 ? 1 : 0, 1)},
                                           {"dtype", static_cast<int32_t>(dtype)},
                                           {"value", static_cast<float>(value)},
                                           {"str_value", text}}})[0]);

@@ -33,6 +33,25 @@ TEST(NarrowTypes, ShortIntegersWrapAround) {
   }
 }
 
+TEST(NarrowTypes, AnEmbeddingMayHoldIntegers) {
+  for (const DType ids : {kI32, kI64}) {
+    EXPECT_TRUE(CheckOutput(
+        {"lookup_table_v2",
+         {{"W", Tensor({2, 2}, {1, 2, -128, 127}, DType::kInt8)}, {"Ids", Vector({1}, ids)}},
+         {},
+         {{"Out", Tensor({1, 2}, {-128, 127}, DType::kInt8)}}}));
+  }
+}
+
+TEST(NarrowTypes, ResizedBytesAreTruncated) {
+  constexpr DType kBytes = DType::kUint8;
+  EXPECT_TRUE(CheckOutput(
+      {"bilinear_interp_v2",
+       {{"X", Tensor({1, 1, 2, 2}, {0, 255, 10, 21}, kBytes)}},
+       {{"out_h", 3}, {"out_w", 3}},
+       {{"Out", Tensor({1, 1, 3, 3}, {0, 127, 255, 5, 71, 138, 10, 15, 21}, kBytes)}}}));
+}
+
 TEST(NarrowTypes, AnAttributeMayNameOne) {
   for (const DType dtype : {kBFloat16, DType::kInt8, DType::kInt16}) {
     EXPECT_TRUE(

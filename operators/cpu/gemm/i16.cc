@@ -124,9 +124,9 @@ void RoundRows(const LeftMatrix& left, const RoundedRows& to) {
 
 void MultiplyRounded(const LeftMatrix& rounded, const float* scales, const RightMatrix& right,
                      const Destination& out) {
-  // NOLINTNEXTLINE(misc-redundant-expression): the two are alike on a target without VNNI
-  UsesVnni() ? MultiplyPanels<VnniDot>(rounded, scales, right, out)
-             : MultiplyPanels<PlainDot>(rounded, scales, right, out);
+  auto multiply = MultiplyPanels<PlainDot>;
+  if (UsesVnni()) multiply = MultiplyPanels<VnniDot>;
+  multiply(rounded, scales, right, out);
   const Interval columns = ColumnsOf(right.panels);
   FinishActivation(out.activation, out.data + columns.begin, out.stride, std::ssize(rounded.rows),
                    columns.size());

@@ -64,6 +64,28 @@ def fit_batch_norms(prefix: Path) -> None:
     )
 
 
+def quantize(prefix: Path) -> None:
+    """Saves the model in the subfolder int8, after Paddle's calibration on the benchmark's input."""
+    from paddle.static.quantization import PostTrainingQuantization
+
+    paddle.enable_static()
+    work = next(work for work in all_works() if work.model == prefix.parent.name)
+    quantizer = PostTrainingQuantization(
+        paddle.static.Executor(paddle.CPUPlace()),
+        str(prefix.parent),
+        model_filename=f"{prefix.name}.pdmodel",
+        params_filename=f"{prefix.name}.pdiparams",
+        batch_generator=lambda: iter([[work.feeds[work.input]]]),
+        algo="abs_max",
+        quantizable_op_type=["conv2d", "depthwise_conv2d", "mul", "matmul", "matmul_v2"],
+        onnx_format=True,
+    )
+    quantizer.quantize()
+    quantizer.save_quantized_model(
+        str(prefix.parent / "int8"), f"{prefix.name}.pdmodel", f"{prefix.name}.pdiparams"
+    )
+
+
 def inline_fill_values(prefix: Path) -> None:
     """Moves each fill_constant's value from a constant input to its attributes, as Paddle 2 has it.
 
@@ -86,5 +108,5 @@ def inline_fill_values(prefix: Path) -> None:
 
 
 if __name__ == "__main__":
-    steps = (export_encoder, cut_nms, fit_batch_norms, inline_fill_values)
+    steps = (export_encoder, cut_nms, fit_batch_norms, quantize, inline_fill_values)
     {step.__name__: step for step in steps}[sys.argv[2]](Path(sys.argv[1]) / "inference")

@@ -1,5 +1,7 @@
 // The passes on models that were exported in int8, float16 or bfloat16.
 
+#include <cmath>
+
 #include "tests/executor/passes_test.h"
 
 namespace skiff {

@@ -52,19 +52,30 @@ void SequenceSliceGradBackward(const NoAttrs& /*attrs*/, Recipe& r) {
            r.Reapply("sequence_slice", {{"X", WithLoDOf(r.In("X@GRAD@GRAD"), r.In("X"))}}));
 }
 
-void InferSequenceScatter(const NoAttrs& /*attrs*/, InferContext& ctx) {
-  const Operand& x = ctx.In("X");
+// `x` is X, or a tensor of its shape.
+void CheckScatter(const OpContext& ctx, const Operand& x) {
   const Operand& ids = ctx.In("Ids");
   Require(x.rank() > 0 && x.dim(0).MayBe(CountSequences(ids)),
           "{} has the shape {}, expected a row for each of the {} sequences of {}", x, x.shape,
           CountSequences(ids), ids);
   RequireNumel(ids, ids.dim(0));
   RequireNumel(ctx.In("Updates"), ids.dim(0));
-  ctx.Output("Out", x);
 }
 
-// Pairs each of Ids with the number of its sequence, which makes it a position in a matrix.
-Blocks ScatteredElements(Emitter& emit) {
+void InferSequenceScatter(const NoAttrs& /*attrs*/, InferContext& ctx) {
+  CheckScatter(ctx, ctx.In("X"));
+  ctx.Output("Out", ctx.In("X"));
+}
+
+// Paddle's gradient operator is not given X.
+void InferSequenceScatterGrad(const NoAttrs& /*attrs*/, InferContext& ctx) {
+  CheckScatter(ctx, ctx.In("Out@GRAD"));
+  ctx.Output("X@GRAD", ctx.In("Out@GRAD"));
+  ctx.Output("Updates@GRAD", ctx.In("Updates"));
+}
+
+// Pairs each of Ids with the number of its sequence, which makes it a position in `matrix`.
+Blocks ScatteredElements(Emitter& emit, Operand matrix) {
   const Operand& ids = emit.In("Ids");
   Dims owners;
   for (int64_t row = 0; const Interval& rows : SequencesOf(ids)) owners.resize(rows.end, row++);
@@ -77,7 +88,6 @@ Blocks ScatteredElements(Emitter& emit) {
   pairs.slot = ids.slot;  // An error about an index then names Ids.
   pairs.name = ids.name;
 
-  Operand matrix = emit.In("X");
   matrix.shape = {matrix.dim(0), matrix.numel(1, matrix.rank())};
   return Blocks::AtCoordinates(matrix, pairs);
 }
@@ -86,7 +96,7 @@ void EmitSequenceScatter(const NoAttrs& /*attrs*/, Emitter& emit) {
   const Operand& out = emit.Out("Out");
   const Operand& updates = emit.In("Updates");
   EmitCopyToUpdate(emit, emit.In("X"), out, {emit.In("Ids").address, updates.address});
-  if (updates.numel() > 0) ScatteredElements(emit).EmitPut(emit, updates, out, Merge::kAdd);
+  if (updates.numel() > 0) ScatteredElements(emit, out).EmitPut(emit, updates, out, Merge::kAdd);
 }
 
 void EmitSequenceScatterGrad(const NoAttrs& /*attrs*/, Emitter& emit) {
@@ -94,7 +104,16 @@ void EmitSequenceScatterGrad(const NoAttrs& /*attrs*/, Emitter& emit) {
   if (const Operand& d_x = emit.Out("X@GRAD"); d_x && d_x.numel() > 0)
     EmitCopy(emit, Gather(d_out.address, {d_x.numel()}, {1}), d_x);
   if (const Operand& d_updates = emit.Out("Updates@GRAD"); d_updates && d_updates.numel() > 0)
-    ScatteredElements(emit).EmitTake(emit, d_out, d_updates, /*tuned=*/false);
+    ScatteredElements(emit, d_out).EmitTake(emit, d_out, d_updates, /*tuned=*/false);
+}
+
+void SequenceScatterGradBackward(const NoAttrs& /*attrs*/, Recipe& r) {
+  const Term dd_x = r.In("X@GRAD@GRAD");
+  const Term dd_updates = r.In("Updates@GRAD@GRAD");
+  const Term base = dd_x ? dd_x : FullLike(r.In("Out@GRAD"), 0);
+  r.Output(
+      "Out@GRAD@GRAD",
+      dd_updates ? r.Reapply("sequence_scatter", {{"X", base}, {"Updates", dd_updates}}) : base);
 }
 
 }  // namespace
@@ -120,9 +139,10 @@ void RegisterSequenceIndexing(OpRegistry& ops) {
       .Out("Out")
       .Infer(InferSequenceScatter)
       .Kernel(EmitSequenceScatter)
-      .Grad({.of = {"X", "Updates"}, .reads = {"Ids"}, .shapes = {"X", "Updates"}})
+      .Grad({.of = {"X", "Updates"}, .reads = {"Ids"}, .shapes = {"Updates"}})
+      .Infer(InferSequenceScatterGrad)
       .Kernel(EmitSequenceScatterGrad)
-      .Linear();
+      .Backward(SequenceScatterGradBackward);
 }
 
 }  // namespace skiff::ops

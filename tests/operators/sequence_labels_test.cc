@@ -234,5 +234,18 @@ TEST(LinearChainCrf, ComparesTheLabelsWithAllPaths) {
   ExpectRefused("linear_chain_crf", ragged.inputs, {}, "holds 3, expected 0 to 2");
 }
 
+TEST(LinearChainCrf, SavesItsScaledIntermediateResults) {
+  // The two tags have the weights 3 × 1 and 1 × 2, and stopping weighs 1 after either.
+  EXPECT_TRUE(CheckOutput({"linear_chain_crf",
+                           {{"Emission", Tensor({1, 2}, {0, std::numbers::ln2}).WithLengths({1})},
+                            {"Transition", Tensor({4, 2}, {std::log(3), 0, 0, 0, 0, 0, 0, 0})},
+                            {"Label", TokenColumn({0}, {1})}},
+                           {},
+                           {{"LogLikelihood", Tensor({1, 1}, {-std::log(0.6)})},
+                            {"Alpha", Tensor({1, 2}, {0.6, 0.4})},
+                            {"EmissionExps", Tensor({1, 2}, {0.5, 1})},
+                            {"TransitionExps", Tensor({4, 2}, {3, 1, 1, 1, 1, 1, 1, 1})}}}));
+}
+
 }  // namespace
 }  // namespace skiff::op_test

@@ -20,7 +20,10 @@ void RequireEnd(const RecordReader& reader, std::string_view expected) {
 // model.
 LoDTensor CheckDeclared(const VarDesc& var, LoDTensor tensor) {
   const TensorMeta declared{var.dtype, ToShape(var.dims)};
-  // Paddle's quantiser declares its scales with the shape [1], and saves some as scalars.
+  // Paddle's quantiser declares float32 for the weights that it saves as int8, and the shape [1]
+  // for scales that it saves as scalars.
+  if (var.dtype == DType::kFloat32 && tensor.dtype() == DType::kInt8)
+    tensor = tensor.Cast(var.dtype);
   const bool is_scalar = var.dims == Dims{1} && tensor.rank() == 0;
   if (tensor.dtype() != var.dtype ||
       !(var.dims.empty() || is_scalar || MayBeEqual(declared.shape, ToShape(tensor.dims())))) {

@@ -28,17 +28,35 @@ std::vector<Variable> VariablesOf(Builder& builder, const Names& names) {
   return variables;
 }
 
+std::optional<TensorMeta> MetaIn(Program program, const std::string& name) {
+  Program startup;
+  return Builder(program, startup, OpsFromFlags()).Var(name).meta();
+}
+
+// A run goes by what is inferred, and Paddle declares some results with another rank than they
+// have.
+std::optional<TensorMeta> MetaOfResult(const Program& program, const std::string& name) {
+  const std::optional<TensorMeta> declared = MetaIn(program, name);
+  Program without_dims = program;
+  without_dims.Edit([&](ProgramDesc& desc) {
+    for (VarDesc& var : desc.blocks[0].vars) {
+      if (var.name == name) var.dims.clear();
+    }
+  });
+  const std::optional<TensorMeta> inferred = MetaIn(without_dims, name);
+  return declared && inferred && declared->rank() != inferred->rank() ? inferred : declared;
+}
+
 // Declares the input for the cotangent of `target`, with the same type and shape. Unlike
 // `Builder::Data`, this can leave the rank unknown. If the target's type is neither declared nor
 // inferred, that of `input` is used.
 std::string DeclareCotangent(Program& program, const std::string& target,
                              const std::string& input) {
-  Program startup;
-  Builder builder(program, startup, OpsFromFlags());
   const VarDesc* typed = program.global_block().FindVar(target);
   if (typed == nullptr) typed = program.global_block().FindVar(input);
-  const TensorMeta meta = builder.Var(target).meta().value_or(
-      TensorMeta{typed != nullptr ? typed->dtype : DType::kFloat32});
+  const TensorMeta meta =
+      MetaOfResult(program, target)
+          .value_or(TensorMeta{typed != nullptr ? typed->dtype : DType::kFloat32});
   std::string name = target + "@GRAD";
   for (int number = 2; program.global_block().FindVar(name) != nullptr; ++number) {
     name = fmt::format("{}@GRAD_{}", target, number);

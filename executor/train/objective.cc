@@ -233,9 +233,7 @@ Objective BuildObjective(const Program& model, Feeds& data, const ObjectiveOptio
   DeclareLoDs(data, objective.main);
   const OpRegistry& ops = options.ops != nullptr ? *options.ops : BuiltinOps();
   Builder builder(objective.main, objective.startup, ops);
-  Program declared = model;
-  DeclareIntermediates(declared, ops);
-  const Variable losses = AppendLosses(declared, options.loss, builder, data);
+  const Variable losses = AppendLosses(model, options.loss, builder, data);
   const Variable loss = HasEmptySequence(data) ? MeanOrZero(losses) : layers::Mean(losses);
   if (options.optimizer.value_or(Adam(0.001f)).Minimize(loss).empty()) {
     Fail("there is nothing to train: the loss depends on no trainable weight{}",

@@ -38,6 +38,7 @@ const std::multimap<std::string_view, AttrDesc>& UndecodedDefaults() {
       {"round", {"decimals", 0}},
       {"softmax_with_cross_entropy", {"numeric_stable_mode", true}},
       {"top_k_v2", {"sorted", true}},
+      {"unpool", {"unpooling_type", "max"}},
   };
   return kDefaults;
 }
@@ -75,15 +76,22 @@ std::vector<std::string> OutputsThatPaddleNeeds(std::string_view type) {
       {"accuracy", {"Correct", "Total"}},
       {"anchor_generator", {"Variances"}},
       {"batch_norm", {"SavedMean", "SavedVariance"}},
+      {"deformable_psroi_pooling", {"TopCount"}},
+      {"edit_distance", {"SequenceNum"}},
       {"huber_loss", {"Residual"}},
       {"layer_norm", {"Mean", "Variance"}},
+      {"linear_chain_crf", {"Alpha", "EmissionExps", "TransitionExps"}},
       {"lrn", {"MidOut"}},
       {"max_pool2d_with_index", {"Mask"}},
+      {"max_pool3d_with_index", {"Mask"}},
       {"norm", {"Norm"}},
       {"rnn", {"DropoutState", "Reserve"}},
       {"roi_pool", {"Argmax"}},
       {"sync_batch_norm", {"SavedMean", "SavedVariance"}},
       {"unique", {"Index"}},
+      {"warpctc", {"WarpCTCGrad"}},
+      {"warprnnt", {"warprnntgrad"}},
+      {"yolov3_loss", {"ObjectnessMask", "GTMatchMask"}},
   };
   const auto found = kOutputs.find(type);
   return found == kOutputs.end() ? std::vector<std::string>() : found->second;

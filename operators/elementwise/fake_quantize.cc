@@ -112,9 +112,8 @@ void DequantizeByChannel(const FakeDequantize& attrs, Recipe& r) {
                           follows_product ? step(0) * step(1) : step(0), static_cast<int>(axis)));
 }
 
-Term Dequantized(const FakeDequantize& attrs, const Term& x) {
-  const Term scale = x.recipe().In("Scale");
-  return x * (scale / FullLike(scale, attrs.max_range));
+Term StepOf(const FakeDequantize& attrs, Recipe& r) {
+  return r.In("Scale") / FullLike(r.In("Scale"), attrs.max_range);
 }
 
 void RegisterDequantizers(OpRegistry& ops) {
@@ -125,7 +124,7 @@ void RegisterDequantizers(OpRegistry& ops) {
       .Out("Out")
       .Attr("max_range", &FakeDequantize::max_range, kRequired)
       .Recipe([](const FakeDequantize& attrs, Recipe& r) {
-        r.Output("Out", Dequantized(attrs, r.In("X")));
+        r.Output("Out", r.In("X") * StepOf(attrs, r));
       });
   ops.Define<FakeDequantize>("dequantize_abs_max", "X × Scale / max_range, for integers.")
       .Types(Types<float>{})
@@ -134,8 +133,9 @@ void RegisterDequantizers(OpRegistry& ops) {
       .Out("Out")
       .Attr("max_range", &FakeDequantize::max_range, kRequired)
       .Recipe([](const FakeDequantize& attrs, Recipe& r) {
-        const auto float32 = static_cast<int>(DType::kFloat32);
-        r.Output("Out", Dequantized(attrs, r.In("X").Then("cast", {{"out_dtype", float32}})));
+        r.Output("Out",
+                 r.Apply("dequantize_linear", {{"X", r.In("X")}, {"Scale", StepOf(attrs, r)}},
+                         {{"qmax", 1}, {"quant_axis", -1}}));
       });
   ops.Define<FakeDequantize>(
          "fake_channel_wise_dequantize_max_abs",

@@ -48,7 +48,7 @@ void RegisterOptimizedElementwise(OpRegistry& ops) {
       .In("X")
       .Out("Out")
       .Out("XShape", {.optional = true, .use = Use::kNone})
-      .Attr("axis", &TransposeWithPostOps::axis, kRequired)
+      .Attr("axis", &TransposeWithPostOps::axis, {})
       .Attr("fused_squeeze2_axes", &TransposeWithPostOps::squeezed_axes, {})
       .Ignore("data_format")
       .Neutral("output_data_type", "fp32")

@@ -272,7 +272,7 @@ TEST_F(ServeTest, NamesTheCauseOfABadRequest) {
       {Request(R"("shape":[1,2],"parameters":{"binary_data_size":-8})"), "takes 8 bytes"},
       {Request(R"("shape":[1,2],"data":[1,2])", "INT64"), "is int64, expected float32"},
       {Request(R"("shape":[1,2],"data":[1,256])", "UINT8"), "256 does not fit"},
-      {Request(R"("shape":[1,2],"data":[1,2])", "BYTES"), "expected one of FP16, FP32"}};
+      {Request(R"("shape":[1,2],"data":[1,2])", "BYTES"), "expected one of FP16, BF16, FP32"}};
   for (const auto& [body, cause] : cases) ExpectError(Post(body), 400, cause);
   ExpectError(Post(good, {{"Content-Encoding", "gzip"}}), 415, "compressed");
   EXPECT_EQ(Post(good).status, 200);

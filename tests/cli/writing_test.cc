@@ -74,6 +74,12 @@ TEST_F(WritingTest, TheCotangentOfAScalarIsOneUnlessFed) {
   ExpectRefusal({"run", "slopes", ops_, "x=x.npy", "--fetch=x@GRAD"}, {"cubes@GRAD", "missing"});
 }
 
+TEST_F(WritingTest, ACotangentHasTheRankThatItsResultReallyHas) {
+  WriteProgram("wrong.pbtxt", Var("x", "2") + Var("y", "2, 1") + Unary("square", "x", "y"));
+  Succeed({"grad", "wrong.pbtxt", "--of=y", "--wrt=x", "--out=slopes/m.pdmodel"});
+  EXPECT_EQ(Computed({"slopes", "y@GRAD=w.npy"}, "x@GRAD"), (Floats{6, 16}));
+}
+
 TEST_F(WritingTest, LoadsOperatorsOnlyWhenAsked) {
   EXPECT_EQ(Computed({"cube.pbtxt", ops_}), Floats{4.5});
   EXPECT_TRUE(Contains(Succeed({"ops", "cube", ops_ + "," SKIFF_OP_LIBRARY_FILE}), "X³"));

@@ -78,8 +78,8 @@ TEST(LoDTensor, RefusesWhatItCannotHold) {
       Throws(ErrorKind::kValue, "takes 2 values, not 1", [] { LoDTensor::From<float>({2}, {1}); }));
   EXPECT_TRUE(Throws(ErrorKind::kType, "holds int32, not float32",
                      [] { LoDTensor(DType::kInt32, {1}).data<float>(); }));
-  EXPECT_TRUE(Throws(ErrorKind::kUnsupported, "Paddle type 22",
-                     [] { LoDTensor(static_cast<DType>(22), {1}); }));
+  EXPECT_TRUE(Throws(ErrorKind::kUnsupported, "Paddle type 23",
+                     [] { LoDTensor(static_cast<DType>(23), {1}); }));
 }
 
 TEST(LoDTensor, CastSaturatesAndKeepsLongs) {

@@ -17,6 +17,13 @@ void ExpectQuantized(const std::string& type, const Inputs& inputs, const Attrs&
   ExpectOutput(test);
 }
 
+// As in Paddle, an operator that gives or takes levels has no gradient.
+void ExpectWithoutGradient(const OpCase& test) {
+  EXPECT_TRUE(CheckOutput(test));
+  const std::string refusal = CheckGrad(test).message();
+  EXPECT_NE(refusal.find("no gradient"), std::string::npos) << refusal;
+}
+
 TEST(Quantize, LinearRoundsAndClamps) {
   for (const DType dtype : {kF32, kF64}) {
     // With a scale of 7 and 4 bits, a level is 1.
@@ -67,29 +74,33 @@ TEST(Quantize, TrainingUpdatesTheStatistics) {
   expect("moving_average_abs_max_scale", "InScale", {}, {"Out", x});
 
   const Inputs ranged = {{"X", x}, {"InScale", Vector({127})}};
-  EXPECT_TRUE(CheckOutput(
+  ExpectWithoutGradient(
       {"fake_quantize_range_abs_max",
        ranged,
        {{"window_size", 1}},
-       {{"Out", Vector({30, -127})}, {"OutScale", Vector({5})}, {"OutScales", Vector({5})}}}));
-  EXPECT_TRUE(CheckOutput(
-      {"fake_quantize_range_abs_max", ranged, {{"is_test", true}}, {{"Out", Vector({1, -5})}}}));
+       {{"Out", Vector({30, -127})}, {"OutScale", Vector({5})}, {"OutScales", Vector({5})}}});
+  ExpectWithoutGradient(
+      {"fake_quantize_range_abs_max", ranged, {{"is_test", true}}, {{"Out", Vector({1, -5})}}});
   ExpectRefused("fake_quantize_range_abs_max", ranged, {}, "window_size", ErrorKind::kUnsupported);
+  ExpectWithoutGradient({"fake_quantize_moving_average_abs_max",
+                         ranged,
+                         {{"is_test", true}},
+                         {{"Out", Vector({1, -5})}}});
   ExpectRefused("fake_quantize_moving_average_abs_max", ranged, {}, "InAccum");
 }
 
 TEST(Quantize, ScalesComeFromTheLargestMagnitude) {
   const LoDTensor w = Tensor({2, 3}, {0.4, -2.6, 7, 1.2, -14, 0});
-  EXPECT_TRUE(
-      CheckOutput({"fake_quantize_abs_max",
-                   {{"X", w}},
-                   {{"bit_length", 4}},
-                   {{"Out", Tensor({2, 3}, {0, -1, 4, 1, -7, 0})}, {"OutScale", Vector({14})}}}));
-  EXPECT_TRUE(CheckOutput(
+  ExpectWithoutGradient(
+      {"fake_quantize_abs_max",
+       {{"X", w}},
+       {{"bit_length", 4}},
+       {{"Out", Tensor({2, 3}, {0, -1, 4, 1, -7, 0})}, {"OutScale", Vector({14})}}});
+  ExpectWithoutGradient(
       {"fake_channel_wise_quantize_abs_max",
        {{"X", w}},
        {{"bit_length", 4}, {"quant_axis", 1}},
-       {{"Out", Tensor({2, 3}, {2, -1, 7, 7, -7, 0})}, {"OutScale", Vector({1.2, 14, 7})}}}));
+       {{"Out", Tensor({2, 3}, {2, -1, 7, 7, -7, 0})}, {"OutScale", Vector({1.2, 14, 7})}}});
   ExpectQuantized("fake_channel_wise_quantize_dequantize_abs_max", {{"X", w}}, {{"bit_length", 4}},
                   Tensor({2, 3}, {0, -3, 7, 2, -14, 0}));
   ExpectQuantized("fake_quantize_dequantize_abs_max", {{"X", Vector({0.4, -2.6, 7})}},
@@ -113,8 +124,10 @@ TEST(Quantize, Dequantizers) {
   ExpectOut("fake_dequantize_max_abs", {{"X", x}, {"Scale", Vector({30})}}, {{"max_range", 15.0f}},
             doubled);
   for (const DType dtype : {DType::kInt8, DType::kInt16}) {
-    ExpectOut("dequantize_abs_max", {{"X", x.Cast(dtype)}, {"Scale", Vector({30})}},
-              {{"max_range", 15.0f}}, doubled);
+    ExpectWithoutGradient({"dequantize_abs_max",
+                           {{"X", x.Cast(dtype)}, {"Scale", Vector({30})}},
+                           {{"max_range", 15.0f}},
+                           {{"Out", doubled}}});
   }
   const std::string by_channel = "fake_channel_wise_dequantize_max_abs";
   ExpectOut(by_channel, {{"X", x}, {"Scales", Vector({127, 254})}}, {},

@@ -465,5 +465,17 @@ TEST(RealModels, AreSavedByteForByte) {
   EXPECT_GT(programs, 0);
 }
 
+TEST(Weights, LoadAsPaddlesQuantizerSavesThem) {
+  ProgramDesc desc = Program().desc();
+  desc.blocks[0].vars = {{.name = "scale", .dims = {1}, .persistable = true},
+                         {.name = "w", .dims = {2}, .persistable = true}};
+  const Scope weights =
+      ParseWeights(Program(desc), SerializeTensor(LoDTensor::From<float>({}, {3})) +
+                                      SerializeTensor(LoDTensor::From<int8_t>({2}, {-128, 127})));
+  EXPECT_EQ(weights.Get("scale").data<float>()[0], 3);
+  EXPECT_EQ(weights.Get("w").data<float>()[0], -128);
+  EXPECT_EQ(weights.Get("w").data<float>()[1], 127);
+}
+
 }  // namespace
 }  // namespace skiff

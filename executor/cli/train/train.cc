@@ -248,8 +248,9 @@ std::string TrainOnRank(const Ranks& ranks, Arguments arguments) {
     Fail("{} has no run to resume, and a new one needs --loss=L", FLAGS_out);
   if (FLAGS_loss.empty() || FLAGS_out.empty()) Fail("train needs --loss=L and --out=DIR");
   if (FLAGS_epochs == 0) Fail("--epochs is 0, expected at least 1");
-  const ModelSource source = OpenModel(arguments, FLAGS_params, InfoFile::kRead);
+  ModelSource source = OpenModel(arguments, FLAGS_params, InfoFile::kRead);
   RequireSupported(source, OpsFromFlags());
+  if (!FLAGS_ops.empty()) DeclareIntermediates(source.program, OpsFromFlags());
   ModelOptions options = OptionsFromFlags(source.program);
   ranks.Assign(options);
   Scope weights = LoadPresentWeights(source);

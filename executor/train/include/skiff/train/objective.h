@@ -25,7 +25,8 @@ struct ObjectiveOptions {
   std::vector<std::string> unfreeze{};
   // Initialises the weights that the trainer is not given.
   Program startup{};
-  // Null means `BuiltinOps()`.
+  // Null means `BuiltinOps()`. The results of any other operator must be declared, as
+  // `DeclareIntermediates` does.
   const OpRegistry* ops = nullptr;
 };
 

@@ -76,6 +76,15 @@ struct Shift {
 };
 
 // It widens the short integers itself, because a shift depends on their own width.
+void InferShift(const Shift& attrs, InferContext& ctx) {
+  const Operand& x = ctx.In("x");
+  // The kernel gets these as int32, and so would shift zeros in at the wrong bit.
+  const bool is_widened = x.dtype == DType::kInt8 || x.dtype == DType::kInt16;
+  if (is_widened && !attrs.left && !attrs.is_arithmetic)
+    Fail(ErrorKind::kUnsupported, "{} is {}, for which is_arithmetic must be true", x, x.dtype);
+  ctx.Output("out", BroadcastMeta(x, ctx.In("y"), -1));
+}
+
 void EmitShift(const Shift& attrs, Emitter& emit) {
   const Operand& out = emit.Out("out");
   const BitOp right = attrs.is_arithmetic ? BitOp::kArithmeticRight : BitOp::kLogicalRight;
@@ -95,9 +104,7 @@ void DefineShift(OpRegistry& ops, const char* type, bool left, const char* summa
       .In("y")
       .Out("out")
       .Attr("is_arithmetic", &Shift::is_arithmetic, true)
-      .Infer([](const Shift&, InferContext& ctx) {
-        ctx.Output("out", BroadcastMeta(ctx.In("x"), ctx.In("y"), -1));
-      })
+      .Infer(InferShift)
       .Kernel(EmitShift);
 }
 

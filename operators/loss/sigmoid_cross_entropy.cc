@@ -1,4 +1,7 @@
+#include <numbers>
+
 #include "operators/common/axes.h"
+#include "operators/common/terms.h"
 #include "operators/loss/bodies.h"
 #include "operators/loss/family.h"
 
@@ -32,7 +35,23 @@ void EmitSigmoidCrossEntropy(const SigmoidCrossEntropy& attrs, Emitter& emit) {
            emit.In("Label"), EmitKept(attrs, emit));
 }
 
+// The loss is (1 - Label) × X + softplus(-X), and the weight scales the second term. Before Paddle
+// 3, it scales only softplus(-|X|). At X = 0 the loss is log 2, masked and normalised, which gives
+// the factor that does the same to the added part.
+void WithPositiveWeight(const SigmoidCrossEntropy& /*attrs*/, Recipe& r) {
+  const Term x = r.In("X");
+  const auto unweighted = [&](const Term& at) {
+    return r.Reapply(r.op().type, {{"X", at}, {"pos_weight", {}}});
+  };
+  const bool is_early = r.paddle_version() > 0 && r.paddle_version() < 3'000'000;
+  const Term term = -(is_early ? x.Then("abs") : x).Then("logsigmoid");
+  const Term factor = unweighted(Filled(x, 0)) / Filled(x, std::numbers::ln2);
+  r.Output("Out", unweighted(x) + (ExpandLike(r.In("pos_weight"), x) + -1) * term * factor);
+}
+
 void EmitSigmoidCrossEntropyGrad(const SigmoidCrossEntropy& attrs, Emitter& emit) {
+  if (const Operand& weight = emit.In("pos_weight"))
+    Fail(ErrorKind::kUnsupported, "{} is supported only in the forward operator", weight);
   const Operand& x = emit.In("X");
   emit.Map(kFloats, x.numel(), SigmoidCrossEntropyGradBody{attrs.labels()}, emit.Out("X@GRAD"), x,
            emit.In("Label"), EmitKept(attrs, emit), emit.In("Out@GRAD"));
@@ -58,16 +77,19 @@ void RegisterSigmoidCrossEntropy(OpRegistry& ops) {
   ops.Define<SigmoidCrossEntropy>("sigmoid_cross_entropy_with_logits",
                                   "log(1 + exp(X)) - X × Label, or 0 where the whole part of Label "
                                   "is ignore_index. normalize divides by the "
-                                  "number of the other labels.")
+                                  "number of the other labels. pos_weight scales the loss of a "
+                                  "positive label.")
       .Types(kFloats)
       .In("X")
       .In("Label")
+      .In("pos_weight", kOptional)
       .Out("Out")
       .Attr("ignore_index", &SigmoidCrossEntropy::ignore_index, -100)
       .Attr("normalize", &SigmoidCrossEntropy::normalize, false)
+      .Unfuse(WithPositiveWeight, "pos_weight")
       .Infer(InferSigmoidCrossEntropy)
       .Kernel(EmitSigmoidCrossEntropy)
-      .Grad({.of = {"X"}, .reads = {"X", "Label"}})
+      .Grad({.of = {"X"}, .reads = {"X", "Label", "pos_weight"}})
       .Kernel(EmitSigmoidCrossEntropyGrad)
       .Backward(SigmoidCrossEntropyGradBackward);
 }

@@ -1,4 +1,5 @@
-// addmm, baddbmm, mv, bilinear_tensor_product and cos_sim, in terms of other products.
+// addmm, baddbmm, mv, multi_dot, matrix_power, bilinear_tensor_product and cos_sim, in terms of
+// other products.
 
 #include "operators/common/terms.h"
 #include "operators/matmul/family.h"
@@ -58,6 +59,52 @@ void MvRecipe(const NoAttrs& /*attrs*/, Recipe& r) {
   r.Output("Out", r.Apply("matmul_v2", {{"X", r.In("X")}, {"Y", r.In("Vec")}}));
 }
 
+// An absent `x` stands for the identity.
+Term MatrixProduct(const Term& x, const Term& y) {
+  if (!x) return y;
+  return y.recipe().Apply("matmul_v2", {{"X", x}, {"Y", y}});
+}
+
+void InferMultiDot(const NoAttrs& /*attrs*/, InferContext& ctx) {
+  const std::span<const Operand> factors = ctx.InList("X");
+  for (size_t i = 0; i < factors.size(); ++i) {
+    const Operand& x = factors[i];
+    const bool is_outer = i == 0 || i + 1 == factors.size();
+    Require(x.rank() == 2 || (x.rank() == 1 && is_outer), "{} has the shape {}, expected a matrix",
+            x, x.shape);
+  }
+  Shape shape;
+  if (factors.front().rank() == 2) shape.push_back(factors.front().dim(0));
+  if (factors.back().rank() == 2) shape.push_back(factors.back().dim(1));
+  ctx.Output("Out", {factors.front().dtype, shape.empty() ? ctx.ScalarShape() : shape});
+}
+
+void MultiDotRecipe(const NoAttrs& /*attrs*/, Recipe& r) {
+  const std::vector<Term> factors = r.InList("X");
+  Require(factors.size() >= 2, "input X has {} variables, expected at least 2", factors.size());
+  Term product;
+  for (const Term& factor : factors) product = MatrixProduct(product, factor);
+  r.Output("Out", product);
+}
+
+struct MatrixPower {
+  int64_t exponent;
+};
+
+// It squares repeatedly. X² is used only for its shape, which exists only if X is square.
+void MatrixPowerRecipe(const MatrixPower& attrs, Recipe& r) {
+  const Term x = r.In("X");
+  const Term ones = Filled(MatrixProduct(x, x), 1);
+  Term product;
+  if (attrs.exponent == 0) product = ones.Then("tril_triu", {{"lower", true}}).Then("tril_triu");
+  Term square = attrs.exponent < 0 ? r.Apply("inverse", {{"Input", x}}) : x;
+  for (int64_t bits = std::abs(attrs.exponent); bits > 0; bits /= 2) {
+    if (bits % 2 == 1) product = MatrixProduct(product, square);
+    if (bits > 1) square = MatrixProduct(square, square);
+  }
+  r.Output("Out", RequireLike(product, ones));
+}
+
 void InferCosSim(const NoAttrs& /*attrs*/, InferContext& ctx) {
   const Operand& x = ctx.In("X");
   const Operand& y = ctx.In("Y");
@@ -109,6 +156,22 @@ void RegisterProducts(OpRegistry& ops) {
       .Out("Out")
       .Infer(InferMv)
       .Recipe(MvRecipe);
+
+  ops.Define("multi_dot",
+             "The product of matrices, of which the first and the last may be vectors.")
+      .Types(kFloats)
+      .In("X", {.list = true})
+      .Out("Out")
+      .Infer(InferMultiDot)
+      .Recipe(MultiDotRecipe);
+
+  ops.Define<MatrixPower>("matrix_power", "Each matrix to the power n, which may be negative.")
+      .Types(kFloats)
+      .In("X")
+      .Out("Out")
+      .Attr("n", &MatrixPower::exponent, kRequired, Between(-INT32_MAX, INT32_MAX))
+      .Infer(InferLikeX)
+      .Recipe(MatrixPowerRecipe);
 
   ops.Define("cos_sim", "The cosine between each row of X and that of Y, or Y's only one.")
       .Types(kFloats)

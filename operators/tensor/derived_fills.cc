@@ -66,10 +66,12 @@ void RegisterDerivedFills(OpRegistry& ops) {
       .In("X", {.use = Use::kShape})
       .Out("Out")
       .Attr("value", &FillAny::value, 0)
+      .OrVariable()
       .ConstantIf([](const FillAny&) { return true; })
       .Infer(InferLikeX)
-      .Recipe(
-          [](const FillAny& attrs, Recipe& r) { r.Output("Out", Filled(r.In("X"), attrs.value)); });
+      .Recipe([](const FillAny&, Recipe& r) {
+        r.Output("Out", r.Apply("fill_any_like", {{"X", r.In("X")}}, r.op().attrs));
+      });
 
   constexpr SlotOptions kNumber{.types = kNumbers};
   ops.Define<Logspace>("logspace", "Base to the power of each value of linspace.")

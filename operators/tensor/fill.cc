@@ -139,6 +139,7 @@ void RegisterFills(OpRegistry& ops) {
       .In("X", kShapeOnly)
       .Out("Out")
       .Attr("value", &Fill::value, 0)
+      .OrVariable()
       .Attr("dtype", &Fill::dtype, -1, Between(-1, 63))
       .Infer(InferFillLike)
       .Kernel(EmitValue);

@@ -133,14 +133,21 @@ void InclusiveRange(Steps& s) {
   s.Give(s.Binary("elementwise_add", s.Binary("elementwise_mul", places, step), start));
 }
 
-// `where` broadcasts nothing, so the mask and the value are added to zeros like X.
+// `where` broadcasts nothing, so each operand is added to zeros of the result's shape. They are
+// negative zeros, whose addition changes no number.
 void MaskedFill(Steps& s) {
-  const std::string zeros = s.FullLike(s.In(0), 0);
-  const auto spread = [&](const std::string& name) {
-    return s.Binary("elementwise_add", zeros, s.Cast(name, s.TypeOf(zeros)));
+  const auto spread = [&](const std::string& name, const std::string& zeros) {
+    return s.Apply("elementwise_add", {{"X", {zeros}}, {"Y", {s.Cast(name, s.TypeOf(zeros))}}}, {},
+                   s.ResultType());
   };
-  const std::string mask = s.Cast(spread(s.In(1)), DType::kBool);
-  s.Give(s.Where(mask, spread(s.In(2)), s.In(0)));
+  const std::string mask = spread(s.In(1), s.FullLike(s.In(0), 0));
+  const std::string zeros = s.FullLike(mask, -0.0f);
+  s.Give(s.Where(s.Cast(mask, DType::kBool), spread(s.In(2), zeros), spread(s.In(0), zeros)));
+}
+
+void TruncatedDivision(Steps& s) {
+  s.Give(s.Unary("trunc", s.Apply("elementwise_div", {{"X", {s.In(0)}}, {"Y", {s.In(1)}}}, {},
+                                  s.ResultType())));
 }
 
 void Linear(Steps& s) {
@@ -270,6 +277,7 @@ constexpr auto kDecompositions = std::to_array<Decomposition>({
     {"pd_op.rms_norm", RmsNorm},
     {"pd_op.shape64", Shape64},
     {"pd_op.std", [](Steps& s) { s.Give(s.Unary("sqrt", Variance(s))); }},
+    {"pd_op.trunc_divide", TruncatedDivision},
     {"pd_op.var", [](Steps& s) { s.Give(Variance(s)); }},
 });
 

@@ -80,6 +80,19 @@ TEST(Products, BatchedAddMm) {
             {{"Alpha", 2.0f}, {"Beta", 3.0f}}, Tensor({2, 1, 1}, {13, 53}));
 }
 
+TEST(Products, MultiDotEndsInAVector) {
+  ExpectOut("multi_dot", {{"X", Counting({2, 1})}, {"X", Counting({1, 2})}, {"X", Vector({1, 3})}},
+            {}, Vector({7, 14}));
+}
+
+TEST(Products, MatrixPowerOfAShear) {
+  for (const int n : {0, 1, 5, -2}) {
+    ExpectOut("matrix_power", {{"X", Tensor({2, 2}, {1, 0.5, 0, 1})}}, {{"n", n}},
+              Tensor({2, 2}, {1, 0.5 * n, 0, 1}));
+  }
+  ExpectRefused("matrix_power", {{"X", Zeros({2, 3})}}, {{"n", 1}}, "3 and 2 differ");
+}
+
 TEST(Products, OfIntegersAreExact) {
   ExpectOut("matmul_v2", {{"X", Counting({2, 2}, kI32)}, {"Y", Vector({1, -2}, kI32)}}, {},
             Vector({-3, -5}, kI32));

@@ -48,10 +48,10 @@ TEST(Formulas, ShiftsDropEveryBitBeyondTheWidth) {
                 in,
                 {{"is_arithmetic", false}},
                 {{"out", Vector({0x1p31 - 4, 0, 0}, kI32)}}});
-  ExpectOutput({"bitwise_right_shift",
-                {{"x", Vector({-8}, DType::kInt8)}, {"y", Vector({1}, DType::kInt8)}},
-                {{"is_arithmetic", false}},
-                {{"out", Vector({124}, DType::kInt8)}}});
+  const Inputs bytes = {{"x", Vector({-72}, DType::kInt8)}, {"y", Vector({1, 9}, DType::kInt8)}};
+  ExpectOutput({"bitwise_left_shift", bytes, {}, {{"out", Vector({112, 0}, DType::kInt8)}}});
+  ExpectRefused("bitwise_right_shift", bytes, {{"is_arithmetic", false}},
+                "is_arithmetic must be true", ErrorKind::kUnsupported);
 }
 
 TEST(Formulas, RoundKeepsDecimals) {

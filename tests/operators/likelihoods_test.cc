@@ -15,6 +15,20 @@ TEST(Likelihoods, BinaryLossIsFiniteForACertainMistake) {
   ExpectRefused("bce_loss", {{"X", Zeros({2})}, {"Label", Zeros({1})}}, {}, "[1]");
 }
 
+TEST(Likelihoods, PositiveWeightFollowsItsRelease) {
+  const auto softplus = [](double x) { return std::log1p(std::exp(x)); };
+  OpCase test{"sigmoid_cross_entropy_with_logits",
+              {{"X", Vector({-1, 2, 1})},
+               {"Label", Vector({0.25, 1, -100})},
+               {"pos_weight", Vector({3, 5, 2})}},
+              {{"normalize", true}},
+              {{"Out", Vector({(3 * softplus(1) - 0.75) / 2, 5 * softplus(-2) / 2, 0})}}};
+  ExpectOutput(test);
+  test.paddle_version = 2'006'002;
+  test.outputs = {{"Out", Vector({(3 * softplus(-1) + 0.25) / 2, 5 * softplus(-2) / 2, 0})}};
+  ExpectOutput(test);
+}
+
 TEST(Likelihoods, LogLossAddsEpsilon) {
   ExpectOutput({"log_loss",
                 {{"Predicted", Tensor({2, 1}, {0.25, 0.5})}, {"Labels", Tensor({2, 1}, {1, 0})}},

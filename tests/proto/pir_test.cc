@@ -123,6 +123,29 @@ TEST(Pir, ARangeHasTheTypeOfItsResult) {
   EXPECT_EQ(Elements(RunJson(json, {10})), (Floats{11, 11.5f, 12, 12.5f}));
 }
 
+TEST(Pir, TheDeprecatedRangeIncludesItsEnd) {
+  const std::string json = Json({Full(2, "1"), Full(3, "5"), Full(4, "2"),
+                                 Op("1.range_v2", {2, 3, 4}, {5}), Op("1.add", {1, 5}, {6})},
+                                6);
+  EXPECT_EQ(Elements(RunJson(json, {10})), (Floats{11, 13, 15}));
+}
+
+TEST(Pir, ADivisionMayTruncate) {
+  const std::string json = Json({Full(2, "2"), Op("1.trunc_divide", {1, 2}, {3})}, 3);
+  EXPECT_EQ(Elements(RunJson(json, {5, -5})), (Floats{2, -2}));
+}
+
+TEST(Pir, AMaskMayBeLargerThanWhatItFills) {
+  const std::string json =
+      Json({Full(2, "7"), Full(3, "9"), Op("1.masked_fill", {2, 1, 3}, {4})}, 4);
+  EXPECT_EQ(Elements(RunJson(json, {0, 1})), (Floats{7, 9}));
+}
+
+TEST(Pir, TheValueOfAFillMayBeComputed) {
+  const std::string json = Json({Op("1.full_like", {1, 1}, {2})}, 2);
+  EXPECT_EQ(Elements(RunJson(json, {2.5})), Floats{2.5});
+}
+
 TEST(Pir, PoppingShortensTheArrayItself) {
   const std::string array = Tagged("1.t_dense_tensor_array", R"([{"#":"0.t_f32"},[-1],"NCHW"])");
   const auto without = [&](const std::string& index) {

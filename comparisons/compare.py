@@ -46,6 +46,9 @@ def checks(options: argparse.Namespace) -> Iterator[tuple[str, Callable[[], floa
         calls = importlib.import_module("calls")  # which Paddle 1.8 cannot import
         for name in calls.GROUPS:
             yield f"call/{name}", partial(calls.compare, skiff, name, draw_of(name, options))
+        api = importlib.import_module("api")
+        for name in api.FORMATS:
+            yield f"api/{name}", partial(api.compare, skiff, name, draw_of(name, options))
         for name in exports.MODELS:
             yield f"export/{name}", partial(exports.compare, skiff, name, draw_of(name, options))
     else:

@@ -2,8 +2,10 @@ add_executable(operators_test
   composite_test.cc
   conv_test.cc
   coverage.cc
+  cropping_test.cc
   detection_test.cc
   diagonal_test.cc
+  detector_training_test.cc
   elementwise_test.cc
   formulas_test.cc
   functions_test.cc
@@ -23,14 +25,19 @@ add_executable(operators_test
   parts_test.cc
   quantize_test.cc
   random_test.cc
+  outlines_test.cc
+  parts_test.cc
+  pooling_test.cc
   rearrange_test.cc
   recurrent_test.cc
   region_test.cc
   releases_test.cc
   resample_test.cc
+  sequence_labels_test.cc
   sequence_test.cc
   special_test.cc
   statistics_test.cc
+  spectral_norm_test.cc
   tensor_test.cc
   train_test.cc
   vision_test.cc)

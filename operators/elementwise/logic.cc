@@ -1,7 +1,6 @@
 // Comparisons, logical and bitwise operators, tests for NaN and infinity, and where.
 
 #include "operators/elementwise/broadcast.h"
-#include "operators/elementwise/cast.h"
 #include "operators/elementwise/family.h"
 #include "operators/elementwise/logic_bodies.h"
 
@@ -75,7 +74,6 @@ struct Shift {
   bool is_arithmetic = true;
 };
 
-// It widens the short integers itself, because a shift depends on their own width.
 void InferShift(const Shift& attrs, InferContext& ctx) {
   const Operand& x = ctx.In("x");
   // The kernel gets these as int32, and so would shift zeros in at the wrong bit.
@@ -86,20 +84,15 @@ void InferShift(const Shift& attrs, InferContext& ctx) {
 }
 
 void EmitShift(const Shift& attrs, Emitter& emit) {
-  const Operand& out = emit.Out("out");
   const BitOp right = attrs.is_arithmetic ? BitOp::kArithmeticRight : BitOp::kLogicalRight;
   const BitwiseBody body{attrs.left ? BitOp::kLeft : right,
-                         WalkOverBoth(emit.In("x"), emit.In("y"), -1), 8 * SizeOf(out.dtype)};
-  const DType wide = WideType(out.dtype);
-  const Operand result = wide == out.dtype ? out : emit.Scratch(wide, out.sizes());
-  emit.Map(kBitPatterns, out.numel(), body, Converted(emit, emit.In("x"), wide),
-           Converted(emit, emit.In("y"), wide), result);
-  if (wide != out.dtype) EmitConversion(emit, result, out);
+                         WalkOverBoth(emit.In("x"), emit.In("y"), -1)};
+  emit.Map(kBitPatterns, body.walk.count(), body, emit.In("x"), emit.In("y"), emit.Out("out"));
 }
 
 void DefineShift(OpRegistry& ops, const char* type, bool left, const char* summary) {
   ops.Define<Shift>(type, summary, {left})
-      .Types(Types<int8_t, int16_t, int32_t, int64_t, uint8_t>{})
+      .Types(Types<int32_t, int64_t, uint8_t>{})
       .In("x")
       .In("y")
       .Out("out")

@@ -84,8 +84,7 @@ enum class BitOp : uint8_t { kAnd, kOr, kXor, kNot, kLeft, kArithmeticRight, kLo
 
 struct BitwiseBody {
   BitOp op;
-  Walk walk;          // over x and y
-  int64_t width = 0;  // of the shifted type, in bits
+  Walk walk;  // over x and y
 
   template <typename T>
   SKIFF_HOST_DEVICE void operator()(int64_t i, const T* x, const T* y, T* out) const {
@@ -94,14 +93,14 @@ struct BitwiseBody {
     const int64_t a = x[at.first];
     const int64_t b = op == BitOp::kNot ? kOnes : y[at.second];
     if (op > BitOp::kNot) {
-      out[i] = static_cast<T>(Shift(a, b));
+      out[i] = static_cast<T>(Shift(a, b, 8 * sizeof(T)));
     } else {
       out[i] = static_cast<T>(op == BitOp::kAnd ? a & b : (op == BitOp::kOr ? a | b : a ^ b));
     }
   }
 
   // A count that is negative, or at least the width, shifts every bit out.
-  SKIFF_HOST_DEVICE int64_t Shift(int64_t value, int64_t count) const {
+  SKIFF_HOST_DEVICE int64_t Shift(int64_t value, int64_t count, int64_t width) const {
     if (count < 0 || count >= width) return op == BitOp::kArithmeticRight && value < 0 ? -1 : 0;
     if (op == BitOp::kArithmeticRight) return value >> count;
     const uint64_t bits = static_cast<uint64_t>(value) & (~uint64_t{0} >> (64 - width));

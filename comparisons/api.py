@@ -181,6 +181,7 @@ def judge(skiff: Skiff, calls: Sequence[str], suffix: str, d: Draw, log: Path) -
     """Appends a line to `log` for each call, so that a crash loses nothing."""
     warnings.simplefilter("ignore")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # Paddle remarks on every model without weights.
+    paddle.disable_signal_handler()  # which would print a stack for each crash
     inputs = draw_inputs(d)
     paddle.enable_static()
     with contextlib.ExitStack() as stack:

@@ -32,7 +32,8 @@ OUT_OF_SCOPE = {
         P.in_dynamic_mode P.is_autocast_enabled P.is_complex P.is_floating_point
         P.is_grad_enabled P.is_integer P.is_tensor P.load P.manual_seed P.save P.seed
         P.set_cuda_rng_state P.set_default_dtype P.set_flags P.set_printoptions P.set_rng_state
-        P.summary P.to_dlpack P.tolist V.read_file""",
+        P.summary P.to_dlpack P.tolist""",
+    "reads a file, which no model may do": "V.read_file",
     "Paddle computes it only on a GPU": """F.flash_attention_v3_varlen F.flash_attn_qkvpacked
         F.flash_attn_varlen_qkvpacked F.flashmask_attention F.margin_cross_entropy F.moe_permute
         F.moe_unpermute V.decode_jpeg""",
@@ -97,8 +98,9 @@ NEW_TENSORS = [
 ]
 
 SHAPES = [
-    *each("P", "atleast_1d atleast_2d atleast_3d diag diag_embed diagflat", "v"),
-    *each("P", "diagonal flatten matrix_transpose ravel rot90 tril triu unbind unstack", "m"),
+    *each("P", "atleast_1d atleast_2d atleast_3d diag diagflat", "v"),
+    *each("P", "diag_embed diagonal flatten matrix_transpose ravel rot90 tril triu", "m"),
+    *each("P", "unbind unstack", "m"),
     *each("P", "block_diag cat column_stack concat concatenate dstack hstack row_stack", "[m, w]"),
     *each("P", "broadcast_tensors stack vstack", "[m, w]"),
     *each("P", "chunk hsplit split vsplit", "m, 2"),

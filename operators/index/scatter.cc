@@ -1,6 +1,7 @@
 // scatter, scatter_nd_add, index_add and put_along_axis.
 
 #include "operators/common/strided_copy.h"
+#include "operators/common/terms.h"
 #include "operators/index/blocks.h"
 #include "operators/index/family.h"
 #include "operators/tensor/reshape.h"
@@ -136,22 +137,52 @@ Term IsLastAssigned(const Put& attrs, Recipe& r) {
   return Combine("equal", found, numbers);
 }
 
+// Each of Input and Value gets the cotangent at its place, times its slope there. As in Paddle,
+// equal extremes share the gradient, and that of a value which multiplies by zero is NaN.
 void PutGrad(const Put& attrs, Recipe& r) {
-  if (attrs.merge != Merge::kAssign && attrs.merge != Merge::kAdd) {
-    Fail(ErrorKind::kUnsupported, R"(there is a gradient only if Reduce is "assign" or "add")");
-  }
-  const Term d = r.In("Result@GRAD");
+  const Term input = r.In("Input");
   const Term value = r.In("Value");
-  r.Output("Input@GRAD",
-           r.Reapply("put_along_axis", {{"Input", d}, {"Value", FullLike(value, 0)}}));
-  Term taken =
-      r.Apply("take_along_axis", {{"Input", d}, {"Index", r.In("Index")}}, {{"Axis", attrs.axis}});
+  const auto merged = [&](const Term& array, const Term& values) {
+    return r.Reapply("put_along_axis", {{"Input", array}, {"Value", values}});
+  };
+  const auto summed = [&](const Term& array, const Term& values) {
+    return r.Apply("put_along_axis",
+                   {{"Input", array}, {"Index", r.In("Index")}, {"Value", values}},
+                   {{"Axis", attrs.axis}, {"Reduce", "add"}, {"Include_self", attrs.include_self}});
+  };
+  const auto taken = [&](const Term& array) {
+    return r.Apply("take_along_axis", {{"Input", array}, {"Index", r.In("Index")}},
+                   {{"Axis", attrs.axis}});
+  };
+  const Term d = r.In("Result@GRAD");
+  const Term zeros = FullLike(value, 0);
+  Term d_input;
+  Term d_value;
   if (attrs.merge == Merge::kAssign) {
-    taken =
-        r.Apply("where",
-                {{"Condition", IsLastAssigned(attrs, r)}, {"X", taken}, {"Y", FullLike(taken, 0)}});
+    d_input = merged(d, zeros);
+    d_value = Select(IsLastAssigned(attrs, r), taken(d), zeros);
+  } else if (attrs.merge == Merge::kAdd) {
+    d_input = merged(d, zeros);
+    d_value = taken(d);
+  } else if (attrs.merge == Merge::kMultiply) {
+    d_input = merged(d, attrs.include_self ? value : zeros);
+    d_value = taken(d * merged(input, value)) / value;
+  } else {
+    // These are 1 for the elements that have a share in the result, and 0 for the others.
+    Term input_counts = FullLike(input, 1);
+    Term value_counts = FullLike(value, 1);
+    if (attrs.merge != Merge::kMean) {
+      const char* reaches = attrs.merge == Merge::kMaximum ? "greater_equal" : "less_equal";
+      const Term result = merged(input, value);
+      input_counts = Select(Combine(reaches, input, result), input_counts, FullLike(input, 0));
+      value_counts = Select(Combine(reaches, value, taken(result)), value_counts, zeros);
+    }
+    const Term share = d / summed(input_counts, value_counts);
+    d_input = summed(share * input_counts, zeros);
+    d_value = taken(share) * value_counts;
   }
-  r.Output("Value@GRAD", r.Apply("assign_grad", {{"X", value}, {"Out@GRAD", taken}}));
+  r.Output("Input@GRAD", d_input);
+  r.Output("Value@GRAD", RequireLike(d_value, value));
 }
 
 }  // namespace
@@ -213,7 +244,7 @@ void RegisterScatters(OpRegistry& ops) {
       .Attr("Include_self", &Put::include_self, true)
       .Infer(InferPut)
       .Kernel(EmitPut)
-      .Grad({.of = {"Input", "Value"}, .reads = {"Index"}, .shapes = {"Input", "Value"}})
+      .Grad({.of = {"Input", "Value"}, .reads = {"Input", "Index", "Value"}})
       .Recipe(PutGrad);
 }
 

@@ -10,7 +10,7 @@ struct HierarchicalSigmoid {
   int64_t classes;
 
   // The longest path in the default tree.
-  int64_t Depth() const { return std::bit_width(static_cast<uint64_t>(classes - 1)); }
+  int64_t Depth() const { return 64 - std::countl_zero(static_cast<uint64_t>(classes - 1)); }
 };
 
 // For each row, the nodes on the way to its class and the branch taken at each. After the end of a

@@ -61,6 +61,37 @@ void RandPermRecipe(const RandomIntegers& attrs, Recipe& r) {
   r.Output("Out", CastTo(order, DTypeFrom("dtype", attrs.dtype)));
 }
 
+void DefineRandomIntegers(OpRegistry& ops) {
+  constexpr auto kInt64 = static_cast<int64_t>(DType::kInt64);
+  ops.Define<RandomIntegers>("randint",
+                             "Uniform integers from low up to high, which is left out. A seed of 0 "
+                             "draws anew in each run.")
+      .In("ShapeTensor", kIntsTensor)
+      .In("ShapeTensorList", kIntsList)
+      .Out("Out", {.types = kIndices})
+      .Attr("shape", &RandomIntegers::shape, {})
+      .Attr("low", &RandomIntegers::low, 0, Between(INT32_MIN, INT32_MAX))
+      .Attr("high", &RandomIntegers::high, kRequired, Between(INT32_MIN, INT32_MAX))
+      .Attr("dtype", &RandomIntegers::dtype, kInt64, Between(2, 3))
+      .Attr("seed", &RandomIntegers::seed, 0)
+      .Random()
+      .ConstantIf(IsAlwaysConstant)
+      .Infer(InferRandInt)
+      .Recipe(RandIntRecipe);
+
+  ops.Define<RandomIntegers>("randperm", "The numbers from 0 to n - 1, in a random order.")
+      .Out("Out")
+      .Attr("n", &RandomIntegers::high, kRequired, AtLeast(0))
+      .Attr("dtype", &RandomIntegers::dtype, kInt64, Between(0, 63))
+      .Attr("seed", &RandomIntegers::seed, 0)
+      .Random()
+      .ConstantIf(IsAlwaysConstant)
+      .Infer([](const RandomIntegers& attrs, InferContext& ctx) {
+        ctx.Output("Out", {DTypeFrom("dtype", attrs.dtype), {attrs.high}});
+      })
+      .Recipe(RandPermRecipe);
+}
+
 struct RandomRelu {
   float lower, upper;
   bool is_test, fix_seed;
@@ -156,34 +187,7 @@ void RegisterDrawsFromUniform(OpRegistry& ops) {
       .Infer(InferLikeX)
       .Recipe(BernoulliRecipe);
 
-  constexpr auto kInt64 = static_cast<int64_t>(DType::kInt64);
-  ops.Define<RandomIntegers>("randint",
-                             "Uniform integers from low up to high, which is left out. A seed of 0 "
-                             "draws anew in each run.")
-      .In("ShapeTensor", kIntsTensor)
-      .In("ShapeTensorList", kIntsList)
-      .Out("Out", {.types = kIndices})
-      .Attr("shape", &RandomIntegers::shape, {})
-      .Attr("low", &RandomIntegers::low, 0, Between(INT32_MIN, INT32_MAX))
-      .Attr("high", &RandomIntegers::high, kRequired, Between(INT32_MIN, INT32_MAX))
-      .Attr("dtype", &RandomIntegers::dtype, kInt64, Between(2, 3))
-      .Attr("seed", &RandomIntegers::seed, 0)
-      .Random()
-      .ConstantIf(IsAlwaysConstant)
-      .Infer(InferRandInt)
-      .Recipe(RandIntRecipe);
-
-  ops.Define<RandomIntegers>("randperm", "The numbers from 0 to n - 1, in a random order.")
-      .Out("Out")
-      .Attr("n", &RandomIntegers::high, kRequired, AtLeast(0))
-      .Attr("dtype", &RandomIntegers::dtype, kInt64, Between(0, 63))
-      .Attr("seed", &RandomIntegers::seed, 0)
-      .Random()
-      .ConstantIf(IsAlwaysConstant)
-      .Infer([](const RandomIntegers& attrs, InferContext& ctx) {
-        ctx.Output("Out", {DTypeFrom("dtype", attrs.dtype), {attrs.high}});
-      })
-      .Recipe(RandPermRecipe);
+  DefineRandomIntegers(ops);
 
   ops.Define<RandomRelu>("rrelu",
                          "X × Noise, which is 1 unless X is negative. There it is uniform between "

@@ -99,10 +99,11 @@ SKIFF_HOST_DEVICE inline double Bessel(int order, double x) {
 // x = a + 1, and by Legendre's continued fraction above. Both need some √a terms, so a is limited.
 SKIFF_HOST_DEVICE inline double UpperGamma(double a, double x) {
   constexpr double kMaxShape = 1e9;
-  if (!(a >= 0 && x >= 0) || a > kMaxShape) return kNaN;
+  if (!(a >= 0) || !(x >= 0) || a > kMaxShape) return kNaN;
   if (x == 0) return 1;
   if (a == 0 || std::isinf(x)) return 0;
   const double density = std::exp(a * std::log(x) - x - LogGamma(a));
+  if (density == 0) return x < a ? 1 : 0;
   if (x < a + 1) {
     double term = 1;
     double sum = 1;

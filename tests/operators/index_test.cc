@@ -88,10 +88,11 @@ TEST(PutAlongAxis, MergesInEachWay) {
   const Doubles same = {0, 0, 1, 1};
   ExpectOutput(put(same, "add", true, {12, 2, 3, 5}));
   ExpectOutput(put(same, "add", false, {11, 2, 3, 1}));
-  EXPECT_TRUE(CheckOutput(put(same, "mul", true, {30, 2, 3, -8})));
-  EXPECT_TRUE(CheckOutput(put(same, "amax", false, {6, 2, 3, 2})));
-  EXPECT_TRUE(CheckOutput(put(same, "amin", true, {1, 2, 3, -1})));
-  EXPECT_TRUE(CheckOutput(put(same, "mean", true, {4, 2, 3, 5.0 / 3})));
+  ExpectOutput(put(same, "mul", true, {30, 2, 3, -8}));
+  ExpectOutput(put(same, "mul", false, {30, 2, 3, -2}));
+  ExpectOutput(put(same, "amax", false, {6, 2, 3, 2}));
+  ExpectOutput(put(same, "amin", true, {1, 2, 3, -1}));
+  ExpectOutput(put(same, "mean", true, {4, 2, 3, 5.0 / 3}));
   EXPECT_TRUE(CheckRefused(put({0, 2, 0, 0}, "add", true, same), ErrorKind::kValue, "outside"));
 }
 

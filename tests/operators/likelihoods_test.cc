@@ -7,7 +7,7 @@ namespace {
 
 TEST(Likelihoods, BinaryLossIsFiniteForACertainMistake) {
   ExpectOut("bce_loss", {{"X", Vector({0.25, 0.5})}, {"Label", Vector({0.5, 1})}}, {},
-            Vector({-std::log(0.25 * 0.75) / 2, std::log(2)}));
+            Vector({-std::log(0.25 * 0.75) / 2, std::numbers::ln2}));
   EXPECT_TRUE(CheckOutput({"bce_loss",
                            {{"X", Vector({0, 1})}, {"Label", Vector({1, 1})}},
                            {},
@@ -33,7 +33,7 @@ TEST(Likelihoods, LogLossAddsEpsilon) {
   ExpectOutput({"log_loss",
                 {{"Predicted", Tensor({2, 1}, {0.25, 0.5})}, {"Labels", Tensor({2, 1}, {1, 0})}},
                 {{"epsilon", 0.25f}},
-                {{"Loss", Tensor({2, 1}, {std::log(2), -std::log(0.75)})}}});
+                {{"Loss", Tensor({2, 1}, {std::numbers::ln2, -std::log(0.75)})}}});
 }
 
 TEST(Likelihoods, LabelSmoothMixesInAPrior) {
@@ -46,7 +46,7 @@ TEST(Likelihoods, LabelSmoothMixesInAPrior) {
 
 TEST(Likelihoods, DivergenceSkipsTargetsThatAreNotPositive) {
   const Inputs in = {{"X", Tensor({1, 2}, {-1, 3})}, {"Target", Tensor({1, 2}, {2, -1})}};
-  const double loss = 2 * (std::log(2) + 1);
+  const double loss = 2 * (std::numbers::ln2 + 1);
   ExpectOutput({"kldiv_loss", in, {{"reduction", "none"}}, {{"Loss", Tensor({1, 2}, {loss, 0})}}});
   ExpectOutput({"kldiv_loss", in, {}, {{"Loss", Vector({loss / 2})}}});
   ExpectOutput({"kldiv_loss", in, {{"reduction", "batchmean"}}, {{"Loss", Vector({loss})}}});
@@ -84,7 +84,7 @@ TEST(Likelihoods, HierarchicalSigmoidFollowsThePathToEachClass) {
                      {"Bias", Tensor({2, 1}, {0.25, 3})},
                      {"Label", Tensor({2, 1}, {0, 1}, kI64)}};
   // Of three classes, the first is the root's right child. The second is left of its left child.
-  const LoDTensor out = Tensor({2, 1}, {loss(-0.75) + std::log(2), loss(1) + loss(1.25)});
+  const LoDTensor out = Tensor({2, 1}, {loss(-0.75) + std::numbers::ln2, loss(1) + loss(1.25)});
   ExpectOut("hierarchical_sigmoid", in, {{"num_classes", 3}}, out);
   Inputs with_paths = in;
   with_paths.push_back({"PathTable", Tensor({2, 2}, {0, -1, 0, 1}, kI64)});

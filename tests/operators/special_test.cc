@@ -28,7 +28,7 @@ TEST(Special, LogGammaExtendsTheFactorial) {
   const LoDTensor out = Vector({0, std::log(24), std::log(root_pi), std::log(2 * root_pi)}, kF64);
   ExpectOut("lgamma", {{"X", x}}, {}, out);
   ExpectLowerCaseOut("gammaln", {{"x", Vector({4})}}, {}, Vector({std::log(6)}));
-  ExpectOut("lgamma", {{"X", Vector({3}, kI64)}}, {}, Vector({std::log(2)}));
+  ExpectOut("lgamma", {{"X", Vector({3}, kI64)}}, {}, Vector({std::numbers::ln2}));
 }
 
 TEST(Special, PolygammaHasItsKnownValues) {

@@ -142,7 +142,7 @@ TEST(Scan, LogCumSumExpDoesNotOverflow) {
   EXPECT_TRUE(CheckOutput({"logcumsumexp",
                            {{"X", Vector({1000, 1000, 0})}},
                            {{"exclusive", true}},
-                           {{"Out", Vector({lowest, 1000, 1000 + std::log(2)})}}}));
+                           {{"Out", Vector({lowest, 1000, 1000 + std::numbers::ln2})}}}));
   // Differences cannot be taken beside the lowest float, so the gradient is given.
   EXPECT_TRUE(CheckGrad({.type = "logcumsumexp",
                          .inputs = {{"X", logs({3}, {1, 3, 5}, kF32)}},

@@ -15,17 +15,24 @@ namespace {
 // this list against the registry and tests/train/paddle_operators.txt.
 // clang-format off
 constexpr auto kNotInPaddle = std::to_array<std::string_view>({
-    "argsort_grad_grad", "assign_grad", "cast_grad", "conv3d_planes", "conv3d_transpose_planes",
-    "cos_sim", "elementwise_mod_grad", "expand_as", "expand_as_grad", "flatten", "flatten_grad",
-    "flip_grad", "grid_sampler_derivative", "index_offsets", "lstm_unit", "one_hot",
-    "pool2d_grad_grad", "prroi_pool", "prroi_pool_derivative", "prroi_pool_grad", "reorg",
-    "reorg_grad", "repeat", "repeat_grad", "reverse_grad", "rnn_memory_helper",
-    "roi_pool_grad_grad", "scale_grad", "sequence_context", "sequence_context_grad",
-    "sequence_reverse_grad", "share_data_grad", "sign_grad", "slice_array", "slice_array_dense",
-    "smooth_l1_loss", "smooth_l1_loss_grad", "space_to_depth", "space_to_depth_grad",
-    "spatial_transformer_grid", "spatial_transformer_grid_grad", "squeeze", "squeeze_grad",
-    "sum_grad", "sync_batch_norm", "sync_batch_norm_grad", "top_k_grad_grad", "top_k_v2_grad_grad",
-    "unsqueeze", "unsqueeze_grad",
+    "argsort_grad_grad", "assign_grad", "baddbmm", "binomial", "bitwise_left_shift",
+    "bitwise_right_shift", "cast_grad", "conv2d_transpose_bias", "conv3d_planes",
+    "conv3d_transpose_planes", "copysign", "copysign_grad", "cos_sim", "diag",
+    "elementwise_mod_grad", "expand_as", "expand_as_grad", "flatten", "flatten_grad", "flip_grad",
+    "fractional_max_pool2d", "fractional_max_pool2d_grad", "fractional_max_pool3d",
+    "fractional_max_pool3d_grad", "gammaincc", "gammaincc_grad", "gammaln", "gammaln_grad",
+    "grid_sampler_derivative", "index_offsets", "interp_antialias", "interp_antialias_grad",
+    "isfinite", "linear_scan", "linear_scan_grad", "lp_pool2d", "lstm_unit", "masked_fill",
+    "median", "one_hot", "pad_constant_like", "pad_constant_like_grad", "pool2d_grad_grad",
+    "prroi_pool", "prroi_pool_derivative", "prroi_pool_grad", "reduce_as", "reorg", "reorg_grad",
+    "repeat", "repeat_grad", "reverse_grad", "rnn_memory_helper", "roi_perspective_transform",
+    "roi_perspective_transform_grad", "roi_pool_grad_grad", "scale_grad", "sequence_context",
+    "sequence_context_grad", "sequence_reverse_grad", "share_data_grad", "sigmoid_focal_loss",
+    "sigmoid_focal_loss_grad", "sign_grad", "slice_array", "slice_array_dense", "smooth_l1_loss",
+    "smooth_l1_loss_grad", "space_to_depth", "space_to_depth_grad", "spatial_transformer_grid",
+    "spatial_transformer_grid_grad", "squeeze", "squeeze_grad", "standard_gamma", "sum_grad",
+    "sum_pool2d", "sum_pool2d_grad", "swiglu", "sync_batch_norm", "sync_batch_norm_grad",
+    "target_assign", "top_k_grad_grad", "top_k_v2_grad_grad", "unsqueeze", "unsqueeze_grad",
 });
 // clang-format on
 

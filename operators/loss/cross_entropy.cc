@@ -33,7 +33,8 @@ Shape LossShape(const CrossEntropy& attrs, const Operand& x, const Operand& labe
   const int axis = attrs.Axis(x);
   Require(x.dim(axis).MayBeAtLeast(1), "{} has the shape {}, expected at least one class", x,
           x.shape);
-  if (attrs.soft_label ? label.dtype != x.dtype : !DTypeSet(kIndices).contains(label.dtype)) {
+  const DType kind = WideType(label.dtype);  // The kernels get narrow labels in this type.
+  if (attrs.soft_label ? kind != WideType(x.dtype) : !DTypeSet(kIndices).contains(kind)) {
     Fail(ErrorKind::kType, "{} is {}, but with soft_label = {} it must be {}", label, label.dtype,
          attrs.soft_label, attrs.soft_label ? ToString(x.dtype) : ToString(DTypeSet(kIndices)));
   }

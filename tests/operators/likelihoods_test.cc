@@ -70,6 +70,13 @@ TEST(Likelihoods, NllWeighsClassesAndIgnoresOne) {
   ExpectRefused("nll_loss", {{"X", x}, {"Label", Tensor({1, 3}, {0, -1, 0}, kI64)}}, {}, "outside");
 }
 
+TEST(Likelihoods, HardLabelsMayBeBytes) {
+  ExpectOutput({"softmax_with_cross_entropy",
+                {{"Logits", Zeros({1, 3})}, {"Label", Tensor({1, 1}, {2}, DType::kUint8)}},
+                {},
+                {{"Loss", Tensor({1, 1}, {std::log(3)})}}});
+}
+
 TEST(Likelihoods, CrossEntropy2GivesTheMatchedProbability) {
   ExpectOutput({"cross_entropy2",
                 {{"X", Tensor({2, 2}, {0.75, 0.25, 0.5, 0.5})}, {"Label", Vector({1, 7}, kI64)}},

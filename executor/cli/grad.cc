@@ -33,18 +33,19 @@ std::optional<TensorMeta> MetaIn(Program program, const std::string& name) {
   return Builder(program, startup, OpsFromFlags()).Var(name).meta();
 }
 
-// A run goes by what is inferred, and Paddle declares some results with another rank than they
-// have.
-std::optional<TensorMeta> MetaOfResult(const Program& program, const std::string& name) {
-  const std::optional<TensorMeta> declared = MetaIn(program, name);
+// Paddle declares some results with another rank than they have, and a run goes by what is
+// inferred.
+void CorrectRank(Program& program, const std::string& name) {
   Program without_dims = program;
   without_dims.Edit([&](ProgramDesc& desc) {
     for (VarDesc& var : desc.blocks[0].vars) {
       if (var.name == name) var.dims.clear();
     }
   });
+  const std::optional<TensorMeta> declared = MetaIn(program, name);
   const std::optional<TensorMeta> inferred = MetaIn(without_dims, name);
-  return declared && inferred && declared->rank() != inferred->rank() ? inferred : declared;
+  if (declared && inferred && declared->rank() != inferred->rank())
+    program = std::move(without_dims);
 }
 
 // Declares the input for the cotangent of `target`, with the same type and shape. Unlike
@@ -52,10 +53,11 @@ std::optional<TensorMeta> MetaOfResult(const Program& program, const std::string
 // inferred, that of `input` is used.
 std::string DeclareCotangent(Program& program, const std::string& target,
                              const std::string& input) {
+  CorrectRank(program, target);
   const VarDesc* typed = program.global_block().FindVar(target);
   if (typed == nullptr) typed = program.global_block().FindVar(input);
   const TensorMeta meta =
-      MetaOfResult(program, target)
+      MetaIn(program, target)
           .value_or(TensorMeta{typed != nullptr ? typed->dtype : DType::kFloat32});
   std::string name = target + "@GRAD";
   for (int number = 2; program.global_block().FindVar(name) != nullptr; ++number) {

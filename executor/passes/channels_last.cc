@@ -12,6 +12,7 @@
 #include "operators/conv/fast_conv.h"
 #include "operators/elementwise/binary.h"
 #include "operators/fused/attrs.h"
+#include "operators/fused/quantized.h"
 #include "operators/tensor/reshape.h"
 #include "operators/tensor/transpose.h"
 #include "skiff/op_registry.h"
@@ -102,7 +103,9 @@ class Converter {
     const OpDef& def = *node.def;
     if (!def.channels_last) return;
     if (!def.channels_last_unless.empty() && node.In(def.channels_last_unless) != kNoValue) return;
-    bool gains = IsTunedConv(node);
+    // A quantised convolution takes over the rounding of its input, if no transposition is between.
+    bool gains = IsTunedConv(node) || (node.As<ops::RoundToLevels>() != nullptr &&
+                                       graph_.RankOf(node.result()) == kImageRank);
     for (size_t slot = 0; slot < def.inputs.size(); ++slot) {
       gains |= HoldsImages(def, def.inputs[slot]) && FollowsConverted(node.inputs[slot]);
     }

@@ -22,7 +22,7 @@ struct FakeQuantize {
 };
 
 Term FindScale(const FakeQuantize& attrs, Recipe& r) {
-  const Term largest = AbsMax(r.In("X"), attrs.quant_axis);
+  Term largest = AbsMax(r.In("X"), attrs.quant_axis);
   const bool only_observes = attrs.result == FakeQuantize::Result::kUnchanged && !r.In("InAccum");
   if (attrs.scale == FakeQuantize::Scale::kMovingAverage && !only_observes)
     return UpdateMovingAverage(largest, attrs.moving_rate);

@@ -320,4 +320,12 @@ AssertionResult CheckGradOfOrder(const OpCase& test, int order, const OpRegistry
   }
 }
 
+AssertionResult CheckGradRefused(const OpCase& test, const OpRegistry& ops) {
+  const std::string failure = CheckGrad(test, ops).message();
+  if (failure.find("no gradient") == std::string::npos)
+    return FailureOf(test) << "expected its gradient to be refused. " << failure;
+  Coverage::Global().gradients_checked.insert(test.type);
+  return AssertionSuccess();
+}
+
 }  // namespace skiff::op_test

@@ -42,6 +42,14 @@ AssertionResult RunsByItsMethod(const OpCase& test, const OpRegistry& ops) {
                          << (method.empty() ? "no tuned kernel" : method) << " ran";
 }
 
+// Whether it is only a recipe, through which no gradient passes.
+bool IsConstantRecipe(const OpDef& def) {
+  if (def.grad != nullptr || def.backward) return false;
+  const bool takes_floats =
+      def.types.contains(DType::kFloat32) || def.types.contains(DType::kFloat64);
+  return !takes_floats || (def.is_constant && def.is_constant(def.default_attrs));
+}
+
 }  // namespace
 
 Coverage& Coverage::Global() {
@@ -56,7 +64,8 @@ std::vector<std::string> Coverage::Gaps(const OpRegistry& ops) const {
     if (def.control) continue;
     if (!outputs_checked.contains(type)) gaps.push_back("the operator " + type + " has no case");
     // The gradient of a gradient operator is its forward operator's second order.
-    if (def.forward == nullptr && IsDifferentiable(def) && !gradients_checked.contains(type))
+    if (def.forward == nullptr && IsDifferentiable(def) && !IsConstantRecipe(def) &&
+        !gradients_checked.contains(type))
       gaps.push_back("no case checks the gradient of the operator " + type);
   }
   return gaps;

@@ -74,7 +74,7 @@ TEST(AffineGrid, RefusesASizeThatDoesNotFitTheta) {
   const Attrs plane = {{"output_shape", Ints{1, 1, 2, 2}}};
   ExpectRefused("affine_grid", {{"Theta", Zeros({1, 3, 4})}}, plane, "[N, 2, 3]");
   ExpectRefused("affine_grid", {{"Theta", Zeros({2, 3})}}, plane, "rank");
-  ExpectRefused("affine_grid", {{"Theta", Zeros({1, 2, 3}, kF16)}}, plane, "float16",
+  ExpectRefused("affine_grid", {{"Theta", Zeros({1, 2, 3}, kI32)}}, plane, "int32",
                 ErrorKind::kType);
 }
 

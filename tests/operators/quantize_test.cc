@@ -20,8 +20,7 @@ void ExpectQuantized(const std::string& type, const Inputs& inputs, const Attrs&
 // As in Paddle, an operator that gives or takes levels has no gradient.
 void ExpectWithoutGradient(const OpCase& test) {
   EXPECT_TRUE(CheckOutput(test));
-  const std::string refusal = CheckGrad(test).message();
-  EXPECT_NE(refusal.find("no gradient"), std::string::npos) << refusal;
+  EXPECT_TRUE(CheckGradRefused(test));
 }
 
 TEST(Quantize, LinearRoundsAndClamps) {
@@ -220,6 +219,17 @@ TEST(Quantize, ProductOfExtremeLevelsIsExact) {
                            .tolerance = kExact,
                            .method = "int8"},
                           ops::LoweredOps()));
+}
+
+TEST(Quantize, FusedOperatorsHaveNoGradient) {
+  const LoDTensor one = Row({1});
+  const LoDTensor matrix = Counting({1, 1});
+  for (const OpCase& test :
+       {OpCase{"round_to_levels", {{"X", one}}, {}, {{"Out", one}}},
+        OpCase{"quantized_conv", {{"Input", one}, {"Filter", one}}, {}, {{"Out", one}}},
+        OpCase{"quantized_linear", {{"X", matrix}, {"Y", matrix}}, {}, {{"Out", matrix}}}}) {
+    EXPECT_TRUE(CheckGradRefused(test, ops::LoweredOps()));
+  }
 }
 
 TEST(Quantize, ProductOfWeightsThatAreNoLevelsStaysInFloats) {

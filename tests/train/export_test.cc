@@ -105,7 +105,8 @@ TEST(Export, NamesEveryOperatorThatPaddleLacks) {
   for (const std::string& type : BuiltinOps().Types()) {
     if (!in_paddle.contains(type)) lacking.push_back(type);
     if (type == "while" || type.starts_with("conditional_block")) continue;  // They need a block.
-    desc.blocks[0].ops.push_back({.type = type, .outputs = {{"Out", {type + ".out"}}}});
+    const char* slot = type.ends_with("quantize_linear") ? "Y" : "Out";      // They write no other.
+    desc.blocks[0].ops.push_back({.type = type, .outputs = {{slot, {type + ".out"}}}});
     if (!desc.blocks[0].ops.back().IsFeedOrFetch()) outputs.push_back(type + ".out");
   }
   const fs::path folder = testing::TempDir() + "skiff-lacking-" + std::to_string(getpid());

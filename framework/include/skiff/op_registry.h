@@ -82,20 +82,20 @@ class OpDefiner {
     return *this;
   }
 
-  OpDefiner& In(std::string name, SlotOptions options = {}) {
+  [[gnu::cold]] OpDefiner& In(std::string name, SlotOptions options = {}) {
     def_->inputs.push_back({options, std::move(name)});
     return *this;
   }
 
-  OpDefiner& Out(std::string name, SlotOptions options = {}) {
+  [[gnu::cold]] OpDefiner& Out(std::string name, SlotOptions options = {}) {
     def_->outputs.push_back({options, std::move(name)});
     return *this;
   }
 
   // An attribute with a default.
   template <typename T>
-  OpDefiner& Attr(std::string name, T Attrs::* member, std::type_identity_t<T> fallback,
-                  const Range& range = {}) {
+  [[gnu::cold]] OpDefiner& Attr(std::string name, T Attrs::* member,
+                                std::type_identity_t<T> fallback, const Range& range = {}) {
     AddAttr<T>(internal::DescribeAttr(std::move(name), &fallback, range), member, range);
     Defaults().*member = std::move(fallback);
     return *this;
@@ -103,7 +103,8 @@ class OpDefiner {
 
   // One that must be given.
   template <typename T>
-  OpDefiner& Attr(std::string name, T Attrs::* member, Required /*tag*/, const Range& range = {}) {
+  [[gnu::cold]] OpDefiner& Attr(std::string name, T Attrs::* member, Required /*tag*/,
+                                const Range& range = {}) {
     AddAttr<T>(internal::DescribeAttr<T>(std::move(name), nullptr, range), member, range);
     def_->attrs.back().required = true;
     def_->attrs.back().fallback = "required";
@@ -112,7 +113,7 @@ class OpDefiner {
 
   // One that may be left out.
   template <typename T>
-  OpDefiner& Attr(std::string name, std::optional<T> Attrs::* member) {
+  [[gnu::cold]] OpDefiner& Attr(std::string name, std::optional<T> Attrs::* member) {
     AddAttr<T>(internal::DescribeAttr<T>(std::move(name), nullptr, {}), member, {});
     return *this;
   }
@@ -129,7 +130,7 @@ class OpDefiner {
 
   // A string that names one of `choices`, the first by default.
   template <typename T>
-  OpDefiner& Choice(
+  [[gnu::cold]] OpDefiner& Choice(
       std::string name, T Attrs::* member,
       std::initializer_list<std::pair<const char*, std::type_identity_t<T>>> choices) {
     std::vector<std::string> names;
@@ -374,9 +375,9 @@ struct NoAttrs {};
 class OpRegistry {
  public:
   // Starts a declaration; members of `attrs` that no attribute sets keep their value. Throws if
-  // `type` is taken.
+  // `type` is taken. It is cold so that declarations are compiled for size.
   template <typename Attrs = NoAttrs>
-  OpDefiner<Attrs> Define(std::string type, std::string summary, Attrs attrs = {}) {
+  [[gnu::cold]] OpDefiner<Attrs> Define(std::string type, std::string summary, Attrs attrs = {}) {
     return OpDefiner<Attrs>(*this, Add(std::move(type), std::move(summary), std::move(attrs)));
   }
 

@@ -1,7 +1,8 @@
 // Writing an operator, usually a gradient, in terms of others.
 //
 // A recipe sees names and attributes, never ranks, extents or types. So it holds for every input,
-// and can be written out before any is known.
+// and can be written out before any is known. It runs only while a program is compiled, so the
+// functions that it calls are cold, which has it compiled for size.
 
 #pragma once
 
@@ -30,7 +31,7 @@ class Term {
   Recipe& recipe() const;
 
   // Applies an operator whose input is X.
-  Term Then(const std::string& type, std::vector<AttrDesc> attrs = {}) const;
+  [[gnu::cold]] Term Then(const std::string& type, std::vector<AttrDesc> attrs = {}) const;
 
  private:
   friend class Recipe;
@@ -72,12 +73,12 @@ class Recipe {
   Recipe(const Recipe&) = delete;
   Recipe& operator=(const Recipe&) = delete;
 
-  Term In(std::string_view slot);
+  [[gnu::cold]] Term In(std::string_view slot);
   std::vector<Term> InList(std::string_view slot);
 
   // Applies an operator, and returns its `output`, which by default is the first.
-  Term Apply(const std::string& type, const std::vector<Argument>& inputs,
-             std::vector<AttrDesc> attrs = {}, std::string_view output = {});
+  [[gnu::cold]] Term Apply(const std::string& type, const std::vector<Argument>& inputs,
+                           std::vector<AttrDesc> attrs = {}, std::string_view output = {});
   // The same with the attributes of the current operator, and in each slot that `changed` does not
   // mention, its input of that name.
   Term Reapply(const std::string& type, std::vector<Argument> changed,

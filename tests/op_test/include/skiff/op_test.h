@@ -109,6 +109,11 @@ inline ::testing::AssertionResult CheckDoubleGrad(const OpCase& test,
   return CheckGradOfOrder(test, 2, ops);
 }
 
+// In place of those, for a recipe with a step that has no gradient: checks that asking for one
+// fails.
+::testing::AssertionResult CheckGradRefused(const OpCase& test,
+                                            const OpRegistry& ops = BuiltinOps());
+
 // Checks that building or running the case, with and without passes, throws an error of `kind`
 // whose message names the operator and contains `fragment`.
 ::testing::AssertionResult CheckRefused(const OpCase& test, ErrorKind kind,
@@ -117,7 +122,8 @@ inline ::testing::AssertionResult CheckDoubleGrad(const OpCase& test,
 
 // Makes this test program fail, when it runs unfiltered, unless `CheckOutput` saw every operator of
 // `ops`, and `CheckGrad` every gradient operator and every operator that `IsDifferentiable`.
-// Control flow is exempt. Call it before RUN_ALL_TESTS.
+// Control flow is exempt, and so is the gradient of a recipe that is constant or takes no floats.
+// Call it before RUN_ALL_TESTS.
 void RequireCasesForAll(const OpRegistry& ops);
 
 // Compares types, dims, LoDs and elements. NaN equals NaN.

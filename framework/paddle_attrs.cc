@@ -70,10 +70,16 @@ bool IsInertAttr(std::string_view name) {
   return std::ranges::find(kInertAttrs, name) != kInertAttrs.end() || IsCalibratedRange(name);
 }
 
+bool AllowsBFloat16(const AttrDesc& attr) {
+  const auto* type = std::get_if<std::string>(&attr.value);
+  return (attr.name == "mkldnn_data_type" || attr.name == "onednn_data_type") && type != nullptr &&
+         *type == "bfloat16";
+}
+
 const Attribute* NeutralValueOf(std::string_view name) {
   using Ints = std::vector<int32_t>;
   static const std::map<std::string_view, Attribute> kNeutral = {
-      // Computing in int8 or bfloat16.
+      // Computing in int8.
       {"Scale_in", 1.0f},
       {"Scale_in_eltwise", 1.0f},
       {"Scale_out", 1.0f},

@@ -12,6 +12,9 @@ namespace skiff {
 // Whether an attribute of this name cannot change a result, whatever its value.
 bool IsInertAttr(std::string_view name);
 
+// Whether it lets oneDNN compute in bfloat16. That is inert too, since the program has the casts.
+bool AllowsBFloat16(const AttrDesc& attr);
+
 // Returns the value for which an attribute of this name has no effect, or null if the name is not
 // such an attribute.
 const Attribute* NeutralValueOf(std::string_view name);

@@ -104,7 +104,9 @@ void CheckUndecodedAttr(const OpDef& def, const AttrDesc& attr) {
   const Attribute* neutral = DeclaredNeutralValue(def, attr.name);
   if (neutral != nullptr && def.unfuse) return;
   if (neutral == nullptr) {
-    if (IsInertAttr(attr.name) || std::ranges::count(def.ignored_attrs, attr.name) > 0) return;
+    if (IsInertAttr(attr.name) || AllowsBFloat16(attr) ||
+        std::ranges::count(def.ignored_attrs, attr.name) > 0)
+      return;
     neutral = NeutralValueOf(attr.name);
   }
   if (neutral == nullptr)

@@ -5,6 +5,8 @@
 #include <charconv>
 #include <climits>
 #include <cstdlib>
+#include <unordered_map>
+#include <utility>
 
 #include "framework/check.h"
 #include "proto/convert.h"
@@ -94,6 +96,18 @@ void ParseBinary(std::string_view bytes, wire::ProgramDesc& message) {
   }
 }
 
+// Paddle's passes may write an attribute twice, and Paddle reads the last. In a text, which a
+// person wrote, that stays an error.
+void DropOverriddenAttrs(ProgramDesc& program) {
+  std::unordered_map<std::string, int> counts;
+  for (BlockDesc& block : program.blocks) {
+    for (OpDesc& op : block.ops) {
+      for (const AttrDesc& attr : op.attrs) ++counts[attr.name];
+      std::erase_if(op.attrs, [&](const AttrDesc& attr) { return --counts[attr.name] > 0; });
+    }
+  }
+}
+
 // Real programs have a few megabytes. Parsed, one can take a hundred times its size.
 uintmax_t MaxProgramMiB() {
   // NOLINTNEXTLINE(concurrency-mt-unsafe): it is safe unless the host changes its environment
@@ -140,7 +154,9 @@ Program ParseProgram(std::string_view bytes) {
   wire::ProgramDesc& message = *google::protobuf::Arena::CreateMessage<wire::ProgramDesc>(&arena);
   (is_text ? ParseText : ParseBinary)(bytes, message);
   if (message.blocks().empty()) Fail(ErrorKind::kFormat, "it has no block, so it is not a program");
-  return Program(FromWire(message));
+  ProgramDesc desc = FromWire(message);
+  if (!is_text) DropOverriddenAttrs(desc);
+  return Program(std::move(desc));
 }
 
 Program LoadProgram(const std::filesystem::path& file, InfoFile info) {

@@ -20,13 +20,14 @@ void RequireEnd(const RecordReader& reader, std::string_view expected) {
 // model.
 LoDTensor CheckDeclared(const VarDesc& var, LoDTensor tensor) {
   const TensorMeta declared{var.dtype, ToShape(var.dims)};
-  // Paddle's quantiser declares float32 for the weights that it saves as int8, and the shape [1]
-  // for scales that it saves as scalars.
+  // Paddle's quantiser declares float32 for the weights that it saves as int8, and declares vectors
+  // for scales that it saves as scalars or as rows.
   if (var.dtype == DType::kFloat32 && tensor.dtype() == DType::kInt8)
     tensor = tensor.Cast(var.dtype);
-  const bool is_scalar = var.dims == Dims{1} && tensor.rank() == 0;
+  const bool is_row = tensor.rank() == 0 || tensor.dims() == Dims{1, tensor.numel()};
+  if (is_row && var.dims == Dims{tensor.numel()}) tensor = tensor.Reshaped(var.dims);
   if (tensor.dtype() != var.dtype ||
-      !(var.dims.empty() || is_scalar || MayBeEqual(declared.shape, ToShape(tensor.dims())))) {
+      !(var.dims.empty() || MayBeEqual(declared.shape, ToShape(tensor.dims())))) {
     Fail(ErrorKind::kFormat, "the program declares {}, but the weights hold {}", declared,
          tensor.meta());
   }

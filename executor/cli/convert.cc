@@ -9,8 +9,12 @@ namespace {
 std::string Convert(Arguments arguments) {
   if (FLAGS_out.empty()) Fail("convert needs --out=FILE.pbtxt or --out=FILE.pdmodel");
   const ModelSource source = OpenModelFromFlags(arguments, InfoFile::kRead);
-  if (!source.arguments.empty())
-    Fail("convert takes one MODEL, and weights as NAME=FILE.npy; name the result with --out=FILE");
+  if (!source.arguments.empty()) {
+    Fail(
+        "convert takes one MODEL, and \"{}\" names no weight of it; name the result with "
+        "--out=FILE",
+        source.arguments.front());
+  }
   const SavedModel saved = SaveModel(source.program, source, SaveOptionsFromFlags());
   return FLAGS_json ? ToJson(saved) : "Converted to:\n" + Table(Describe(saved, source.program));
 }

@@ -182,7 +182,8 @@ std::string WithFlagNames(std::string message) {
 
 const OpRegistry& OpsFromFlags() {
   static const OpRegistry& ops = *Within("--ops", [] {
-    const std::vector<std::string_view> files = Split(FLAGS_ops, ',');
+    std::vector<std::string_view> files = Split(FLAGS_ops, ',');
+    std::erase(files, "");
     return &LoadOps(std::vector<std::filesystem::path>(files.begin(), files.end()));
   });
   return ops;
@@ -240,6 +241,7 @@ std::vector<Flag> WithModelFlags(std::vector<Flag> own) {
 SaveOptions SaveOptionsFromFlags() {
   return {.program_file = FLAGS_out,
           .ops = &OpsFromFlags(),
+          .startup_file = FLAGS_startup,
           .has_params = !FLAGS_params.empty(),
           .random_weights = RandomWeightsFromFlags()};
 }

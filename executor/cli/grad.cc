@@ -101,8 +101,10 @@ std::string Grad(Arguments arguments) {
     Fail("grad needs --of=Y, --wrt=A,B and --out=FILE.pdmodel or --out=FILE.pbtxt");
   }
   const ModelSource source = OpenModelFromFlags(arguments, InfoFile::kRead);
-  if (!source.arguments.empty())
-    Fail("grad takes one MODEL, and weights as NAME=FILE.npy; name the result with --out=FILE");
+  if (!source.arguments.empty()) {
+    Fail("grad takes one MODEL, and \"{}\" names no weight of it; name the result with --out=FILE",
+         source.arguments.front());
+  }
   Program program = Differentiable(source.program);
   const Names targets = ParseDistinct("of", FLAGS_of, program);
   const Names inputs = ParseDistinct("wrt", FLAGS_wrt, program);

@@ -91,7 +91,8 @@ SavedModel SaveModel(const Program& program, const ModelSource& source,
   const fs::path& program_file = options.program_file;
   const fs::path weights_file = WeightsBeside(program_file);
   const ProgramFormat format = FormatOf(program_file);
-  if (SamePath(program_file, source.files.program) || SamePath(program_file, source.weights_path)) {
+  if (SamePath(program_file, source.files.program) || SamePath(program_file, source.weights_path) ||
+      (!options.startup_file.empty() && SamePath(program_file, options.startup_file))) {
     Fail("--out is {}, which is the source itself", program_file.string());
   }
   const std::optional<Scope> weights = WeightsFor(source, weights_file, options);

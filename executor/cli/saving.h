@@ -14,6 +14,7 @@ namespace skiff::cli {
 struct SaveOptions {
   std::filesystem::path program_file;
   const OpRegistry* ops = nullptr;
+  std::filesystem::path startup_file{};  // It must not be overwritten either.
   // Whether the user named the weights, which makes it an error if there are none.
   bool has_params = false;
   // If set, the weights that have no file get random values.

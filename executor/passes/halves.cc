@@ -35,11 +35,14 @@ class HalfWidener {
     return meta && IsHalf(meta->dtype);
   }
 
-  // The results must follow the type of the inputs, which those of a cast do not.
+  // The results must follow the type of the inputs. An operator that gives no half, such as a
+  // comparison, reads rounded values, or else it would see two values for one variable.
   bool ShouldConvert(const Node& node) const {
     const auto has_meta = [this](ValueId id) { return graph_.values[id].meta.has_value(); };
-    if (node.def->control || !std::ranges::all_of(node.AllInputs(), has_meta) ||
-        std::ranges::none_of(node.AllInputs(), [this](ValueId id) { return HoldsHalves(id); }))
+    const auto holds_halves = [this](ValueId id) { return HoldsHalves(id); };
+    if (node.def->control || std::ranges::none_of(node.AllOutputs(), holds_halves) ||
+        !std::ranges::all_of(node.AllInputs(), has_meta) ||
+        std::ranges::none_of(node.AllInputs(), holds_halves))
       return false;
     Application wide(graph_, node, [this](ValueId id) {
       Operand operand{graph_.values[id].meta.value_or(TensorMeta{})};

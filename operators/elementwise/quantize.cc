@@ -12,6 +12,8 @@ namespace {
 
 void CheckScales(const Quantizer& attrs, const OpContext& ctx) {
   const Operand& x = ctx.In("X");
+  if (attrs.highest() == 448 || attrs.highest() == 57344)
+    Fail(ErrorKind::kUnsupported, "attribute qmax is {}, which means float8", attrs.highest());
   Require(attrs.highest() >= 1 && attrs.highest() < (1 << 15),
           "attribute qmax is {}, expected from 1 to 32767", attrs.highest());
   const bool is_single = attrs.quant_axis < 0;

@@ -22,6 +22,7 @@ void RoundToLevelsRecipe(const RoundToLevels& attrs, Recipe& r) {
 
 bool EmitRoundToLevels(const RoundToLevels& attrs, Emitter& emit) {
   const Operand& x = emit.In("X");
+  if (x.dtype != DType::kFloat32) return false;
   const auto round = [levels = LevelsOf(attrs), step = attrs.step, count = x.numel()](
                          Threads& threads, const float* from, float* to) {
     constexpr int64_t kChunk = 1024;
@@ -110,7 +111,7 @@ TunedMethod<Attrs> Int8Method(const char* weight_slot, bool (*emit)(const Attrs&
 // Declares what follows the two factors, which have been declared.
 template <typename Attrs>
 OpDefiner<Attrs> LikeFused(OpDefiner<Attrs> op, const OpRegistry& ops, const char* fused) {
-  return op.Types(Types<float>{})
+  return op.Types(kFloats)
       .In("Bias", {.rank = 1, .optional = true})
       .In("ResidualData", kOptional)
       .Out("Out")
@@ -169,7 +170,7 @@ WeightView ViewOfMatrix(const MatMul& attrs, const LoDTensor& y) {
 
 void RegisterQuantized(OpRegistry& ops) {
   ops.Define<RoundToLevels>("round_to_levels", "step × quantize_linear of X, by one scale.")
-      .Types(Types<float>{})
+      .Types(kFloats)
       .In("X")
       .Out("Out")
       .Attr("scale", &RoundToLevels::scale, 1, Between(2 * kMinScale, 1 / kMinScale))

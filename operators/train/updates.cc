@@ -26,6 +26,10 @@ struct Adam {
 // Checks that Grad and each of `states` match Param. A state's output slot is its name plus "Out".
 void InferUpdate(InferContext& ctx, std::initializer_list<std::string> states) {
   const Operand& param = ctx.In("Param");
+  if (IsHalf(param.dtype)) {
+    Fail(ErrorKind::kType, "{} is {}, in which small updates would be lost; train it in float32",
+         param, param.dtype);
+  }
   const auto require_like_param = [&](const Operand& other) {
     const bool scalars = Numel(param.shape).Is(1) && Numel(other.shape).Is(1);
     Require(scalars || MayBeEqual(other.shape, param.shape), "{} has the shape {}, but {} has {}",

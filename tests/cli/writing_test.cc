@@ -46,6 +46,9 @@ TEST_F(WritingTest, RefusesWeightsThatDoNotFit) {
   Write("long.npy", Npy("<f4", "3,", Bytes<float>({1, 2, 3})));
   ExpectRefusal({"run", "model", "x=x.npy", "w=long.npy"}, {"long.npy", "[3]", "[2]"});
   ExpectRefusal({"run", "model", "x=x.npy", "w=w.npy", "w=w.npy"}, {"twice"});
+  ExpectRefusal({"convert", "model", "--startup=startup.pbtxt", "--out=startup.pbtxt"},
+                {"the source"});
+  ExpectRefusal({"convert", "model", "ww=w.npy", "--out=m.pbtxt"}, {"ww=w.npy"});
   WriteProgram("idle.pbtxt", "");
   ExpectRefusal({"run", "model", "x=x.npy", "--startup=idle.pbtxt"}, {"--startup", "none of"});
 

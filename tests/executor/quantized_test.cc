@@ -80,5 +80,15 @@ TEST_F(QuantizedTest, HalvesAreFusedAsFloats) {
   }
 }
 
+TEST_F(QuantizedTest, AComparisonSeesRoundedHalves) {
+  feeds["x"] = LoDTensor::From<float>({2}, {1, 2}).Cast(DType::kFloat16);
+  const Variable x = net.Data("x", {2}, {.dtype = DType::kFloat16});
+  const Variable tenth = Constant({1}, DType::kFloat16, [](const Dims& /*i*/) { return 0.1; });
+  const Variable equal = net.Append({"equal", {{"X", {x * 0.1f}}, {"Y", {tenth}}}})[0];
+  const LoDTensor result = Model(main, weights, {.fetches = {equal}}).Run(feeds)[0];
+  EXPECT_TRUE(result.data<bool>()[0]);
+  EXPECT_FALSE(result.data<bool>()[1]);
+}
+
 }  // namespace
 }  // namespace skiff

@@ -151,7 +151,7 @@ TEST(FusedAttrs, WhatIsNotImplementedIsRefusedUnlessItIsNeutral) {
   };
   expect_refused("elementwise_add", {"Scale_x", 2.0f}, "Scale_x is 2, and only 1 is supported");
   expect_refused("elementwise_add", {"fuse_activation", "relu"}, "fuse_activation is \"relu\"");
-  expect_refused("matmul", {"mkldnn_data_type", "bfloat16"}, "mkldnn_data_type");
+  expect_refused("matmul", {"mkldnn_data_type", "int8"}, "mkldnn_data_type");
   expect_refused("mul", {"scale_y", Floats{1, 4}}, "scale_y is [1, 4]");
   ExpectRefused("conv2d_grad",
                 {{"Input", Row({1})}, {"Filter", Row({1})}, {"Output@GRAD", Row({1})}},

@@ -52,6 +52,19 @@ TEST(NarrowTypes, ResizedBytesAreTruncated) {
        {{"Out", Tensor({1, 1, 3, 3}, {0, 127, 255, 5, 71, 138, 10, 15, 21}, kBytes)}}}));
 }
 
+TEST(NarrowTypes, OneDnnsMarkForBFloat16ChangesNothing) {
+  EXPECT_TRUE(CheckOutput({"relu",
+                           {{"X", Vector({-1, 2}, kBFloat16)}},
+                           {{"mkldnn_data_type", "bfloat16"}},
+                           {{"Out", Vector({0, 2}, kBFloat16)}}}));
+}
+
+TEST(NarrowTypes, HalvesAreNotTrained) {
+  const LoDTensor half = Vector({1}, kF16);
+  ExpectRefused("sgd", {{"Param", half}, {"Grad", half}, {"LearningRate", half}}, {},
+                "train it in float32", ErrorKind::kType);
+}
+
 TEST(NarrowTypes, AnAttributeMayNameOne) {
   for (const DType dtype : {kBFloat16, DType::kInt8, DType::kInt16}) {
     EXPECT_TRUE(

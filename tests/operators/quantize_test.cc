@@ -48,7 +48,8 @@ TEST(Quantize, LinearRoundsAndClamps) {
   for (const char* type : {"quantize_linear", "dequantize_linear"}) {
     EXPECT_TRUE(CheckOutput({type, rows, {{"only_observer", true}}, {{"Y", rows[0].tensor}}}));
     ExpectRefused(type, rows, {{"quant_axis", -1}}, "Scale");
-    ExpectRefused(type, rows, {{"qmax", 57344}}, "qmax");
+    ExpectRefused(type, rows, {{"qmax", 0}}, "qmax");
+    ExpectRefused(type, rows, {{"qmax", 448}}, "float8", ErrorKind::kUnsupported);
   }
 }
 

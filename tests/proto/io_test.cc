@@ -465,14 +465,24 @@ TEST(RealModels, AreSavedByteForByte) {
   EXPECT_GT(programs, 0);
 }
 
+TEST(BinaryPrograms, KeepTheLastOfARepeatedAttributeAsPaddleDoes) {
+  ProgramDesc desc = Program().desc();
+  desc.blocks[0].ops = {
+      {.type = "scale", .attrs = {{"bias", 1.0f}, {"scale", 2.0f}, {"bias", 3.0f}}}};
+  const OpDesc op = ParseProgram(SerializeProgram(Program(desc))).global_block().ops[0];
+  ASSERT_EQ(op.attrs.size(), 2);
+  EXPECT_EQ(AttributeAs<float>(*op.FindAttr("bias")), 3);
+}
+
 TEST(Weights, LoadAsPaddlesQuantizerSavesThem) {
   ProgramDesc desc = Program().desc();
   desc.blocks[0].vars = {{.name = "scale", .dims = {1}, .persistable = true},
                          {.name = "w", .dims = {2}, .persistable = true}};
-  const Scope weights =
-      ParseWeights(Program(desc), SerializeTensor(LoDTensor::From<float>({}, {3})) +
-                                      SerializeTensor(LoDTensor::From<int8_t>({2}, {-128, 127})));
+  const Scope weights = ParseWeights(
+      Program(desc), SerializeTensor(LoDTensor::From<float>({}, {3})) +
+                         SerializeTensor(LoDTensor::From<int8_t>({1, 2}, {-128, 127})));
   EXPECT_EQ(weights.Get("scale").data<float>()[0], 3);
+  EXPECT_EQ(weights.Get("w").dims(), Dims{2});
   EXPECT_EQ(weights.Get("w").data<float>()[0], -128);
   EXPECT_EQ(weights.Get("w").data<float>()[1], 127);
 }

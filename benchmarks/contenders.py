@@ -14,7 +14,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from command import call
-from peers import PEERS, Job
+from peers import INT8_PEERS, PEERS, Job
 from works import Array, Feeds, page
 
 WARMUP_RUNS = 2
@@ -91,7 +91,7 @@ def time_of(function: Callable[[], object]) -> float:
 class LoadedPeer:
     def __init__(self, name: str, job: Job) -> None:
         self.work = job.work
-        load = PEERS[name](job)
+        load = (PEERS | INT8_PEERS)[name](job)
         began = time.perf_counter()
         self.run = load()
         self.first = np.array(self.run(self.work.feeds))

@@ -5,6 +5,7 @@ imports its runtime and prepares its files, and returns another that loads the m
 The imports are local because each peer lives in a process of its own.
 """
 
+import os
 import subprocess
 import sys
 from collections.abc import Callable
@@ -15,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from works import AS_INSTALLED, ONNX_RUNTIME, OPENVINO, PADDLE, Array, Feeds, Work
+from works import AS_INSTALLED, NNCF, ONNX_RUNTIME, OPENVINO, PADDLE, Array, Feeds, Work
 
 Runner = Callable[[Feeds], Array]
 Loader = Callable[[], Runner]
@@ -119,6 +120,24 @@ def openvino(settings: dict[str, str], job: Job) -> Loader:
     return load
 
 
+def openvino_int8(job: Job) -> Loader:
+    """Quantises the float32 model with NNCF, OpenVINO's own tool, which gives its fastest int8."""
+    core = import_openvino().Core()
+    os.environ["NNCF_CI"] = "1"  # It then reports no usage.
+    import nncf
+
+    model = core.read_model(job.program)
+    model.reshape({name: list(array.shape) for name, array in job.work.feeds.items()})
+    model = nncf.quantize(model, nncf.Dataset([job.work.feeds]), subset_size=1)
+
+    def load() -> Runner:
+        config = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": job.threads}
+        request = core.compile_model(model, "CPU", config).create_infer_request()
+        return lambda feeds: request.infer(feeds, share_inputs=True, share_outputs=True)[0]
+
+    return load
+
+
 def paddle_inference(job: Job) -> Loader:
     from paddle import inference
 
@@ -155,3 +174,5 @@ PEERS: dict[str, Callable[[Job], Loader]] = {
     AS_INSTALLED: partial(openvino, {}),  # It picks bfloat16 where the CPU has it.
     PADDLE: paddle_inference,
 }
+# Those that only the benchmark of quantised models has.
+INT8_PEERS: dict[str, Callable[[Job], Loader]] = {NNCF: openvino_int8}

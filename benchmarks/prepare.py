@@ -70,12 +70,15 @@ def quantize(prefix: Path) -> None:
 
     paddle.enable_static()
     work = next(work for work in all_works() if work.model == prefix.parent.name)
+    samples = [[sample] for sample in work.feeds[work.input]]
+    feed = paddle.static.data(work.input, [None, *work.shape[1:]])
+    loader = paddle.io.DataLoader(samples, [feed], paddle.CPUPlace(), return_list=False)
     quantizer = PostTrainingQuantization(
         paddle.static.Executor(paddle.CPUPlace()),
         str(prefix.parent),
         model_filename=f"{prefix.name}.pdmodel",
         params_filename=f"{prefix.name}.pdiparams",
-        batch_generator=lambda: iter([[work.feeds[work.input]]]),
+        data_loader=loader,
         algo="abs_max",
         quantizable_op_type=["conv2d", "depthwise_conv2d", "mul", "matmul", "matmul_v2"],
         onnx_format=True,

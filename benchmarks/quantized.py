@@ -5,36 +5,34 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from agreement import error
+from command import call
 from contenders import Contender, Skiff, start_peer
 from peers import Job
 from timing import median_ratio, milliseconds, print_header, print_row, race
-from works import AS_INSTALLED, Work, all_works, install, prepare
+from works import AS_INSTALLED, NNCF, Work, all_works, install, prepare
 
 MODELS = ("ppocr_v2_cls", "mobilenet_v2", "resnet50")
+PEERS = ("float32", AS_INSTALLED, NNCF)
 BLOCK_MS = 300
 
 
 def measure(executable: Path, work: Work, folder: Path, rounds: int) -> list[str]:
     prepare(folder, "quantize")
-    job = Job(work, folder / "int8")
+    # OpenVINO refuses the scales that Paddle saves as scalars, and converting makes them vectors.
+    job = Job(work, folder / "converted")
+    call(executable, "convert", folder / "int8", f"--out={job.program}")
     int8 = Skiff(executable, job)
     with ExitStack() as stack:
         everyone: dict[str, Contender] = {
             "int8": int8,
             "float32": Skiff(executable, Job(work, folder)),
-            "OpenVINO": stack.enter_context(start_peer(AS_INSTALLED, job)),
+            AS_INSTALLED: stack.enter_context(start_peer(AS_INSTALLED, job)),
+            NNCF: stack.enter_context(start_peer(NNCF, Job(work, folder))),
         }
-        difference = error(work, everyone["OpenVINO"].result(), int8.result())
         timers = {name: partial(one.repeat, "median") for name, one in everyone.items()}
         times = race(timers, rounds, BLOCK_MS, 0)
-    ratios = [median_ratio(times[name], times["int8"]) for name in ("float32", "OpenVINO")]
-    return [
-        work.title,
-        milliseconds(times["int8"]),
-        *(f"{ratio:.2f}" for ratio in ratios),
-        f"{difference:.1e}",
-    ]
+    ratios = [median_ratio(times[name], times["int8"]) for name in PEERS]
+    return [work.title, milliseconds(times["int8"]), *(f"{ratio:.2f}" for ratio in ratios)]
 
 
 def main() -> None:
@@ -46,7 +44,7 @@ def main() -> None:
     options = parser.parse_args()
 
     executable = options.bin / "skiff"
-    print_header("model", "int8 ms", "over float32", "over OpenVINO int8", "difference from it")
+    print_header("model", "int8 ms", *(f"over {name}" for name in PEERS))
     for work in all_works():
         folder = options.work / work.model
         if work.model in MODELS and install(executable, options.models, folder):

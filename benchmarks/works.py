@@ -17,6 +17,7 @@ Feeds = dict[str, NDArray[np.generic]]
 ONNX_RUNTIME = "ONNX Runtime"
 OPENVINO = "OpenVINO float32"
 AS_INSTALLED = "OpenVINO as installed"
+NNCF = "OpenVINO with NNCF"
 PADDLE = "Paddle Inference"
 
 

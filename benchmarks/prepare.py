@@ -65,7 +65,7 @@ def fit_batch_norms(prefix: Path) -> None:
 
 
 def quantize(prefix: Path) -> None:
-    """Saves the model in the subfolder int8, after Paddle's calibration on the benchmark's input."""
+    """Calibrates the model on the benchmark's input, and saves it in the subfolder int8."""
     from paddle.static.quantization import PostTrainingQuantization
 
     paddle.enable_static()

@@ -12,9 +12,10 @@ HWY_BEFORE_NAMESPACE();
 namespace skiff::ops::cpu::HWY_NAMESPACE {
 namespace {
 
-HWY_INLINE hn::Vec<Full> LevelOf(const Levels& levels, hn::Vec<Full> x) {
+// Returns what has the level of x as its nearest integer, if a tie goes to the even one.
+HWY_INLINE hn::Vec<Full> NearLevel(const Levels& levels, hn::Vec<Full> x) {
   const auto exact = Bound(hn::Mul(x, All(levels.factor)), All(levels.lowest), All(levels.highest));
-  if (levels.ties_to_even) return hn::Round(exact);
+  if (levels.ties_to_even) return exact;
   // Adding a half would carry the float just below it up to 1. Adding that float does not.
   return hn::Trunc(hn::Add(exact, hn::CopySignToAbs(All(0x1.fffffep-2), exact)));
 }
@@ -25,7 +26,10 @@ HWY_INLINE bool StoreLevelsAs(const Levels levels, float offset, const LevelRows
   auto is_number = hn::Eq(All(0), All(0));
   const auto convert = [&](hn::Vec<Full> x) SKIFF_LAMBDA {
     is_number = hn::And(is_number, hn::Eq(x, x));
-    return hn::DemoteTo(narrow, hn::NearestInt(hn::Add(LevelOf(levels, x), All(offset))));
+    // Near 1.5 × 2²³ the floats are the integers, so this rounds, and the lowest bits are the
+    // result.
+    const auto shifted = hn::Add(NearLevel(levels, x), All(0x1.8p23 + offset));
+    return hn::TruncateTo(narrow, hn::BitCast(hn::RebindToUnsigned<Full>(), shifted));
   };
   const T* end = reinterpret_cast<T*>(rows.words + rows.rows * rows.words_per_row);
   for (int64_t row = 0; row < rows.rows; ++row) {
@@ -53,7 +57,7 @@ HWY_INLINE bool StoreLevelsAs(const Levels levels, float offset, const LevelRows
 void RoundToLevels(const Levels& given, float step, const float* x, float* out, int64_t count) {
   const Levels levels = given;  // a copy, which the stores cannot alias
   ForEachVector(count, [&](auto access, int64_t i) SKIFF_LAMBDA {
-    access.Store(hn::Mul(LevelOf(levels, access.Load(x + i)), All(step)), out + i);
+    access.Store(hn::Mul(hn::Round(NearLevel(levels, access.Load(x + i))), All(step)), out + i);
   });
 }
 
@@ -61,7 +65,7 @@ bool StoreLevels(const Levels& levels, const LevelRows& rows) {
   const Int8Format format = CurrentInt8Format();
   const auto offset = static_cast<float>(format.offset());
   return format.has_bytes ? StoreLevelsAs<uint8_t>(levels, offset, rows)
-                          : StoreLevelsAs<int16_t>(levels, offset, rows);
+                          : StoreLevelsAs<uint16_t>(levels, offset, rows);
 }
 
 }  // namespace skiff::ops::cpu::HWY_NAMESPACE

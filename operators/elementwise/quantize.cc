@@ -52,6 +52,27 @@ void EmitDequantize(const Dequantize& attrs, Emitter& emit) {
   emit.Map(kFloats, x.numel(), body, Converted(emit, x, y.dtype), emit.In("Scale"), y);
 }
 
+// Every weight of a quantised model passes through here as it loads. This saves two divisions of
+// integers for each.
+bool EmitFastDequantize(const Dequantize& attrs, Emitter& emit) {
+  const Operand& x = emit.In("X");
+  if (emit.Out("Y").dtype != DType::kFloat32) return false;
+  const auto dequantize = [index = ScaleIndexOf(attrs, x), count = x.numel(),
+                           highest = static_cast<float>(attrs.highest())](
+                              Threads& /*threads*/, const float* from, const float* scales,
+                              float* to) {
+    const int64_t run = index.channels == 1 ? count : index.run;
+    for (int64_t i = 0; i < count;) {
+      for (const float scale : std::span(scales, static_cast<size_t>(index.channels))) {
+        for (const int64_t end = i + run; i < end; ++i) to[i] = from[i] * scale / highest;
+      }
+    }
+  };
+  emit.Host<float>(dequantize, Converted(emit, x, DType::kFloat32), emit.In("Scale"),
+                   emit.Out("Y"));
+  return true;
+}
+
 // In training, it first finds the scale. Paddle's rate there is fixed, whatever moving_rate says.
 void UnfuseQuantize(const Quantize& attrs, Recipe& r) {
   Term scale = r.In("Scale");
@@ -117,7 +138,8 @@ void RegisterQuantizers(OpRegistry& ops) {
       .Unfuse(
           [](const Dequantize& /*attrs*/, Recipe& r) { r.Output("Y", r.In("X").Then("assign")); })
       .Infer(InferDequantize)
-      .Kernel(EmitDequantize);
+      .Kernel(EmitDequantize)
+      .Fast(EmitFastDequantize);
 }
 
 }  // namespace skiff::ops

@@ -206,7 +206,7 @@ TEST_F(CApi, GivesAStatusForEachNull) {
 TEST_F(CApi, GivesAStatusForWrongTypesAndValues) {
   skiff_tensor* tensor = nullptr;
   void* data = nullptr;
-  for (const skiff_dtype dtype : {-1, 1, 21, 256 + SKIFF_FLOAT32})
+  for (const skiff_dtype dtype : {-1, 7, 23, 256 + SKIFF_FLOAT32})
     EXPECT_TRUE(Gives(skiff_tensor_create(dtype, nullptr, 0, &tensor), SKIFF_ERROR_TYPE));
   for (const Dims& wrong : {Dims{-1, 2}, Dims{INT64_MAX, 4}})
     EXPECT_TRUE(

@@ -41,8 +41,8 @@ TEST_F(DLPack, LeavesWhatItRefusesWithTheCaller) {
   const auto take = [&] { FromDLPack(&managed); };
   strides = {1, 1, 2};
   EXPECT_TRUE(Throws(ErrorKind::kValue, "contiguous", take));
-  managed.dl_tensor.dtype = {kDLBfloat, 16, 1};
-  EXPECT_TRUE(Throws(ErrorKind::kType, "code 4", take));
+  managed.dl_tensor.dtype = {kDLUInt, 16, 1};
+  EXPECT_TRUE(Throws(ErrorKind::kType, "code 1", take));
   managed.dl_tensor.dtype = {kDLFloat, 32, 1};
   managed.dl_tensor.device.device_type = kDLVulkan;
   EXPECT_TRUE(Throws(ErrorKind::kUnsupported, "device type 7", take));

@@ -68,7 +68,9 @@ def test_takes_dlpack(linear, weight, x):
     assert_array_equal(skiff.Model(linear).run({"x": OnlyDLPack(x)})[0], x @ weight)
 
 
-@pytest.mark.parametrize("dtype", ["bool", "uint8", "int32", "int64", "float16", "float64"])
+@pytest.mark.parametrize(
+    "dtype", ["bool", "uint8", "int8", "int16", "int32", "int64", "float16", "float64"]
+)
 def test_keeps_each_type_and_scalars(dtype):
     for x in (X.astype(dtype), np.dtype(dtype).type(1)):
         assert_array_equal(identity(dtype).run({"x": x})[0], x, strict=True)
@@ -180,3 +182,11 @@ def test_goes_on_if_the_handler_of_ctrl_c_raises_nothing(slow):
 def test_the_command_comes_with_it(linear):
     command = [Path(sys.executable).with_name("skiff"), "inspect", linear]
     assert "x  float32[?, 3]" in subprocess.check_output(command, text=True)
+
+
+def test_bfloat16_comes_back_as_float32():
+    net = skiff.Builder()
+    y = ops.cast(net.data("x", [2]), out_dtype=22)
+    (got,) = skiff.Model(net.main, fetches=[y]).run({"x": np.array([257, 259], np.float32)})
+    assert got.dtype == np.float32
+    assert_array_equal(got, [256, 260])

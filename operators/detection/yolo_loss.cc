@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "framework/memory_meter.h"
 #include "operators/detection/family.h"
 #include "operators/detection/suppression.h"
 
@@ -78,6 +79,10 @@ class YoloTargets {
       : attrs_(attrs), ctx_(ctx), x_(*ctx.In("X").value), side_(x_.dims()[2]) {
     const int64_t per_image = std::ssize(attrs.anchor_mask) * side_ * side_;
     const int64_t count = ctx.In("GTBox").size(1);
+    // Each true box may add a term for each of its entries.
+    MemoryMeter::RequireRoom(
+        {DType::kUint8,
+         {x_.dims()[0], count, kFirstClassEntry + attrs.classes, int64_t{sizeof(YoloTerm)}}});
     objectness_.resize(x_.dims()[0] * per_image);
     matches_.resize(x_.dims()[0] * count, -1);
     for (int64_t image = 0; per_image > 0 && image < x_.dims()[0]; ++image) {

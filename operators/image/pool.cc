@@ -1,6 +1,7 @@
 #include <cmath>
 #include <utility>
 
+#include "framework/memory_meter.h"
 #include "operators/common/axes.h"
 #include "operators/common/reduce.h"
 #include "operators/image/family.h"
@@ -180,6 +181,10 @@ void EmitPoolWithMask(const Pool& attrs, Emitter& emit) {
 Resampling<Blend> DescribeSums(const Pool& attrs, const Emitter& emit) {
   const PoolBody pool = BodyOf(attrs, emit);
   const auto along = [&](const Window& window, int64_t input, int64_t output) {
+    Dim taps = 0;
+    for (int64_t i = 0; i < output; ++i)
+      taps = taps + std::max<int64_t>(pool.Span(window, i, input, output).Clip(input).size(), 0);
+    MemoryMeter::RequireRoom({DType::kFloat64, {2, taps}});  // a source and a weight for each
     Blend sums = Blend::Empty(input, output);
     for (int64_t i = 0; i < output; ++i) {
       sums.NewSlice();

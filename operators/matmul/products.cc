@@ -19,7 +19,11 @@ void InferAddMm(const AddMm& /*attrs*/, InferContext& ctx) {
 
 void AddMmRecipe(const AddMm& attrs, Recipe& r) {
   const Term product = r.Apply("matmul_v2", {{"X", r.In("X")}, {"Y", r.In("Y")}}) * attrs.alpha;
-  r.Output("Out", product + r.In("Input") * attrs.beta);
+  // With a beta of 0, Input may be uninitialised, and must not bring NaN in.
+  const Term input = r.In("Input");
+  const Term kept =
+      attrs.beta == 0 ? Select(Filled(input, 0, DType::kBool), input, Filled(input, 0)) : input;
+  r.Output("Out", product + kept * attrs.beta);
 }
 
 void DefineAddMm(OpRegistry& ops, const char* type, const char* summary, int rank) {

@@ -1,5 +1,5 @@
-// The draws that are recipes around uniform_random: bernoulli, randint, randperm, rrelu,
-// gumbel_softmax and class_center_sample.
+// The draws that are recipes around uniform_random: bernoulli, exponential, randint, randperm,
+// rrelu, gumbel_softmax and class_center_sample.
 
 #include "operators/common/terms.h"
 #include "operators/random/family.h"
@@ -31,6 +31,17 @@ void BernoulliRecipe(const NoAttrs& /*attrs*/, Recipe& r) {
   const Term x = r.In("X");
   const Term succeeds = Combine("less_than", UnitDrawsLike(x), CastTo(x, DType::kFloat64));
   r.Output("Out", Select(succeeds, Filled(x, 1), Filled(x, 0)));
+}
+
+struct Exponential {
+  float lambda;
+};
+
+// The cast is that of a gradient, which gives its cotangent the type of X.
+void ExponentialRecipe(const Exponential& attrs, Recipe& r) {
+  const Term waits = (-UnitDrawsLike(r.In("X"))).Then("log1p") * (-1 / attrs.lambda);
+  r.Output("Out", r.Apply("cast_grad", {{"X", r.In("X")}, {"Out@GRAD", waits}},
+                          {{"out_dtype", static_cast<int32_t>(DType::kFloat64)}}));
 }
 
 struct RandomIntegers {
@@ -186,6 +197,16 @@ void RegisterDrawsFromUniform(OpRegistry& ops) {
       .ConstantIf(IsAlwaysConstant)
       .Infer(InferLikeX)
       .Recipe(BernoulliRecipe);
+
+  ops.Define<Exponential>("exponential", "Draws like X, with the mean 1 / lambda.")
+      .Types(kFloats)
+      .In("X")
+      .Out("Out")
+      .Attr("lambda", &Exponential::lambda, 1, Above(0))
+      .Random()
+      .ConstantIf(IsAlwaysConstant)
+      .Infer(InferLikeX)
+      .Recipe(ExponentialRecipe);
 
   DefineRandomIntegers(ops);
 

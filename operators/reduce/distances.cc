@@ -1,5 +1,7 @@
 // Recipes around reductions: dist, renorm and reduce_as.
 
+#include <cmath>
+
 #include "operators/common/terms.h"
 #include "operators/elementwise/broadcast.h"
 #include "operators/reduce/family.h"
@@ -42,14 +44,14 @@ Term OnlyAxis(const Term& x, int64_t axis) {
 // Only the sums that are too great are raised to a power, so a slice of zeros has a gradient.
 void RenormRecipe(const Renorm& attrs, Recipe& r) {
   const Term x = r.In("X");
-  const Term sums =
-      SumLike(x.Then("abs").Then("pow", {{"factor", attrs.order}}), OnlyAxis(x, attrs.axis));
+  if (std::isinf(attrs.order)) Fail(ErrorKind::kUnsupported, "attribute p is infinite");
+  if (attrs.max_norm == 0) return r.Output("Out", x * 0);
+  // In units of max_norm, a sum can overflow only for a slice that is far too long.
+  const Term sizes = x.Then("abs") / Filled(x, attrs.max_norm);
+  const Term sums = SumLike(sizes.Then("pow", {{"factor", attrs.order}}), OnlyAxis(x, attrs.axis));
   const Term ones = Filled(sums, 1);
-  const Term limit = Filled(sums, attrs.max_norm);
-  const Term order = Filled(sums, attrs.order);
-  const Term exceeds = Combine("greater_than", sums, Combine("elementwise_pow", limit, order));
-  const Term norms = Combine("elementwise_pow", Select(exceeds, sums, ones), ones / order);
-  r.Output("Out", x * Select(exceeds, limit / norms, ones));
+  const Term excess = Select(Combine("greater_than", sums, ones), sums, ones);
+  r.Output("Out", x / Combine("elementwise_pow", excess, ones / Filled(sums, attrs.order)));
 }
 
 // A sum over an added axis of one element gives the type that reduce_sum would.

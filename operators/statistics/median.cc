@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "framework/memory_meter.h"
 #include "operators/reduce/reduce.h"
 #include "operators/statistics/family.h"
 #include "operators/statistics/keys.h"
@@ -95,6 +96,9 @@ void ComputeStatistic(const Statistic& attrs, ComputeContext& ctx) {
   const Operand& x = ctx.In("X");
   const Walk groups = WalkOverReduction(attrs.Resolve(x), /*reduced=*/false);
   const Walk members = WalkOverReduction(attrs.Resolve(x), /*reduced=*/true);
+  const auto lists =
+      MemoryMeter::Charge(x.numel() * int64_t{2 * sizeof(Key)} +
+                          std::min(members.count(), x.numel()) * int64_t{sizeof(Member)});
   const std::vector<Key> keys = KeysOf(x);
   std::vector<Key> results;
   std::vector<Key> slopes(keys.size());

@@ -118,18 +118,24 @@ void Arange(Steps& s) {
   s.Give(s.Apply("range", bounds, {}, OfType(common, s.ResultType().dims)));
 }
 
-// As arange, but the end is included: there are 1 + ⌊(end - start) / step⌋ values.
+// As arange, but the end is included: there are ⌊(end - start) / step + 1⌋ values. Paddle works
+// that out in float32 if the result is, which decides whether a fractional step reaches the end.
 void InclusiveRange(Steps& s) {
   s.Ignore("dtype");
   const std::string start = s.Cast(s.In(0), DType::kFloat64);
   const std::string step = s.Cast(s.In(2), DType::kFloat64);
-  const std::string span = s.Binary("elementwise_sub", s.Cast(s.In(1), DType::kFloat64), start);
-  const std::string steps = s.Unary("floor", s.Binary("elementwise_div", span, step));
-  const std::string places = s.Apply("range",
-                                     {{"Start", {s.FullLike(steps, 0)}},
-                                      {"End", {s.Unary("scale", steps, {{"bias", 1.0f}})}},
-                                      {"Step", {s.FullLike(steps, 1)}}},
-                                     {}, OfType(DType::kFloat64, s.ResultType().dims));
+  const auto operand = [&](size_t i) {
+    const bool is_float32 = s.ResultType().dtype == DType::kFloat32;
+    return s.Cast(s.In(i), is_float32 ? DType::kFloat32 : DType::kFloat64);
+  };
+  const std::string span = s.Binary("elementwise_sub", operand(1), operand(0));
+  const std::string steps = s.Binary("elementwise_div", span, operand(2));
+  const std::string count =
+      s.Cast(s.Unary("floor", s.Unary("scale", steps, {{"bias", 1.0f}})), DType::kFloat64);
+  const std::string places = s.Apply(
+      "range",
+      {{"Start", {s.FullLike(count, 0)}}, {"End", {count}}, {"Step", {s.FullLike(count, 1)}}}, {},
+      OfType(DType::kFloat64, s.ResultType().dims));
   s.Give(s.Binary("elementwise_add", s.Binary("elementwise_mul", places, step), start));
 }
 

@@ -129,6 +129,7 @@ constexpr auto kRows = std::to_array<Row>({
     {"binomial", "", "count prob", "out"},
     {"empty", "", kShape},
     {"empty_like", "fill_any_like"},
+    {"exponential", "", "X", "Out", "lam>lambda"},
     {"eye", "", "int:num_rows int:num_columns"},
     {"fill", "fill_any", "X float:value"},
     {"full_batch_size_like", "fill_constant_batch_size_like", "Input"},

@@ -16,7 +16,8 @@ class QuantizedTest : public PassesTest {
   }
 
   Variable Scales(int64_t count) {
-    return Constant({count}, DType::kFloat32, [](const Dims& i) { return 0.5 + 0.1 * i[0]; });
+    return Constant({count}, DType::kFloat32,
+                    [](const Dims& i) { return 0.5 + 0.1 * static_cast<double>(i[0]); });
   }
 
   Variable Levels(const Dims& dims, DType dtype) {

@@ -118,6 +118,10 @@ TEST(Composite, Products) {
                 {{"Input", Vector({1, 2})}, {"X", m}, {"Y", m}},
                 {{"Alpha", 2.0f}, {"Beta", -1.0f}},
                 {{"Out", Tensor({2, 2}, {13, 18, 29, 42})}}});
+  EXPECT_TRUE(CheckOutput({"addmm",
+                           {{"Input", Vector({kNaN, kInfinity})}, {"X", m}, {"Y", m}},
+                           {{"Beta", 0.0f}},
+                           {{"Out", Tensor({2, 2}, {7, 10, 15, 22})}}}));
   ExpectOutput({"mv", {{"X", m}, {"Vec", Vector({1, 10})}}, {}, {{"Out", Vector({21, 43})}}});
   ExpectOut("cos_sim", {{"X", Tensor({2, 2}, {3, 4, 0, 0})}, {"Y", Tensor({1, 2}, {0, 2})}}, {},
             Tensor({2, 1}, {0.8, 0}));

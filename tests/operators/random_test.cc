@@ -39,6 +39,12 @@ TEST(Draws, Bernoulli) {
   ExpectMoments(SampleOf("bernoulli", {{"X", Copies(0.2)}}), 0.2, 0.16);
 }
 
+TEST(Exponential, HasTheMeanOneOverLambda) {
+  ExpectMoments(SampleOf("exponential", {{"X", Copies(0)}}, {{"lambda", 2.0f}}), 0.5, 0.25);
+  EXPECT_TRUE(CheckOutput(
+      {"exponential", {{"X", Vector({5})}}, {{"lambda", 1e9f}}, {{"Out", Vector({0})}}}));
+}
+
 TEST(Draws, RandIntLeavesHighOut) {
   ExpectOut("randint", {{"ShapeTensor", Vector({2}, kI32)}}, {{"low", -3}, {"high", -2}},
             Vector({-3, -3}, kI64));

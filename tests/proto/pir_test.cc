@@ -128,6 +128,11 @@ TEST(Pir, TheDeprecatedRangeIncludesItsEnd) {
                                  Op("1.range_v2", {2, 3, 4}, {5}), Op("1.add", {1, 5}, {6})},
                                 6);
   EXPECT_EQ(Elements(RunJson(json, {10})), (Floats{11, 13, 15}));
+  // As in Paddle 3.3, which finds this length in float32.
+  const std::string tenths = Json({Full(2, "0"), Full(3, "0.7"), Full(4, "0.1"),
+                                   Op("1.range_v2", {2, 3, 4}, {5}), Op("1.add", {1, 5}, {6})},
+                                  6);
+  EXPECT_EQ(Elements(RunJson(tenths, {10})).size(), 8);
 }
 
 TEST(Pir, ADivisionMayTruncate) {

@@ -156,6 +156,7 @@ def test_refuses_none_as_a_source():
 # The timer's thread needs the GIL, and without the signal the run would pass its timeout.
 def test_releases_the_gil_and_stops_on_ctrl_c(slow):
     model = skiff.Model(slow, threads=1)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     timer = threading.Timer(0.2, signal.raise_signal, [signal.SIGINT])
     timer.start()
     with pytest.raises(KeyboardInterrupt) as raised:

@@ -84,6 +84,9 @@ TEST(LpPool, TakesTheNormOfWhatAWindowCovers) {
   ExpectOutput({"lp_pool2d", {{"x", x}}, attrs(2), {{"out", Row({5, 13, 2})}}});
   ExpectOutput({"lp_pool2d", {{"x", x}}, attrs(INFINITY), {{"out", Row({4, 12, 2})}}});
   ExpectRefused("lp_pool2d", {{"x", x}}, attrs(0), "norm_type is 0");
+  // Its table of every window's taps would take a gigabyte.
+  ExpectRefused("sum_pool2d", {{"X", Zeros({1, 1, 1, 16000})}}, {{"ksize", Ints{1, 8000}}},
+                "memory limit", ErrorKind::kMemory);
   ExpectOut("sum_pool2d", {{"X", Counting({1, 2, 2, 2})}},
             {{"ksize", Ints{2, 2}}, {"paddings", Ints{0, 0, 1, 0}}},
             Tensor({1, 2, 1, 2}, {1 + 3, 10, 5 + 7, 26}));

@@ -37,11 +37,9 @@ struct Exponential {
   float lambda;
 };
 
-// The cast is that of a gradient, which gives its cotangent the type of X.
 void ExponentialRecipe(const Exponential& attrs, Recipe& r) {
   const Term waits = (-UnitDrawsLike(r.In("X"))).Then("log1p") * (-1 / attrs.lambda);
-  r.Output("Out", r.Apply("cast_grad", {{"X", r.In("X")}, {"Out@GRAD", waits}},
-                          {{"out_dtype", static_cast<int32_t>(DType::kFloat64)}}));
+  r.Output("Out", CastLike(waits, r.In("X")));
 }
 
 struct RandomIntegers {

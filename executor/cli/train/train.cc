@@ -141,8 +141,7 @@ Trainer MakeTrainer(const ModelSource& source, Scope weights, const train::Objec
     if (trainer.scope().Find(var.name) != nullptr) continue;
     Fail(
         "{} lacks the weight \"{}\", which --startup=FILE, --params=FILE, NAME=FILE.npy or "
-        "--random_weights can "
-        "supply",
+        "--random_weights can supply",
         source.weights_path.string(), var.name);
   }
   return trainer;

@@ -123,8 +123,8 @@ skiff_status skiff_options_set_memory_limit(skiff_options* options, int64_t byte
 skiff_status skiff_options_set_loop_limit(skiff_options* options, int64_t iterations);
 /* Makes a model compute the variables so named, in place of its program's outputs. */
 skiff_status skiff_options_add_fetch(skiff_options* options, const char* name);
-/* Loads a shared library of your own operators, for good, and runs its code (skiff/op_library.h).
- */
+/* Loads a shared library of your own operators, which runs its code. The library is never unloaded.
+ * skiff/op_library.h says how to write one. */
 skiff_status skiff_options_add_ops(skiff_options* options, const char* library);
 
 /* Requests: what a run takes. One may be used again, and by several runs at once. */

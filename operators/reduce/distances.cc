@@ -46,12 +46,15 @@ void RenormRecipe(const Renorm& attrs, Recipe& r) {
   const Term x = r.In("X");
   if (std::isinf(attrs.order)) Fail(ErrorKind::kUnsupported, "attribute p is infinite");
   if (attrs.max_norm == 0) return r.Output("Out", x * 0);
-  // In units of max_norm, a sum can overflow only for a slice that is far too long.
-  const Term sizes = x.Then("abs") / Filled(x, attrs.max_norm);
-  const Term sums = SumLike(sizes.Then("pow", {{"factor", attrs.order}}), OnlyAxis(x, attrs.axis));
+  // The powers are taken in float64 and in units of max_norm, to keep their sum from overflowing.
+  const Term wide = CastTo(x, DType::kFloat64);
+  const Term sizes = wide.Then("abs") / Filled(wide, attrs.max_norm);
+  const Term sums =
+      SumLike(sizes.Then("pow", {{"factor", attrs.order}}), OnlyAxis(wide, attrs.axis));
   const Term ones = Filled(sums, 1);
   const Term excess = Select(Combine("greater_than", sums, ones), sums, ones);
-  r.Output("Out", x / Combine("elementwise_pow", excess, ones / Filled(sums, attrs.order)));
+  const Term ratios = Combine("elementwise_pow", excess, ones / Filled(sums, attrs.order));
+  r.Output("Out", CastLike(wide / ratios, x));
 }
 
 // A sum over an added axis of one element gives the type that reduce_sum would.

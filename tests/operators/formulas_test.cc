@@ -123,6 +123,11 @@ TEST(Distances, DistIsTheNormOfTheDifference) {
 TEST(Distances, RenormShrinksOnlyLongSlices) {
   ExpectOut("renorm", {{"X", Tensor({2, 2}, {3, 0.5, -4, 1})}},
             {{"p", 2.0f}, {"axis", -1}, {"max_norm", 2.5f}}, Tensor({2, 2}, {1.5, 0.5, -2, 1}));
+  // Here the slice's norm over max_norm, to the power of p, is beyond float32.
+  EXPECT_TRUE(CheckOutput({"renorm",
+                           {{"X", Tensor({1, 1}, {500})}},
+                           {{"p", 20.0f}, {"axis", 0}, {"max_norm", 1.0f}},
+                           {{"Out", Tensor({1, 1}, {1})}}}));
   // Here max_norm to the power of p is beyond float32.
   EXPECT_TRUE(CheckOutput({"renorm",
                            {{"X", Tensor({2, 1}, {2000, 500})}},

@@ -1,11 +1,12 @@
-# libskiff_toolkit: data files, the server and training runs, for the command and for other
-# programs. It is separate so that libskiff needs none of these dependencies.
+# libskiff_toolkit: data files, picture tasks, the server and training runs, for the command and for
+# other programs. It is separate so that libskiff needs none of these dependencies.
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(simdjson REQUIRED)
 pkg_check_modules(magick REQUIRED MagickCore)
 # cmake/skiff-config.cmake.in looks for the same modules.
-pkg_check_modules(skiff_toolkit_modules REQUIRED IMPORTED_TARGET libmicrohttpd prometheus-cpp-core stb)
+pkg_check_modules(skiff_toolkit_modules REQUIRED IMPORTED_TARGET
+                  libmicrohttpd polyclipping prometheus-cpp-core stb yaml-cpp)
 
 if(SKIFF_SHARED)
   add_library(skiff_toolkit SHARED)
@@ -26,19 +27,47 @@ target_sources(skiff_toolkit PRIVATE
   data/npy.cc
   data/orientation.cc
   data/picture.cc
+  data/png.cc
   data/raster.cc
   data/text.cc
+  serve/batcher.cc
   serve/client_table.cc
+  serve/deployment.cc
   serve/http_server.cc
   serve/json_numbers.cc
   serve/json_string.cc
   serve/metrics.cc
+  serve/pictures.cc
   serve/request_queue.cc
   serve/requests.cc
   serve/responses.cc
   serve/server.cc
   serve/service.cc
   serve/statistics.cc
+  tasks/c_api.cc
+  tasks/config/config.cc
+  tasks/config/detection.cc
+  tasks/config/inference.cc
+  tasks/config/paddlex.cc
+  tasks/config/segmentation.cc
+  tasks/config/steps.cc
+  tasks/config/yaml.cc
+  tasks/ctc.cc
+  tasks/decoding.cc
+  tasks/draw.cc
+  tasks/labels.cc
+  tasks/ocr/detector.cc
+  tasks/ocr/direction.cc
+  tasks/ocr/layout.cc
+  tasks/ocr/ocr.cc
+  tasks/ocr/recognizer.cc
+  tasks/opencv.cc
+  tasks/picture.cc
+  tasks/predictor.cc
+  tasks/results.cc
+  tasks/side_inputs.cc
+  tasks/text_boxes.cc
+  tasks/transforms.cc
   train/class_scores.cc
   train/differentiable.cc
   train/loss_curve.cc
@@ -46,7 +75,7 @@ target_sources(skiff_toolkit PRIVATE
   train/objective.cc
   train/run_folder.cc
   train/run_record.cc)
-foreach(folder data serve train)
+foreach(folder data serve tasks train)
   target_include_directories(skiff_toolkit PUBLIC
     $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/${folder}/include>)
   if(SKIFF_INSTALL)
@@ -58,6 +87,8 @@ target_link_libraries(skiff_toolkit PUBLIC skiff::skiff PRIVATE
   fmt::fmt $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> PkgConfig::skiff_toolkit_modules
   simdjson::simdjson ${CMAKE_DL_LIBS})
 target_compile_definitions(skiff_toolkit PRIVATE SKIFF_VERSION="${PROJECT_VERSION}")
+
+include(${PROJECT_SOURCE_DIR}/cmake/opencv.cmake)
 
 # ImageMagick is loaded at run time, by the name that linking would have recorded.
 list(GET magick_LINK_LIBRARIES 0 magick_link)

@@ -6,6 +6,18 @@
 #include "skiff/op_library.h"
 
 namespace skiff::c_api {
+
+ModelOptions OptionsOf(const skiff_options* options) {
+  return options != nullptr ? Open(options).options : ModelOptions{};
+}
+
+RunOptions RunOptionsOf(const skiff_request* request) {
+  RunOptions options{.into = Open(request).into, .stop = request->stop.get_token()};
+  if (request->timeout.count() > 0)
+    options.deadline = std::chrono::steady_clock::now() + request->timeout;
+  return options;
+}
+
 #pragma GCC visibility push(default)
 extern "C" {
 

@@ -59,8 +59,20 @@ struct skiff_trainer {
 
 namespace skiff::c_api {
 
+// These are for the toolkit too. Each library has its own copy of a type's name, so only this one
+// can open or make the handles above.
+#pragma GCC visibility push(default)
+
 // Saves the current exception for `skiff_last_error`, and returns its status.
 skiff_status RecordFailure() noexcept;
+
+// Null gives the defaults.
+ModelOptions OptionsOf(const skiff_options* options);
+RunOptions RunOptionsOf(const skiff_request* request);
+const LoDTensor& TensorOf(const skiff_tensor* tensor);
+skiff_tensor* NewTensor(LoDTensor tensor);
+
+#pragma GCC visibility pop
 
 template <typename Function>
 skiff_status Guarded(const Function& function) noexcept {
@@ -85,6 +97,10 @@ T* NotNull(T* pointer, const char* name) {
 template <typename T>
 std::span<T> ListAt(T* items, size_t count, const char* name) {
   return {count > 0 ? NotNull(items, name) : items, count};
+}
+
+inline std::string_view BytesAt(const void* data, size_t size, const char* name) {
+  return {ListAt(static_cast<const char*>(data), size, name).data(), size};
 }
 
 template <typename Handle>
@@ -114,10 +130,6 @@ skiff_status Create(Handle** out, const Function& make) {
 template <typename Handle>
 void Destroy(Handle* handle) noexcept {
   if (IsHandle(handle)) delete handle;
-}
-
-inline ModelOptions OptionsOf(const skiff_options* options) {
-  return options != nullptr ? Open(options).options : ModelOptions{};
 }
 
 }  // namespace skiff::c_api

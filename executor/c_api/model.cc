@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <memory>
-#include <string_view>
 #include <utility>
 
 #include "executor/c_api/handles.h"
@@ -9,22 +8,11 @@
 namespace skiff::c_api {
 namespace {
 
-std::string_view BytesAt(const void* data, size_t size, const char* name) {
-  return {ListAt(static_cast<const char*>(data), size, name).data(), size};
-}
-
 skiff_info InfoAt(const std::vector<VarDesc>& vars, size_t index) {
   Require(index < vars.size(), "the index is {}, but there are {}", index, vars.size());
   const VarDesc& var = vars[index];
   return {var.name.c_str(), static_cast<skiff_dtype>(var.dtype), var.dims.size(), var.dims.data(),
           static_cast<size_t>(std::max(var.lod_level, 0))};
-}
-
-RunOptions RunOptionsOf(const skiff_request& request) {
-  RunOptions options{.into = request.into, .stop = request.stop.get_token()};
-  if (request.timeout.count() > 0)
-    options.deadline = std::chrono::steady_clock::now() + request.timeout;
-  return options;
 }
 
 }  // namespace
@@ -73,7 +61,7 @@ skiff_status skiff_model_run(const skiff_model* model, const skiff_request* requ
     const Model& opened = Open(model).model;
     Require(count == opened.outputs().size(), "count is {}, but the model has {} outputs", count,
             opened.outputs().size());
-    const RunOptions options = RunOptionsOf(Open(request));
+    const RunOptions options = RunOptionsOf(request);
     std::vector<std::unique_ptr<skiff_tensor>> results;
     for (LoDTensor& result : opened.Run(request->feeds, options))
       results.push_back(std::make_unique<skiff_tensor>(skiff_tensor{.tensor = std::move(result)}));

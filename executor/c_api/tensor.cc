@@ -20,6 +20,10 @@ Dims DimsOf(const int64_t* dims, size_t rank) {
 
 }  // namespace
 
+const LoDTensor& TensorOf(const skiff_tensor* tensor) { return Open(tensor).tensor; }
+
+skiff_tensor* NewTensor(LoDTensor tensor) { return new skiff_tensor{.tensor = std::move(tensor)}; }
+
 #pragma GCC visibility push(default)
 extern "C" {
 

@@ -19,13 +19,20 @@ add_executable(skiff
   memory_limit.cc
   ops.cc
   outputs.cc
+  pictures/describe.cc
+  pictures/job.cc
+  pictures/listing.cc
+  pictures/ocr.cc
+  pictures/predict.cc
+  pictures/task_flags.cc
   profile.cc
+  progress.cc
   random.cc
   run.cc
   saving.cc
   serve.cc
+  served.cc
   text.cc
-  train/progress.cc
   train/ranks.cc
   train/settings.cc
   train/train.cc)

@@ -27,10 +27,12 @@ struct Command {
   std::string_view example;
   std::vector<Flag> flags;
   // Takes the positional arguments. It returns its standard output instead of printing it, so that
-  // a failure never prints a partial report.
+  // a failure never prints a partial report. Those that work through pictures print as they go.
   std::string (*execute)(Arguments);
 };
 
+Command OcrCommand();
+Command PredictCommand();
 Command RunCommand();
 Command InspectCommand();
 Command BenchCommand();

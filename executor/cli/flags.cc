@@ -9,11 +9,21 @@
 #include "framework/check.h"
 #include "skiff/op_library.h"
 #include "skiff/options.h"
+#include "skiff/tasks/picture.h"
 #include "text.h"
 
+DEFINE_string(alphabet, "",
+              "the recogniser's characters, one on each line, if they are not beside it");
 DEFINE_uint32(batch_size, 32, "samples per step; an epoch's last batch may be smaller");
+DEFINE_bool(batch_tensors, false,
+            "batch requests of tensors too; only for models whose rows are independent");
 DEFINE_uint32(checkpoint_every, 0, "steps between checkpoints; 0 is about a minute");
 DEFINE_double(clip_norm, 0, "bounds the L2 norm of all gradients together; 0 is no bound");
+DEFINE_string(cls, "",
+              "a classifier of the direction of lines; upside-down pages work without one");
+DEFINE_string(config, "", "the toolkit's YAML file, if it is not beside the model");
+DEFINE_string(det, "", "the text detector");
+DEFINE_double(det_scale, 0, "the scale at which the detector sees a picture; 0 chooses one");
 DEFINE_string(dot, "", "draw the graph in Graphviz's language");
 DEFINE_uint32(epochs, 1, "passes over the data, counting those before --resume");
 DEFINE_string(fetch, "", "the variables to compute, in place of the program's outputs");
@@ -21,38 +31,52 @@ DEFINE_string(freeze, "",
               "do not train the weights that match; * is any text, and commas separate patterns");
 DEFINE_string(host, "127.0.0.1", "the address to listen on; 0.0.0.0 is all");
 DEFINE_bool(json, false, "print one JSON object, and nothing else");
+DEFINE_string(labels, "", "a text file with one label on each line, or a recogniser's alphabet");
 DEFINE_int64(loop_limit, skiff::Options().loop_limit,
              "the maximum number of loop iterations in one run");
 DEFINE_string(loss, "", "a variable, or mse or cross_entropy between the first output and label");
 DEFINE_double(lr, 0.001, "the learning rate; for weights from a file, 0.00001 unless given");
 DEFINE_bool(markdown, false, "print the schemas as a Markdown page");
+DEFINE_uint32(max_batch, 8, "the most requests that share a run; 1 is no batching");
 DEFINE_uint32(max_body_mb, 64, "the largest request, in MiB");
+DEFINE_int64(max_pixels, skiff::tasks::kDefaultMaxPixels, "a larger picture is refused");
+DEFINE_string(mean, "", "with --task: is subtracted from pixels that run from 0 to 1");
 DEFINE_uint32(memory_limit_mb, 0,
               "the memory limit of one run, in MiB; 0 derives it from the model and the machine");
+DEFINE_double(min_score, 0.5, "a line that is read with a lower score is dropped");
 DEFINE_string(name, "model", "the model's name in routes");
 DEFINE_string(of, "", "the variables to differentiate");
 DEFINE_string(ops, "", "shared libraries with operators of your own; commas separate them");
 DEFINE_bool(optimized, false, "count and draw the operators that are left after the passes");
 DEFINE_string(optimizer, "adam", "sgd, momentum, adam or adamw");
+DEFINE_string(order, "", "with --task: the model's channel order, rgb or bgr");
 DEFINE_string(out, "", "where to write");
 DEFINE_string(params, "", "a weights file or folder, in place of the model's own");
 DEFINE_string(place, "cpu", "where to run: cpu, cuda or cuda:N");
-DEFINE_string(precision, "float32", "float32; or for speed, int16 on the CPU or float16 on a GPU");
 DEFINE_bool(png, false, "with --out, also draw the outputs of shape [N, 1 or 3, H, W]");
 DEFINE_uint32(port, 8000, "the port to listen on; 0 picks a free one");
+DEFINE_string(precision, "float32", "float32; or for speed, int16 on the CPU or float16 on a GPU");
 DEFINE_string(profile, "", "write a Chrome trace, and report the time by operator");
 DEFINE_uint32(queue, 64, "requests that may wait; any more get 503");
 DEFINE_bool(random_weights, false, "fill absent weights with seeded values");
+DEFINE_string(rec, "", "the text recogniser");
 DEFINE_bool(reference, false, "use no passes and no tuned kernels");
 DEFINE_bool(resume, false,
             "continue from the checkpoint in --out, with its inputs and flags unless given");
 DEFINE_uint32(runs, 50, "timed runs");
 DEFINE_uint32(seed, 0, "the seed of random inputs, weights and operators");
 DEFINE_bool(shuffle, true, "false keeps the samples in their order");
+DEFINE_string(size, "",
+              "with --task: the size to stretch a picture to; by default, what the model declares");
 DEFINE_string(startup, "", "a program that fills the weights that have no file");
+DEFINE_string(std, "", "with --task: then divides them");
+DEFINE_string(task, "", "for a model with no YAML file: classes, boxes, mask, text or text_boxes");
 DEFINE_bool(tf32, false, "on a GPU, let products and convolutions use TF32 tensor cores");
 DEFINE_int32(threads, 0, "threads per run; 0 is all that the process may use");
+DEFINE_string(threshold, "",
+              "the score that a box or a class must exceed; by default, the toolkit's");
 DEFINE_uint32(timeout_ms, 60000, "how long a request may wait and run before it gets 504");
+DEFINE_string(top_k, "", "the number of classes; by default, the toolkit's or 5");
 DEFINE_string(unfreeze, "",
               "train the weights that match, although the model marks them as frozen");
 DEFINE_uint32(warmup, 3, "untimed runs of each shape");
@@ -71,10 +95,29 @@ constexpr auto kFlagNames = std::to_array<std::pair<std::string_view, std::strin
     {"ObjectiveOptions::freeze", "--freeze"},
     {"ObjectiveOptions::loss", "--loss"},
     {"ObjectiveOptions::unfreeze", "--unfreeze"},
+    {"OcrOptions::alphabet", "--alphabet"},
+    {"OcrOptions::cls", "--cls"},
+    {"OcrOptions::det", "--det"},
+    {"OcrOptions::min_score", "--min_score"},
+    {"OcrOptions::rec", "--rec"},
+    {"OcrOptions::scale", "--det_scale"},
     {"Options::loop_limit", "--loop_limit"},
     {"Options::memory_limit", "--memory_limit_mb"},
+    {"PictureOptions::max_pixels", "--max_pixels"},
+    {"PredictorOptions::config", "--config"},
+    {"PredictorOptions::labels", "--labels"},
+    {"PredictorOptions::preprocessing",
+     "--task=classes, boxes, mask, text or text_boxes, and as it needs them --size=WxH, "
+     "--mean=A,B,C, --std=A,B,C, --order=bgr and --labels=FILE"},
+    {"PredictorOptions::threshold", "--threshold"},
+    {"PredictorOptions::top_k", "--top_k"},
+    {"Preprocessing::mean", "--mean"},
+    {"Preprocessing::stddev", "--std"},
+    {"Preprocessing::task", "--task"},
     {"RunFolderOptions::path", "--out"},
     {"RunFolderOptions::resume", "--resume"},
+    {"ServerOptions::max_batch", "--max_batch"},
+    {"ServerOptions::max_pixels", "--max_pixels"},
     {"ServerOptions::max_body_bytes", "--max_body_mb"},
     {"ServerOptions::model_name", "--name"},
     {"ServerOptions::timeout", "--timeout_ms"},
@@ -114,10 +157,6 @@ void SetFlag(const Flag& flag, const std::string& value) {
   const std::string type = InfoOf(flag).type;
   Fail("--{} is \"{}\", expected {}", flag.name(), value,
        type == "bool" ? "true or false" : "a number of type " + type);
-}
-
-std::optional<ValueOptions> RandomWeightsFromFlags() {
-  return FLAGS_random_weights ? std::optional(ValueOptionsFromFlags()) : std::nullopt;
 }
 
 }  // namespace
@@ -163,7 +202,8 @@ std::string DescribeFlags(const Command& command) {
   for (const Flag& flag : FlagsOf(command)) {
     const gflags::CommandLineFlagInfo info = InfoOf(flag);
     std::string help = flag.help.empty() ? info.description : std::string(flag.help);
-    if (info.type != "bool" && !info.default_value.empty()) {
+    if (info.type != "bool" && !info.default_value.empty() &&
+        help.find("the default is") == std::string::npos) {
       help += fmt::format(" (default {})", info.default_value);
     }
     rows.push_back({fmt::format("--{}", flag.usage), help});
@@ -193,7 +233,7 @@ Place PlaceFromFlags() {
   return Within("--place", [] { return ParsePlace(FLAGS_place); });
 }
 
-ModelOptions OptionsFromFlags(const Program& program) {
+Options ExecutionFromFlags() {
   if (FLAGS_threads < 0) Fail("--threads is {}, expected at least 0", FLAGS_threads);
   Options execution = FLAGS_reference ? Options::Reference() : Options{};
   execution.threads = FLAGS_threads;
@@ -203,11 +243,19 @@ ModelOptions OptionsFromFlags(const Program& program) {
   execution.loop_limit = FLAGS_loop_limit;
   execution.allow_tf32 = FLAGS_tf32;
   execution.precision = Within("--precision", [] { return ParsePrecision(FLAGS_precision); });
-  return {PlaceFromFlags(), ParseNames("fetch", FLAGS_fetch, program), execution};
+  return execution;
+}
+
+ModelOptions OptionsFromFlags(const Program& program) {
+  return {PlaceFromFlags(), ParseNames("fetch", FLAGS_fetch, program), ExecutionFromFlags()};
 }
 
 ValueOptions ValueOptionsFromFlags() {
   return {.seed = FLAGS_seed, .limit = {.bytes = int64_t{FLAGS_memory_limit_mb} << 20}};
+}
+
+std::optional<ValueOptions> RandomWeightsFromFlags() {
+  return FLAGS_random_weights ? std::optional(ValueOptionsFromFlags()) : std::nullopt;
 }
 
 ModelSource OpenModelFromFlags(Arguments arguments, InfoFile info) {

@@ -1,5 +1,5 @@
-// The flags of all commands. Only flags.cc and the file of each command read them; all other code
-// takes options.
+// The flags of all commands. Only flags.cc, pictures/task_flags.cc and the files of each command
+// read them; all other code takes options.
 
 #pragma once
 
@@ -13,44 +13,62 @@
 #include "saving.h"
 #include "skiff/model.h"
 
+DECLARE_string(alphabet);
 DECLARE_uint32(batch_size);
+DECLARE_bool(batch_tensors);
 DECLARE_uint32(checkpoint_every);
 DECLARE_double(clip_norm);
+DECLARE_string(cls);
+DECLARE_string(config);
+DECLARE_string(det);
+DECLARE_double(det_scale);
 DECLARE_string(dot);
 DECLARE_uint32(epochs);
 DECLARE_string(fetch);
 DECLARE_string(freeze);
 DECLARE_string(host);
 DECLARE_bool(json);
+DECLARE_string(labels);
 DECLARE_int64(loop_limit);
 DECLARE_string(loss);
 DECLARE_double(lr);
 DECLARE_bool(markdown);
+DECLARE_uint32(max_batch);
 DECLARE_uint32(max_body_mb);
+DECLARE_int64(max_pixels);
+DECLARE_string(mean);
 DECLARE_uint32(memory_limit_mb);
+DECLARE_double(min_score);
 DECLARE_string(name);
 DECLARE_string(of);
 DECLARE_string(ops);
 DECLARE_bool(optimized);
 DECLARE_string(optimizer);
+DECLARE_string(order);
 DECLARE_string(out);
 DECLARE_string(params);
 DECLARE_string(place);
-DECLARE_string(precision);
 DECLARE_bool(png);
 DECLARE_uint32(port);
+DECLARE_string(precision);
 DECLARE_string(profile);
 DECLARE_uint32(queue);
 DECLARE_bool(random_weights);
+DECLARE_string(rec);
 DECLARE_bool(reference);
 DECLARE_bool(resume);
 DECLARE_uint32(runs);
 DECLARE_uint32(seed);
 DECLARE_bool(shuffle);
+DECLARE_string(size);
 DECLARE_string(startup);
+DECLARE_string(std);
+DECLARE_string(task);
 DECLARE_bool(tf32);
 DECLARE_int32(threads);
+DECLARE_string(threshold);
 DECLARE_uint32(timeout_ms);
+DECLARE_string(top_k);
 DECLARE_string(unfreeze);
 DECLARE_uint32(warmup);
 DECLARE_double(weight_decay);
@@ -86,11 +104,16 @@ const OpRegistry& OpsFromFlags();
 // Reads --place.
 Place PlaceFromFlags();
 
-// Reads --fetch, --place, --precision, --tf32, --threads, --reference, --seed and the limits.
+// Reads --precision, --tf32, --threads, --reference, --seed and the limits.
+Options ExecutionFromFlags();
+
+// The same, with --fetch and --place.
 ModelOptions OptionsFromFlags(const Program& program);
 
 // Reads --seed and --memory_limit_mb.
 ValueOptions ValueOptionsFromFlags();
+// Null without --random_weights.
+std::optional<ValueOptions> RandomWeightsFromFlags();
 
 // `OpenModel`, with --params and --startup.
 ModelSource OpenModelFromFlags(Arguments arguments, InfoFile info = InfoFile::kIgnore);

@@ -117,15 +117,6 @@ LoD ParseLoD(std::string_view text) {
   return ParseLengths(text);
 }
 
-std::vector<float> ParseNumbers(std::string_view option, std::string_view text) {
-  std::vector<float> values;
-  for (const std::string_view part : Split(text, ',')) {
-    values.push_back(ParseNumber<float>(part).value_or(NAN));
-    if (!std::isfinite(values.back())) Fail("{} has \"{}\", expected a number", option, part);
-  }
-  return values;
-}
-
 data::NormalizeOptions ParseNormalization(const InputSpec& spec) {
   const std::string_view order = spec.order.value_or("rgb");
   if (order != "rgb" && order != "bgr") Fail("order is \"{}\", expected rgb or bgr", order);

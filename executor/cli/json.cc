@@ -1,3 +1,4 @@
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "reports.h"
@@ -75,6 +76,55 @@ Json DescribeSaved(const SavedModel& saved) {
           {"weights", saved.weights.empty() ? Json() : Json(saved.weights)}};
 }
 
+// As a double, a float would show digits that mean nothing.
+double Rounded(float value, double steps) { return std::round(value * steps) / steps; }
+
+Json DescribeCorners(const tasks::Quad& corners) {
+  return ListOf(corners, [](tasks::Point p) { return Json{Rounded(p.x, 100), Rounded(p.y, 100)}; });
+}
+
+template <typename T>
+Json DescribeClass(const T& item) {
+  return {{"id", item.id}, {"label", item.label}, {"score", Rounded(item.score, 1e7)}};
+}
+
+struct ResultDescriber {
+  Json operator()(const std::vector<tasks::Class>& classes) const {
+    return {{"classes", ListOf(classes, DescribeClass<tasks::Class>)}};
+  }
+
+  Json operator()(const std::vector<tasks::Box>& boxes) const {
+    const auto describe = [](const tasks::Box& box) {
+      Json json = DescribeClass(box);
+      json["box"] = ListOf(Bounds(box.corners), [](float side) { return Rounded(side, 100); });
+      json["corners"] = DescribeCorners(box.corners);
+      return json;
+    };
+    return {{"boxes", ListOf(boxes, describe)}};
+  }
+
+  Json operator()(const tasks::Mask& mask) const {
+    const auto describe = [](const tasks::Class& item) -> Json {
+      return {{"id", item.id}, {"label", item.label}, {"share", Rounded(item.score, 1e7)}};
+    };
+    return {{"mask", nullptr}, {"areas", ListOf(mask.classes, describe)}};
+  }
+
+  Json operator()(const tasks::Text& text) const {
+    return {{"text", text.text}, {"score", Rounded(text.score, 1e7)}};
+  }
+
+  Json operator()(const std::vector<tasks::Line>& lines) const {
+    const auto describe = [](const tasks::Line& line) -> Json {
+      return {{"text", line.text},
+              {"score", Rounded(line.score, 1e7)},
+              {"box", DescribeCorners(line.box)},
+              {"row", line.row}};
+    };
+    return {{"lines", ListOf(lines, describe)}};
+  }
+};
+
 }  // namespace
 
 std::string ToJson(const RunReport& report) {
@@ -140,6 +190,16 @@ std::string ToJson(const TrainReport& report) {
                {"not_in_paddle", report.not_in_paddle},
                {"samples_by_rank", report.samples_by_rank}};
   json.update(DescribeSaved(report.saved));
+  return Dump(json);
+}
+
+std::string ToJson(const PictureReport& report) {
+  Json json = {{"file", report.file}};
+  if (report.page) json["page"] = *report.page;
+  if (report.result) json.update(std::visit(ResultDescriber(), *report.result));
+  if (!report.mask.empty()) json["mask"] = report.mask;
+  if (!report.drawing.empty()) json["drawing"] = report.drawing;
+  if (!report.error.empty()) json["error"] = report.error;
   return Dump(json);
 }
 

@@ -17,8 +17,8 @@ namespace skiff::cli {
 namespace {
 
 std::vector<Command> Commands() {
-  return {RunCommand(),  InspectCommand(), BenchCommand(), ConvertCommand(),
-          GradCommand(), TrainCommand(),   ServeCommand(), OpsCommand()};
+  return {OcrCommand(),     PredictCommand(), RunCommand(),   InspectCommand(), BenchCommand(),
+          ConvertCommand(), GradCommand(),    TrainCommand(), ServeCommand(),   OpsCommand()};
 }
 
 Command FindCommand(const std::string& name) {
@@ -41,7 +41,7 @@ std::string Overview() {
       "       skiff COMMAND --help\n"
       "       skiff --version\n\n"
       "Commands:\n{}\nExample:\n  {}\n",
-      Table(rows), RunCommand().example);
+      Table(rows), OcrCommand().example);
 }
 
 std::string Help(const Command& command) {

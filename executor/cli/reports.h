@@ -13,6 +13,7 @@
 
 #include "skiff/model.h"
 #include "skiff/op_def.h"
+#include "skiff/tasks/results.h"
 
 namespace skiff::cli {
 
@@ -114,6 +115,14 @@ struct TrainReport {
   std::vector<int64_t> samples_by_rank{};  // that each computed in this run
 };
 
+struct PictureReport {
+  std::string file;
+  std::optional<int64_t> page{};  // from 1, in a file that has several
+  std::optional<tasks::Result> result{};
+  std::string error{};            // why there is no result
+  std::string drawing{}, mask{};  // the files that were written
+};
+
 // Each is one line. A byte that is not UTF-8 becomes U+FFFD.
 std::string ToJson(const RunReport& report);
 std::string ToJson(const BenchReport& report);
@@ -121,6 +130,7 @@ std::string ToJson(const InspectReport& report);
 std::string ToJson(const SavedModel& saved);
 std::string ToJson(const GradReport& report);
 std::string ToJson(const TrainReport& report);
+std::string ToJson(const PictureReport& report);
 std::string ToJson(std::span<const OpDef> schemas);
 
 // In the Trace Event format that Perfetto and chrome://tracing open.

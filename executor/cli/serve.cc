@@ -6,12 +6,12 @@
 #include <csignal>
 #include <ctime>
 #include <exception>
-#include <filesystem>
 
 #include "command.h"
 #include "flags.h"
 #include "framework/check.h"
 #include "logging.h"
+#include "served.h"
 #include "skiff/serve/server.h"
 #include "skiff/threads.h"
 #include "text.h"
@@ -31,25 +31,10 @@ serve::ServerOptions ServerOptionsFromFlags() {
           .timeout = std::chrono::milliseconds(FLAGS_timeout_ms),
           .place = PlaceFromFlags(),
           .rewrite_error = WithFlagNames,
-          .on_internal_error = [](std::string_view body) { LOG(ERROR) << Printable(body); }};
-}
-
-// Resolves a link to the model's folder only once, so that the program and the weights come from
-// the same folder even if the link changes meanwhile.
-Model LoadFromOneFolder(Arguments arguments) {
-  namespace fs = std::filesystem;
-  std::vector<std::string> words(arguments.begin(), arguments.end());
-  if (!words.empty()) {
-    const fs::path path = words.front();
-    std::error_code error;
-    const fs::path resolved = fs::is_directory(path, error)
-                                  ? fs::canonical(path, error)
-                                  : fs::canonical(path.parent_path(), error) / path.filename();
-    if (!error) words.front() = resolved.string();
-  }
-  const auto [model, inputs] = LoadModelFromFlags(words);
-  if (!inputs.empty()) Fail("serve takes a MODEL, and no input such as \"{}\"", inputs.front());
-  return model;
+          .on_internal_error = [](std::string_view body) { LOG(ERROR) << Printable(body); },
+          .max_pixels = FLAGS_max_pixels,
+          .max_batch = FLAGS_max_batch,
+          .batch_tensors = FLAGS_batch_tensors};
 }
 
 // The server derives its limit on idle connections from this one.
@@ -79,6 +64,7 @@ sigset_t SetOf(std::initializer_list<int> signals) {
 
 std::string Serve(Arguments arguments) {
   if (!IsGiven("threads")) FLAGS_threads = 1;
+  if (!IsGiven("max_pixels")) FLAGS_max_pixels = serve::ServerOptions().max_pixels;
   // These are blocked before any other thread starts, so that only `sigwait` below receives them.
   const sigset_t handled = SetOf({SIGHUP, SIGINT, SIGTERM});
   pthread_sigmask(SIG_BLOCK, &handled, nullptr);
@@ -91,9 +77,13 @@ std::string Serve(Arguments arguments) {
   mallopt(M_ARENA_MAX, static_cast<int>(std::min<int64_t>(options.workers, Threads::Resolve(0))));
 #endif
   RaiseOpenFileLimit();
-  serve::Server server(options, [&] { return LoadFromOneFolder(arguments); });
+  const std::vector<serve::NamedModel> models = ServedFromFlags(arguments);
+  serve::Server server(options, models);
   LogWarnings();
-  Print(fmt::format("Serving {}/v2/models/{}\n", server.url(), FLAGS_name));
+  std::string routes;
+  for (const serve::NamedModel& model : models)
+    routes += fmt::format("Serving {}/v2/models/{}\n", server.url(), model.name);
+  Print(routes);
 
   for (int signal = 0; sigwait(&handled, &signal) == 0 && signal == SIGHUP;) TryToReload(server);
   LOG(INFO) << "draining";
@@ -108,19 +98,34 @@ std::string Serve(Arguments arguments) {
 Command ServeCommand() {
   return {
       .name = "serve",
-      .usage = "MODEL [WEIGHT=FILE.npy]...",
+      .usage = "[NAME=]MODEL [WEIGHT=FILE.npy]... [[NAME=]MODEL...]",
       .summary = "Answers the Open Inference Protocol v2 over HTTP.",
       .details =
-          "\nSIGHUP loads the model again. SIGTERM finishes the requests in progress, and exits.\n"
+          "\nA MODEL that has its toolkit's file takes an encoded picture as well as tensors.\n"
+          "--det and --rec serve OCR under the name ocr, and NAME=ocr:DET,REC[,CLS] under any "
+          "name.\n"
+          "SIGHUP loads the models again. SIGTERM finishes the requests in progress, and exits.\n"
           "Unless --threads is given, each request has one thread.\n",
       .example = "skiff serve ppocr_v4_rec --name=rec --port=8000",
-      .flags = WithModelFlags({{"host=ADDRESS"},
-                               {"port=N"},
-                               {"name=NAME"},
-                               {"workers=N"},
-                               {"queue=N"},
-                               {"max_body_mb=N"},
-                               {"timeout_ms=N"}}),
+      .flags = WithModelFlags(
+          {{"host=ADDRESS"},
+           {"port=N"},
+           {"name=NAME", "the name in routes, if there is one model"},
+           {"det=MODEL"},
+           {"rec=MODEL"},
+           {"cls=MODEL"},
+           {"alphabet=FILE"},
+           {"min_score=X"},
+           {"det_scale=X"},
+           {"top_k=N"},
+           {"threshold=X"},
+           {"max_batch=N"},
+           {"batch_tensors"},
+           {"max_pixels=N", "a larger picture is refused; here the default is 40000000"},
+           {"workers=N"},
+           {"queue=N"},
+           {"max_body_mb=N"},
+           {"timeout_ms=N"}}),
       .execute = Serve};
 }
 

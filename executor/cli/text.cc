@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cmath>
 #include <cstdio>
 #include <system_error>
 
@@ -35,6 +36,15 @@ std::string Table(const Rows& rows) {
     table += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';
   }
   return table;
+}
+
+std::vector<float> ParseNumbers(std::string_view option, std::string_view text) {
+  std::vector<float> values;
+  for (const std::string_view part : Split(text, ',')) {
+    values.push_back(ParseNumber<float>(part).value_or(NAN));
+    if (!std::isfinite(values.back())) Fail("{} has \"{}\", expected a number", option, part);
+  }
+  return values;
 }
 
 void Print(std::string_view text) {

@@ -1,4 +1,4 @@
-// Formatting and printing the command's reports.
+// The command's text: its reports, and lists of numbers.
 
 #pragma once
 
@@ -17,6 +17,9 @@ using Rows = std::vector<std::vector<std::string>>;
 
 // Returns indented lines with aligned columns. Each cell is made `Printable`.
 std::string Table(const Rows& rows);
+
+// Reads finite numbers that commas separate. An error names `option`.
+std::vector<float> ParseNumbers(std::string_view option, std::string_view text);
 
 // Writes to standard output, and throws if that fails.
 void Print(std::string_view text);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <cmath>
 #include <vector>
 
 #include "executor/data/orientation.h"
@@ -55,6 +56,11 @@ Extents DeclaredSize(std::string_view bytes, std::string_view format) {
 
 void CheckSize(const Extents& size, const PictureOptions& options) {
   const std::string what = fmt::format("its {} by {} pixels", size.width, size.height);
+  if ((Dim(size.width) * size.height).value() > options.max_pixels) {
+    throw Error(ErrorKind::kMemory,
+                fmt::format("{} are more than the {} that PictureOptions::max_pixels allows", what,
+                            options.max_pixels));
+  }
   // ImageMagick holds four samples and a palette index, of 16 bits each.
   const int64_t pixel_bytes = 10 + options.channels * 4;
   if (options.check_memory)
@@ -78,33 +84,58 @@ std::array<double, 4> ValuesOf(const Rgba& pixel, int64_t channels) {
   return {shown((299 * pixel[0] + 587 * pixel[1] + 114 * pixel[2]) / 1000.0), alpha};
 }
 
-LoDTensor ToTensor(const Raster& raster, Orientation orientation, int64_t channels) {
+Extents Upright(Extents size, Orientation orientation) {
+  return orientation.transposed ? Extents{size.height, size.width} : size;
+}
+
+// Calls `store(index, pixel)` for each pixel. The index is row-major in the upright picture.
+template <typename Store>
+void ForEachPixel(const Raster& raster, Orientation orientation, const Store& store) {
   const Extents size = raster.size();
-  const int64_t rows = orientation.transposed ? size.width : size.height;
-  const int64_t columns = orientation.transposed ? size.height : size.width;
-  LoDTensor picture(DType::kFloat32, {1, channels, rows, columns});
-  float* const planes = picture.data<float>().data();
+  const auto [columns, rows] = Upright(size, orientation);
+  const int64_t right = orientation.mirrored ? -1 : 1;
+  const int64_t down = orientation.upside_down ? -columns : columns;
+  const int64_t origin = (right < 0 ? columns - 1 : 0) + (down < 0 ? (rows - 1) * columns : 0);
+  const int64_t x_step = orientation.transposed ? down : right;
+  const int64_t y_step = orientation.transposed ? right : down;
   std::vector<Rgba> line(static_cast<size_t>(size.width));
   for (int64_t y = 0; y < size.height; ++y) {
     raster.ReadRow(y, line.data());
-    for (int64_t x = 0; x < size.width; ++x) {
-      int64_t row = orientation.transposed ? x : y;
-      int64_t column = orientation.transposed ? y : x;
-      if (orientation.upside_down) row = rows - 1 - row;
-      if (orientation.mirrored) column = columns - 1 - column;
-      const std::array values = ValuesOf(line[x], channels);
-      for (int64_t c = 0; c < channels; ++c)
-        planes[(c * rows + row) * columns + column] = static_cast<float>(values[c]);
-    }
+    for (int64_t x = 0; x < size.width; ++x) store(origin + y * y_step + x * x_step, line[x]);
   }
+}
+
+LoDTensor ToPlanes(const Raster& raster, Orientation orientation, int64_t channels) {
+  const Extents size = Upright(raster.size(), orientation);
+  LoDTensor picture(DType::kFloat32, {1, channels, size.height, size.width});
+  float* const planes = picture.data<float>().data();
+  ForEachPixel(raster, orientation, [&](int64_t index, const Rgba& pixel) {
+    const std::array values = ValuesOf(pixel, channels);
+    for (int64_t c = 0; c < channels; ++c)
+      planes[c * size.height * size.width + index] = static_cast<float>(values[c]);
+  });
   return picture;
 }
 
-}  // namespace
+LoDTensor ToBytes(const Raster& raster, Orientation orientation, int64_t channels) {
+  const Extents size = Upright(raster.size(), orientation);
+  LoDTensor picture(DType::kUint8, {size.height, size.width, channels});
+  uint8_t* const bytes = picture.data<uint8_t>().data();
+  ForEachPixel(raster, orientation, [=](int64_t index, const Rgba& pixel) {
+    uint8_t* const out = bytes + index * channels;
+    if (channels == 3 && pixel[3] == 65535) {  // the usual case, without floating point
+      for (int c = 0; c < 3; ++c) out[c] = static_cast<uint8_t>((pixel[c] + 128U) / 257);
+      return;
+    }
+    const std::array values = ValuesOf(pixel, channels);
+    for (int64_t c = 0; c < channels; ++c)
+      out[c] = static_cast<uint8_t>(std::lrint(values[c] * 255));
+  });
+  return picture;
+}
 
-bool IsPicture(std::string_view bytes) { return !FormatOf(bytes).empty(); }
-
-LoDTensor DecodePicture(std::string_view bytes, const PictureOptions& options) {
+LoDTensor Decode(std::string_view bytes, const PictureOptions& options,
+                 LoDTensor (*convert)(const Raster&, Orientation, int64_t channels)) {
   if (options.channels < 1 || options.channels > 4) {
     throw Error(ErrorKind::kValue,
                 fmt::format("{} channels are wanted on axis 1, but a picture has 1 to 4",
@@ -113,17 +144,42 @@ LoDTensor DecodePicture(std::string_view bytes, const PictureOptions& options) {
   const std::string_view format = FormatOf(bytes);
   if (format.empty())
     throw Error(ErrorKind::kFormat, fmt::format("it is not a {} picture", kPictureFormats));
+  const int64_t page = options.page.value_or(0);
+  if (page < 0 || page >= CountPages(bytes)) {
+    throw Error(ErrorKind::kValue,
+                fmt::format("the page is {}, expected 0 to {}", page, CountPages(bytes) - 1));
+  }
+  if (format == "TIFF") {
+    std::string upright(bytes);
+    StartAtPage(upright, FindPages(bytes)[page]);
+    CheckSize(DeclaredSize(upright, format), options);
+    const Orientation orientation = TakeOrientation(upright);
+    return convert(Raster(upright, format, Raster::Part::kPixels), orientation, options.channels);
+  }
   const std::string repaired = format == "BMP" ? WithTrueFileSize(bytes) : "";
   if (!repaired.empty()) bytes = repaired;
   CheckSize(DeclaredSize(bytes, format), options);
-  if (format == "TIFF") {
-    std::string upright(bytes);
-    const Orientation orientation = TakeOrientation(upright);
-    return ToTensor(Raster(upright, format, Raster::Part::kPixels), orientation, options.channels);
-  }
   const Raster raster(bytes, format, Raster::Part::kPixels);
   std::string exif(raster.exif().empty() ? ExifChunkOfPng(bytes) : raster.exif());
-  return ToTensor(raster, TakeOrientation(exif), options.channels);
+  return convert(raster, TakeOrientation(exif), options.channels);
+}
+
+}  // namespace
+
+bool IsPicture(std::string_view bytes) { return !FormatOf(bytes).empty(); }
+
+int64_t CountPages(std::string_view bytes) {
+  return FormatOf(bytes) == "TIFF" ? std::ssize(FindPages(bytes)) : 1;
+}
+
+LoDTensor DecodePicture(std::string_view bytes, const PictureOptions& options) {
+  return Decode(bytes, options, ToPlanes);
+}
+
+LoDTensor DecodePixels(std::string_view bytes, const PictureOptions& options) {
+  if (const int64_t pages = CountPages(bytes); pages > 1 && !options.page)
+    throw Error(ErrorKind::kValue, fmt::format("it has {} pages; give one at a time", pages));
+  return Decode(bytes, options, ToBytes);
 }
 
 }  // namespace skiff::data

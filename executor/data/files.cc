@@ -1,6 +1,9 @@
 #include "executor/data/files.h"
 
+#include <iconv.h>
+
 #include <algorithm>
+#include <memory>
 #include <optional>
 #include <system_error>
 #include <utility>
@@ -11,6 +14,28 @@
 namespace skiff {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+// Stops at the first byte that is not valid, and leaves the rest in `text`.
+std::string TakeAsUtf8(std::string& text) {
+  const bool is_utf16 = text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF");
+  iconv_t converter = iconv_open("UTF-8", is_utf16 ? "UTF-16" : "UTF-8");
+  if (reinterpret_cast<intptr_t>(converter) == -1)
+    Fail(ErrorKind::kUnsupported, "this system cannot convert its encoding; save it as UTF-8");
+  const std::unique_ptr<void, int (*)(iconv_t)> closer(converter, iconv_close);
+  std::string result(2 * text.size(), '\0');
+  char* in = text.data();
+  char* out = result.data();
+  size_t unread = text.size();
+  size_t room = result.size();
+  iconv(converter, &in, &unread, &out, &room);
+  text.erase(0, text.size() - unread);
+  result.resize(result.size() - room);
+  return result;
+}
+
+}  // namespace
 
 bool SamePath(const fs::path& a, const fs::path& b) {
   return fs::weakly_canonical(fs::absolute(a)) == fs::weakly_canonical(fs::absolute(b));
@@ -27,6 +52,26 @@ std::string ReadFile(const fs::path& file) {
   Fail(ErrorKind::kIo,
        "{} gives more than {} MiB; save it as a regular file, which may have any size",
        file.string(), kMaxStreamBytes >> 20);
+}
+
+std::vector<std::string> ReadLines(const fs::path& file) {
+  std::string bytes = ReadFile(file);
+  const std::string text = Within(file.string(), [&] { return TakeAsUtf8(bytes); });
+  std::vector<std::string> lines(1);
+  for (size_t i = text.starts_with("\xEF\xBB\xBF") ? 3 : 0; i < text.size(); ++i) {
+    if (text[i] == '\r' && text[i + 1] == '\n') continue;
+    if (text[i] == '\r' || text[i] == '\n') {
+      lines.emplace_back();
+    } else {
+      lines.back() += text[i];
+    }
+  }
+  if (!bytes.empty() || text.find('\0') != std::string::npos) {
+    Fail(ErrorKind::kFormat, "{} is not UTF-8 text{}; save it as UTF-8", file.string(),
+         bytes.empty() ? "" : Format(" at line {}", lines.size()));
+  }
+  if (lines.back().empty()) lines.pop_back();
+  return lines;
 }
 
 void CreateFolder(const fs::path& folder) {

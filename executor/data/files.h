@@ -6,6 +6,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #pragma GCC visibility push(default)  // for the command
 namespace skiff {
@@ -15,6 +16,10 @@ bool SamePath(const std::filesystem::path& a, const std::filesystem::path& b);
 
 // Reads a regular file of any size, or up to 512 MiB from a pipe or a device.
 std::string ReadFile(const std::filesystem::path& file);
+
+// Reads the lines of a text file as editors save it: in UTF-8 or UTF-16, with or without a byte
+// order mark in the former, and with any line ends. The result is UTF-8.
+std::vector<std::string> ReadLines(const std::filesystem::path& file);
 
 // Creates the folder and its parents, unless they exist.
 void CreateFolder(const std::filesystem::path& folder);

@@ -1,10 +1,12 @@
-// The orientation tag of TIFF, whose layout EXIF blocks share. ImageMagick 6 does not apply it to
-// PNG and WebP files, and applies it twice to a TIFF file with JPEG compression.
+// The directories of TIFF, whose layout EXIF blocks share. ImageMagick 6 does not apply their
+// orientation to PNG and WebP files, and applies it twice to a TIFF file with JPEG compression.
 
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #pragma GCC visibility push(default)  // for its fuzzer
 namespace skiff::data {
@@ -19,6 +21,12 @@ struct Orientation {
 // Returns the orientation in a TIFF file or an EXIF block, and sets the tag there to upright. One
 // that is absent or malformed counts as upright.
 Orientation TakeOrientation(std::string& tiff);
+
+// The offsets of a TIFF file's pages, without its thumbnails. There is always at least one.
+std::vector<uint64_t> FindPages(std::string_view tiff);
+
+// Makes the page at this offset the first of the file.
+void StartAtPage(std::string& tiff, uint64_t page);
 
 // The EXIF block in a PNG file's eXIf chunk, which ImageMagick 6 skips. It is empty if there is no
 // such chunk, or if the file is not a PNG.

@@ -2,19 +2,15 @@
 
 #include "skiff/data/picture.h"
 
-#include <stb_image_write.h>
-
 #include <algorithm>
 #include <cmath>
 
+#include "executor/data/png.h"
 #include "executor/data/text.h"
 #include "framework/check.h"
 
 namespace skiff::data {
 namespace {
-
-// stb counts bytes in an int, and its encoder needs headroom.
-constexpr int64_t kMaxBytes = int64_t{1} << 29;
 
 // The two source pixels around a target pixel's centre, along one axis.
 struct Taps {
@@ -33,18 +29,6 @@ std::vector<Taps> TapsAlong(int64_t source, int64_t target) {
                     static_cast<float>(centre - static_cast<double>(low))});
   }
   return taps;
-}
-
-// `pixels` holds the channels of each pixel together.
-std::string EncodePng(const std::vector<uint8_t>& pixels, int channels, int height, int width) {
-  std::string png;
-  const auto append = [](void* bytes, void* data, int size) {
-    static_cast<std::string*>(bytes)->append(static_cast<char*>(data), static_cast<size_t>(size));
-  };
-  if (stbi_write_png_to_func(append, &png, width, height, channels, pixels.data(), 0) == 0) {
-    Fail(ErrorKind::kMemory, "out of memory for a picture of {} by {} pixels", width, height);
-  }
-  return png;
 }
 
 void RequirePicture(const LoDTensor& tensor) {
@@ -115,7 +99,7 @@ std::vector<std::string> EncodePngs(const LoDTensor& batch) {
   const Dims& dims = batch.dims();
   const int64_t channels = dims[1];
   const int64_t size = batch.numel() / dims[0];
-  Require(size <= kMaxBytes, "{} is too large to draw", batch.meta());
+  Require(size <= kMaxPngBytes, "{} is too large to draw", batch.meta());
 
   const LoDTensor values = batch.Cast(DType::kFloat64);
   double black = 0;
@@ -135,8 +119,7 @@ std::vector<std::string> EncodePngs(const LoDTensor& batch) {
         pixels[i] = Saturate<uint8_t>(std::round((*value++ - black) / (white - black) * 255));
       }
     }
-    pngs.push_back(EncodePng(pixels, static_cast<int>(channels), static_cast<int>(dims[2]),
-                             static_cast<int>(dims[3])));
+    pngs.push_back(EncodePng(pixels, dims[2], dims[3]));
   }
   return pngs;
 }

@@ -55,6 +55,7 @@ struct MagickApi {
   SKIFF_MAGICK_FUNCTION(AcquireExceptionInfo);
   SKIFF_MAGICK_FUNCTION(AcquireImageInfo);
   SKIFF_MAGICK_FUNCTION(BlobToImage);
+  SKIFF_MAGICK_FUNCTION(ConstituteImage);
   SKIFF_MAGICK_FUNCTION(DestroyExceptionInfo);
   SKIFF_MAGICK_FUNCTION(DestroyImageInfo);
   SKIFF_MAGICK_FUNCTION(DestroyImageList);
@@ -67,6 +68,7 @@ struct MagickApi {
   SKIFF_MAGICK_FUNCTION(MagickCoreGenesis);
   SKIFF_MAGICK_FUNCTION(PingBlob);
   SKIFF_MAGICK_FUNCTION(ResetLinkedListIterator);
+  SKIFF_MAGICK_FUNCTION(ResizeImage);
   SKIFF_MAGICK_FUNCTION(SetImageAlphaChannel);
   SKIFF_MAGICK_FUNCTION(SetMagickResourceLimit);
   SKIFF_MAGICK_FUNCTION(TransformImageColorspace);
@@ -197,6 +199,27 @@ void Raster::ReadRow(int64_t y, Rgba* row) const {
   if (Magick().ExportImagePixels(&image, 0, y, image.columns, 1, "RGBA", ShortPixel,
                                  row + state_->page.x, state_->reports.get()) == MagickFalse)
     throw Error(ErrorKind::kMemory, "out of memory for its pixels");
+}
+
+void ResizeAntialiased(const uint8_t* source, Extents from, uint8_t* target, Extents to,
+                       Filter filter) {
+  constexpr std::array kFilters = {BoxFilter, TriangleFilter, CatromFilter, LanczosFilter};
+  const MagickApi& api = Magick();
+  const Owned<ExceptionInfo> reports(api.AcquireExceptionInfo(), api.DestroyExceptionInfo);
+  Owned<Image> image(
+      api.ConstituteImage(from.width, from.height, "RGB", CharPixel, source, reports.get()),
+      api.DestroyImageList);
+  if (image) {
+    image.reset(api.ResizeImage(image.get(), to.width, to.height,
+                                kFilters.at(static_cast<size_t>(filter)),
+#if MagickLibVersion < 0x700
+                                /*blur=*/1,
+#endif
+                                reports.get()));
+  }
+  if (!image || api.ExportImagePixels(image.get(), 0, 0, to.width, to.height, "RGB", CharPixel,
+                                      target, reports.get()) == MagickFalse)
+    throw Error(ErrorKind::kMemory, "ImageMagick has no room to resize the picture");
 }
 
 }  // namespace skiff::data

@@ -1,6 +1,6 @@
 #include "executor/serve/metrics.h"
 
-#include <prometheus/text_serializer.h>
+#include <algorithm>
 
 namespace skiff::serve {
 namespace {
@@ -47,10 +47,17 @@ void Metrics::CountReload(bool succeeded) {
   reloads_.Add({{"result", succeeded ? "ok" : "failed"}}).Increment();
 }
 
-std::string Metrics::Render(RequestQueue::Load load) {
+void Metrics::Collect(RequestQueue::Load load, std::vector<prometheus::MetricFamily>& families) {
   working_.Set(static_cast<double>(load.working));
   waiting_.Set(static_cast<double>(load.waiting));
-  return prometheus::TextSerializer().Serialize(registry_.Collect());
+  for (prometheus::MetricFamily& own : registry_.Collect()) {
+    const auto same = std::ranges::find(families, own.name, &prometheus::MetricFamily::name);
+    if (same == families.end()) {
+      families.push_back(std::move(own));
+    } else {
+      same->metric.insert(same->metric.end(), own.metric.begin(), own.metric.end());
+    }
+  }
 }
 
 }  // namespace skiff::serve

@@ -8,12 +8,13 @@
 
 #include <chrono>
 #include <string>
+#include <vector>
 
 #include "executor/serve/request_queue.h"
 
 namespace skiff::serve {
 
-// The counters that /metrics reports. It is thread-safe.
+// The counters that /metrics reports for one model. It is thread-safe.
 class Metrics {
  public:
   explicit Metrics(const std::string& model);
@@ -21,8 +22,8 @@ class Metrics {
   void CountRequest(unsigned status, std::chrono::duration<double> time);
   void CountReload(bool succeeded);
 
-  // Returns the metrics in Prometheus's text format.
-  std::string Render(RequestQueue::Load load);
+  // Appends this model's series to the families of the same names.
+  void Collect(RequestQueue::Load load, std::vector<prometheus::MetricFamily>& families);
 
  private:
   prometheus::Registry registry_;

@@ -11,6 +11,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "executor/serve/http_server.h"
@@ -18,31 +19,55 @@
 
 namespace skiff::serve {
 
-// The server has only one version of its model.
+// The server has only one version of each model.
 inline constexpr std::string_view kModelVersion = "1";
+
+// An input or an output, as the metadata describes it.
+struct Port {
+  std::string name;
+  std::string_view datatype;
+  Dims dims;
+  int lod_level = 0;
+  bool any_rank = false;
+};
+
+struct Signature {
+  std::vector<Port> inputs, outputs;
+};
+
+// What a name answers: tensors for `model`, a picture, or either.
+struct Interface {
+  std::optional<Model> model{};
+  std::optional<Signature> pictures{};
+};
+
+// An output: a tensor, or the elements of one of BYTES.
+using Value = std::variant<LoDTensor, std::vector<std::string>>;
 
 struct InferRequest {
   struct Output {
-    size_t position;  // in the model's outputs
+    size_t position;  // among the outputs for this kind of request
+    std::string name;
     bool binary;
   };
 
   std::optional<std::string> id{};
   Feeds feeds{};
+  std::optional<std::string> picture{};  // encoded, in place of the feeds
   std::vector<Output> outputs{};
 };
 
 // Throws `Error` if the request is invalid. It never allocates a tensor that the body is too short
 // to fill. It is exported for its fuzzer.
 [[gnu::visibility("default")]] InferRequest ParseInferRequest(const HttpRequest& request,
-                                                              const Model& model);
+                                                              const Interface& interface);
 
-HttpResponse InferResponse(std::string_view name, const Model& model, const InferRequest& request,
-                           std::span<const LoDTensor> results);
+HttpResponse InferResponse(std::string_view name, const InferRequest& request,
+                           std::span<const Value> results);
 HttpResponse ServerMetadata();
-HttpResponse ModelMetadata(std::string_view name, const Model& model);
-HttpResponse ModelConfig(std::string_view name, const Model& model);
-HttpResponse RepositoryIndex(std::string_view name);
+HttpResponse ModelMetadata(std::string_view name, const Interface& interface);
+HttpResponse ModelConfig(std::string_view name, const Interface& interface);
+HttpResponse RepositoryIndex(std::span<const std::string> names);
 HttpResponse ModelReady(std::string_view name);
 HttpResponse ErrorResponse(unsigned status, std::string_view message);
 

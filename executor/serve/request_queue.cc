@@ -1,5 +1,7 @@
 #include "executor/serve/request_queue.h"
 
+#include "skiff/error.h"
+
 namespace skiff::serve {
 
 RequestQueue::Token RequestQueue::Admit() {
@@ -43,6 +45,18 @@ void RequestQueue::ReleaseWorker() {
 RequestQueue::Load RequestQueue::load() const {
   const std::scoped_lock lock(mutex_);
   return {working_, admitted_ - working_};
+}
+
+Turn::Turn(RequestQueue& queue, std::chrono::steady_clock::time_point until)
+    : deadline(until), queue_(queue) {
+  Requeue();
+}
+
+void Turn::Requeue() {
+  Release();
+  worker_ = queue_.AwaitWorker(deadline);
+  if (worker_ == nullptr)
+    throw Error(ErrorKind::kDeadline, "the request passed its deadline in the queue");
 }
 
 }  // namespace skiff::serve

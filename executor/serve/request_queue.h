@@ -28,6 +28,7 @@ class RequestQueue {
   Token AwaitWorker(std::chrono::steady_clock::time_point deadline);
 
   Load load() const;
+  int64_t workers() const { return workers_; }
 
  private:
   struct Waiter {
@@ -42,6 +43,27 @@ class RequestQueue {
   int64_t admitted_ = 0;
   int64_t working_ = 0;
   std::deque<Waiter*> waiters_;
+};
+
+// An admitted request's hold on a worker. Waiting throws `ErrorKind::kDeadline` if it takes too
+// long.
+class Turn {
+ public:
+  // Waits for a worker.
+  Turn(RequestQueue& queue, std::chrono::steady_clock::time_point until);
+
+  void Release() { worker_.reset(); }
+  // Gives up the worker, and waits for one again behind all that wait now.
+  void Requeue();
+
+  const RequestQueue& queue() const { return queue_; }
+
+  const std::chrono::steady_clock::time_point deadline;
+  bool joined_batch = false;  // Another request's run computed its outputs.
+
+ private:
+  RequestQueue& queue_;
+  RequestQueue::Token worker_;
 };
 
 }  // namespace skiff::serve

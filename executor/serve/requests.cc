@@ -1,6 +1,7 @@
 // Parses the requests of protocol.h.
 
 #include <simdjson.h>
+#include <yaml-cpp/binary.h>
 
 #include <cmath>
 #include <cstdint>
@@ -12,6 +13,7 @@
 #include "executor/serve/json_numbers.h"
 #include "executor/serve/protocol.h"
 #include "framework/check.h"
+#include "skiff/data/picture.h"
 
 namespace skiff::serve {
 namespace {
@@ -130,14 +132,19 @@ LoDTensor TensorFromJson(DType dtype, const Dims& dims, dom::array data) {
   return tensor;
 }
 
-// Removes the tensor's bytes from the front of `rest`.
-LoDTensor TensorFromBytes(DType dtype, const Dims& dims, int64_t size, std::string_view& rest) {
-  const int64_t needed = (Dim(Numel(dims)) * SizeOf(dtype)).value();
-  if (size != needed) Fail("binary_data_size is {}, but the shape takes {} bytes", size, needed);
-  if (size > std::ssize(rest))
+// Removes `size` bytes from the front of `rest`.
+std::string_view TakeBytes(int64_t size, std::string_view& rest) {
+  if (size < 0 || size > std::ssize(rest))
     Fail("binary_data_size is {}, but the body has only {} bytes left", size, rest.size());
   const std::string_view bytes = rest.substr(0, static_cast<size_t>(size));
   rest.remove_prefix(bytes.size());
+  return bytes;
+}
+
+LoDTensor TensorFromBytes(DType dtype, const Dims& dims, int64_t size, std::string_view& rest) {
+  const int64_t needed = (Dim(Numel(dims)) * SizeOf(dtype)).value();
+  if (size != needed) Fail("binary_data_size is {}, but the shape takes {} bytes", size, needed);
+  const std::string_view bytes = TakeBytes(size, rest);
   if (dtype == DType::kBool && bytes.find_first_not_of({"\0\1", 2}) != std::string_view::npos)
     Fail("a BOOL is a byte of 0 or 1");
   LoDTensor tensor(dtype, dims);
@@ -164,26 +171,75 @@ LoDTensor ReadInputTensor(dom::object input, std::string_view& binary) {
   return lod ? tensor.WithLoD(ParseLengths(*lod)) : tensor;
 }
 
-std::vector<InferRequest::Output> ReadOutputs(dom::object root, const std::vector<VarDesc>& all) {
-  const bool binary = OptionalIn<bool>(ParametersOf(root), "binary_data_output").value_or(false);
+// The one element of BYTES. In binary it follows its length, and in JSON it is base64.
+std::string ReadInputPicture(dom::object input, std::string_view& binary) {
+  const auto shape = RequiredIn<dom::array>(input, "shape");
+  for (const dom::element extent : shape) {
+    if (As<int64_t>(extent, "an extent of shape") != 1)
+      Fail("shape is {:.60}, expected [1]: a request has one picture", simdjson::minify(shape));
+  }
+  if (const std::optional size = OptionalIn<int64_t>(ParametersOf(input), "binary_data_size")) {
+    if (OptionalIn<dom::array>(input, "data")) Fail("it has both data and binary_data_size");
+    const std::string_view bytes = TakeBytes(*size, binary);
+    uint64_t length = 0;
+    for (size_t i = 0; i < 4 && i < bytes.size(); ++i)
+      length |= uint64_t{static_cast<uint8_t>(bytes[i])} << 8 * i;
+    if (length + 4 != bytes.size())
+      Fail("its {} bytes are not a length of four bytes and an element of that length", *size);
+    return std::string(bytes.substr(4));
+  }
+  auto data = RequiredIn<dom::array>(input, "data");
+  while (data.size() == 1 && (*data.begin()).is_array())
+    data = As<dom::array>(*data.begin(), "data");
+  if (data.size() != 1) Fail("data has {} elements, expected one picture", data.size());
+  auto text = As<std::string_view>(*data.begin(), "the picture");
+  if (text.starts_with("data:")) text.remove_prefix(text.find(',') + 1);  // as a browser gives it
+  const std::vector<unsigned char> bytes = YAML::DecodeBase64(std::string(text));
+  if (bytes.empty()) Fail("the picture is not base64");
+  return {bytes.begin(), bytes.end()};
+}
+
+template <typename Ports>
+std::vector<InferRequest::Output> AllOutputs(const Ports& ports, bool binary) {
+  std::vector<InferRequest::Output> outputs;
+  outputs.reserve(ports.size());
+  for (const auto& port : ports) outputs.push_back({outputs.size(), port.name, binary});
+  return outputs;
+}
+
+// Those of `all` that the request lists, or else all of them.
+std::vector<InferRequest::Output> ListedOutputs(dom::object root,
+                                                const std::vector<InferRequest::Output>& all) {
   std::vector<InferRequest::Output> outputs;
   if (const std::optional listed = OptionalIn<dom::array>(root, "outputs")) {
     for (const dom::element entry : *listed) {
       const auto output = As<dom::object>(entry, "an output");
       const auto name = RequiredIn<std::string_view>(output, "name");
-      const auto position =
-          static_cast<size_t>(std::ranges::find(all, name, &VarDesc::name) - all.begin());
-      if (position == all.size()) Fail("there is no output \"{:.100}\"", name);
-      if (std::ranges::count(outputs, position, &InferRequest::Output::position) > 0)
+      const auto found = std::ranges::find(all, name, &InferRequest::Output::name);
+      if (found == all.end()) Fail("there is no output \"{:.100}\"", name);
+      if (std::ranges::count(outputs, name, &InferRequest::Output::name) > 0)
         Fail("the output \"{}\" is asked for twice", name);
-      outputs.push_back(
-          {position, OptionalIn<bool>(ParametersOf(output), "binary_data").value_or(binary)});
+      outputs.push_back(*found);
+      outputs.back().binary =
+          OptionalIn<bool>(ParametersOf(output), "binary_data").value_or(found->binary);
     }
   }
-  if (!outputs.empty()) return outputs;
-  for (size_t position = 0; position < all.size(); ++position)
-    outputs.push_back({position, binary});
-  return outputs;
+  return outputs.empty() ? all : outputs;
+}
+
+[[noreturn]] void FailWithoutPictures() {
+  Fail(
+      "the model takes no picture or other BYTES, since it has no toolkit's file that skiff can "
+      "use");
+}
+
+// Throws unless the model takes this kind of request.
+std::vector<InferRequest::Output> OutputsFor(bool is_picture, const Interface& interface,
+                                             bool binary) {
+  if (is_picture && interface.pictures) return AllOutputs(interface.pictures->outputs, binary);
+  if (!is_picture && interface.model) return AllOutputs(interface.model->outputs(), binary);
+  if (!is_picture) Fail("the model takes one input, a picture of the datatype BYTES");
+  FailWithoutPictures();
 }
 
 constexpr std::string_view kJsonLength = "inference-header-content-length";
@@ -227,8 +283,7 @@ InferRequest ParseRawRequest(std::string_view body, const Model& model) {
     const int64_t size = std::ssize(body);
     parsed.feeds[input.name] = TensorFromBytes(input.dtype, RawShape(input, size), size, body);
   });
-  for (size_t position = 0; position < model.outputs().size(); ++position)
-    parsed.outputs.push_back({position, /*binary=*/true});
+  parsed.outputs = AllOutputs(model.outputs(), /*binary=*/true);
   return parsed;
 }
 
@@ -245,25 +300,41 @@ dom::element ParseJson(dom::parser& parser, std::string_view text) {
 
 }  // namespace
 
-InferRequest ParseInferRequest(const HttpRequest& request, const Model& model) {
+InferRequest ParseInferRequest(const HttpRequest& request, const Interface& interface) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   std::string_view text = std::string_view(request.body).substr(0, JsonLength(request));
   std::string_view binary = std::string_view(request.body).substr(text.size());
-  if (text.empty() && request.headers.contains(kJsonLength)) return ParseRawRequest(binary, model);
+  const bool has_length = request.headers.contains(kJsonLength);
+  const bool is_raw = has_length && text.empty();
+  if (is_raw && interface.model) return ParseRawRequest(binary, *interface.model);
+  // A body that is a picture file, as curl sends it, gets JSON back.
+  if (is_raw || (!has_length && data::IsPicture(text)))
+    return {.picture = request.body, .outputs = OutputsFor(true, interface, is_raw)};
+
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   dom::parser parser;
   const auto root = As<dom::object>(ParseJson(parser, text), "the request");
-  InferRequest parsed{.outputs = ReadOutputs(root, model.outputs())};
+  InferRequest parsed;
   if (const std::optional id = OptionalIn<std::string_view>(root, "id")) parsed.id = *id;
-  for (const dom::element entry : RequiredIn<dom::array>(root, "inputs")) {
+  const auto inputs = RequiredIn<dom::array>(root, "inputs");
+  for (const dom::element entry : inputs) {
     const auto input = As<dom::object>(entry, "an input");
     const auto name = RequiredIn<std::string_view>(input, "name");
     Within(fmt::format("input \"{:.100}\"", name), [&] {
-      if (!parsed.feeds.emplace(name, ReadInputTensor(input, binary)).second)
+      if (RequiredIn<std::string_view>(input, "datatype") == "BYTES") {
+        if (!interface.pictures) FailWithoutPictures();
+        if (inputs.size() > 1) Fail("a picture must be the only input");
+        parsed.picture = ReadInputPicture(input, binary);
+      } else if (!parsed.feeds.emplace(name, ReadInputTensor(input, binary)).second) {
         Fail("it is given twice");
+      }
     });
   }
   if (!binary.empty()) Fail("the body ends with {} bytes that no input takes", binary.size());
+  const bool all_binary =
+      OptionalIn<bool>(ParametersOf(root), "binary_data_output").value_or(false);
+  parsed.outputs =
+      ListedOutputs(root, OutputsFor(parsed.picture.has_value(), interface, all_binary));
   return parsed;
 }
 

@@ -12,10 +12,23 @@
 namespace skiff::serve {
 namespace {
 
-void Validate(const ServerOptions& options) {
-  const std::string& name = options.model_name;
+void ValidateName(const std::string& name, std::string_view what) {
   Require(!name.empty() && name.find('/') == std::string::npos && Printable(name) == name,
-          "ServerOptions::model_name is \"{}\", expected printable text with no /", name);
+          "{} is \"{}\", expected printable text with no /", what, name);
+}
+
+void Validate(const ServerOptions& options, const std::vector<NamedModel>& models) {
+  Require(!models.empty(), "there is no model to serve");
+  for (const NamedModel& model : models) {
+    ValidateName(model.name,
+                 model.name == options.model_name ? "ServerOptions::model_name" : "a model's name");
+    Require(std::ranges::count(models, model.name, &NamedModel::name) == 1,
+            "two models have the name \"{}\"", model.name);
+  }
+  Require(options.max_pixels >= 1, "ServerOptions::max_pixels is {}, expected at least 1",
+          options.max_pixels);
+  Require(options.max_batch >= 1, "ServerOptions::max_batch is {}, expected at least 1",
+          options.max_batch);
   Require(options.workers >= 1, "ServerOptions::workers is {}, expected at least 1",
           options.workers);
   Require(options.max_queued >= 0, "ServerOptions::max_queued is {}, expected at least 0",
@@ -39,8 +52,8 @@ size_t MaxTotalBodyBytes(const ServerOptions& options) {
 }  // namespace
 
 struct Server::State {
-  State(const ServerOptions& options, std::function<Model()> load)
-      : service(options, std::move(load)),
+  State(const ServerOptions& options, std::vector<NamedModel> models)
+      : service(options, std::move(models)),
         http(options.host, options.port, options.timeout + std::chrono::seconds(1),
              MaxTotalBodyBytes(options), std::bind_front(&Service::RouteOf, &service)) {}
 
@@ -48,9 +61,12 @@ struct Server::State {
   HttpServer http;  // It is destroyed first, because its threads call the service.
 };
 
-Server::Server(const ServerOptions& options, std::function<Model()> load) {
-  Validate(options);
-  state_ = std::make_unique<State>(options, std::move(load));
+Server::Server(const ServerOptions& options, std::function<Model()> load)
+    : Server(options, std::vector<NamedModel>{{options.model_name, std::move(load)}}) {}
+
+Server::Server(const ServerOptions& options, std::vector<NamedModel> models) {
+  Validate(options, models);
+  state_ = std::make_unique<State>(options, std::move(models));
 }
 
 Server::~Server() = default;

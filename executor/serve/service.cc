@@ -1,6 +1,7 @@
 #include "executor/serve/service.h"
 
 #include <fmt/core.h>
+#include <prometheus/text_serializer.h>
 
 #include <exception>
 #include <new>
@@ -9,7 +10,7 @@
 
 #include "executor/data/text.h"
 #include "executor/serve/protocol.h"
-#include "skiff/error.h"
+#include "framework/check.h"
 #include "skiff/placement.h"
 
 namespace skiff::serve {
@@ -29,6 +30,21 @@ Route WrongMethod(const HttpRequest& head, const char* allowed) {
   HttpResponse response = ErrorResponse(405, fmt::format("{} takes {}", head.path, allowed));
   response.headers["Allow"] = allowed;
   return Always(std::move(response));
+}
+
+Route Get(const HttpRequest& head, HttpResponse response) {
+  const bool reads = head.method == "GET" || head.method == "HEAD";
+  return reads ? Always(std::move(response)) : WrongMethod(head, "GET, HEAD");
+}
+
+HttpResponse StatisticsOf(const std::vector<std::string>& models) {
+  return {.body = R"({"model_stats":[)" + Join(models, ",") + "]}"};
+}
+
+// Counts a request for as long as it exists.
+RequestQueue::Token Counted(std::atomic<int64_t>& count) {
+  ++count;
+  return {&count, [](std::atomic<int64_t>* counter) { --*counter; }};
 }
 
 // Removes `part` from the front of `path`, if the path starts with those whole segments.
@@ -51,79 +67,87 @@ unsigned StatusOf(ErrorKind kind) {
 
 }  // namespace
 
-Service::Service(ServerOptions options, std::function<Model()> load)
-    : options_(std::move(options)),
-      load_(std::move(load)),
-      queue_(options_.workers, options_.max_queued),
-      metrics_(options_.model_name),
-      model_(load_()) {}
-
-Model Service::CurrentModel() {
-  const std::scoped_lock lock(mutex_);
-  return model_;
+Service::Service(ServerOptions options, std::vector<NamedModel> models)
+    : options_(std::move(options)), queue_(options_.workers, options_.max_queued) {
+  for (NamedModel& model : models) {
+    names_.push_back(model.name);
+    endpoints_.emplace_back(std::move(model), options_);
+  }
 }
 
 void Service::Reload() {
-  try {
-    Model model = load_();
-    const std::scoped_lock lock(mutex_);
-    std::swap(model, model_);  // so that the old one is freed outside the lock
-  } catch (...) {
-    metrics_.CountReload(false);
-    throw;
+  std::exception_ptr first_failure;
+  for (Endpoint& endpoint : endpoints_) {
+    try {
+      endpoint.Reload();
+    } catch (...) {
+      if (!first_failure) first_failure = std::current_exception();
+    }
   }
-  metrics_.CountReload(true);
+  if (first_failure) std::rethrow_exception(first_failure);
 }
 
 Route Service::RouteOf(const HttpRequest& head) {
-  const auto get = [&](HttpResponse response) {
-    const bool reads = head.method == "GET" || head.method == "HEAD";
-    return reads ? Always(std::move(response)) : WrongMethod(head, "GET, HEAD");
-  };
-  std::string_view path = head.path;
-  if (path == "/v2") return get(ServerMetadata());
-  // Only a new process can use a lost GPU again, so the probes fail in order to cause a restart.
-  const auto probe = [&](HttpResponse healthy) {
-    return get(lost_gpu_ ? ErrorResponse(503, "the GPU is lost; restart the server")
-                         : std::move(healthy));
-  };
-  if (path == "/v2/health/live") return probe({.body = R"({"live":true})"});
-  if (path == "/v2/health/ready") return probe({.body = R"({"ready":true})"});
-  if (path == "/metrics") {
-    return get({.body = metrics_.Render(queue_.load()),
-                .headers = {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}}});
+  const std::string& path = head.path;
+  if (path == "/v2") return Get(head, ServerMetadata());
+  if (path == "/v2/health/live") return Probe(head, {.body = R"({"live":true})"});
+  if (path == "/v2/health/ready") return Probe(head, {.body = R"({"ready":true})"});
+  if (path == "/metrics") return Get(head, RenderMetrics());
+  // Its body may ask for only the models that are ready, which all of them always are.
+  if (path == "/v2/repository/index")
+    return head.method == "POST" ? Always(RepositoryIndex(names_)) : WrongMethod(head, "POST");
+  for (Endpoint& endpoint : endpoints_) {
+    std::string_view rest = path;
+    if (!Consume(rest, "/v2/models/" + endpoint.name)) continue;
+    if (std::optional<Route> route = ModelRoute(head, rest, endpoint)) return *std::move(route);
   }
-  if (path == "/v2/repository/index") {
-    // Its body may ask for only the models that are ready, which this one always is.
-    return head.method == "POST" ? Always(RepositoryIndex(options_.model_name))
-                                 : WrongMethod(head, "POST");
+  if (path == "/v2/models/stats") {
+    std::vector<std::string> models;
+    for (const Endpoint& one : endpoints_) models.push_back(one.statistics.Render(one.name));
+    return Get(head, StatisticsOf(models));
   }
-  if (Consume(path, "/v2/models/" + options_.model_name)) {
-    Consume(path, fmt::format("/versions/{}", kModelVersion));
-    if (path.empty()) return get(ModelMetadata(options_.model_name, CurrentModel()));
-    if (path == "/ready") return probe(ModelReady(options_.model_name));
-    if (path == "/config") return get(ModelConfig(options_.model_name, CurrentModel()));
-    if (path == "/stats") return get({.body = statistics_.Render(options_.model_name)});
-    if (path == "/infer") return head.method == "POST" ? InferRoute() : WrongMethod(head, "POST");
-  }
-  if (head.path == "/v2/models/stats")
-    return get({.body = statistics_.Render(options_.model_name)});
-  return Always(ErrorResponse(404, fmt::format("there is no {}; the model is at /v2/models/{}",
-                                               head.path, options_.model_name)));
+  return Always(ErrorResponse(404, fmt::format("there is no {}; the {} at /v2/models/{}", path,
+                                               names_.size() == 1 ? "model is" : "models are",
+                                               Join(names_, ", /v2/models/"))));
 }
 
-Route Service::InferRoute() {
-  const auto answer = [this, start = SteadyClock::now()](const HttpRequest& request) {
+std::optional<Route> Service::ModelRoute(const HttpRequest& head, std::string_view rest,
+                                         Endpoint& endpoint) {
+  const std::string& name = endpoint.name;
+  Consume(rest, fmt::format("/versions/{}", kModelVersion));
+  if (rest.empty()) return Get(head, ModelMetadata(name, endpoint.Current()->interface()));
+  if (rest == "/ready") return Probe(head, ModelReady(name));
+  if (rest == "/config") return Get(head, ModelConfig(name, endpoint.Current()->interface()));
+  if (rest == "/stats") return Get(head, StatisticsOf({endpoint.statistics.Render(name)}));
+  if (rest != "/infer") return std::nullopt;
+  return head.method == "POST" ? InferRoute(endpoint) : WrongMethod(head, "POST");
+}
+
+// Only a new process can use a lost GPU again, so the probes fail in order to cause a restart.
+Route Service::Probe(const HttpRequest& head, HttpResponse healthy) const {
+  return Get(head, lost_gpu_ ? ErrorResponse(503, "the GPU is lost; restart the server")
+                             : std::move(healthy));
+}
+
+HttpResponse Service::RenderMetrics() {
+  std::vector<prometheus::MetricFamily> families;
+  for (Endpoint& one : endpoints_) one.metrics.Collect({one.running, one.waiting}, families);
+  return {.body = prometheus::TextSerializer().Serialize(families),
+          .headers = {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}}};
+}
+
+Route Service::InferRoute(Endpoint& endpoint) {
+  const auto answer = [this, &endpoint, start = SteadyClock::now()](const HttpRequest& request) {
     Statistics::Phases phases;
-    HttpResponse response = Infer(request, phases);
+    HttpResponse response = Infer(request, endpoint, phases);
     if (response.status == 503) response.headers["Retry-After"] = "1";
     if (response.status == 500 && options_.on_internal_error)
       options_.on_internal_error(response.body);
     if (response.status == 500 && !IsUsable(options_.place)) lost_gpu_ = true;
     const SteadyClock::duration time = SteadyClock::now() - start;
-    metrics_.CountRequest(response.status, time);
-    response.status == 200 ? statistics_.CountSuccess(time, phases)
-                           : statistics_.CountFailure(time);
+    endpoint.metrics.CountRequest(response.status, time);
+    response.status == 200 ? endpoint.statistics.CountSuccess(time, phases)
+                           : endpoint.statistics.CountFailure(time);
     return response;
   };
   return {answer, options_.max_body_bytes};
@@ -134,7 +158,8 @@ HttpResponse Service::Failure(unsigned status, std::string message) const {
   return ErrorResponse(status, message);
 }
 
-HttpResponse Service::Infer(const HttpRequest& request, Statistics::Phases& phases) try {
+HttpResponse Service::Infer(const HttpRequest& request, Endpoint& endpoint,
+                            Statistics::Phases& phases) try {
   if (request.too_large) {
     return Failure(
         413,
@@ -152,9 +177,10 @@ HttpResponse Service::Infer(const HttpRequest& request, Statistics::Phases& phas
   if (admission == nullptr) return Failure(503, "the queue is full");
 
   const SteadyClock::time_point arrival = SteadyClock::now();
-  const SteadyClock::time_point deadline = arrival + options_.timeout;
-  const RequestQueue::Token worker = queue_.AwaitWorker(deadline);
-  if (worker == nullptr) return Failure(504, "the request passed its deadline in the queue");
+  RequestQueue::Token counted = Counted(endpoint.waiting);
+  Turn turn(queue_, arrival + options_.timeout);
+  counted.reset();
+  counted = Counted(endpoint.running);
   if (SteadyClock::now() > arrival + kLongWait && request.IsAbandoned())
     return Failure(499, "the client closed the connection while the request waited");
   auto lap = [last = arrival]() mutable {
@@ -162,12 +188,13 @@ HttpResponse Service::Infer(const HttpRequest& request, Statistics::Phases& phas
     return now - std::exchange(last, now);
   };
   phases.queue = lap();
-  const Model model = CurrentModel();
-  const InferRequest parsed = ParseInferRequest(request, model);
+  const std::shared_ptr<Deployment> deployment = endpoint.Current();
+  const InferRequest parsed = ParseInferRequest(request, deployment->interface());
   phases.input = lap();
-  const std::vector<LoDTensor> results = model.Run(parsed.feeds, {.deadline = deadline});
+  const std::vector<Value> results = deployment->Answer(parsed, turn);
   phases.infer = lap();
-  HttpResponse response = InferResponse(options_.model_name, model, parsed, results);
+  phases.joined_batch = turn.joined_batch;
+  HttpResponse response = InferResponse(endpoint.name, parsed, results);
   phases.output = lap();
   return response;
 } catch (const Error& error) {

@@ -1,23 +1,22 @@
 #pragma once
 
 #include <atomic>
-#include <functional>
-#include <mutex>
+#include <deque>
 #include <string>
+#include <string_view>
+#include <vector>
 
+#include "executor/serve/endpoint.h"
 #include "executor/serve/http_server.h"
-#include "executor/serve/metrics.h"
 #include "executor/serve/request_queue.h"
-#include "executor/serve/statistics.h"
-#include "skiff/model.h"
 #include "skiff/serve/server.h"
 
 namespace skiff::serve {
 
-// Answers the requests for one model. It is thread-safe.
+// Routes the requests to the models, and takes them through the queue. It is thread-safe.
 class Service {
  public:
-  Service(ServerOptions options, std::function<Model()> load);
+  Service(ServerOptions options, std::vector<NamedModel> models);
 
   Route RouteOf(const HttpRequest& head);
 
@@ -25,19 +24,20 @@ class Service {
   void Reload();
 
  private:
-  Route InferRoute();
-  HttpResponse Infer(const HttpRequest& request, Statistics::Phases& phases);
+  // `rest` is the path after the model's name.
+  std::optional<Route> ModelRoute(const HttpRequest& head, std::string_view rest,
+                                  Endpoint& endpoint);
+  Route Probe(const HttpRequest& head, HttpResponse healthy) const;
+  Route InferRoute(Endpoint& endpoint);
+  HttpResponse Infer(const HttpRequest& request, Endpoint& endpoint, Statistics::Phases& phases);
   // The response to a failed inference request.
   HttpResponse Failure(unsigned status, std::string message) const;
-  Model CurrentModel();
+  HttpResponse RenderMetrics();
 
   const ServerOptions options_;
-  const std::function<Model()> load_;
   RequestQueue queue_;
-  Metrics metrics_;
-  Statistics statistics_;
-  std::mutex mutex_;
-  Model model_;
+  std::deque<Endpoint> endpoints_;
+  std::vector<std::string> names_;
   std::atomic<bool> lost_gpu_ = false;
 };
 

@@ -13,6 +13,7 @@ namespace skiff::serve {
 void Statistics::CountSuccess(Duration total, const Phases& phases) {
   const std::scoped_lock lock(mutex_);
   ++successes_;
+  executions_ += phases.joined_batch ? 0 : 1;
   success_time_ += total;
   phases_ = {phases_.queue + phases.queue, phases_.input + phases.input,
              phases_.infer + phases.infer, phases_.output + phases.output};
@@ -40,11 +41,10 @@ std::string Statistics::Render(std::string_view model) const {
                                             entry("cache_hit", 0, {}),
                                             entry("cache_miss", 0, {})};
   const auto last = std::chrono::floor<std::chrono::milliseconds>(last_request_.time_since_epoch());
-  // The server does not batch, so a request is one inference and one execution.
-  return fmt::format(R"({{"model_stats":[{{"name":{},"version":"{}","last_inference":{},)"
+  return fmt::format(R"({{"name":{},"version":"{}","last_inference":{},)"
                      R"("inference_count":{},"execution_count":{},"inference_stats":{{{}}},)"
-                     R"("batch_stats":[]}}]}})",
-                     Quoted(model), kModelVersion, last.count(), successes_, successes_,
+                     R"("batch_stats":[]}})",
+                     Quoted(model), kModelVersion, last.count(), successes_, executions_,
                      Join(entries, ","));
 }
 

@@ -16,17 +16,18 @@ class Statistics {
   // The time of a successful request, by phase.
   struct Phases {
     Duration queue{}, input{}, infer{}, output{};
+    bool joined_batch = false;  // which another request ran
   };
 
   void CountSuccess(Duration total, const Phases& phases);
   void CountFailure(Duration total);
 
-  // Returns the statistics as JSON.
+  // Returns the JSON object for one model.
   std::string Render(std::string_view model) const;
 
  private:
   mutable std::mutex mutex_;
-  int64_t successes_ = 0, failures_ = 0;
+  int64_t successes_ = 0, failures_ = 0, executions_ = 0;
   Duration success_time_{}, failure_time_{};
   Phases phases_;
   std::chrono::system_clock::time_point last_request_;

@@ -9,6 +9,7 @@
 void skiff::fuzz::Fuzz(std::string_view bytes) {
   for (const std::string_view block : {bytes, data::ExifChunkOfPng(bytes)}) {
     std::string tiff(block);
+    data::StartAtPage(tiff, data::FindPages(tiff).back());
     data::TakeOrientation(tiff);
     const data::Orientation left = data::TakeOrientation(tiff);
     if (left.transposed || left.mirrored || left.upside_down)

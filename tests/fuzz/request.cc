@@ -33,7 +33,9 @@ void Fuzz(std::string_view bytes) {
     bytes.remove_prefix(end + 1);
   }
   request.body = bytes;
-  kModel.Run(serve::ParseInferRequest(request, kModel).feeds);
+  const serve::Interface either{
+      kModel, serve::Signature{.inputs = {}, .outputs = {{"text", "BYTES", {-1}}}}};
+  kModel.Run(serve::ParseInferRequest(request, either).feeds);
 }
 
 }  // namespace skiff::fuzz

@@ -12,6 +12,7 @@
 #include "inputs.h"
 #include "loading.h"
 #include "logging.h"
+#include "progress.h"
 #include "random.h"
 #include "reports.h"
 #include "skiff/data/data_set.h"
@@ -20,7 +21,6 @@
 #include "skiff/train/run_record.h"
 #include "skiff/trainer.h"
 #include "text.h"
-#include "train/progress.h"
 #include "train/ranks.h"
 #include "train/settings.h"
 
@@ -194,7 +194,11 @@ void RunOtherRank(Steps& steps) {
 }
 
 void RunRootRank(Steps& steps, const Trainer& trainer, train::RunRecord& record) {
-  Progress progress(trainer.steps(), steps.planned(), /*keep_stdout_clean=*/FLAGS_json);
+  Progress progress({.unit = "step",
+                     .done = trainer.steps(),
+                     .total = steps.planned(),
+                     .stream = FLAGS_json ? stderr : stdout,
+                     .only_on_terminal = FLAGS_json});
   const auto next = [&] {
     try {
       return steps.Next();

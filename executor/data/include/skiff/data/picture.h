@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,6 +20,9 @@ inline constexpr std::string_view kPictureFormats = "PNG, JPEG, BMP, GIF, TIFF o
 // Whether the bytes start like a file in one of `kPictureFormats`.
 bool IsPicture(std::string_view bytes);
 
+// The number of pages in a TIFF file, and 1 for any other bytes.
+int64_t CountPages(std::string_view bytes);
+
 struct PictureOptions {
   // 1 is grey, 2 is grey and alpha, 3 is RGB and 4 is RGBA. Without an alpha channel, a transparent
   // picture is composited onto white.
@@ -26,11 +30,19 @@ struct PictureOptions {
   // Called before any pixel is decoded, with a description such as "its 640 by 480 pixels" and the
   // memory that they need. It may throw to refuse the picture.
   std::function<void(const std::string& what, int64_t bytes)> check_memory{};
+  // A picture with more is refused with `ErrorKind::kMemory`, before any pixel is decoded.
+  int64_t max_pixels = INT64_MAX;
+  // Which page of a TIFF file to decode, from 0.
+  std::optional<int64_t> page{};
 };
 
 // Decodes the first frame or page into values from 0 to 1, and applies its EXIF orientation. Throws
 // `ErrorKind::kFormat` if the file is truncated or damaged. The first call loads ImageMagick.
 LoDTensor DecodePicture(std::string_view bytes, const PictureOptions& options = {});
+
+// The same as uint8 [height, width, channels], which is how skiff/tasks/ takes a picture. It
+// refuses a file of several pages unless `options` names one, so that no page is lost unnoticed.
+LoDTensor DecodePixels(std::string_view bytes, const PictureOptions& options = {});
 
 // Interpolates bilinearly between pixel centres, without antialiasing, like OpenCV's INTER_LINEAR.
 LoDTensor Resize(const LoDTensor& picture, int64_t height, int64_t width);

@@ -1,4 +1,5 @@
-// An HTTP server that answers the Open Inference Protocol v2 for one model (docs/serving.md).
+// An HTTP server that answers the Open Inference Protocol v2 for models and pipelines
+// (docs/serving.md).
 
 #pragma once
 
@@ -9,8 +10,12 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <variant>
+#include <vector>
 
 #include "skiff/model.h"
+#include "skiff/tasks/ocr.h"
+#include "skiff/tasks/predictor.h"
 
 #pragma GCC visibility push(default)
 namespace skiff::serve {
@@ -19,7 +24,7 @@ struct ServerOptions {
   // The address and port to listen on. "0.0.0.0" is every interface, and port 0 is any free port.
   std::string host = "127.0.0.1";
   uint16_t port = 8000;
-  // The name in the routes /v2/models/NAME. It is printable text without a slash.
+  // The name in the routes /v2/models/NAME, for a server of one model.
   std::string model_name = "model";
   // The number of requests that run at the same time, each with the model's `Options::threads`.
   int64_t workers = 1;
@@ -38,6 +43,23 @@ struct ServerOptions {
   std::function<std::string(std::string message)> rewrite_error{};
   // Receives the body of each response with status 500, for instance to log it.
   std::function<void(std::string_view body)> on_internal_error{};
+
+  // A picture with more pixels gets status 413 before it is decoded. An A4 page at 600 dpi fits.
+  int64_t max_pixels = 40'000'000;
+  // The most waiting requests that share one run. That happens only where a trial has shown it to
+  // be faster, and to give each request the same bits as a run of its own.
+  int64_t max_batch = 8;
+  // Requests with a picture for a classifier may always be batched. This says the same of requests
+  // with tensors: that in each model, no row of an output depends on another row of the inputs.
+  bool batch_tensors = false;
+};
+
+// A model takes tensors, and OCR takes an encoded picture. A predictor takes either.
+using Served = std::variant<Model, tasks::Predictor, tasks::Ocr>;
+
+struct NamedModel {
+  std::string name;  // in the routes /v2/models/NAME: printable text without a slash
+  std::function<Served()> load;
 };
 
 // Serves on threads of its own from construction until destruction. Any thread may call its
@@ -48,6 +70,8 @@ class Server {
   // Calls `load` and then starts to listen. The server keeps `load` for `Reload`. Throws if an
   // option is invalid or the address cannot be used, and passes on what `load` throws.
   Server(const ServerOptions& options, std::function<Model()> load);
+  // The same for several models, which share the workers and the queue.
+  Server(const ServerOptions& options, std::vector<NamedModel> models);
   // Stops accepting connections, and waits for the requests in progress to be answered, but no
   // longer than about `ServerOptions::timeout`.
   ~Server();
@@ -55,8 +79,9 @@ class Server {
   // The address that it listens on, such as "http://127.0.0.1:8000".
   const std::string& url() const;
 
-  // Calls `load` again on this thread, and serves the result. Requests in progress finish with the
-  // old model. If `load` throws, the old model stays in service and the exception is passed on.
+  // Calls each `load` again on this thread, and serves the result. Requests in progress finish with
+  // the old model. A model whose `load` throws stays as it was, and the first such exception is
+  // passed on once the others have been loaded.
   void Reload();
 
  private:

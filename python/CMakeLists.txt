@@ -16,11 +16,13 @@ nanobind_add_module(_core NB_SUPPRESS_WARNINGS
   src/nn.cc
   src/optimizers.cc
   src/program.cc
+  src/results.cc
+  src/tasks.cc
   src/trainer.cc)
 skiff_unite_folders(_core)
 set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF COMPILE_OPTIONS -w)
 target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(_core PRIVATE skiff::skiff fmt::fmt)
+target_link_libraries(_core PRIVATE skiff::toolkit fmt::fmt)
 target_compile_definitions(_core PRIVATE SKIFF_VERSION="${PROJECT_VERSION}"
                            SKIFF_WITH_CUDA=$<BOOL:${SKIFF_WITH_CUDA}>)
 

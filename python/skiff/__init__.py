@@ -1,12 +1,14 @@
 """Runs and trains PaddlePaddle models quickly and without conversion.
 
+print(skiff.page_text(skiff.Ocr().read("page.png")))
+
 model = skiff.Model("ppocr_v4_det", precision="int16")
 (scores,) = model.run({"x": image})
 """
 
 from pathlib import Path
 
-from skiff import errors, nn, ops, optim
+from skiff import errors, nn, ops, optim, results
 from skiff._core import (
     VERSION,
     Builder,
@@ -23,6 +25,7 @@ from skiff._core import (
 )
 from skiff.arrays import LoDArray
 from skiff.errors import Error
+from skiff.tasks import Ocr, Predictor, Preprocessing, draw, page_text, read_picture
 
 __version__ = VERSION
 __all__ = [
@@ -30,11 +33,15 @@ __all__ = [
     "Error",
     "LoDArray",
     "Model",
+    "Ocr",
+    "Predictor",
+    "Preprocessing",
     "Program",
     "TensorInfo",
     "Trainer",
     "Variable",
     "append_backward",
+    "draw",
     "errors",
     "export",
     "get_include",
@@ -45,6 +52,9 @@ __all__ = [
     "nn",
     "ops",
     "optim",
+    "page_text",
+    "read_picture",
+    "results",
 ]
 
 

@@ -62,6 +62,8 @@ LoDTensor FromGpuArray(nb::handle object) {
   return tensor;
 }
 
+}  // namespace
+
 LoDTensor ToTensor(nb::handle object) {
   const Helpers& helpers = ArrayHelpers();
   std::optional<LoDTensor> tensor = TryBorrow(object);
@@ -95,8 +97,6 @@ Array ToArray(const LoDTensor& tensor) {
   if (!tensor.lod().empty()) array = ArrayHelpers().lod_array(array, tensor.lod().offsets());
   return nb::borrow<Array>(array);
 }
-
-}  // namespace
 
 DType ToDType(nb::handle dtype) {
   const auto name =

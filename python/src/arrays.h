@@ -25,8 +25,10 @@ using ArrayMapping = nb::typed<nb::mapping, nb::str, nb::any>;
 DType ToDType(nb::handle dtype);
 
 // The tensors share the elements of each dense array, even a read-only one, and keep it alive.
+LoDTensor ToTensor(nb::handle object);
 Feeds ToFeeds(const ArrayMapping& arrays);
 // The arrays share the tensors' elements.
+Array ToArray(const LoDTensor& tensor);
 Arrays ToArrays(const std::vector<LoDTensor>& tensors);
 
 // These two copy, since weights must not change behind the library's back.

@@ -30,6 +30,7 @@ void BindSchemas(nb::module_& m);
 void BindLayers(nb::module_& m);
 void BindOptimizers(nb::module_& m);
 void BindModel(nb::module_& m);
+void BindTasks(nb::module_& m);
 void BindTrainer(nb::module_& m);
 
 // Sets Python's error to a class of skiff/errors.py.

@@ -37,8 +37,10 @@ void SetError(const char* class_name, const Error& error) {
   // The message may quote the bytes of a damaged file.
   const nb::bytes bytes(error.what(), std::strlen(error.what()));
   const nb::object message = bytes.attr("decode")("utf-8", "backslashreplace");
-  PyErr_SetObject(type.ptr(),
-                  message.attr("replace")("with Options::", "with the argument ").ptr());
+  // Each option that a message names is an argument in Python.
+  const nb::object reworded = nb::module_::import_("re").attr("sub")(
+      R"(\b(?:(?:Ocr|Picture|Predictor)?Options|Preprocessing)::)", "the argument ", message);
+  PyErr_SetObject(type.ptr(), reworded.ptr());
 }
 
 void BindErrors() { nb::register_exception_translator(Translate); }

@@ -44,4 +44,13 @@ std::stop_token StopOnInterrupt::token() const {
   return is_active_ ? interrupted.get_token() : std::stop_token();
 }
 
+RunOptions WithTimeout(std::optional<double> timeout) {
+  if (!timeout) return {};
+  Require(*timeout >= 0, "the timeout is {}, expected at least 0", *timeout);
+  constexpr double kForever = 1e9;  // seconds, which the clock can still add
+  const std::chrono::duration<double> seconds(std::min(*timeout, kForever));
+  return {.deadline = std::chrono::steady_clock::now() +
+                      std::chrono::duration_cast<std::chrono::nanoseconds>(seconds)};
+}
+
 }  // namespace skiff::python

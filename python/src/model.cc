@@ -47,25 +47,8 @@ Model Compile(const ProgramSource& source, const std::optional<WeightSource>& we
 
 Arrays Run(const Model& model, const ArrayMapping& arrays, std::optional<double> timeout) {
   const Feeds feeds = ToFeeds(arrays);
-  RunOptions options;
-  if (timeout) {
-    Require(*timeout >= 0, "the timeout is {}, expected at least 0", *timeout);
-    constexpr double kForever = 1e9;  // seconds, which the clock can still add
-    options.deadline = std::chrono::steady_clock::now() +
-                       std::chrono::duration_cast<std::chrono::nanoseconds>(
-                           std::chrono::duration<double>(std::min(*timeout, kForever)));
-  }
-  while (true) {
-    try {
-      const StopOnInterrupt interrupt;
-      options.stop = interrupt.token();
-      return ToArrays(WithoutGil([&] { return model.Run(feeds, options); }));
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::kCancelled) throw;
-    }
-    // As with a system call, the run starts again if the signal's handler raises nothing.
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
-  }
+  return ToArrays(RunInterruptibly(
+      timeout, [&](const RunOptions& options) { return model.Run(feeds, options); }));
 }
 
 constexpr const char* kInitDoc = R"(Loads and compiles a model.

@@ -13,5 +13,6 @@ NB_MODULE(_core, m) {
   BindLayers(m);
   BindOptimizers(m);
   BindModel(m);
+  BindTasks(m);
   BindTrainer(m);
 }

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -34,6 +35,13 @@ def slow(tmp_path_factory):
         x = ops.matmul_v2(x, x)
     folder = tmp_path_factory.mktemp("slow")
     skiff.export(net.main, [x], {}, folder / "inference")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def real_models():
+    folder = Path(__file__).parents[2] / "build/test-models"
+    assert folder.exists(), "run scripts/test-models"
     return folder
 
 

@@ -5,6 +5,9 @@ find_package(GTest REQUIRED)
 set(SKIFF_REFERENCE_DIR ${PROJECT_SOURCE_DIR}/../shared CACHE PATH
     "Reference cases and real models. The tests that need them are skipped without.")
 
+set(SKIFF_TEST_MODELS ${PROJECT_SOURCE_DIR}/build/test-models CACHE PATH
+    "What scripts/test-models fetches. The tests of OCR are skipped without.")
+
 # Tests spend their time in the library, so optimising them would only lengthen the build.
 add_compile_options(-O0)
 

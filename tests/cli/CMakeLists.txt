@@ -5,7 +5,7 @@ pkg_check_modules(stb REQUIRED IMPORTED_TARGET stb)
 pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 
 skiff_add_test(cli_test commands_test.cc grad_test.cc inputs_test.cc mistakes_test.cc
-               models_test.cc pictures_test.cc ranks_test.cc stored_test.cc train_data_test.cc
+               models_test.cc pictures_test.cc predict_test.cc ranks_test.cc stored_test.cc train_data_test.cc
                train_loss_test.cc train_resume_test.cc train_test.cc train_weights_test.cc
                writing_test.cc)
 target_link_libraries(cli_test PRIVATE ZLIB::ZLIB)
@@ -25,8 +25,8 @@ if(NOT SKIFF_SANITIZE)
   set_tests_properties(tutorial PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
 endif()
 
-skiff_add_test(serve_test serve_test.cc)
-target_link_libraries(serve_test PRIVATE PkgConfig::httplib)
+skiff_add_test(serve_test serve_pictures_test.cc serve_test.cc)
+target_link_libraries(serve_test PRIVATE PkgConfig::httplib ZLIB::ZLIB)
 set(sanitized false)
 if(SKIFF_SANITIZE)
   set(sanitized true)

@@ -5,7 +5,7 @@ target_compile_definitions(embed_test PRIVATE SKIFF_SANITIZERS="${SKIFF_SANITIZE
 add_test(NAME custom_op_example COMMAND custom_op_test)
 if(TARGET ocr)
   add_test(NAME ocr_example COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/read_page
-           $<TARGET_FILE:ocr> ${SKIFF_REFERENCE_DIR}/models ${PROJECT_SOURCE_DIR}/examples/page.png)
+           $<TARGET_FILE:ocr> ${SKIFF_TEST_MODELS} ${PROJECT_SOURCE_DIR}/examples/page.png)
   set_tests_properties(ocr_example PROPERTIES SKIP_RETURN_CODE 77)
 endif()
 

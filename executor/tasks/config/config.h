@@ -33,8 +33,8 @@ struct TaskConfig {
   DbOptions db{};
 };
 
-// Tells the toolkit from the file's keys. It is exported for its fuzzer.
-[[gnu::visibility("default")]] TaskConfig ReadConfig(const std::filesystem::path& file);
+// Tells the toolkit from the file's keys.
+TaskConfig ReadConfig(const std::filesystem::path& file);
 
 // The same from the caller's options.
 TaskConfig MakeConfig(const Preprocessing& preprocessing, const Model& model);

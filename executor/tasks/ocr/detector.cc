@@ -9,15 +9,17 @@ namespace skiff::tasks {
 namespace {
 
 constexpr int kStride = 32;
+// A frame gives text that touches an edge the surroundings that the detector expects.
+constexpr int kFrame = 16;
 // The most pixels of one run, which bounds the memory. It is an A4 page at 200 dpi.
 constexpr double kRunPixels = 4e6;
 // A larger image goes in bands, which overlap by twice this.
 constexpr int kBandMargin = 96;
 // The detector begins to lose lines whose boxes are thinner than this.
-const double kThinLine = Env("THIN", 16);
+constexpr double kThinLine = 16;
 // It splits the lines whose boxes are thicker than this.
-const double kThickLine = Env("THICK", 100);
-const double kGoodLine = Env("GOOD", 32);
+constexpr double kThickLine = 100;
+constexpr double kGoodLine = 32;
 
 int ToStride(double pixels) {
   return std::max(static_cast<int>(std::lround(pixels / kStride)), 1) * kStride;
@@ -52,17 +54,15 @@ LineDetector::LineDetector(const OcrOptions& options)
   colors_ = ColorsOf(config);
   db_ = config.db;
   db_.max_candidates = INT32_MAX;  // A dense page would lose the lines beyond the limit.
-  db_.box_threshold = Env("BOX", db_.box_threshold);
-  db_.unclip_ratio = Env("UNCLIP", db_.unclip_ratio);
-  db_.dilate = Env("DILATE", db_.dilate);
-  if (Env("HALF", 0))
-    colors_.normalize = Normalize::Of(1. / 255, cv::Scalar::all(.5), cv::Scalar::all(.5));
+  // PaddleOCR's defaults lose faint lines, and crop so tightly that the recogniser drops spaces.
+  if (FindConfig(options.det).empty())
+    std::tie(db_.box_threshold, db_.unclip_ratio) = std::pair(0.5, 2.2);
 }
 
 std::vector<Corners> LineDetector::Detect(const cv::Mat& page, const RunOptions& limits) const {
   if (scale_ > 0) return DetectAt(page, scale_, limits);
   const double fitting = std::sqrt(kRunPixels / static_cast<double>(page.total()));
-  const double first = std::min(fitting, Env("FIRST", 1.0));
+  const double first = std::min(fitting, 1.0);
   std::vector<Corners> lines = DetectAt(page, first, limits);
 
   // A second look is needed if the text proves too small or too large, or if none was found.
@@ -84,10 +84,10 @@ std::vector<Corners> LineDetector::DetectAt(const cv::Mat& page, double scale,
   cv::Mat image = page;
   if (size != page.size())
     cv::resize(page, image, size, 0, 0, scale < 0.5 ? cv::INTER_AREA : cv::INTER_LINEAR);
-  // The margin gives text that touches an edge the surroundings that the detector expects.
-  const int margin = static_cast<int>(Env("MARGIN", 16));
-  const cv::Size padded(ToStride(size.width + 2 * margin + 15),
-                        ToStride(size.height + 2 * margin + 15));
+  const auto framing = [](int side) {
+    return (side + 2 * kFrame + kStride - 1) / kStride * kStride;
+  };
+  const cv::Size padded(framing(size.width), framing(size.height));
   const cv::Point corner((padded.width - size.width) / 2, (padded.height - size.height) / 2);
   cv::Mat framed(padded, CV_8UC3, EdgeColor(image));
   image.copyTo(framed({corner, size}));

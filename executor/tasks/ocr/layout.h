@@ -9,10 +9,6 @@
 
 namespace skiff::tasks {
 
-inline double Env(const char* n, double d) {
-  const char* v = getenv(n);
-  return v ? atof(v) : d;
-}
 // The longer and the shorter side of a rectangle.
 double Length(const Corners& line);
 double Thickness(const Corners& line);

@@ -20,7 +20,7 @@ namespace skiff::tasks {
 namespace {
 
 // A reading with this score is not compared with another.
-const float kSure = Env("SURE", 0.9F);
+constexpr float kSure = 0.9F;
 // A line that faces another way than its page must read better by this much.
 constexpr float kMargin = 0.1F;
 // The number of lines that settle which way the page faces.

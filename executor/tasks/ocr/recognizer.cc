@@ -7,12 +7,12 @@ namespace skiff::tasks {
 namespace {
 
 // Widths are padded to multiples of this, so that few shapes need a plan.
-const int kWidthStep = Env("STEP", 32);
-const int kMinWidth = Env("MINW", 96);
+constexpr int kWidthStep = 32;
+constexpr int kMinWidth = 96;
 // A longer line is read in overlapping windows. PP-OCR is trained on short lines, and its attention
 // takes time and memory in the square of the width.
-const int kWindow = Env("WINDOW", 1280);
-const int kOverlap = Env("OVERLAP", 192);
+constexpr int kWindow = 1280;
+constexpr int kOverlap = 192;
 
 int PaddedWidth(int width) {
   return std::max((width + kWidthStep - 1) / kWidthStep * kWidthStep, kMinWidth);
@@ -48,10 +48,10 @@ cv::Mat Rectify(const cv::Mat& page, const Corners& line, int height) {
   const cv::Point2d x = along / fine.width;
   const cv::Point2d y = down / fine.height;
   const cv::Point2d origin = cv::Point2d(line[0]) + (x + y) / 2 - cv::Point2d(0.5, 0.5);
+  // Linear sampling blurs enough for the recogniser to lose most spaces.
   cv::Mat crop;
   cv::warpAffine(page, crop, cv::Matx23d(x.x, y.x, origin.x, x.y, y.y, origin.y), fine,
-                 (Env("CUBIC", 1) ? cv::INTER_CUBIC : cv::INTER_LINEAR) | cv::WARP_INVERSE_MAP,
-                 cv::BORDER_REPLICATE);
+                 cv::INTER_CUBIC | cv::WARP_INVERSE_MAP, cv::BORDER_REPLICATE);
   if (fineness > 1) cv::resize(crop, crop, size, 0, 0, cv::INTER_AREA);
   return crop;
 }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import itertools
 import json
 import subprocess
@@ -17,6 +18,7 @@ import tritonclient.http as triton
 from prometheus_client.parser import text_string_to_metric_families
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
+ROOT = Path(__file__).resolve().parents[2]
 TYPES = ["bool", "uint8", "int32", "int64", "float16", "float32", "float64"]
 
 
@@ -117,22 +119,36 @@ def check_any_rank(address: str) -> None:
     np.testing.assert_array_equal(post(json.dumps({"inputs": [x]}).encode(), {}), [[1e20, np.inf]])
 
 
-def serve(text: str, call: Callable[[str], None]) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        (Path(folder) / "demo.pbtxt").write_text(text)
-        command = [sys.argv[1], "serve", folder, "--name=demo", "--port=0"]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-            try:
-                assert server.stdout is not None
-                call(server.stdout.readline().split("/")[2])
-            finally:
-                server.terminate()
+def check_ocr(address: str) -> None:
+    client = triton.InferenceServerClient(address)
+    assert client.get_model_metadata("demo")["inputs"][0]["datatype"] == "BYTES"
+    page = (ROOT / "examples/page.png").read_bytes()
+    for element, binary in ((page, True), (base64.b64encode(page), False)):
+        picture = triton.InferInput("picture", [1], "BYTES")
+        picture.set_data_from_numpy(np.array([element], object), binary)
+        result = client.infer("demo", [picture])
+        assert result.as_numpy("text").tolist()[:2] == [b"Harbour Office", b"Invoice 20481"]
+        assert result.as_numpy("box").shape == (7, 4, 2)
+
+
+def serve(model: str, call: Callable[[str], None]) -> None:
+    command = [sys.argv[1], "serve", model, "--name=demo", "--port=0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            assert server.stdout is not None
+            call(server.stdout.readline().split("/")[2])
+        finally:
+            server.terminate()
     assert server.returncode == 0
 
 
 def main() -> None:
-    serve(program(), check)
-    serve(ANY_RANK, check_any_rank)
+    for text, call in ((program(), check), (ANY_RANK, check_any_rank)):
+        with tempfile.TemporaryDirectory() as folder:
+            (Path(folder) / "demo.pbtxt").write_text(text)
+            serve(folder, call)
+    models = ROOT / "build/test-models"
+    serve(f"ocr:{models}/ppocr_v4_det,{models}/ppocr_v4_rec", check_ocr)
     print("Triton's client agrees with the server.")
 
 

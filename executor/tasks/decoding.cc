@@ -25,9 +25,12 @@ void SortBestFirst(std::vector<T>& items) {
   std::ranges::stable_sort(items, std::greater(), &T::score);
 }
 
-// A row is a class, a score, and two corners of an upright box or four of a rotated one.
+// A row is a class, a score, and two corners of an upright box or four of a rotated one. Layout
+// models add one or two numbers for the reading order to an upright box.
 bool HasBoxRows(const LoDTensor& output) {
-  return IsReal(output) && output.rank() == 2 && (output.dims()[1] == 6 || output.dims()[1] == 10);
+  if (!IsReal(output) || output.rank() != 2) return false;
+  const int64_t width = output.dims()[1];
+  return (width >= 6 && width <= 8) || width == 10;
 }
 
 Corners CornersOfRow(std::span<const float> v) {
@@ -99,6 +102,11 @@ std::vector<Class> DecodeClasses(const LoDTensor& scores, const TaskConfig& conf
   const LoDTensor floats = AsFloat32(scores);
   const std::span values = floats.data<float>();
   RequireFinite(values);
+  if (config.is_yes_or_no) {
+    Require(values.size() == 2, "the model gives {}, expected two classes", scores.meta());
+    const int64_t id = values[1] >= config.threshold ? 1 : 0;
+    return {{id, LabelOf(config.labels.names, id), id == 1 ? values[1] : 1 - values[1]}};
+  }
   std::vector<int64_t> ids(values.size());
   std::iota(ids.begin(), ids.end(), 0);
   std::ranges::stable_sort(ids, std::greater(), [&](int64_t id) { return values[id]; });
@@ -123,19 +131,20 @@ std::vector<Box> DecodeBoxes(std::span<const LoDTensor> outputs, const TaskConfi
   }
   const LoDTensor rows = AsFloat32(*found);
   const auto width = static_cast<size_t>(rows.dims()[1]);
+  const bool is_upright = width != 10;
   const cv::Size2d unit = config.relative_boxes ? geometry.input : cv::Size(1, 1);
   std::vector<Box> boxes;
   for (std::span rest = rows.data<float>(); !rest.empty(); rest = rest.subspan(width)) {
     if (rest[0] < 0 || rest[1] <= config.threshold) continue;
     RequireFinite(rest.first(width));
-    Corners corners = CornersOfRow(rest.subspan(2, width - 2));
+    Corners corners = CornersOfRow(rest.subspan(2, is_upright ? 4 : 8));
     for (cv::Point2f& corner : corners) {
       if (!in_original)
         corner = ToOriginal({corner.x * unit.width, corner.y * unit.height}, geometry);
     }
     const Quad quad = ToQuad(corners, geometry.original);
     // An upright box may lie wholly outside the picture, or be turned inside out.
-    if (width == 6 && (quad[2].x <= quad[0].x || quad[2].y <= quad[0].y)) continue;
+    if (is_upright && (quad[2].x <= quad[0].x || quad[2].y <= quad[0].y)) continue;
     const auto id = Saturate<int64_t>(rest[0]);
     boxes.push_back({id, LabelOf(config.labels.names, id), rest[1], quad});
   }
@@ -158,8 +167,11 @@ std::vector<Box> DecodeTextBoxes(const LoDTensor& map, const TaskConfig& config,
   return boxes;
 }
 
-Mask DecodeMask(const LoDTensor& output, const TaskConfig& config, const Geometry& geometry) {
-  const LoDTensor ids = IdsOf(output);
+Mask DecodeMask(std::span<const LoDTensor> outputs, const TaskConfig& config,
+                const Geometry& geometry) {
+  const auto found = std::ranges::find_if(
+      outputs, [](const LoDTensor& output) { return !IsReal(output) && output.rank() >= 3; });
+  const LoDTensor ids = IdsOf(found != outputs.end() ? *found : outputs.front());
   cv::Mat whole = MatOver(ids, ids.dims()[0], ids.dims()[1], CV_32S);
   if (whole.size() != geometry.input)
     cv::resize(whole, whole, geometry.input, 0, 0, cv::INTER_NEAREST);

@@ -19,7 +19,8 @@ std::vector<Box> DecodeBoxes(std::span<const LoDTensor> outputs, const TaskConfi
 std::vector<Box> DecodeTextBoxes(const LoDTensor& map, const TaskConfig& config,
                                  const Geometry& geometry);
 
-// `output` has the id of each pixel, or a score for each class.
-Mask DecodeMask(const LoDTensor& output, const TaskConfig& config, const Geometry& geometry);
+// It takes the output with the id of each pixel, or else the first, with a score for each class.
+Mask DecodeMask(std::span<const LoDTensor> outputs, const TaskConfig& config,
+                const Geometry& geometry);
 
 }  // namespace skiff::tasks

@@ -53,13 +53,15 @@ void ChooseLabels(TaskConfig& config, const fs::path& path, const Model& model,
     labels.names = FitAlphabet(labels, model);
     return;
   }
+  const Dims& dims = model.outputs().front().dims;
+  if (config.is_yes_or_no && dims.size() >= 2 && dims[1] >= 0 && dims[1] != 2)
+    Fail(ErrorKind::kUnsupported, "the step ThreshOutput is only supported for two classes");
   if (!given.empty()) {
     labels = ReadLabels(given);
   } else if (std::error_code ignored;
              labels.names.empty() && fs::exists(config.labels_file, ignored)) {
     labels = ReadLabels(config.labels_file);
   }
-  const Dims& dims = model.outputs().front().dims;
   if (config.task != Task::kClasses || labels.names.empty() || dims.size() < 2 || dims[1] < 0)
     return;
   Require(dims[1] == std::ssize(labels.names),
@@ -96,7 +98,7 @@ struct Predictor::State {
     switch (config.task) {
       case Task::kClasses: return DecodeClasses(outputs.front(), config);
       case Task::kBoxes: return DecodeBoxes(outputs, config, geometry, KnowsOriginalSize(model));
-      case Task::kMask: return DecodeMask(outputs.front(), config, geometry);
+      case Task::kMask: return DecodeMask(outputs, config, geometry);
       case Task::kText: return DecodeFrames(BestFrames(outputs.front(), labels.size()), labels);
       case Task::kTextBoxes: break;
     }

@@ -18,11 +18,8 @@ std::vector<double> SideInput(const VarDesc& input, const TaskConfig& config, co
   if (input.name == "im_size") return sides(at.original);
   if (input.name == "im_shape")
     return input.dims.empty() || input.dims.back() != 3 ? sides(at.resized) : sides(at.original, 1);
-  if (input.name == "im_info") {
-    // The longer side's ratio is the less affected by rounding.
-    const double scale = at.scale[at.original.width >= at.original.height ? 0 : 1];
-    return sides(config.im_info_has_padding ? at.input : at.resized, scale);
-  }
+  if (input.name == "im_info")
+    return sides(config.im_info_has_padding ? at.input : at.resized, at.factor);
   Fail(ErrorKind::kUnsupported,
        "the model's input \"{}\" is not a picture, scale_factor, im_shape, im_size or im_info",
        input.name);

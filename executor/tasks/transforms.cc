@@ -10,6 +10,15 @@ namespace {
 // A thin picture grows without bound when its short side is scaled up. This is 400 MB of floats.
 constexpr double kMaxInputPixels = 1 << 25;
 
+cv::Mat Filtered(const cv::Mat& image, cv::Size size, data::Filter filter) {
+  if (size == image.size()) return image;
+  const cv::Mat dense = image.isContinuous() ? image : image.clone();
+  cv::Mat result(size, CV_8UC3);
+  data::ResizeAntialiased(dense.data, {dense.cols, dense.rows}, result.data,
+                          {size.width, size.height}, filter);
+  return result;
+}
+
 // Each step replaces `image` with a new matrix, and never writes to the old one.
 struct Stepper {
   cv::Size Checked(cv::Size2d size) const {
@@ -34,14 +43,14 @@ struct Stepper {
     cv::Mat resized;
     if (const auto* filter = std::get_if<data::Filter>(&resize.interpolation)) {
       Require(image.depth() == CV_8U, "Pillow's resizing must come before the normalisation");
-      const cv::Mat dense = image.isContinuous() ? image : image.clone();
-      resized.create(size, CV_8UC3);
-      data::ResizeAntialiased(dense.data, {dense.cols, dense.rows}, resized.data,
-                              {size.width, size.height}, *filter);
+      // Pillow changes the width first, and rounds and clips to bytes before it changes the height.
+      const cv::Size halfway = Checked(cv::Size(size.width, image.rows));
+      resized = Filtered(Filtered(image, halfway, *filter), size, *filter);
     } else {
       cv::resize(image, resized, by_factor ? cv::Size() : size, scale[0], scale[1],
                  std::get<int>(resize.interpolation));
     }
+    geometry.factor *= scaling.size.width / image.cols;
     image = resized;
     geometry.resized = image.size();
     geometry.scale = geometry.scale.mul(scale);

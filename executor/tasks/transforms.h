@@ -80,6 +80,7 @@ struct Geometry {
   cv::Size resized = original;  // before any padding
   cv::Size input = original;
   cv::Vec2d scale{1, 1};  // of x and y, as the model is told them
+  double factor = 1;      // that the steps asked for, before the width was rounded
   cv::Point2d offset{};   // of the picture's top left corner, in the input
 };
 

@@ -103,6 +103,41 @@ TEST_F(PredictorTest, ResizesCropsAndRanksAsPaddleClas) {
   }));
 }
 
+TEST_F(PredictorTest, ClipsBetweenTheTwoPassesAsPillow) {
+  const auto load = [&](const std::string& filter) {
+    return Load(
+        "{PostProcess: {Topk: {}}, PreProcess: {transform_ops: [ResizeImage: "
+        "{size: 7, backend: pil, interpolation: " +
+            filter + "}]}}",
+        {-1, 2});
+  };
+  std::vector<uint8_t> pixels(size_t{4} * 4 * 3);
+  for (const size_t white : {5, 7, 10}) std::fill_n(&pixels[white * 3], 3, 255);
+  const LoDTensor image =
+      load("bicubic").Prepare(LoDTensor::From({4, 4, 3}, pixels)).feeds.at("image");
+  // Without the clipping, these are 43 and 94.
+  EXPECT_NEAR(At(image, 0, 3, 1), 49, 1);
+  EXPECT_NEAR(At(image, 0, 1, 6), 87, 1);
+  EXPECT_TRUE(Throws(ErrorKind::kUnsupported, "interpolation box", [&] { load("box"); }));
+}
+
+TEST_F(PredictorTest, GivesOneClassByDefaultOrDecidesByAThreshold) {
+  const auto classes = [&](const std::string& post, float yes) {
+    return Decode<std::vector<Class>>(
+        Load("{PreProcess: {}, PostProcess: " + post + "}", {-1, 2}).Prepare(Ramps(2, 2)),
+        LoDTensor::From<float>({1, 2}, {1 - yes, yes}));
+  };
+  EXPECT_EQ(classes("{Topk: {}}", .75F).size(), 1);
+  const std::string post = R"({main_indicator: ThreshOutput, Topk: {topk: 2},
+      ThreshOutput: {threshold: 0.875, label_0: nobody, label_1: someone}})";
+  const Class no = classes(post, .75F).at(0);
+  EXPECT_EQ(std::tie(no.label, no.score), std::tuple("nobody", .25F));
+  const Class yes = classes(post, .875F).at(0);
+  EXPECT_EQ(std::tie(yes.label, yes.score), std::tuple("someone", .875F));
+  EXPECT_TRUE(Throws(ErrorKind::kUnsupported, "ThreshOutput is only supported for two classes",
+                     [&] { Load("{PreProcess: {}, PostProcess: " + post + "}", {-1, 3}); }));
+}
+
 TEST_F(PredictorTest, ReadsLabelsAsPeopleSaveThem) {
   using std::string_literals::operator""s;
   for (const std::string& text : {"a b\nc\nd"s,
@@ -154,6 +189,24 @@ label_list: [cat, dog])",
   EXPECT_EQ(Bounds(boxes[1].corners), (std::array<float, 4>{1, 2, 3, 4}));
 }
 
+TEST_F(PredictorTest, TellsAnRcnnOfPaddleXTheFactorBeforeRounding) {
+  const Feeds feeds = Load(R"(
+version: 1.3.11
+Transforms: [ResizeByShort: {short_size: 5, max_size: 99}, Padding: {coarsest_stride: 32}]
+_Attributes: {model_type: detector})",
+                           {-1, 6}, {}, {{"im_info", {-1, 3}}})
+                          .Prepare(Ramps(7, 4))
+                          .feeds;
+  EXPECT_EQ(Elements(feeds.at("im_info")), (Floats{5, 9, 1.25}));
+}
+
+TEST_F(PredictorTest, TakesTheBoxesOfALayoutModelWithAReadingOrder) {
+  const auto boxes =
+      Decode<std::vector<Box>>(Load("Preprocess: []", {-1, 8}).Prepare(Ramps(9, 9)),
+                               LoDTensor::From<float>({1, 8}, {0, 1, 2, 3, 4, 5, 70, 80}));
+  EXPECT_EQ(Bounds(boxes.at(0).corners), (std::array<float, 4>{2, 3, 4, 5}));
+}
+
 TEST_F(PredictorTest, ScalesTheRelativeBoxesOfAnSsd) {
   const Predictor::Input input =
       Load("{arch: SSD, Preprocess: [{type: Resize, keep_ratio: false, target_size: [8, 6]}]}",
@@ -193,6 +246,23 @@ Deploy:
   const std::vector drawn = Elements<uint8_t>(Draw(picture, mask));
   EXPECT_TRUE(std::ranges::equal(std::span(drawn).first(6), picture.data<uint8_t>().first(6)));
   EXPECT_FALSE(std::ranges::equal(std::span(drawn).first(9), picture.data<uint8_t>().first(9)));
+}
+
+TEST_F(PredictorTest, PrefersASegmentersIdsToItsScores) {
+  PredictorOptions options{.config = Write("config.yml", "Deploy: {transforms: []}")};
+  options.load = [](const fs::path& /*path*/, const ModelOptions& /*options*/) {
+    Program main;
+    Program startup;
+    Builder net(main, startup);
+    const Variable image = net.Data("image", {-1, 3, -1, -1});
+    return Model(main, Scope(), {.fetches = {image + image, layers::Mean(image)}});
+  };
+  const Result result =
+      Predictor(folder, options)
+          .Prepare(Ramps(2, 2))
+          .decode(std::vector{LoDTensor::From({1, 2, 2, 2}, Floats(8)),
+                              LoDTensor::From<int64_t>({1, 2, 2, 1}, {0, 1, 1, 0})});
+  EXPECT_EQ(Elements<int32_t>(std::get<Mask>(result).ids), (std::vector{0, 1, 1, 0}));
 }
 
 TEST_F(PredictorTest, TakesSizesInTheOrderOfEachPaddleX) {
@@ -249,6 +319,22 @@ PostProcess: {name: DBPostProcess, unclip_ratio: 1})",
   ASSERT_EQ(boxes.size(), 1);
   EXPECT_EQ(Bounds(boxes[0].corners), (std::array<float, 4>{12, 12, 108, 48}));
   EXPECT_EQ(boxes[0].score, 0.875);
+}
+
+TEST_F(PredictorTest, HasEachToolkitsDefaultsForTextBoxes) {
+  Floats map(size_t{32} * 64);
+  for (int y = 10; y <= 20; ++y) std::fill_n(&map[y * 64 + 10], 41, 0.65F);
+  const auto boxes = [&](const std::string& keys) {
+    return Decode<std::vector<Box>>(
+        Load("PreProcess: {}\n" + keys, {-1, 1, -1, -1}).Prepare(Ramps(64, 32)),
+        LoDTensor::From({1, 1, 32, 64}, map));
+  };
+  const std::string plain = "PostProcess: {name: DBPostProcess}";
+  EXPECT_TRUE(boxes(plain).empty());
+  EXPECT_EQ(Bounds(boxes("Global: {model_name: x}\n" + plain).at(0).corners),
+            (std::array<float, 4>{2, 2, 58, 28}));
+  EXPECT_EQ(Bounds(boxes("PostProcess: {name: DistillationDBPostProcess}").at(0).corners),
+            (std::array<float, 4>{4, 4, 56, 26}));
 }
 
 TEST_F(PredictorTest, RefusesWhatItDoesNotKnowByName) {

@@ -28,6 +28,7 @@ struct TaskConfig {
   std::filesystem::path labels_file{};
   int64_t top_k = 5;
   std::optional<float> threshold{};  // that a class or a box must exceed
+  bool is_yes_or_no = false;         // Of two classes, the second wins if it reaches the threshold.
   bool relative_boxes = false;       // from 0 to 1, where the model takes no side input
   bool im_info_has_padding = false;
   DbOptions db{};

@@ -9,11 +9,11 @@
 namespace skiff::tasks {
 namespace {
 
+// ImageMagick's box filter gives the pixels on the edge of a box to another side than Pillow's.
 Interpolation PillowFilter(Settings& step) {
   const std::string given = step.String("interpolation", "bilinear");
   const std::string name = Lowercase(given);
   if (name == "nearest") return cv::INTER_NEAREST_EXACT;
-  if (name == "box") return data::Filter::kBox;
   if (name == "bilinear") return data::Filter::kTriangle;
   if (name == "bicubic") return data::Filter::kCatmullRom;
   if (name == "lanczos" || name == "lanczos4") return data::Filter::kLanczos;
@@ -99,14 +99,14 @@ StepReaders InferenceSteps(TaskConfig& config, const std::string& name) {
   };
 }
 
-DbOptions ReadDb(Settings& post) {
+DbOptions ReadDb(Settings& post, double box_threshold, double unclip_ratio) {
   const std::string shape = post.String("box_type", "quad");
   if (shape != "quad") Unsupported("the box_type", shape);
   const std::string mode = post.String("score_mode", "fast");
   if (mode != "fast" && mode != "slow") Unsupported("the score_mode", mode);
   const DbOptions db{.pixel_threshold = post.Number("thresh", 0.3),
-                     .box_threshold = post.Number("box_thresh", 0.6),
-                     .unclip_ratio = post.Number("unclip_ratio", 2),
+                     .box_threshold = post.Number("box_thresh", box_threshold),
+                     .unclip_ratio = post.Number("unclip_ratio", unclip_ratio),
                      .max_candidates = post.Extent("max_candidates", 1000),
                      .dilate = post.Bool("use_dilation", false),
                      .scores_contour = mode == "slow"};
@@ -115,13 +115,14 @@ DbOptions ReadDb(Settings& post) {
   return db;
 }
 
-void ReadOcrPostProcess(Settings& post, TaskConfig& config) {
+void ReadOcrPostProcess(Settings& post, bool is_paddlex, TaskConfig& config) {
   const std::string name = post.String("name");
   // An export holds one network of a distillation, and one of its heads.
   post.Ignore({"model_name", "key", "multi_head"});
   if (name == "DBPostProcess" || name == "DistillationDBPostProcess") {
     config.task = Task::kTextBoxes;
-    config.db = ReadDb(post);
+    config.db =
+        name == "DBPostProcess" ? ReadDb(post, is_paddlex ? 0.6 : 0.7, 2) : ReadDb(post, 0.6, 1.5);
   } else if (name == "CTCLabelDecode" || name == "DistillationCTCLabelDecode") {
     config.task = Task::kText;
     config.labels.names = post.Strings("character_dict");
@@ -138,16 +139,24 @@ void ReadClasPostProcess(Settings& post, TaskConfig& config) {
   post.Ignore({"SavePreLabel"});  // It copies the pictures into folders.
   const bool has_top_k = post.Has("Topk") || post.keys().empty();
   const std::string name = post.String("main_indicator", has_top_k ? "Topk" : post.keys().front());
-  if (name != "Topk" && name != "MultiLabelThreshOutput") Unsupported("the step", name);
+  // PaddleClas only reports the main indicator's result.
+  if (post.Has("main_indicator")) post.Ignore({"Topk", "ThreshOutput", "MultiLabelThreshOutput"});
   Settings step = post.Section(name);
-  if (name == "Topk") {
-    config.top_k = step.Extent("topk", 5);
-  } else {
-    config.top_k = INT64_MAX;
-    config.threshold = step.Number("threshold", 0.5);
-  }
   config.labels.names = step.Strings("label_list");
   config.labels_file = step.String("class_id_map_file", "");
+  if (name == "Topk") {
+    config.top_k = step.Extent("topk", 1);
+  } else if (name == "MultiLabelThreshOutput") {
+    config.top_k = INT64_MAX;
+    config.threshold = step.Number("threshold", 0.5);
+  } else if (name == "ThreshOutput") {
+    config.is_yes_or_no = true;
+    config.threshold = step.Number("threshold", 0);
+    if (config.labels.names.empty())
+      config.labels.names = {step.String("label_0", "0"), step.String("label_1", "1")};
+  } else {
+    Unsupported("the step", name);
+  }
   step.Ignore({"delimiter"});
   step.RequireAllRead();
 }
@@ -161,7 +170,8 @@ TaskConfig ReadInference(Settings& file) {
   Require(file.Has("PostProcess"), "PostProcess is missing");
   Within("PostProcess", [&] {
     Settings post = file.Section("PostProcess");
-    post.Has("name") ? ReadOcrPostProcess(post, config) : ReadClasPostProcess(post, config);
+    post.Has("name") ? ReadOcrPostProcess(post, !PaddleX3Name(file).empty(), config)
+                     : ReadClasPostProcess(post, config);
     post.RequireAllRead();
   });
   Require(config.task != Task::kText || config.line, "the step RecResizeImg is missing");

@@ -47,6 +47,7 @@ void Progress::Step(std::optional<double> loss) {
   ++unshown_;
   if (loss) losses_ = losses_.value_or(0) + *loss;
   const bool is_due = Clock::now() - shown_.value_or(start_) >= (terminal_ ? 200ms : 5000ms);
+  if (!loss && !shown_ && done_ == options_.total) return;
   if (is_due || hidden_ || (loss && !shown_)) Show();
 }
 

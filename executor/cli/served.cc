@@ -59,21 +59,29 @@ std::string InOneFolder(const fs::path& path) {
   return error ? path : resolved;
 }
 
-serve::Served LoadServed(std::vector<std::string> words) {
+// `took_pictures` outlasts a reload, which must not take the pictures from a model's clients.
+serve::Served LoadServed(std::vector<std::string> words,
+                         const std::shared_ptr<bool>& took_pictures) {
   words.front() = InOneFolder(words.front());
   const LoadedModel loaded = LoadModelFromFlags(words);
   if (!loaded.inputs.empty()) {
-    Fail("serve takes models and their weights, and no input such as \"{}\"",
-         loaded.inputs.front());
+    Fail(
+        "serve takes models and their weights, and no input such as \"{}\"; if that is a model, "
+        "its path has none",
+        loaded.inputs.front());
   }
-  if (!FLAGS_fetch.empty() || tasks::FindConfig(words.front()).empty()) return loaded.model;
+  if (!FLAGS_fetch.empty() || (!*took_pictures && tasks::FindConfig(words.front()).empty()))
+    return loaded.model;
   tasks::PredictorOptions options = PredictorOptionsFromFlags();
   options.load = [&](const fs::path& /*path*/, const ModelOptions& /*options*/) {
     return loaded.model;
   };
   try {
-    return tasks::Predictor(words.front(), options);
+    const tasks::Predictor predictor(words.front(), options);
+    *took_pictures = true;
+    return predictor;
   } catch (const Error& error) {
+    if (*took_pictures) throw;
     Warn(Format("it takes tensors, but no pictures: {}", WithFlagNames(error.what())));
     return loaded.model;
   }
@@ -130,7 +138,8 @@ std::vector<serve::NamedModel> ServedFromFlags(Arguments arguments) {
                              : is_ocr                                     ? "ocr"
                                                                           : DefaultName(path);
     models.push_back(
-        {name, is_ocr ? OcrLoader(ParsePipeline(path)) : std::bind_front(LoadServed, model.words)});
+        {name, is_ocr ? OcrLoader(ParsePipeline(path))
+                      : std::bind_front(LoadServed, model.words, std::make_shared<bool>())});
   }
   if (has_ocr)
     models.push_back({IsGiven("name") ? FLAGS_name : "ocr", OcrLoader(OcrOptionsFromFlags())});

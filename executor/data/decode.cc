@@ -73,11 +73,11 @@ void CheckSize(const Extents& size, const PictureOptions& options) {
 }
 
 // The values of the first `channels` channels.
-std::array<double, 4> ValuesOf(const Rgba& pixel, int64_t channels) {
+std::array<double, 4> ValuesOf(const Rgba& pixel, int64_t channels, double background = 1) {
   const double alpha = pixel[3] / 65535.0;
   const bool keeps_alpha = channels % 2 == 0;
   const auto shown = [&](double sample) {
-    return keeps_alpha ? sample / 65535 : sample / 65535 * alpha + (1 - alpha);
+    return keeps_alpha ? sample / 65535 : sample / 65535 * alpha + background * (1 - alpha);
   };
   if (channels >= 3) return {shown(pixel[0]), shown(pixel[1]), shown(pixel[2]), alpha};
   // ITU-R BT.601 luma. Integer weights keep a grey pixel exact.
@@ -121,16 +121,27 @@ LoDTensor ToBytes(const Raster& raster, Orientation orientation, int64_t channel
   const Extents size = Upright(raster.size(), orientation);
   LoDTensor picture(DType::kUint8, {size.height, size.width, channels});
   uint8_t* const bytes = picture.data<uint8_t>().data();
-  ForEachPixel(raster, orientation, [=](int64_t index, const Rgba& pixel) {
-    uint8_t* const out = bytes + index * channels;
-    if (channels == 3 && pixel[3] == 65535) {  // the usual case, without floating point
-      for (int c = 0; c < 3; ++c) out[c] = static_cast<uint8_t>((pixel[c] + 128U) / 257);
-      return;
-    }
-    const std::array values = ValuesOf(pixel, channels);
-    for (int64_t c = 0; c < channels; ++c)
-      out[c] = static_cast<uint8_t>(std::lrint(values[c] * 255));
-  });
+  bool is_opaque = true;
+  const auto fill = [&](double background) {
+    ForEachPixel(
+        raster, orientation,
+        [&is_opaque, bytes, channels, background](int64_t index, const Rgba& pixel) {
+          uint8_t* const out = bytes + index * channels;
+          if (channels == 3 && pixel[3] == 65535) {  // the usual case, without floating point
+            for (int c = 0; c < 3; ++c) out[c] = static_cast<uint8_t>((pixel[c] + 128U) / 257);
+            return;
+          }
+          is_opaque = is_opaque && pixel[3] == 65535;
+          const std::array values = ValuesOf(pixel, channels, background);
+          for (int64_t c = 0; c < channels; ++c)
+            out[c] = static_cast<uint8_t>(std::lrint(values[c] * 255));
+        });
+  };
+  fill(1);
+  // White on a transparent ground, as in a logo or a subtitle, would vanish.
+  constexpr uint8_t kNearlyWhite = 200;
+  if (!is_opaque && channels % 2 == 1 && std::ranges::min(picture.data<uint8_t>()) >= kNearlyWhite)
+    fill(0);
   return picture;
 }
 
@@ -178,7 +189,9 @@ LoDTensor DecodePicture(std::string_view bytes, const PictureOptions& options) {
 
 LoDTensor DecodePixels(std::string_view bytes, const PictureOptions& options) {
   if (const int64_t pages = CountPages(bytes); pages > 1 && !options.page)
-    throw Error(ErrorKind::kValue, fmt::format("it has {} pages; give one at a time", pages));
+    throw Error(ErrorKind::kValue, fmt::format("it has {} pages; save each as a picture of its "
+                                               "own, or use the command, which reads them all",
+                                               pages));
   return Decode(bytes, options, ToBytes);
 }
 

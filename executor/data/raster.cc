@@ -203,7 +203,7 @@ void Raster::ReadRow(int64_t y, Rgba* row) const {
 
 void ResizeAntialiased(const uint8_t* source, Extents from, uint8_t* target, Extents to,
                        Filter filter) {
-  constexpr std::array kFilters = {BoxFilter, TriangleFilter, CatromFilter, LanczosFilter};
+  constexpr std::array kFilters = {TriangleFilter, CatromFilter, LanczosFilter};
   const MagickApi& api = Magick();
   const Owned<ExceptionInfo> reports(api.AcquireExceptionInfo(), api.DestroyExceptionInfo);
   Owned<Image> image(

@@ -41,7 +41,7 @@ class Raster {
   std::unique_ptr<State> state_;
 };
 
-enum class Filter : uint8_t { kBox, kTriangle, kCatmullRom, kLanczos };
+enum class Filter : uint8_t { kTriangle, kCatmullRom, kLanczos };
 
 // Resizes dense RGB bytes with a filter that widens as the picture shrinks, as Pillow's does.
 void ResizeAntialiased(const uint8_t* source, Extents from, uint8_t* target, Extents to,

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -39,7 +38,7 @@ class Endpoint {
   const std::string name;
   Metrics metrics{name};
   Statistics statistics;
-  std::atomic<int64_t> waiting = 0, running = 0;
+  Turn::Counts counts;
 
  private:
   std::shared_ptr<Deployment> Load() const {

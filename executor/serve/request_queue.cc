@@ -47,16 +47,23 @@ RequestQueue::Load RequestQueue::load() const {
   return {working_, admitted_ - working_};
 }
 
-Turn::Turn(RequestQueue& queue, std::chrono::steady_clock::time_point until)
-    : deadline(until), queue_(queue) {
+Turn::Turn(RequestQueue& queue, Counts& counts, std::chrono::steady_clock::time_point until)
+    : deadline(until), queue_(queue), counts_(counts) {
   Requeue();
 }
 
 void Turn::Requeue() {
+  const auto count_in = [&](std::atomic<int64_t>& count) {
+    counted_.reset();
+    ++count;
+    counted_ = {&count, [](std::atomic<int64_t>* counter) { --*counter; }};
+  };
   Release();
+  count_in(counts_.waiting);
   worker_ = queue_.AwaitWorker(deadline);
   if (worker_ == nullptr)
     throw Error(ErrorKind::kDeadline, "the request passed its deadline in the queue");
+  count_in(counts_.running);
 }
 
 }  // namespace skiff::serve

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <cstdint>
@@ -49,9 +50,14 @@ class RequestQueue {
 // long.
 class Turn {
  public:
-  // Waits for a worker.
-  Turn(RequestQueue& queue, std::chrono::steady_clock::time_point until);
+  struct Counts {
+    std::atomic<int64_t> waiting = 0, running = 0;
+  };
 
+  // Waits for a worker. `counts` has the request for as long as the turn exists.
+  Turn(RequestQueue& queue, Counts& counts, std::chrono::steady_clock::time_point until);
+
+  // For a request that another one's batch has taken, so it still counts as running.
   void Release() { worker_.reset(); }
   // Gives up the worker, and waits for one again behind all that wait now.
   void Requeue();
@@ -63,7 +69,8 @@ class Turn {
 
  private:
   RequestQueue& queue_;
-  RequestQueue::Token worker_;
+  Counts& counts_;
+  RequestQueue::Token worker_, counted_;
 };
 
 }  // namespace skiff::serve

@@ -311,6 +311,10 @@ InferRequest ParseInferRequest(const HttpRequest& request, const Interface& inte
   if (is_raw || (!has_length && data::IsPicture(text)))
     return {.picture = request.body, .outputs = OutputsFor(true, interface, is_raw)};
 
+  if (text.starts_with("--"))
+    Fail(
+        "the request is a form. Send JSON, or a picture as the whole body, as curl's --data-binary "
+        "does");
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   dom::parser parser;
   const auto root = As<dom::object>(ParseJson(parser, text), "the request");

@@ -41,12 +41,6 @@ HttpResponse StatisticsOf(const std::vector<std::string>& models) {
   return {.body = R"({"model_stats":[)" + Join(models, ",") + "]}"};
 }
 
-// Counts a request for as long as it exists.
-RequestQueue::Token Counted(std::atomic<int64_t>& count) {
-  ++count;
-  return {&count, [](std::atomic<int64_t>* counter) { --*counter; }};
-}
-
 // Removes `part` from the front of `path`, if the path starts with those whole segments.
 bool Consume(std::string_view& path, std::string_view part) {
   if (!path.starts_with(part) || (path.size() > part.size() && path[part.size()] != '/'))
@@ -131,7 +125,8 @@ Route Service::Probe(const HttpRequest& head, HttpResponse healthy) const {
 
 HttpResponse Service::RenderMetrics() {
   std::vector<prometheus::MetricFamily> families;
-  for (Endpoint& one : endpoints_) one.metrics.Collect({one.running, one.waiting}, families);
+  for (Endpoint& one : endpoints_)
+    one.metrics.Collect({one.counts.running, one.counts.waiting}, families);
   return {.body = prometheus::TextSerializer().Serialize(families),
           .headers = {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}}};
 }
@@ -177,10 +172,7 @@ HttpResponse Service::Infer(const HttpRequest& request, Endpoint& endpoint,
   if (admission == nullptr) return Failure(503, "the queue is full");
 
   const SteadyClock::time_point arrival = SteadyClock::now();
-  RequestQueue::Token counted = Counted(endpoint.waiting);
-  Turn turn(queue_, arrival + options_.timeout);
-  counted.reset();
-  counted = Counted(endpoint.running);
+  Turn turn(queue_, endpoint.counts, arrival + options_.timeout);
   if (SteadyClock::now() > arrival + kLongWait && request.IsAbandoned())
     return Failure(499, "the client closed the connection while the request waited");
   auto lap = [last = arrival]() mutable {

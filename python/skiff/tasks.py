@@ -7,7 +7,7 @@ A model is a folder, or "hf:NAME" for one that PaddlePaddle publishes on Hugging
 
 import os
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -35,10 +35,14 @@ def _pixels(picture: Picture) -> NDArray[Any]:
         return read_picture(picture)
     if isinstance(picture, bytes | bytearray | memoryview):
         return read_picture(bytes(picture))
-    # Pillow's other modes of three channels would pass for RGB.
-    if (mode := getattr(picture, "mode", "RGB")) != "RGB" and isinstance(mode, str):
-        raise InvalidTypeError(f'the image has the mode {mode}; pass image.convert("RGB")')
-    return np.asarray(picture)
+    if not hasattr(picture, "getexif"):
+        return np.asarray(picture)
+    from PIL import Image, ImageOps
+
+    image = cast(Image.Image, picture)
+    if image.mode != "RGB":  # Other modes of three channels would pass for it.
+        raise InvalidTypeError(f'the image has the mode {image.mode}; pass image.convert("RGB")')
+    return np.asarray(ImageOps.exif_transpose(image))
 
 
 class Ocr:

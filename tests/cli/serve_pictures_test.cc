@@ -61,7 +61,7 @@ TEST_F(ServePicturesTest, ServesEachModelUnderItsName) {
 
   // One model that cannot be reloaded does not hold up the other.
   WriteScaling(3);
-  Write(colours, "damaged");
+  Write("colours/inference.yml", "PreProcess: [");
   kill(server, SIGHUP);
   Await([&] { return DataOf(PostTo("twice", good), 0) == Json({3, 7.5}); });
   EXPECT_EQ(DataOf(PostTo("colours", swatch), 0), Json({1, 2}));
@@ -86,6 +86,7 @@ TEST_F(ServePicturesTest, TakesAPictureInEachEncoding) {
               "not a length of four bytes");
   ExpectError(Post(PictureRequest(R"("shape":[2],"data":["a","b"])")), 400, "one picture");
   ExpectError(Post(PictureRequest(R"("shape":[1],"data":["@"])")), 400, "base64");
+  ExpectError(Post("--boundary\r\n" + swatch), 400, "--data-binary");
   ExpectError(Post(swatch.substr(0, 40)), 400, "the picture");
 }
 

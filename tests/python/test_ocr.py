@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import skiff
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 LINES = ["Departures from the north pier", "Ticket 4821 is valid until noon", "Bicycles go free"]
 
@@ -93,6 +93,50 @@ def test_reads_prose_by_columns_and_tables_by_rows(ocr):
     cells = [(t, (20 + 150 * j, 20 + 40 * i)) for i, r in enumerate(rows) for j, t in enumerate(r)]
     table = skiff.page_text(ocr.read(render((420, 150), cells)))
     assert table == "".join("\t".join(row) + "\n" for row in rows)
+
+
+def test_keeps_a_short_table_of_long_cells_in_rows(ocr):
+    rows = [
+        ["Stainless steel water bottle", "Shipped on 12 March 2024"],
+        ["Wireless keyboard and mouse", "Cancelled on 3 April 2024"],
+        ["Large cotton bath towel set", "Returned on 19 May 2024"],
+    ]
+    cells = [(t, (20 + 380 * j, 20 + 38 * i)) for i, r in enumerate(rows) for j, t in enumerate(r)]
+    assert_reads(ocr.read(render((720, 150), cells, 20)), [text for text, _ in cells])
+
+
+def test_a_long_label_on_its_side_does_not_turn_a_chart(ocr):
+    numbers = ["90", "67", "40", "25", "10"]
+    page = render((200, 500), [(t, (70, 50 + 80 * i)) for i, t in enumerate(numbers)], 20)
+    label = "Revenue in millions of dollars per year"
+    page.paste(render((450, 34), [(label, (0, 2))], 22).rotate(90, expand=True), (5, 30))
+    assert_reads([line for line in ocr.read(page) if line.box[0][0] > 55], numbers)
+
+
+def test_reads_the_small_print_of_a_poster(ocr):
+    page = render((1400, 650), [("BIG SALE", (40, 20)), ("TODAY ONLY", (40, 260))], 200)
+    page.paste(render((300, 30), [("Terms and conditions apply", (2, 2))], 14), (40, 580))
+    assert_reads(ocr.read(page), ["BIG SALE", "TODAY ONLY", "Terms and conditions apply"])
+
+
+def test_reads_a_tall_screenshot_at_its_own_size(ocr):
+    texts = [(f"Departure {i} is on time", (20, 100 + 30 * i + 3000 * (i // 4))) for i in range(20)]
+    assert_reads(ocr.read(render((700, 14000), texts, 12)), [text for text, _ in texts])
+
+
+def test_sees_what_a_viewer_shows(ocr):
+    def encoded(image, **options):
+        image.save(file := io.BytesIO(), "PNG", **options)
+        return file.getvalue()
+
+    logo = Image.new("RGBA", paragraph().size, "white")
+    logo.putalpha(ImageOps.invert(paragraph().convert("L")))
+    assert_reads(ocr.read(encoded(logo)), LINES)
+
+    exif = Image.Exif()
+    exif[0x0112] = 6  # Turn it right to show it.
+    file = encoded(paragraph().rotate(90, expand=True), exif=exif)
+    assert ocr.read(file) == ocr.read(Image.open(io.BytesIO(file))) == ocr.read(paragraph())
 
 
 def test_takes_any_form_of_picture_on_any_threads(ocr, folders, tmp_path):

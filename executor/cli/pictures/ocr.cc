@@ -13,7 +13,8 @@ std::string ReadPages(Arguments arguments) {
   const Job job = JobFromFlags(arguments);
   Require(!FLAGS_det.empty() && !FLAGS_rec.empty(),
           "--det and --rec are needed: the folders of a text detector and a recogniser. The Python "
-          "package's command downloads both if neither is named: pip install 'skiff-runtime[hub]'");
+          "package's command downloads both if no model is named, after pip install "
+          "'skiff-runtime[hub]'");
   tasks::OcrOptions options = OcrOptionsFromFlags();
   options.model.execution.threads = job.threads_per_worker;
   const tasks::Ocr ocr(options);

@@ -13,6 +13,8 @@ constexpr int kStride = 32;
 constexpr int kFrame = 16;
 // The most pixels of one run, which bounds the memory. It is an A4 page at 200 dpi.
 constexpr double kRunPixels = 4e6;
+// A long picture, such as a screenshot of a web page, keeps up to this width.
+constexpr double kFullWidth = 1600;
 // A larger image goes in bands, which overlap by twice this.
 constexpr int kBandMargin = 96;
 // The detector begins to lose lines whose boxes are thinner than this.
@@ -32,15 +34,41 @@ cv::Scalar EdgeColor(const cv::Mat& image) {
   return sum / (2.0 * (image.rows + image.cols));
 }
 
-// The thickness of the median line, by length.
-double TypicalThickness(std::vector<Corners> lines) {
+// The line of median thickness, by length.
+Corners TypicalLine(std::vector<Corners> lines) {
   std::ranges::sort(lines, {}, Thickness);
   double rest = 0;
   for (const Corners& line : lines) rest += Length(line) / 2;
-  for (const Corners& line : lines) {
-    if ((rest -= Length(line)) <= 0) return Thickness(line);
+  return *std::ranges::find_if(lines,
+                               [&](const Corners& line) { return (rest -= Length(line)) <= 0; });
+}
+
+bool Holds(const Corners& outer, const Corners& inner) {
+  return cv::pointPolygonTest(outer, (inner[0] + inner[2]) / 2, /*measureDist=*/false) >= 0;
+}
+
+// Joins two looks at a page. The fine one breaks large text into pieces, and the coarse one loses
+// small text or runs it together.
+std::vector<Corners> Merged(const std::vector<Corners>& fine, double fine_scale,
+                            const std::vector<Corners>& coarse) {
+  std::vector<Corners> lines;
+  for (const Corners& line : coarse) {
+    const auto meets = [&](const Corners& other) {
+      return Holds(line, other) || Holds(other, line);
+    };
+    const auto is_small_line_inside = [&](const Corners& other) {
+      return Holds(line, other) && Length(other) > 4 * Thickness(other) &&
+             3 * Thickness(other) < Thickness(line);
+    };
+    const bool is_large = Thickness(line) * fine_scale > 0.7 * kThickLine &&
+                          std::ranges::count_if(fine, is_small_line_inside) < 2;
+    if (is_large || std::ranges::none_of(fine, meets)) lines.push_back(line);
   }
-  return 0;
+  const std::vector<Corners> taken = lines;
+  std::ranges::copy_if(fine, std::back_inserter(lines), [&](const Corners& piece) {
+    return std::ranges::none_of(taken, [&](const Corners& line) { return Holds(line, piece); });
+  });
+  return lines;
 }
 
 }  // namespace
@@ -62,15 +90,26 @@ LineDetector::LineDetector(const OcrOptions& options)
 std::vector<Corners> LineDetector::Detect(const cv::Mat& page, const RunOptions& limits) const {
   if (scale_ > 0) return DetectAt(page, scale_, limits);
   const double fitting = std::sqrt(kRunPixels / static_cast<double>(page.total()));
-  const double first = std::min(fitting, 1.0);
+  const double first =
+      std::min(std::max(fitting, kFullWidth / std::min(page.cols, page.rows)), 1.0);
+  const double finest = 2 * std::max(fitting, first / 2);
   std::vector<Corners> lines = DetectAt(page, first, limits);
+  if (lines.empty()) return DetectAt(page, std::min(2 * first, finest), limits);
 
-  // A second look is needed if the text proves too small or too large, or if none was found.
-  const double thickness = TypicalThickness(lines) * first;
-  if (thickness >= kThinLine && thickness <= kThickLine) return lines;
-  const double wanted = lines.empty() ? 2 : std::min(kGoodLine / thickness, 3.0);
-  std::vector<Corners> again = DetectAt(page, std::min(first * wanted, 2 * fitting), limits);
-  return again.empty() ? lines : again;
+  // Another look is needed if the text proves too small or too large. Where the page was shrunk, a
+  // thick and short box may be a paragraph of small text.
+  const Corners typical = TypicalLine(lines);
+  const double thickness = Thickness(typical) * first;
+  const double wanted = first * std::min(kGoodLine / thickness, 3.0);
+  if (thickness < kThinLine) {
+    const double finer = std::min(wanted, finest);
+    return finer > first ? Merged(DetectAt(page, finer, limits), finer, lines) : lines;
+  }
+  if (thickness <= kThickLine) return lines;
+  lines = Merged(lines, first, DetectAt(page, wanted, limits));
+  const double finer = std::min(finest, 1.0);
+  const bool may_be_paragraph = finer > first && Length(typical) < 3 * Thickness(typical);
+  return may_be_paragraph ? Merged(DetectAt(page, finer, limits), finer, lines) : lines;
 }
 
 std::vector<Corners> LineDetector::DetectAt(const cv::Mat& page, double scale,

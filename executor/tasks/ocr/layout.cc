@@ -84,13 +84,18 @@ std::vector<Cell> CellsIn(Interval column, std::span<const Row> rows) {
   return cells;
 }
 
-// Most lines of prose are long, and fill their column. The cells of a table are short or ragged.
+// Most lines of prose are long, and fill their column, and they are either many or close together.
+// The cells of a table are short, ragged or spaced out.
 bool IsProse(Interval column, std::span<const Row> rows) {
   const std::vector<Cell> cells = CellsIn(column, rows);
   const int64_t full = std::ranges::count_if(cells, [&](const Cell& cell) {
     return cell.x.size() >= 8 * cell.y.size() && cell.x.size() >= 0.7 * column.size();
   });
-  return full >= 3 && 5 * full >= 3 * std::ssize(cells);
+  int64_t close = 0;
+  for (size_t i = 1; i < cells.size(); ++i)
+    close += cells[i].y.begin - cells[i - 1].y.end < 0.2 * cells[i].y.size() ? 1 : 0;
+  return full >= 3 && 5 * full >= 3 * std::ssize(cells) &&
+         (full >= 8 || 2 * close >= std::ssize(cells));
 }
 
 // Takes the rows in runs that have a gutter in common.

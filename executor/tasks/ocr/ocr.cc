@@ -25,6 +25,14 @@ constexpr float kSure = 0.9F;
 constexpr float kMargin = 0.1F;
 // The number of lines that settle which way the page faces.
 constexpr size_t kProbes = 4;
+// And the number that settle whether it lies on its side, if their shapes leave that open.
+constexpr size_t kVoters = 12;
+// Where the page's axis is vertical, this turn is upright in the picture.
+constexpr int kUprightTurn = 3;
+
+int64_t CountCharacters(const Text& reading) {
+  return std::ranges::count_if(reading.text, [](char byte) { return (byte & 0xC0) != 0x80; });
+}
 
 struct Models {
   explicit Models(const OcrOptions& options) : detector(options), recognizer(options) {
@@ -55,10 +63,8 @@ class PageReader {
 
   std::vector<Line> Read(float min_score) {
     const std::vector<Corners> found = models_.detector.Detect(page_, limits_);
-    axis_ = MainAxis(found);
-    for (const Corners& corners : found) regions_.push_back({Facing(corners, axis_)});
-    // With the longest first, the threads finish together.
-    std::ranges::stable_sort(regions_, std::greater(), &Region::aspect);
+    Align(found, MainAxis(found));
+    if (IsVertical() && IsUprightAfterAll()) Align(found, {axis_.y, -axis_.x});
     const int page_turn = FindPageTurn();
     ForEach(regions_, [&](Region& region) { ChooseReading(region, page_turn); });
     return InOrder(page_turn == 0 ? axis_ : -axis_, min_score);
@@ -80,6 +86,37 @@ class PageReader {
     std::optional<Text>& reading = region.readings.at(turn & 3);
     if (!reading) reading = models_.recognizer.Read(page_, Turned(region.corners, turn), limits_);
     return *reading;
+  }
+
+  void Align(std::span<const Corners> found, cv::Point2d axis) {
+    axis_ = axis;
+    regions_.clear();
+    for (const Corners& corners : found) regions_.push_back({Facing(corners, axis_)});
+    // With the longest first, the threads finish together.
+    std::ranges::stable_sort(regions_, std::greater(), &Region::aspect);
+  }
+
+  bool IsVertical() const { return axis_.y > std::abs(axis_.x); }
+
+  // A few long labels, as on a chart's axis, can outweigh many short texts that stand upright. So
+  // unless most lines are long, some of each length are read in every way that the page may face.
+  bool IsUprightAfterAll() {
+    const auto is_long = [](const Region& region) { return region.aspect() >= 2; };
+    if (10 * std::ranges::count_if(regions_, is_long) >= 7 * std::ssize(regions_)) return false;
+    std::vector<Region> voters;
+    const size_t count = std::min(regions_.size(), kVoters);
+    for (size_t i = 0; i < count; ++i) voters.push_back(regions_[i * regions_.size() / count]);
+    const auto legibility = [&](int turn) {
+      ForEach(voters, [&](Region& region) { ReadingOf(region, turn); });
+      double sum = 0;
+      for (Region& region : voters) {
+        const Text& reading = ReadingOf(region, turn);
+        sum += static_cast<double>(std::min<int64_t>(CountCharacters(reading), 3)) *
+               std::pow(reading.score, 4);
+      }
+      return sum;
+    };
+    return legibility(kUprightTurn) >= std::max(legibility(0), legibility(2));
   }
 
   // Returns 0 or 2. The classifier's vote is tried first.
@@ -115,14 +152,21 @@ class PageReader {
     if (region.aspect() < 1 / 1.5) return {page_turn, page_turn + 1};  // or it is a narrow digit
     if (region.aspect() >= 1.5) return {page_turn, page_turn + 2};
     // Among vertical lines, a lone character stands upright in the picture.
-    const bool is_vertical = axis_.y > std::abs(axis_.x);
-    return is_vertical ? std::vector{page_turn, 3} : std::vector{page_turn};
+    return IsVertical() ? std::vector{page_turn, kUprightTurn} : std::vector{page_turn};
   }
 
   void ChooseReading(Region& region, int page_turn) const {
     const std::vector<int> turns = TurnsFor(region, page_turn);
     region.turn = turns.front() & 3;
     const float score = ReadingOf(region, region.turn).score;
+    // Two or three characters that lie on their side may pass for one.
+    if (region.aspect() < 1 / 1.5 && CountCharacters(ReadingOf(region, region.turn)) <= 1) {
+      const Text& other = ReadingOf(region, turns.back());
+      if (other.score >= kSure && CountCharacters(other) > 1) {
+        region.turn = turns.back() & 3;
+        return;
+      }
+    }
     const float against_page = page_turn == 0 ? region.upside_down : 1 - region.upside_down;
     const bool is_disputed = against_page > 0.9F;
     if (turns.size() == 1 || (score >= kSure && !is_disputed)) return;

@@ -42,6 +42,7 @@ LoDTensor DecodePicture(std::string_view bytes, const PictureOptions& options = 
 
 // The same as uint8 [height, width, channels], which is how skiff/tasks/ takes a picture. It
 // refuses a file of several pages unless `options` names one, so that no page is lost unnoticed.
+// A transparent picture that would vanish on white goes onto black.
 LoDTensor DecodePixels(std::string_view bytes, const PictureOptions& options = {});
 
 // Interpolates bilinearly between pixel centres, without antialiasing, like OpenCV's INTER_LINEAR.

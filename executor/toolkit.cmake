@@ -6,7 +6,7 @@ find_package(simdjson REQUIRED)
 pkg_check_modules(magick REQUIRED MagickCore)
 # cmake/skiff-config.cmake.in looks for the same modules.
 pkg_check_modules(skiff_toolkit_modules REQUIRED IMPORTED_TARGET
-                  libmicrohttpd polyclipping prometheus-cpp-core stb yaml-cpp)
+                  libmicrohttpd polyclipping prometheus-cpp-core stb yaml-cpp zlib)
 
 if(SKIFF_SHARED)
   add_library(skiff_toolkit SHARED)
@@ -52,6 +52,7 @@ target_sources(skiff_toolkit PRIVATE
   tasks/config/segmentation.cc
   tasks/config/steps.cc
   tasks/config/yaml.cc
+  tasks/configured_model.cc
   tasks/ctc.cc
   tasks/decoding.cc
   tasks/draw.cc
@@ -70,11 +71,27 @@ target_sources(skiff_toolkit PRIVATE
   tasks/transforms.cc
   train/class_scores.cc
   train/differentiable.cc
+  train/freezing.cc
+  train/loop.cc
   train/loss_curve.cc
   train/loss_log.cc
   train/objective.cc
   train/run_folder.cc
-  train/run_record.cc)
+  train/run_record.cc
+  tune/augment.cc
+  tune/class_names.cc
+  tune/classes_task.cc
+  tune/epochs.cc
+  tune/examples.cc
+  tune/export_config.cc
+  tune/fine_tuner.cc
+  tune/head.cc
+  tune/history.cc
+  tune/label_file.cc
+  tune/mask_task.cc
+  tune/source.cc
+  tune/text_boxes_task.cc
+  tune/text_task.cc)
 foreach(folder data serve tasks train)
   target_include_directories(skiff_toolkit PUBLIC
     $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/${folder}/include>)

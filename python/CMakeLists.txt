@@ -10,6 +10,7 @@ nanobind_add_module(_core NB_SUPPRESS_WARNINGS
   src/attributes.cc
   src/builder.cc
   src/errors.cc
+  src/fine_tuner.cc
   src/interrupt.cc
   src/model.cc
   src/module.cc

@@ -33,6 +33,8 @@ add_executable(skiff
   serve.cc
   served.cc
   text.cc
+  train/common.cc
+  train/pictures.cc
   train/ranks.cc
   train/settings.cc
   train/train.cc)

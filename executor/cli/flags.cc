@@ -14,6 +14,7 @@
 
 DEFINE_string(alphabet, "",
               "the recogniser's characters, one on each line, if they are not beside it");
+DEFINE_bool(augment, true, "false shows each picture just as it is");
 DEFINE_uint32(batch_size, 32, "samples per step; an epoch's last batch may be smaller");
 DEFINE_bool(batch_tensors, false,
             "batch requests of tensors too; only for models whose rows are independent");
@@ -22,6 +23,7 @@ DEFINE_double(clip_norm, 0, "bounds the L2 norm of all gradients together; 0 is 
 DEFINE_string(cls, "",
               "a classifier of the direction of lines; upside-down pages work without one");
 DEFINE_string(config, "", "the toolkit's YAML file, if it is not beside the model");
+DEFINE_string(data, "", "a label file, or a folder with a subfolder of pictures for each class");
 DEFINE_string(det, "", "the text detector");
 DEFINE_double(det_scale, 0, "the scale at which the detector sees a picture; 0 chooses one");
 DEFINE_string(dot, "", "draw the graph in Graphviz's language");
@@ -79,6 +81,7 @@ DEFINE_uint32(timeout_ms, 60000, "how long a request may wait and run before it 
 DEFINE_string(top_k, "", "the number of classes; by default, the toolkit's or 5");
 DEFINE_string(unfreeze, "",
               "train the weights that match, although the model marks them as frozen");
+DEFINE_string(val, "", "the same for validation; by default, every tenth picture of --data");
 DEFINE_uint32(warmup, 3, "untimed runs of each shape");
 DEFINE_double(weight_decay, 0, "pulls the weights towards 0; for adamw, 0.01 unless given");
 DEFINE_uint32(workers, 0, "requests that run at once; 0 is the CPUs divided by --threads");
@@ -90,6 +93,9 @@ namespace {
 // What the libraries' messages say, and what a user of the command must give instead.
 constexpr auto kFlagNames = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"DataSetOptions::batch_size", "--batch_size"},
+    {"FineTuneOptions::batch_size", "--batch_size"},
+    {"FineTuneOptions::epochs", "--epochs"},
+    {"FineTuneOptions::labels", "--labels"},
     {"NormalizeOptions::mean", "mean"},
     {"NormalizeOptions::stddev", "std"},
     {"ObjectiveOptions::freeze", "--freeze"},

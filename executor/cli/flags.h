@@ -14,12 +14,14 @@
 #include "skiff/model.h"
 
 DECLARE_string(alphabet);
+DECLARE_bool(augment);
 DECLARE_uint32(batch_size);
 DECLARE_bool(batch_tensors);
 DECLARE_uint32(checkpoint_every);
 DECLARE_double(clip_norm);
 DECLARE_string(cls);
 DECLARE_string(config);
+DECLARE_string(data);
 DECLARE_string(det);
 DECLARE_double(det_scale);
 DECLARE_string(dot);
@@ -70,6 +72,7 @@ DECLARE_string(threshold);
 DECLARE_uint32(timeout_ms);
 DECLARE_string(top_k);
 DECLARE_string(unfreeze);
+DECLARE_string(val);
 DECLARE_uint32(warmup);
 DECLARE_double(weight_decay);
 DECLARE_uint32(workers);

@@ -188,7 +188,20 @@ std::string ToJson(const TrainReport& report) {
                {"log", report.log},
                {"curve", report.curve},
                {"not_in_paddle", report.not_in_paddle},
-               {"samples_by_rank", report.samples_by_rank}};
+               {"samples_by_rank", report.loop.samples_by_rank},
+               {"step_seconds", report.loop.step_seconds},
+               {"load_seconds", report.loop.load_seconds}};
+  if (report.validation) {
+    const auto& [metric, before, best] = *report.validation;
+    json["validation"] = {{"metric", metric},
+                          {"before", before.score},
+                          {"best", best.score},
+                          {"best_epoch", best.epoch},
+                          {"improved", best.epoch > 0}};
+    if (before.character_error && best.character_error)
+      json["validation"]["character_error"] = {{"before", *before.character_error},
+                                               {"best", *best.character_error}};
+  }
   json.update(DescribeSaved(report.saved));
   return Dump(json);
 }

@@ -14,6 +14,7 @@
 #include "skiff/model.h"
 #include "skiff/op_def.h"
 #include "skiff/tasks/results.h"
+#include "skiff/train/fine_tuner.h"
 
 namespace skiff::cli {
 
@@ -106,13 +107,19 @@ struct GradReport {
 };
 
 struct TrainReport {
+  struct Scores {
+    std::string metric;
+    train::Validation before, best;
+  };
+
   int64_t steps = 0;  // with those of the runs that it resumed
   int64_t planned_steps = 0;
   std::optional<double> first_loss{}, final_loss{};
   SavedModel saved{};
   std::string checkpoint{}, log{}, curve{};
   std::vector<std::string> not_in_paddle{};
-  std::vector<int64_t> samples_by_rank{};  // that each computed in this run
+  train::LoopResult loop{};
+  std::optional<Scores> validation{};
 };
 
 struct PictureReport {

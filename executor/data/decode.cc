@@ -171,7 +171,7 @@ LoDTensor Decode(std::string_view bytes, const PictureOptions& options,
   if (!repaired.empty()) bytes = repaired;
   CheckSize(DeclaredSize(bytes, format), options);
   const Raster raster(bytes, format, Raster::Part::kPixels);
-  std::string exif(raster.exif().empty() ? ExifChunkOfPng(bytes) : raster.exif());
+  std::string exif(raster.exif().empty() ? ChunkOfPng(bytes, "eXIf") : raster.exif());
   return convert(raster, TakeOrientation(exif), options.channels);
 }
 

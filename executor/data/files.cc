@@ -8,6 +8,7 @@
 #include <system_error>
 #include <utility>
 
+#include "executor/data/text.h"
 #include "framework/check.h"
 #include "proto/file.h"
 
@@ -72,6 +73,13 @@ std::vector<std::string> ReadLines(const fs::path& file) {
   }
   if (lines.back().empty()) lines.pop_back();
   return lines;
+}
+
+bool HasPictureExtension(std::string_view name) {
+  constexpr std::array kExtensions = {".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jpe",
+                                      ".jpeg", ".jpg", ".pdf", ".png",  ".tif",  ".tiff", ".webp"};
+  const std::string extension(name.substr(std::min(name.rfind('.'), name.size())));
+  return std::ranges::count(kExtensions, Lowercase(extension)) > 0;
 }
 
 void CreateFolder(const fs::path& folder) {

@@ -21,6 +21,9 @@ std::string ReadFile(const std::filesystem::path& file);
 // order mark in the former, and with any line ends. The result is UTF-8.
 std::vector<std::string> ReadLines(const std::filesystem::path& file);
 
+// Some of these cannot be decoded. They count so that they are reported, and not passed over.
+bool HasPictureExtension(std::string_view name);
+
 // Creates the folder and its parents, unless they exist.
 void CreateFolder(const std::filesystem::path& folder);
 

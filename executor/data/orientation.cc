@@ -93,13 +93,13 @@ void StartAtPage(std::string& tiff, uint64_t page) {
     tiff[file.ByteOf(first, i)] = static_cast<char>(page >> 8 * i);
 }
 
-std::string_view ExifChunkOfPng(std::string_view file) {
+std::string_view ChunkOfPng(std::string_view file, std::string_view type) {
   if (!file.starts_with("\x89PNG")) return {};
   // After the signature, each chunk is a big-endian length, a type, its data and a checksum.
   for (uint64_t at = 8; at + 8 <= file.size();) {
     uint64_t length = 0;
     for (const unsigned char byte : file.substr(at, 4)) length = length << 8 | byte;
-    if (file.substr(at + 4, 4) == "eXIf") return file.substr(at + 8, length);
+    if (file.substr(at + 4, 4) == type) return file.substr(at + 8, length);
     at += 12 + length;
   }
   return {};

@@ -28,9 +28,9 @@ std::vector<uint64_t> FindPages(std::string_view tiff);
 // Makes the page at this offset the first of the file.
 void StartAtPage(std::string& tiff, uint64_t page);
 
-// The EXIF block in a PNG file's eXIf chunk, which ImageMagick 6 skips. It is empty if there is no
-// such chunk, or if the file is not a PNG.
-std::string_view ExifChunkOfPng(std::string_view file);
+// The data of a PNG file's first chunk of this type, such as eXIf, which ImageMagick 6 skips. It is
+// empty if there is no such chunk, or if the file is not a PNG.
+std::string_view ChunkOfPng(std::string_view file, std::string_view type);
 
 }  // namespace skiff::data
 #pragma GCC visibility pop

@@ -16,7 +16,9 @@ bool KeepsOrder(std::string_view character) {
          (character >= "\u06F0" && character <= "\u06F9");    // Persian digits
 }
 
-void ToReadingOrder(std::vector<std::string_view>& characters) {
+}  // namespace
+
+void ReverseLine(std::vector<std::string_view>& characters) {
   std::ranges::reverse(characters);
   for (auto begin = characters.begin(); begin != characters.end();) {
     // The spaces around a run belong to the line, and not to the run.
@@ -28,8 +30,6 @@ void ToReadingOrder(std::vector<std::string_view>& characters) {
     begin = end;
   }
 }
-
-}  // namespace
 
 std::vector<Frame> BestFrames(const LoDTensor& output, size_t characters) {
   const Dims& dims = output.dims();
@@ -65,7 +65,7 @@ Text DecodeFrames(std::span<const Frame> frames, const std::vector<std::string>&
     previous = frame.id;
   }
   if (characters.empty()) return {};
-  if (std::ranges::any_of(characters, IsRightToLeft)) ToReadingOrder(characters);
+  if (std::ranges::any_of(characters, IsRightToLeft)) ReverseLine(characters);
   Text result{"", static_cast<float>(sum / static_cast<double>(characters.size()))};
   for (const std::string_view character : characters) result.text += character;
   return result;

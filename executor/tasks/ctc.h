@@ -26,6 +26,10 @@ std::vector<Frame> BestFrames(const LoDTensor& output, size_t characters);
 // `alphabet[0]` is class 1. Frames run from left to right, and the text is in the order of reading.
 Text DecodeFrames(std::span<const Frame> frames, const std::vector<std::string>& alphabet);
 
+// Between the order of reading and that from left to right, for a line that runs from right to
+// left.
+void ReverseLine(std::vector<std::string_view>& characters);
+
 // Whether the text has an Arabic letter.
 bool IsRightToLeft(std::string_view text);
 

@@ -14,7 +14,7 @@ namespace {
 constexpr size_t kMaxGroups = 600;
 
 // The frame of the plot, in a picture of 720 × 400.
-constexpr double kLeft = 70, kRight = 690, kTop = 50, kBottom = 350;
+constexpr double kLeft = 70, kRight = 670, kTop = 50, kBottom = 350;
 
 std::string EscapeXml(std::string_view text) {
   std::string escaped;
@@ -56,6 +56,20 @@ std::string Text(double x, double y, std::string_view anchor, std::string_view t
                      EscapeXml(text));
 }
 
+// Its scale is on the right.
+std::string DrawMetric(const Metric& metric, const Axis& steps) {
+  if (metric.points.empty()) return "";
+  std::string svg = "<g fill='#c4570f'>\n" + Text(kRight, kTop - 22, "end", metric.name);
+  for (int percent = 0; percent <= 100; percent += 25)
+    svg += Text(kRight + 8, std::lerp(kBottom, kTop, percent / 100.0) + 4, "start",
+                fmt::format("{}%", percent));
+  svg += "</g>\n<polyline fill='none' stroke='#c4570f' stroke-width='2' points='";
+  for (const auto& [step, value] : metric.points)
+    svg += fmt::format("{:.1f},{:.1f} ", steps.Place(static_cast<double>(step), kLeft, kRight),
+                       std::lerp(kBottom, kTop, value));
+  return svg + "'/>\n";
+}
+
 }  // namespace
 
 void LossCurve::Group::Add(const Group& other) {
@@ -79,7 +93,7 @@ void LossCurve::Add(int64_t step, double loss) {
   last_step_ = step;
 }
 
-std::string LossCurve::ToSvg(std::string_view title) const {
+std::string LossCurve::ToSvg(std::string_view title, const Metric& metric) const {
   double lowest = 0;
   double highest = 0;
   for (const Group& group : groups_) {
@@ -111,7 +125,7 @@ std::string LossCurve::ToSvg(std::string_view title) const {
     svg += fmt::format("{:.1f},{:.1f} ", steps.Place(group.step(), kLeft, kRight),
                        losses.Place(group.loss(), kBottom, kTop));
   }
-  return svg + "'/>\n</svg>\n";
+  return svg + "'/>\n" + DrawMetric(metric, steps) + "</svg>\n";
 }
 
 }  // namespace skiff::train

@@ -5,10 +5,10 @@
 #include <limits>
 #include <numeric>
 #include <optional>
-#include <set>
 
 #include "executor/train/class_scores.h"
 #include "executor/train/differentiable.h"
+#include "executor/train/freezing.h"
 #include "framework/check.h"
 #include "skiff/export.h"
 #include "skiff/layers.h"
@@ -163,25 +163,6 @@ void DeclareLoDs(const Feeds& data, Program& program) {
   });
 }
 
-// Warns about the weights of an exported model that will not be trained, although the caller did
-// not freeze them.
-void WarnOfConstants(const Program& program) {
-  std::set<std::string> statistics;
-  for (const OpDesc& op : program.global_block().ops) {
-    if (!op.type.ends_with("batch_norm")) continue;
-    for (const char* slot : {"Mean", "Variance"}) {
-      statistics.insert(op.Input(slot).begin(), op.Input(slot).end());
-    }
-  }
-  std::vector<std::string> names;
-  for (const VarDesc& var : program.Weights()) {
-    if (var.stop_gradient && !statistics.contains(var.name)) names.push_back(var.name);
-  }
-  if (!names.empty())
-    Log(Severity::kWarning,
-        "these weights are constants or frozen in the model, and are not trained: " + Join(names));
-}
-
 // Throws unless `loss` is one that `ObjectiveOptions` allows for this model.
 void RequireValidLoss(const Program& model, const std::string& loss) {
   if (Computes(model, loss)) return;
@@ -223,13 +204,8 @@ Objective BuildObjective(const Program& model, Feeds& data, const ObjectiveOptio
             kHasOwnOptimizer);
     return objective;
   }
-  for (const std::string& pattern : options.unfreeze) {
-    Within("ObjectiveOptions::unfreeze", [&] { Unfreeze(objective.main, pattern); });
-  }
-  if (!FedInputs(model).empty()) WarnOfConstants(objective.main);
-  for (const std::string& pattern : options.freeze) {
-    Within("ObjectiveOptions::freeze", [&] { Freeze(objective.main, pattern); });
-  }
+  ApplyFreezing(objective.main, options.freeze, options.unfreeze,
+                /*warns=*/!FedInputs(model).empty());
   DeclareLoDs(data, objective.main);
   const OpRegistry& ops = options.ops != nullptr ? *options.ops : BuiltinOps();
   Builder builder(objective.main, objective.startup, ops);

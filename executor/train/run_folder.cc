@@ -26,7 +26,8 @@ bool HoldsProgram(const fs::path& folder) {
 
 }  // namespace
 
-RunFolder::RunFolder(RunFolderOptions options) : options_(std::move(options)) {
+RunFolder::RunFolder(RunFolderOptions options)
+    : RunFiles(options.path), options_(std::move(options)) {
   CreateFolder(options_.path);
   // The kernel releases the lock however the process ends. Some file systems have no locks, and
   // there the run goes ahead without one.

@@ -43,9 +43,10 @@ int64_t RunRecord::Resume() {
     return 0;
   }
   Checkpoint checkpoint = LoadCheckpoint(file);
-  checkpoint.variables = WithoutUnusedState(checkpoint.variables, trainer_);
   Within(file, [&] {
     if (options_.check_notes) options_.check_notes(checkpoint.notes);
+    if (options_.on_load) options_.on_load(checkpoint);
+    checkpoint.variables = WithoutUnusedState(checkpoint.variables, trainer_);
     trainer_.Restore(checkpoint);
   });
   saved_steps_ = checkpoint.steps;
@@ -83,11 +84,15 @@ void RunRecord::Abandon(const Error& error) {
 void RunRecord::Save() {
   Checkpoint checkpoint = trainer_.Snapshot();
   checkpoint.notes = options_.notes;
+  if (options_.on_save) options_.on_save(checkpoint);
   SaveCheckpoint(checkpoint, folder_.checkpoint());
   saved_steps_ = checkpoint.steps;
   saved_at_ = Clock::now();
 }
 
-void RunRecord::Draw() const { WriteFile(folder_.curve(), log_.curve().ToSvg(options_.title)); }
+void RunRecord::Draw() const {
+  WriteFile(folder_.curve(),
+            log_.curve().ToSvg(options_.title, options_.metric ? options_.metric() : Metric()));
+}
 
 }  // namespace skiff::train

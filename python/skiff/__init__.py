@@ -25,6 +25,7 @@ from skiff._core import (
 )
 from skiff.arrays import LoDArray
 from skiff.errors import Error
+from skiff.fine_tuning import fine_tune
 from skiff.tasks import Ocr, Predictor, Preprocessing, draw, page_text, read_picture
 
 __version__ = VERSION
@@ -44,6 +45,7 @@ __all__ = [
     "draw",
     "errors",
     "export",
+    "fine_tune",
     "get_include",
     "get_lib",
     "gradients",

@@ -32,6 +32,7 @@ void BindOptimizers(nb::module_& m);
 void BindModel(nb::module_& m);
 void BindTasks(nb::module_& m);
 void BindTrainer(nb::module_& m);
+void BindFineTuner(nb::module_& m);
 
 // Sets Python's error to a class of skiff/errors.py.
 void SetError(const char* class_name, const Error& error);

@@ -39,8 +39,11 @@ void SetError(const char* class_name, const Error& error) {
   const nb::object message = bytes.attr("decode")("utf-8", "backslashreplace");
   // Each option that a message names is an argument in Python.
   const nb::object reworded = nb::module_::import_("re").attr("sub")(
-      R"(\b(?:(?:Ocr|Picture|Predictor)?Options|Preprocessing)::)", "the argument ", message);
-  PyErr_SetObject(type.ptr(), reworded.ptr());
+      R"(\b(?:(?:FineTune|Objective|Ocr|Picture|Predictor)?Options|Preprocessing)::)",
+      "the argument ", message);
+  PyErr_SetObject(type.ptr(), reworded.attr("replace")("RunFolderOptions::path", "the argument out")
+                                  .attr("replace")("RunFolderOptions::", "the argument ")
+                                  .ptr());
 }
 
 void BindErrors() { nb::register_exception_translator(Translate); }

@@ -15,4 +15,5 @@ NB_MODULE(_core, m) {
   BindModel(m);
   BindTasks(m);
   BindTrainer(m);
+  BindFineTuner(m);
 }

@@ -7,7 +7,7 @@
 #include "tests/fuzz/exercise.h"
 
 void skiff::fuzz::Fuzz(std::string_view bytes) {
-  for (const std::string_view block : {bytes, data::ExifChunkOfPng(bytes)}) {
+  for (const std::string_view block : {bytes, data::ChunkOfPng(bytes, "eXIf")}) {
     std::string tiff(block);
     data::StartAtPage(tiff, data::FindPages(tiff).back());
     data::TakeOrientation(tiff);

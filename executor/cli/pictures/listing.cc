@@ -1,10 +1,10 @@
 #include "pictures/listing.h"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 #include <set>
 
+#include "executor/data/files.h"
 #include "framework/check.h"
 #include "text.h"
 
@@ -12,13 +12,6 @@ namespace skiff::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-// Some of these cannot be decoded. They are listed so that they are reported, and not passed over.
-bool HasPictureExtension(const fs::path& file) {
-  constexpr std::array kExtensions = {".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jpe",
-                                      ".jpeg", ".jpg", ".pdf", ".png",  ".tif",  ".tiff", ".webp"};
-  return std::ranges::count(kExtensions, Lowercase(file.extension())) > 0;
-}
 
 class Lister {
  public:

@@ -59,10 +59,6 @@ void Ranks::Assign(ModelOptions& options) const {
   options.execution.threads = std::clamp(share, 1, Threads::Resolve(0));
 }
 
-std::pair<int64_t, int64_t> Ranks::ShareOf(int64_t count) const {
-  return is_alone() ? std::pair(int64_t{0}, count) : group_->ShareOf(count);
-}
-
 std::string Ranks::Broadcast(std::string own) const {
   if (is_alone()) return own;
   own.resize(static_cast<size_t>(Gather(std::ssize(own)).front()));
@@ -77,8 +73,6 @@ std::vector<int64_t> Ranks::Gather(int64_t own) const {
   group_->AllReduceSum({all.data(), std::ssize(all), DType::kInt64});
   return all;
 }
-
-bool Ranks::Any(bool own) const { return std::ranges::count(Gather(own ? 1 : 0), 1) > 0; }
 
 void Ranks::RequireSame(const std::string& what, const std::string& value) const {
   const std::vector<int64_t> all = Gather(static_cast<int64_t>(std::hash<std::string>()(value)));

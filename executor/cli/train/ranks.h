@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <exception>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "skiff/group.h"
@@ -29,12 +28,10 @@ class Ranks {
 
   // Gives this rank its GPU, its share of the machine's CPUs, and the group.
   void Assign(ModelOptions& options) const;
-  std::pair<int64_t, int64_t> ShareOf(int64_t count) const;
 
-  // These four are collective: every rank must call them, in the same order.
+  // These three are collective: every rank must call them, in the same order.
   std::string Broadcast(std::string own) const;  // returns rank 0's
   std::vector<int64_t> Gather(int64_t own) const;
-  bool Any(bool own) const;
   void RequireSame(const std::string& what, const std::string& value) const;
 
   // Returns `work()`. An error that occurs on all ranks is reported only once, by rank 0.

@@ -35,11 +35,22 @@ constexpr auto kKeptFlags = std::to_array<KeptFlag>({
     {"optimizer", OnResume::kFixed},
     {"seed", OnResume::kFixed},
     {"shuffle", OnResume::kFixed},
+    {"mean", OnResume::kFixed},
+    {"order", OnResume::kFixed},
+    {"size", OnResume::kFixed},
+    {"std", OnResume::kFixed},
+    {"task", OnResume::kFixed},
+    {"augment", OnResume::kShared},
     {"clip_norm", OnResume::kShared},
     {"epochs", OnResume::kShared},
     {"lr", OnResume::kShared},
     {"unfreeze", OnResume::kShared},
     {"weight_decay", OnResume::kShared},
+    {"alphabet", OnResume::kPerRank},
+    {"config", OnResume::kPerRank},
+    {"data", OnResume::kPerRank},
+    {"labels", OnResume::kPerRank},
+    {"val", OnResume::kPerRank},
     {"checkpoint_every", OnResume::kPerRank},
     {"fetch", OnResume::kPerRank},
     {"loop_limit", OnResume::kPerRank},
@@ -90,9 +101,9 @@ std::vector<std::string> InputsIn(const Settings& settings) {
   return inputs;
 }
 
-Settings CurrentSettings(const data::DataSet& data, Arguments inputs) {
-  Settings settings = {{kSamplesNote, std::to_string(data.samples())},
-                       {kChecksumNote, fmt::format("{:016x}", data.checksum())}};
+Settings CurrentSettings(int64_t samples, uint64_t checksum, Arguments inputs) {
+  Settings settings = {{kSamplesNote, std::to_string(samples)},
+                       {kChecksumNote, fmt::format("{:016x}", checksum)}};
   for (const KeptFlag& flag : kKeptFlags) settings[flag.note()] = FlagValue(flag.name);
   for (size_t i = 0; i < inputs.size(); ++i) settings[InputNote(i)] = inputs[i];
   return settings;

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "command.h"
-#include "skiff/data/data_set.h"
 #include "skiff/train/run_record.h"
 #include "train/ranks.h"
 
@@ -22,7 +21,7 @@ Settings ResumeSettings(const Ranks& ranks, const std::filesystem::path& file);
 // Returns the INPUT arguments in `settings`.
 std::vector<std::string> InputsIn(const Settings& settings);
 
-Settings CurrentSettings(const data::DataSet& data, Arguments inputs);
+Settings CurrentSettings(int64_t samples, uint64_t checksum, Arguments inputs);
 
 // Throws if a setting has changed that decides which samples a step gets, or what it trains.
 void RequireResumable(const Settings& before, const Settings& now);

@@ -1,9 +1,4 @@
-#include <atomic>
-#include <chrono>
-#include <csignal>
-#include <limits>
 #include <optional>
-#include <thread>
 #include <utility>
 
 #include "command.h"
@@ -21,58 +16,18 @@
 #include "skiff/train/run_record.h"
 #include "skiff/trainer.h"
 #include "text.h"
+#include "train/common.h"
+#include "train/pictures.h"
 #include "train/ranks.h"
 #include "train/settings.h"
 
 namespace skiff::cli {
 namespace {
 
-// A signal handler sets this on any thread, so it must be lock-free.
-std::atomic<bool> stop_requested = false;
-
-// From here on, Ctrl-C, a request to terminate and the loss of the terminal end the run after the
-// current step.
-void CatchStopRequests() {
-  const auto request_stop = [](int) { stop_requested = true; };
-  std::signal(SIGINT, request_stop);
-  std::signal(SIGTERM, request_stop);
-  // Under nohup, the run is meant to outlive its terminal.
-  if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) std::signal(SIGHUP, request_stop);
-}
-
-// Sets the defaults of a new run that depend on the optimiser and on where the weights come from.
-void ChooseDefaults(bool pretrained) {
-  // docs/training.md has the measurement that this rate is based on.
-  if (pretrained) SetFlagDefault("lr", "0.00001");
-  if (FLAGS_optimizer == "adamw") SetFlagDefault("weight_decay", "0.01");
-}
-
 ValueOptions TrainingValueOptions() {
   ValueOptions options = ValueOptionsFromFlags();
   options.limit.for_training = true;
   return options;
-}
-
-float NonNegativeFloat(std::string_view flag, double value) {
-  if (value >= 0 && value <= std::numeric_limits<float>::max()) return static_cast<float>(value);
-  Fail("--{} is {}, expected at least 0 and within the range of float32", flag, value);
-}
-
-Optimizer OptimizerFromFlags() {
-  const float rate = NonNegativeFloat("lr", FLAGS_lr);
-  const Regularization regularization{
-      .clip_global_norm = NonNegativeFloat("clip_norm", FLAGS_clip_norm),
-      .weight_decay = NonNegativeFloat("weight_decay", FLAGS_weight_decay)};
-  if (FLAGS_optimizer == "sgd") return Sgd(rate, regularization);
-  if (FLAGS_optimizer == "momentum") return Momentum(rate, regularization);
-  if (FLAGS_optimizer == "adam") return Adam(rate, regularization);
-  if (FLAGS_optimizer == "adamw") return AdamW(rate, regularization);
-  Fail("--optimizer is \"{}\", expected sgd, momentum, adam or adamw", FLAGS_optimizer);
-}
-
-std::vector<std::string> ParsePatterns(const std::string& list) {
-  const std::vector<std::string_view> patterns = Split(list, ',');
-  return {patterns.begin(), patterns.end()};
 }
 
 train::ObjectiveOptions ObjectiveOptionsFromFlags(const Program& model) {
@@ -87,7 +42,7 @@ train::ObjectiveOptions ObjectiveOptionsFromFlags(const Program& model) {
     }
     return options;
   }
-  options.optimizer = OptimizerFromFlags();
+  options.optimizer = OptimizerFromFlags(NonNegativeFloat("lr", FLAGS_lr));
   options.freeze = ParsePatterns(FLAGS_freeze);
   options.unfreeze = ParsePatterns(FLAGS_unfreeze);
   return options;
@@ -118,18 +73,7 @@ train::RunRecord OpenRecord(const ModelSource& source, const Settings& settings,
   const train::RunFolder folder({.path = FLAGS_out,
                                  .source = {source.files.program, source.weights_path},
                                  .resume = FLAGS_resume});
-  const auto check_notes = [settings,
-                            file = folder.checkpoint().string()](const Settings& earlier) {
-    RequireResumable(earlier, settings);
-    if (!HaveSameData(earlier, settings))
-      Warn(file + ": the checksum of the data is not that of the earlier run");
-  };
-  return {folder,
-          trainer,
-          {.checkpoint_every = FLAGS_checkpoint_every,
-           .title = FLAGS_loss,
-           .notes = settings,
-           .check_notes = check_notes}};
+  return {folder, trainer, RecordOptionsFor(settings)};
 }
 
 Trainer MakeTrainer(const ModelSource& source, Scope weights, const train::Objective& objective,
@@ -147,109 +91,20 @@ Trainer MakeTrainer(const ModelSource& source, Scope weights, const train::Objec
   return trainer;
 }
 
-// The steps of one rank.
-class Steps {
- public:
-  Steps(Trainer& trainer, data::DataSet& data, const Ranks& ranks)
-      : trainer_(trainer), data_(data), ranks_(ranks) {}
-
-  int64_t planned() const { return (Dim(data_.steps_per_epoch()) * FLAGS_epochs).value(); }
-  int64_t samples() const { return samples_; }  // that this rank has computed
-
-  // Takes a step, and returns its loss once all the ranks have it. Returns null after the last.
-  std::optional<double> Next() {
-    if (stopped_ || trainer_.steps() >= planned()) return std::nullopt;
-    const double loss = Take();
-    stopped_ = ranks_.Any(stop_requested);
-    return loss;
-  }
-
- private:
-  double Take() {
-    const int64_t step = trainer_.steps();
-    const auto [first, end] = ranks_.ShareOf(data_.BatchSize(step));
-    if (first == end) return trainer_.Follow(data_.Batch(step, 0, 1)).loss;
-    samples_ += end - first;
-    return trainer_.Step(data_.Batch(step, first, end)).loss;
-  }
-
-  Trainer& trainer_;
-  data::DataSet& data_;
-  const Ranks& ranks_;
-  int64_t samples_ = 0;
-  bool stopped_ = false;
-};
-
-// A step that gives NaN or infinity fails on every rank. This rank then waits for the time of a few
-// steps, because its exit would end rank 0, which must first find the cause and save a checkpoint.
-void RunOtherRank(Steps& steps) {
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point start = Clock::now();
-  try {
-    while (steps.Next()) start = Clock::now();
-  } catch (const Error&) {
-    std::this_thread::sleep_for(5 * (Clock::now() - start));
-    throw;
-  }
-}
-
-void RunRootRank(Steps& steps, const Trainer& trainer, train::RunRecord& record) {
-  Progress progress({.unit = "step",
-                     .done = trainer.steps(),
-                     .total = steps.planned(),
-                     .stream = FLAGS_json ? stderr : stdout,
-                     .only_on_terminal = FLAGS_json});
-  const auto next = [&] {
-    try {
-      return steps.Next();
-    } catch (const Error& error) {
-      record.Abandon(error);
-    }
-  };
-  while (const std::optional<double> loss = next()) {
-    progress.Step(*loss);
-    record.Add(*loss);
-  }
-  record.End();
-}
-
 // The variables that the exported model computes.
 std::vector<std::string> OutputsToExport(const Program& model, const ModelOptions& options) {
   if (!options.fetches.empty()) return options.fetches;
   return train::HasOptimizer(model) ? std::vector{FLAGS_loss} : model.Outputs();
 }
 
-std::string Describe(const TrainReport& report) {
-  std::string text = report.steps < report.planned_steps
-                         ? fmt::format("Stopped after step {} of {}; --resume continues from there",
-                                       report.steps, report.planned_steps)
-                         : "Trained for " + Count(report.steps, "step");
-  if (report.samples_by_rank.size() > 1)
-    text += " on " + Count(std::ssize(report.samples_by_rank), "rank");
-  Rows rows;
-  if (report.first_loss && report.final_loss) {
-    rows.push_back({"loss", fmt::format("{:.5g} at first, {:.5g} at last", *report.first_loss,
-                                        *report.final_loss)});
-  }
-  rows.insert(rows.end(), {{"program", report.saved.program},
-                           {"weights", report.saved.weights},
-                           {"checkpoint", report.checkpoint},
-                           {"log", report.log},
-                           {"curve", report.curve}});
-  if (!report.not_in_paddle.empty()) {
-    rows.push_back({"note", "Paddle 2.6 cannot run it, as it lacks " + Join(report.not_in_paddle)});
-  }
-  return text + ":\n" + Table(rows);
-}
-
-std::string TrainOnRank(const Ranks& ranks, Arguments arguments) {
-  ranks.RequireSame("--resume", FLAGS_resume ? "true" : "false");
-  const Settings earlier = FLAGS_resume && !FLAGS_out.empty()
-                               ? ResumeSettings(ranks, train::RunFolder::CheckpointIn(FLAGS_out))
-                               : Settings{};
+TrainReport TrainOnArrays(const Ranks& ranks, Arguments arguments, const Settings& earlier) {
   if (FLAGS_resume && FLAGS_loss.empty() && !FLAGS_out.empty())
-    Fail("{} has no run to resume, and a new one needs --loss=L", FLAGS_out);
-  if (FLAGS_loss.empty() || FLAGS_out.empty()) Fail("train needs --loss=L and --out=DIR");
+    Fail("{} has no run to resume, and a new one needs --loss=L or --data=PATH", FLAGS_out);
+  if (FLAGS_loss.empty() || FLAGS_out.empty())
+    Fail("train needs --loss=L and --out=DIR, or for pictures, --data=PATH and --out=DIR");
+  for (const char* flag :
+       {"val", "augment", "labels", "alphabet", "config", "task", "size", "mean", "std", "order"})
+    Require(!IsGiven(flag), "--{} needs --data", flag);
   if (FLAGS_epochs == 0) Fail("--epochs is 0, expected at least 1");
   ModelSource source = OpenModel(arguments, FLAGS_params, InfoFile::kRead);
   RequireSupported(source, OpsFromFlags());
@@ -257,7 +112,8 @@ std::string TrainOnRank(const Ranks& ranks, Arguments arguments) {
   ModelOptions options = OptionsFromFlags(source.program);
   ranks.Assign(options);
   Scope weights = LoadPresentWeights(source);
-  if (earlier.empty()) ChooseDefaults(/*pretrained=*/!weights.Names().empty());
+  // docs/training.md has the measurement that this rate is based on.
+  if (earlier.empty() && !weights.Names().empty()) SetFlagDefault("lr", "0.00001");
   const std::vector<VarDesc> declared = train::TrainingInputs(source.program, FLAGS_loss);
   const std::vector inputs = CompleteInputs(source.arguments, InputsIn(earlier), declared);
   Feeds feeds = ReadTrainingData(inputs, declared, source.program);
@@ -268,36 +124,54 @@ std::string TrainOnRank(const Ranks& ranks, Arguments arguments) {
   const std::vector<std::string> outputs = OutputsToExport(source.program, options);
   const Program model = ForInference(source.program, outputs);
   data::DataSet data = MakeDataSet(feeds);
-  const Settings settings = CurrentSettings(data, inputs);
+  const Settings settings = CurrentSettings(data.samples(), data.checksum(), inputs);
   ranks.RequireSame("the data or a flag", DescribeShared(settings));
   Trainer trainer = MakeTrainer(source, std::move(weights), objective, options);
-  Steps steps(trainer, data, ranks);
+  std::optional<train::RunRecord> record;
+  if (ranks.is_root()) {
+    record.emplace(OpenRecord(source, settings, trainer));
+    if (!ranks.is_alone()) SaveProgram(trainer.program(), record->folder().distributed_program());
+  } else if (FLAGS_resume) {
+    trainer.Restore(trainer.Snapshot());
+  }
+
+  TrainReport report{.planned_steps = (Dim(data.steps_per_epoch()) * FLAGS_epochs).value()};
+  Progress progress(StepProgress(trainer.steps(), report.planned_steps));
+  const train::Batches batches{
+      [&](int64_t step) { return data.BatchSize(step); },
+      [&](int64_t step, int64_t first, int64_t end) { return data.Batch(step, first, end); }};
+  const auto show = [&](double loss) {
+    if (record) progress.Step(loss);
+  };
+  report.loop = RunSteps(trainer, batches,
+                         {report.planned_steps, options.execution.group,
+                          record ? &*record : nullptr, show, CatchStopRequests()});
+  if (!record) return report;
+  report.steps = trainer.steps();
+  report.first_loss = record->log().first();
+  report.final_loss = record->log().last();
+  report.not_in_paddle = Export(model, outputs, trainer.scope(), record->folder().prefix());
+  record->folder().CopyCompanionFiles();
+  return report;
+}
+
+std::string TrainOnRank(const Ranks& ranks, Arguments arguments) {
+  ranks.RequireSame("--resume", FLAGS_resume ? "true" : "false");
+  const Settings earlier = FLAGS_resume && !FLAGS_out.empty()
+                               ? ResumeSettings(ranks, train::RunFolder::CheckpointIn(FLAGS_out))
+                               : Settings{};
+  if (earlier.empty() && FLAGS_optimizer == "adamw") SetFlagDefault("weight_decay", "0.01");
+  TrainReport report =
+      (FLAGS_data.empty() ? TrainOnArrays : TrainOnPictures)(ranks, arguments, earlier);
   if (!ranks.is_root()) {
-    if (FLAGS_resume) trainer.Restore(trainer.Snapshot());
-    CatchStopRequests();
-    RunOtherRank(steps);
-    ranks.Gather(steps.samples());
     LogWarnings(/*max_count=*/0);  // Rank 0 prints the same warnings.
     return "";
   }
-
-  train::RunRecord record = OpenRecord(source, settings, trainer);
-  const train::RunFolder& folder = record.folder();
-  if (!ranks.is_alone()) SaveProgram(trainer.program(), folder.distributed_program());
-  CatchStopRequests();
-  RunRootRank(steps, trainer, record);
-  const TrainReport report{
-      .steps = trainer.steps(),
-      .planned_steps = steps.planned(),
-      .first_loss = record.log().first(),
-      .final_loss = record.log().last(),
-      .saved = {folder.program(), folder.weights()},
-      .checkpoint = folder.checkpoint(),
-      .log = folder.log(),
-      .curve = folder.curve(),
-      .not_in_paddle = Export(model, outputs, trainer.scope(), folder.prefix()),
-      .samples_by_rank = ranks.Gather(steps.samples())};
-  folder.CopyCompanionFiles();
+  const train::RunFiles files(FLAGS_out);
+  report.saved = {files.program(), files.weights()};
+  report.checkpoint = files.checkpoint();
+  report.log = files.log();
+  report.curve = files.curve();
   return FLAGS_json ? ToJson(report) : Describe(report);
 }
 
@@ -310,17 +184,28 @@ std::string Train(Arguments arguments) {
 
 Command TrainCommand() {
   return {.name = "train",
-          .usage = "MODEL INPUT... --loss=L --out=DIR",
+          .usage = "MODEL (--data=PATH [--val=PATH] | INPUT... --loss=L) --out=DIR",
           .summary = "Trains or fine-tunes a model, and exports the result.",
           .details = R"(
-Each INPUT is a whole data set, given as for `skiff run`. Batches are cut along the first axis, or by
+With --data, it fine-tunes a classifier, a segmenter, a text detector or a recogniser on pictures, and
+chooses the loss, and unless they are given, --epochs, --batch_size and --lr.
+Otherwise each INPUT is a whole data set, given as for `skiff run`. Batches are cut along the first axis, or by
 sequence where there is a LoD. Ctrl-C ends the run with a checkpoint, which --resume continues from.
 Under `mpirun -n N`, the ranks share each batch.
 )",
-          .example =
-              "skiff train classifier x=images.npy label=labels.npy --loss=cross_entropy "
-              "--epochs=5 --out=tuned",
-          .flags = {{"loss=L"},
+          .example = "skiff train ppocr_v4_rec --data=train.txt --val=val.txt --out=tuned",
+          .flags = {{"data=PATH"},
+                    {"val=PATH"},
+                    {"labels=FILE", "with --data: the names of the classes, one on each line"},
+                    {"alphabet=FILE", "with --data: another alphabet for a recogniser"},
+                    {"augment"},
+                    {"config=FILE"},
+                    {"task=TASK"},
+                    {"size=WxH"},
+                    {"mean=A,B,C"},
+                    {"std=A,B,C"},
+                    {"order=ORDER"},
+                    {"loss=L"},
                     {"out=DIR", "gets the model, a checkpoint, a loss log and a loss curve"},
                     {"optimizer=NAME"},
                     {"lr=X"},

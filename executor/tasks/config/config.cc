@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "executor/data/files.h"
 #include "executor/tasks/config/steps.h"
 #include "skiff/io.h"
 
@@ -71,8 +72,14 @@ fs::path FindConfig(const fs::path& model) {
 }
 
 TaskConfig ReadConfig(const fs::path& file) {
-  Settings settings = Settings::Load(file);
-  TaskConfig config = Within(file.string(), [&] { return ReadAnyToolkit(settings); });
+  return ParseConfig(Join(ReadLines(file), "\n"), file);
+}
+
+TaskConfig ParseConfig(const std::string& text, const fs::path& file) {
+  TaskConfig config = Within(file.string(), [&] {
+    Settings settings = Settings::Parse(text);
+    return ReadAnyToolkit(settings);
+  });
   config.labels.file = file;
   // The file has the path that the list had during training.
   if (!config.labels_file.empty())

@@ -36,6 +36,7 @@ struct TaskConfig {
 
 // Tells the toolkit from the file's keys.
 TaskConfig ReadConfig(const std::filesystem::path& file);
+TaskConfig ParseConfig(const std::string& text, const std::filesystem::path& file);
 
 // The same from the caller's options.
 TaskConfig MakeConfig(const Preprocessing& preprocessing, const Model& model);

@@ -64,7 +64,10 @@ TaskConfig ReadSegmentation(Settings& file) {
        }}};
   Transforms transforms = ReadSteps(file.Section("Deploy").Sections("transforms"), readers);
   if (!is_paddlex) transforms.insert(transforms.begin(), ToFloat{});
-  return {.task = Task::kMask, .transforms = transforms};
+  // PaddleSeg has no labels here, but a model that skiff has fine-tuned does.
+  return {.task = Task::kMask,
+          .transforms = transforms,
+          .labels = {file.Section("Deploy").Strings("label_list")}};
 }
 
 }  // namespace skiff::tasks

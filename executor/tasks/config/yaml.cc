@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "executor/data/files.h"
 #include "executor/data/text.h"
 
 namespace skiff::tasks {
@@ -60,16 +59,10 @@ int ExtentOf(std::string_view key, double value) {
 
 }  // namespace
 
-Settings Settings::Load(const std::filesystem::path& file) {
-  const std::string text = Join(ReadLines(file), "\n");
-  return Within(file.string(), [&] {
-    try {
-      return Settings(YAML::Load(text));
-    } catch (const YAML::Exception& error) {
-      Fail(ErrorKind::kFormat, "it is not valid YAML at line {}: {}", error.mark.line + 1,
-           error.msg);
-    }
-  });
+Settings Settings::Parse(const std::string& text) try {
+  return Settings(YAML::Load(text));
+} catch (const YAML::Exception& error) {
+  Fail(ErrorKind::kFormat, "it is not valid YAML at line {}: {}", error.mark.line + 1, error.msg);
 }
 
 Settings::Settings(const YAML::Node& node) {

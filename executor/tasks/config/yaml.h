@@ -4,7 +4,6 @@
 
 #include <yaml-cpp/yaml.h>
 
-#include <filesystem>
 #include <initializer_list>
 #include <map>
 #include <optional>
@@ -22,7 +21,7 @@ namespace skiff::tasks {
 // absent and has no default.
 class Settings {
  public:
-  static Settings Load(const std::filesystem::path& file);
+  static Settings Parse(const std::string& text);
 
   // A null node is an empty mapping.
   explicit Settings(const YAML::Node& node);

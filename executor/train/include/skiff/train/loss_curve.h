@@ -3,10 +3,17 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #pragma GCC visibility push(default)
 namespace skiff::train {
+
+// Values from 0 to 1, each after a number of steps.
+struct Metric {
+  std::string name;
+  std::vector<std::pair<int64_t, double>> points{};
+};
 
 // Plots the losses of a run. In a long run it averages neighbouring steps, so its memory is
 // bounded. It is a value, which any number of threads may read while none adds to it.
@@ -16,7 +23,7 @@ class LossCurve {
   void Add(int64_t step, double loss);
 
   // Returns the contents of an SVG file.
-  std::string ToSvg(std::string_view title) const;
+  std::string ToSvg(std::string_view title, const Metric& metric = {}) const;
 
  private:
   struct Group {

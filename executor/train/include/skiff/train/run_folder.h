@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <utility>
 
 #include "skiff/io.h"
 
@@ -17,10 +18,29 @@ struct RunFolderOptions {
   bool resume = false;
 };
 
+// The paths of a run's files.
+class RunFiles {
+ public:
+  explicit RunFiles(std::filesystem::path folder) : folder_(std::move(folder)) {}
+
+  std::filesystem::path checkpoint() const { return folder_ / "checkpoint.skiff"; }
+  std::filesystem::path log() const { return folder_ / "loss.csv"; }
+  std::filesystem::path curve() const { return folder_ / "loss.svg"; }
+  // The prefix to give to `Export`, which then writes `program()` and `weights()`.
+  std::filesystem::path prefix() const { return folder_ / "inference"; }
+  std::filesystem::path program() const { return folder_ / "inference.pdmodel"; }
+  std::filesystem::path weights() const { return folder_ / "inference.pdiparams"; }
+  // The program that each rank runs. It is in a subfolder, so that this folder holds one model.
+  std::filesystem::path distributed_program() const { return folder_ / "distributed/step.pdmodel"; }
+
+ private:
+  std::filesystem::path folder_;
+};
+
 // The folder that holds the results of one training run. It is locked against other runs, in this
 // process too, until this object and all its copies are destroyed. The object never changes, so any
 // thread may use it.
-class RunFolder {
+class RunFolder : public RunFiles {
  public:
   // Creates and locks the folder. Throws if it is in use, if the run would overwrite the source or
   // another model, or if the folder has a checkpoint and `options.resume` is false.
@@ -32,21 +52,10 @@ class RunFolder {
 
   // The path of the checkpoint in a run's folder, for reading it without taking the lock.
   static std::filesystem::path CheckpointIn(const std::filesystem::path& folder) {
-    return folder / "checkpoint.skiff";
+    return RunFiles(folder).checkpoint();
   }
 
   bool resumes() const { return options_.resume; }
-  std::filesystem::path checkpoint() const { return CheckpointIn(options_.path); }
-  std::filesystem::path log() const { return options_.path / "loss.csv"; }
-  std::filesystem::path curve() const { return options_.path / "loss.svg"; }
-  // The prefix to give to `Export`, which then writes `program()` and `weights()`.
-  std::filesystem::path prefix() const { return options_.path / "inference"; }
-  std::filesystem::path program() const { return options_.path / "inference.pdmodel"; }
-  std::filesystem::path weights() const { return options_.path / "inference.pdiparams"; }
-  // The program that each rank runs. It is in a subfolder, so that this folder holds one model.
-  std::filesystem::path distributed_program() const {
-    return options_.path / "distributed/step.pdmodel";
-  }
 
  private:
   void RequireNothingToOverwrite() const;

@@ -26,6 +26,10 @@ struct RunRecordOptions {
   // When a run resumes, this receives the notes of its checkpoint before the trainer is restored.
   // It may throw to refuse the checkpoint.
   std::function<void(const Notes& earlier)> check_notes{};
+  // The first adds state of your own to each checkpoint, and the second must take it out again.
+  std::function<void(Checkpoint&)> on_save{}, on_load{};
+  // Gives what is drawn beside the loss.
+  std::function<Metric()> metric{};
 };
 
 // Writes the checkpoints, the loss log and the loss curve of a run into its folder. Only one thread

@@ -1,0 +1,121 @@
+// A classifier, whose labels are the names of folders, or names or ids in a list.
+
+#include <algorithm>
+#include <map>
+
+#include "executor/data/text.h"
+#include "executor/tasks/side_inputs.h"
+#include "executor/tune/class_names.h"
+#include "executor/tune/head.h"
+#include "skiff/layers.h"
+
+namespace skiff::train {
+namespace {
+
+// A larger number is a name, such as a product's code.
+constexpr int64_t kMaxClassId = 99'999;
+
+std::optional<int64_t> AsClassId(const std::string& label) {
+  const std::optional id = ParseNumber<int64_t>(label);
+  return id >= 0 && id <= kMaxClassId && std::to_string(*id) == label ? id : std::nullopt;
+}
+
+class ClassesTask : public TuningTask {
+ public:
+  explicit ClassesTask(const TaskSetup& setup) : source_(setup.source) {
+    if (source_.config.threshold && !source_.config.is_yes_or_no)
+      Fail(ErrorKind::kUnsupported,
+           "a classifier that gives several labels to a picture cannot be fine-tuned");
+    old_classes = OwnClasses(setup);
+    ChooseClasses(setup);
+    labels = classes;
+    if (source_.config.is_yes_or_no && classes != old_classes)
+      Fail(ErrorKind::kUnsupported, "a classifier with ThreshOutput cannot get other classes");
+    CheckEach(setup.examples, setup.options.model.execution.threads, [&](const Example& example) {
+      Require(ids_.contains(example.label), "\"{}\" is not one of the {} classes", example.label,
+              classes.size());
+    });
+    RequireNoProblems(setup.examples);
+    Require(classes.size() >= 2, "{} has only the class \"{}\", expected two or more",
+            setup.options.data.string(), classes.front());
+  }
+
+  Traits traits() const override {
+    return {.model = "a classifier",
+            .loss = "cross-entropy",
+            .metric = "accuracy",
+            .tally_size = 2,
+            .batch_size = 16,
+            .rate = 2e-4F,
+            .steps = 300};
+  }
+
+  Variable AppendLosses(const Variable& output) const override {
+    const Variable logits =
+        layers::Reshape(LogitsBehind(output).values, {-1, static_cast<int>(classes.size())});
+    return layers::SoftmaxCrossEntropy(
+        logits, output.builder().Data(kTarget, {-1, 1}, {.dtype = DType::kInt64}));
+  }
+
+  Feeds Load(const Example& example, std::span<const Example* const> /*batch*/,
+             Augmenter& random) const override {
+    constexpr Distortion kMost{.degrees = 3, .zoom = 0.1, .stretch = 0.08, .shift = 0.05};
+    cv::Mat picture =
+        Warped(example.Read(), random.Transform(kMost, CenterOf(example.size), example.size),
+               example.size);
+    random.ChangeLook(picture);
+    Feeds feeds = MakeFeeds(source_.model, source_.config, source_.Preprocess(picture));
+    feeds[kTarget] = LoDTensor::From<int64_t>({1, 1}, {ids_.at(example.label)});
+    return feeds;
+  }
+
+  Tally Judge(const Example& example, const tasks::Result& result) const override {
+    return {std::get<std::vector<tasks::Class>>(result).front().id == ids_.at(example.label), 1};
+  }
+
+  Validation Summarize(const Tally& tally) const override {
+    return {.score = Ratio(tally[0], tally[1])};
+  }
+
+ private:
+  // Labels are names if they can be, and otherwise ids.
+  void ChooseClasses(const TaskSetup& setup) {
+    std::set<std::string> used;
+    std::set<int64_t> numbers;
+    for (const Example& example : setup.examples.first(setup.training_examples)) {
+      if (example.label.empty()) continue;
+      used.insert(example.label);
+      if (const std::optional id = AsClassId(example.label)) numbers.insert(*id);
+    }
+    const auto has_all = [&](const Strings& names) {
+      return std::ranges::includes(std::set(names.begin(), names.end()), used);
+    };
+    classes = ListedClasses(setup);
+    // A list may have a typing error among its ids, but folders are ids only if they all fit.
+    const bool is_list = setup.examples.front().list != nullptr;
+    const bool are_ids =
+        !has_all(classes.empty() ? source_.config.labels.names : classes) &&
+        (is_list ? 2 * numbers.size() > used.size()
+                 : numbers.size() == used.size() &&
+                       *numbers.rbegin() < (classes.empty() ? setup.classes : std::ssize(classes)));
+    if (classes.empty()) {
+      const bool are_own = used.size() == old_classes.size() && has_all(old_classes);
+      classes = are_ids   ? ClassesForIds(setup, numbers)
+                : are_own ? old_classes
+                          : Strings(used.begin(), used.end());
+    }
+    for (int64_t id = 0; id < std::ssize(classes); ++id)
+      ids_.emplace(are_ids ? std::to_string(id) : classes[id], id);
+  }
+
+  tasks::ConfiguredModel source_;
+  std::map<std::string, int64_t> ids_;  // by label
+};
+
+}  // namespace
+
+std::unique_ptr<TuningTask> MakeClassesTask(const TaskSetup& setup) {
+  return std::make_unique<ClassesTask>(setup);
+}
+
+}  // namespace skiff::train

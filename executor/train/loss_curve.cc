@@ -13,8 +13,8 @@ namespace {
 // The plot has about one point for each pixel of its width.
 constexpr size_t kMaxGroups = 600;
 
-// The frame of the plot, in a picture of 720 × 400.
-constexpr double kLeft = 70, kRight = 670, kTop = 50, kBottom = 350;
+// The frame of the plot, in a picture of 740 × 400.
+constexpr double kLeft = 70, kRight = 690, kTop = 50, kBottom = 350;
 
 std::string EscapeXml(std::string_view text) {
   std::string escaped;
@@ -104,9 +104,9 @@ std::string LossCurve::ToSvg(std::string_view title, const Metric& metric) const
   const Axis losses(lowest, highest, 1e-200);
 
   std::string svg =
-      "<svg xmlns='http://www.w3.org/2000/svg' width='720' height='400' viewBox='0 0 720 400' "
+      "<svg xmlns='http://www.w3.org/2000/svg' width='740' height='400' viewBox='0 0 740 400' "
       "font-family='sans-serif' font-size='13' fill='#333'>\n"
-      "<rect width='720' height='400' fill='white'/>\n";
+      "<rect width='740' height='400' fill='white'/>\n";
   svg += Text(kLeft, kTop - 22, "start", title);
   for (const double tick : losses.Ticks()) {
     const double y = losses.Place(tick, kBottom, kTop);

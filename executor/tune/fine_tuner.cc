@@ -249,6 +249,7 @@ FineTuneResult FineTuner::Run(const FineTuneRun& run) const {
   std::optional<RunRecord> record;
   if (execution.group == nullptr || execution.group->rank() == 0) {
     record.emplace(s.OpenRecord(run, trainer, history));
+    if (run.on_start) run.on_start(trainer.steps());
   } else if (run.resume) {
     trainer.Restore(trainer.Snapshot());
   }

@@ -34,17 +34,16 @@ std::optional<std::string> Unquoted(std::string_view cell) {
   return text;
 }
 
-// The first cell ends at the first separator that follows a picture's extension.
+// The first cell ends at a tab, or at an earlier separator that follows a picture's extension.
 size_t EndOfPicture(std::string_view row) {
-  constexpr size_t kLongestEnding = 7;
-  for (size_t end = 0; (end = row.find_first_of(kSeparators, end + 1)) != std::string_view::npos;) {
-    const std::string_view ending = row.substr(0, end).substr(end - std::min(end, kLongestEnding));
-    if (HasPictureExtension(Stripped(ending, "\""))) return end;
+  const size_t tab = row.find('\t');
+  const std::string_view before = row.substr(0, tab);
+  for (size_t start = 0; start < before.size();) {
+    const size_t end = std::min(before.find_first_of(kSeparators, start), before.size());
+    if (HasPictureExtension(Stripped(before.substr(start, end - start), "\""))) return end;
+    start = end + 1;
   }
-  if (HasPictureExtension(Stripped(row, "\"")) && row.find('\t') == std::string_view::npos)
-    return row.size();
-  return std::min(row.find_first_of(row.find('\t') != std::string_view::npos ? "\t" : kSeparators),
-                  row.size());
+  return tab != std::string_view::npos ? tab : std::min(row.find_first_of(kSeparators), row.size());
 }
 
 Cells SplitRow(int64_t line, std::string_view row) {

@@ -6,8 +6,8 @@ pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 
 skiff_add_test(cli_test commands_test.cc grad_test.cc inputs_test.cc mistakes_test.cc
                models_test.cc pictures_test.cc predict_test.cc ranks_test.cc stored_test.cc train_data_test.cc
-               train_loss_test.cc train_resume_test.cc train_test.cc train_weights_test.cc
-               writing_test.cc)
+               train_loss_test.cc train_pictures_test.cc train_resume_test.cc train_test.cc
+               train_weights_test.cc writing_test.cc)
 target_link_libraries(cli_test PRIVATE ZLIB::ZLIB)
 foreach(library op_library old_op_library)
   add_library(${library} MODULE op_library.cc)

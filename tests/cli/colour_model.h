@@ -2,19 +2,29 @@
 
 #pragma once
 
+#include <array>
+#include <functional>
+
 #include "tests/cli/cli_test.h"
 #include "tests/cli/png.h"
 
 namespace skiff::cli {
 
-inline std::string Swatch(uint8_t red, uint8_t green, uint8_t blue, uint32_t side = 4) {
+using Colour = std::array<uint8_t, 3>;
+
+inline std::string Painted(uint32_t width, uint32_t height,
+                           const std::function<Colour(uint32_t x, uint32_t y)>& colour) {
   std::string rows;
-  for (uint32_t y = 0; y < side; ++y) {
+  for (uint32_t y = 0; y < height; ++y) {
     rows += '\0';
-    for (uint32_t x = 0; x < side; ++x)
-      rows += {static_cast<char>(red), static_cast<char>(green), static_cast<char>(blue)};
+    for (uint32_t x = 0; x < width; ++x) std::ranges::copy(colour(x, y), std::back_inserter(rows));
   }
-  return Png(side, side, 8, 2, rows);
+  return Png(width, height, 8, 2, rows);
+}
+
+inline std::string Swatch(uint8_t red, uint8_t green, uint8_t blue, uint32_t side = 4) {
+  return Painted(side, side,
+                 [&](uint32_t /*x*/, uint32_t /*y*/) { return Colour{red, green, blue}; });
 }
 
 // The score of each class is the mean of a channel.

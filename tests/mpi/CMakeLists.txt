@@ -18,8 +18,9 @@ endif()
 
 if(TARGET skiff)
   find_package(nlohmann_json 3.11 REQUIRED)
+  find_package(ZLIB REQUIRED)
   skiff_add_test(mpirun_test mpirun_test.cc)
-  target_link_libraries(mpirun_test PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
+  target_link_libraries(mpirun_test PRIVATE fmt::fmt nlohmann_json::nlohmann_json ZLIB::ZLIB)
   target_compile_definitions(mpirun_test PRIVATE SKIFF_EXECUTABLE="$<TARGET_FILE:skiff>"
                                                  SKIFF_MPIRUN="${MPIEXEC_EXECUTABLE}")
   add_dependencies(mpirun_test skiff)

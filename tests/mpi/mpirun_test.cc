@@ -8,7 +8,7 @@
 
 #include "skiff/op_test.h"
 #include "skiff/skiff.h"
-#include "tests/cli/cli_test.h"
+#include "tests/cli/colour_model.h"
 
 namespace skiff::cli {
 namespace {
@@ -191,6 +191,30 @@ TEST_F(MpirunTest, AStepThatIsNotFiniteIsReportedOnceAndLeavesACheckpoint) {
   EXPECT_TRUE(Contains(result.err, "another rank"));
   EXPECT_EQ(result.err.find("skiff: "), result.err.rfind("skiff: "));
   EXPECT_EQ(LoadCheckpoint("run/checkpoint.skiff").steps, 1);
+}
+
+TEST_F(MpirunTest, RanksShareThePicturesOfABatchAndOfAValidation) {
+  Program main;
+  Program startup;
+  Builder net(main, startup);
+  const Variable logits = nn::Fc(layers::ReduceMean(net.Data("x", {-1, 3, 4, 4}), {2, 3}), 4);
+  Executor executor(CPUPlace{});
+  executor.Run(startup);
+  Export(main, {logits}, executor.scope(), "colours/inference");
+  for (uint8_t i = 0; i < 7; ++i) {
+    Write(fmt::format("data/red/{}.png", i), Swatch(200 + i, 0, 9 * i));
+    Write(fmt::format("data/blue/{}.png", i), Swatch(9 * i, 0, 200 + i));
+  }
+  const Words train = {SKIFF_EXECUTABLE, "train",           "colours", "--data=data",
+                       "--batch_size=5", "--optimizer=sgd", "--json"};
+  const Json alone = Report(train + Words{"--out=alone", "--epochs=3"});
+  Report(Mpirun(3) + train + Words{"--out=shared", "--epochs=1"});
+  const Json shared = Report(Mpirun(3) + train + Words{"--out=shared", "--epochs=3", "--resume"});
+  EXPECT_EQ(shared["samples_by_rank"], Json({10, 10, 4}));
+  EXPECT_EQ(shared["validation"], alone["validation"]);
+  ASSERT_EQ(Losses("shared").size(), 9);
+  for (size_t step = 0; step < 9; ++step)
+    EXPECT_NEAR(Losses("shared")[step], Losses("alone")[step], 1e-5);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "train/pictures.h"
 
 #include <cstdio>
+#include <memory>
 
 #include "flags.h"
 #include "framework/check.h"
@@ -71,26 +72,24 @@ TrainReport TrainOnPictures(const Ranks& ranks, Arguments arguments, const Setti
   SetFlagDefault("lr", fmt::format("{}", plan.rate));
   const Settings settings = CurrentSettings(plan.pictures, plan.checksum, {});
   ranks.RequireSame("the data or a flag", DescribeShared(settings));
-  if (ranks.is_root()) {
+
+  std::unique_ptr<Progress> progress;
+  const auto on_start = [&](int64_t steps) {
     LogWarnings();
     for (const std::string& remark : plan.remarks) Remark(remark);
-  }
-
-  std::optional<Progress> progress;
-  const auto on_step = [&](int64_t steps, double loss) {
-    if (!progress) progress.emplace(StepProgress(steps - 1, plan.steps));
-    progress->Step(loss);
+    progress = std::make_unique<Progress>(StepProgress(steps, plan.steps));
   };
+  const auto on_step = [&](int64_t /*steps*/, double loss) { progress->Step(loss); };
   const auto on_validation = [&](const train::Validation& validation) {
-    if (progress) progress->Hide();
+    progress->Hide();
     Remark(fmt::format(
         "{}: {} {}",
         validation.epoch == 0 ? "before training" : fmt::format("epoch {}", validation.epoch),
         plan.metric, Describe(validation)));
   };
   const train::FineTuneResult result =
-      tuner.Run({FLAGS_out, FLAGS_resume, RecordOptionsFor(settings), on_step, on_validation,
-                 CatchStopRequests()});
+      tuner.Run({FLAGS_out, FLAGS_resume, RecordOptionsFor(settings), on_start, on_step,
+                 on_validation, CatchStopRequests()});
   if (!ranks.is_root()) return {};
   return {.steps = result.steps,
           .planned_steps = plan.steps,

@@ -82,7 +82,8 @@ struct FineTuneRun {
   bool resume = false;
   // Of this, `title`, `metric`, `on_save` and `on_load` are replaced.
   RunRecordOptions record{};
-  // These two are called on rank 0 alone.
+  // These three are called on rank 0 alone. `steps` are those taken so far.
+  std::function<void(int64_t steps)> on_start{};  // once the folder and its checkpoint have passed
   std::function<void(int64_t steps, double loss)> on_step{};
   std::function<void(const Validation&)> on_validation{};
   // As in `LoopOptions`. A run that is stopped still saves and exports.

@@ -81,7 +81,7 @@ DEFINE_uint32(timeout_ms, 60000, "how long a request may wait and run before it 
 DEFINE_string(top_k, "", "the number of classes; by default, the toolkit's or 5");
 DEFINE_string(unfreeze, "",
               "train the weights that match, although the model marks them as frozen");
-DEFINE_string(val, "", "the same for validation; by default, every tenth picture of --data");
+DEFINE_string(val, "", "the same for validation; by default, a tenth of --data");
 DEFINE_uint32(warmup, 3, "untimed runs of each shape");
 DEFINE_double(weight_decay, 0, "pulls the weights towards 0; for adamw, 0.01 unless given");
 DEFINE_uint32(workers, 0, "requests that run at once; 0 is the CPUs divided by --threads");

@@ -197,7 +197,7 @@ std::string ToJson(const TrainReport& report) {
                           {"before", before.score},
                           {"best", best.score},
                           {"best_epoch", best.epoch},
-                          {"improved", best.epoch > 0}};
+                          {"improved", best.Beats(before)}};
     if (before.character_error && best.character_error)
       json["validation"]["character_error"] = {{"before", *before.character_error},
                                                {"best", *best.character_error}};

@@ -39,10 +39,16 @@ Strings ListedClasses(const TaskSetup& setup) {
   return {};
 }
 
-Strings ClassesForIds(const TaskSetup& setup, const std::set<int64_t>& ids) {
+void ChooseClassesForIds(const TaskSetup& setup, const std::set<int64_t>& ids, TuningTask& task) {
   const int64_t count = ids.empty() ? 0 : *ids.rbegin() + 1;
   const bool are_fewer = count >= 2 && count < setup.classes && count == std::ssize(ids);
-  return count > setup.classes || are_fewer ? NamesUpTo(count, {}) : OwnClasses(setup);
+  if (count <= setup.classes && !are_fewer) {
+    task.classes = task.old_classes;
+    return;
+  }
+  // The model's names may not fit any more. Among more classes, its own keep their weights by id.
+  task.classes = NamesUpTo(count, {});
+  task.old_classes = are_fewer ? Strings(setup.classes) : NamesUpTo(setup.classes, {});
 }
 
 }  // namespace skiff::train

@@ -16,6 +16,6 @@ Strings ListedClasses(const TaskSetup& setup);
 
 // For data that has only ids. They are the model's own, unless they show that there are more
 // classes, or count up from 0 to fewer.
-Strings ClassesForIds(const TaskSetup& setup, const std::set<int64_t>& ids);
+void ChooseClassesForIds(const TaskSetup& setup, const std::set<int64_t>& ids, TuningTask& task);
 
 }  // namespace skiff::train

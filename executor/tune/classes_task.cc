@@ -38,6 +38,7 @@ class ClassesTask : public TuningTask {
     RequireNoProblems(setup.examples);
     Require(classes.size() >= 2, "{} has only the class \"{}\", expected two or more",
             setup.options.data.string(), classes.front());
+    setup.remarks.push_back(DescribeClasses(setup.examples.first(setup.training_examples)));
   }
 
   Traits traits() const override {
@@ -78,7 +79,6 @@ class ClassesTask : public TuningTask {
   }
 
  private:
-  // Labels are names if they can be, and otherwise ids.
   void ChooseClasses(const TaskSetup& setup) {
     std::set<std::string> used;
     std::set<int64_t> numbers;
@@ -87,25 +87,41 @@ class ClassesTask : public TuningTask {
       used.insert(example.label);
       if (const std::optional id = AsClassId(example.label)) numbers.insert(*id);
     }
-    const auto has_all = [&](const Strings& names) {
+    const auto names_all = [&](const Strings& names) {
       return std::ranges::includes(std::set(names.begin(), names.end()), used);
     };
     classes = ListedClasses(setup);
-    // A list may have a typing error among its ids, but folders are ids only if they all fit.
-    const bool is_list = setup.examples.front().list != nullptr;
+    const bool index_classes = !numbers.empty() && numbers.size() == used.size() &&
+                               *numbers.rbegin() < std::ssize(classes);
+    // A list of ids may have a typing error among them. Folders have names, if they can.
     const bool are_ids =
-        !has_all(classes.empty() ? source_.config.labels.names : classes) &&
-        (is_list ? 2 * numbers.size() > used.size()
-                 : numbers.size() == used.size() &&
-                       *numbers.rbegin() < (classes.empty() ? setup.classes : std::ssize(classes)));
-    if (classes.empty()) {
-      const bool are_own = used.size() == old_classes.size() && has_all(old_classes);
-      classes = are_ids   ? ClassesForIds(setup, numbers)
-                : are_own ? old_classes
-                          : Strings(used.begin(), used.end());
+        setup.examples.front().list == nullptr
+            ? index_classes && !names_all(classes)
+            : index_classes ||
+                  (2 * numbers.size() > used.size() &&
+                   !names_all(classes.empty() ? source_.config.labels.names : classes));
+    if (classes.empty() && are_ids) {
+      ChooseClassesForIds(setup, numbers, *this);
+    } else if (classes.empty()) {
+      const bool are_own = used.size() == old_classes.size() && names_all(old_classes);
+      classes = are_own ? old_classes : Strings(used.begin(), used.end());
     }
     for (int64_t id = 0; id < std::ssize(classes); ++id)
       ids_.emplace(are_ids ? std::to_string(id) : classes[id], id);
+  }
+
+  // It shows a label that was mistyped or misunderstood.
+  std::string DescribeClasses(std::span<const Example> examples) const {
+    constexpr size_t kMaxShown = 12;
+    std::vector<std::pair<int64_t, std::string>> counts;
+    for (const std::string& name : classes) counts.emplace_back(0, name);
+    for (const Example& example : examples) ++counts[ids_.at(example.label)].first;
+    std::ranges::sort(counts);
+    Strings parts;
+    for (const auto& [count, name] : std::span(counts).first(std::min(counts.size(), kMaxShown)))
+      parts.push_back(Format("{} of \"{}\"", count, name));
+    return Format("The data has {}{}.", Join(parts),
+                  counts.size() > kMaxShown ? ", and no fewer of each other class" : "");
   }
 
   tasks::ConfiguredModel source_;

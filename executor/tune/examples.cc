@@ -37,6 +37,13 @@ std::vector<Example> ReadClassFolders(const fs::path& root) {
   Require(!examples.empty(),
           "{} has no subfolder with pictures. Make one for each class, or name a label file",
           root.string());
+  const auto has = [&](const char* name) {
+    return std::ranges::count(examples, name, &Example::label) > 0;
+  };
+  Require(
+      !has("train") || !(has("val") || has("valid") || has("validation") || has("test")),
+      "the subfolders of {} are the parts of a data set, and not classes. Name its folder train",
+      root.string());
   std::ranges::sort(examples, {}, &Example::picture);
   return examples;
 }
@@ -66,6 +73,9 @@ std::vector<Example> ReadExamples(const fs::path& path) {
   std::vector<Example> examples;
   for (LabelRow& row : ParseLabelFile(ReadLines(path))) {
     examples.push_back({ListedFile(path, row.picture), std::move(row.label), &path, row.line});
+    if (row.has_more_cells)
+      examples.back().problem =
+          "it has more than two cells. Remove the others, or put the label in quotation marks";
     if (examples.back().label.empty())
       examples.back().problem = "it has no label after the picture's name";
   }

@@ -116,7 +116,7 @@ ConfigFile DescribeModel(const Model& model, const std::optional<Preprocessing>&
     const std::string size = steps.width > 0 ? Format("image_shape: [{}, {}]", height, width)
                                              : "limit_side_len: 2000, limit_type: max";
     return inference(Format("DetResizeForTest: {{{}}}, {}", size, normalize),
-                     "name: DBPostProcess, thresh: 0.3, box_thresh: 0.5, unclip_ratio: 1.5");
+                     "name: DBPostProcess, thresh: 0.3, box_thresh: 0.5, unclip_ratio: 2.2");
   }
   if (steps.task == Task::kClasses && std::min(width, height) <= 0) width = height = 224;
   const bool resizes = std::min(width, height) > 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <mutex>
 #include <set>
 
@@ -20,7 +21,6 @@
 namespace skiff::train {
 namespace {
 
-constexpr size_t kHeldOutEvery = 10;
 constexpr int64_t kWarmupSteps = 10;
 // A head with new classes has far to go.
 constexpr float kNewHeadRateFactor = 30;
@@ -35,6 +35,9 @@ std::unique_ptr<TuningTask> MakeTask(const TaskSetup& setup) {
     default: return MakeClassesTask(setup);
   }
 }
+
+// One of each ten. It is never the first, and its place varies, in case the rows follow a cycle.
+bool IsHeldOut(size_t index) { return index % 10 == 1 + index / 10 * 7 % 9; }
 
 // FNV-1a, which unlike std::hash is the same everywhere.
 void AddToHash(std::string_view text, uint64_t& hash) {
@@ -55,6 +58,13 @@ struct FineTuner::State {
   void ReadData() {
     Require(!options.data.empty(),
             "FineTuneOptions::data is needed: a label file, or a folder of classes");
+    for (const std::filesystem::path& path : {options.data, options.val}) {
+      std::error_code ignored;
+      Require(
+          source.configured.config.task == tasks::Task::kClasses || !is_directory(path, ignored),
+          "{} is a folder, but only a classifier learns from one. Name a label file",
+          path.string());
+    }
     training = ReadExamples(options.data);
     const size_t given = training.size();
     if (!options.val.empty())
@@ -63,15 +73,20 @@ struct FineTuner::State {
               [](Example& example) { example.size = example.Read().size(); });
     task = MakeTask({source.configured, source.classes, training, given, options, plan.remarks});
 
-    Require(training.size() >= 2, "{} has one picture, which leaves none for validation",
-            options.data.string());
     std::vector<Example> all = std::exchange(training, {});
+    const bool has_classes = source.configured.config.task == tasks::Task::kClasses;
+    std::map<std::string, size_t> counts;  // of the pictures so far, by class
     for (size_t i = 0; i < all.size(); ++i) {
-      AddToHash(Format("{} {} {}\n", all[i].size.width, all[i].size.height, all[i].label),
-                plan.checksum);
-      const bool is_held_out = options.val.empty() ? i % kHeldOutEvery == 1 : i >= given;
+      const bool is_held_out =
+          options.val.empty() ? IsHeldOut(counts[has_classes ? all[i].label : ""]++) : i >= given;
+      const std::string row =
+          Format("{} {} {}\n", all[i].size.width, all[i].size.height, all[i].label);
+      AddToHash(row, plan.checksum);
+      if (is_held_out) AddToHash(row, validation_checksum);
       (is_held_out ? validation : training).push_back(std::move(all[i]));
     }
+    Require(!validation.empty(), "{} has too few pictures to leave any for validation",
+            options.data.string());
   }
 
   void AdaptHead() {
@@ -176,13 +191,15 @@ struct FineTuner::State {
     return task->Summarize(total);
   }
 
-  // What decides the samples of a step, and the meaning of the weights.
+  // What decides the samples of a step, and the meaning of the weights and of the scores.
   std::string Course() const {
     uint64_t classes = 0;
     for (const std::string& name : task->classes) AddToHash(name + '\n', classes);
-    return Format("{}, batches of {}, the seed {}, {}, and classes with the checksum {:x}",
-                  Count(plan.pictures, "picture"), plan.batch_size, options.model.execution.seed,
-                  options.shuffle ? "shuffling" : "no shuffling", classes);
+    return Format(
+        "{}, batches of {}, the seed {}, {}, classes with the checksum {:x}, and validation data "
+        "with the checksum {:x}",
+        Count(plan.pictures, "picture"), plan.batch_size, options.model.execution.seed,
+        options.shuffle ? "shuffling" : "no shuffling", classes, validation_checksum);
   }
 
   RunRecord OpenRecord(const FineTuneRun& run, Trainer& trainer, History& history) const {
@@ -201,20 +218,31 @@ struct FineTuner::State {
         metric.points.emplace_back(one.epoch * steps_per_epoch, one.score);
       return metric;
     };
-    return {RunFolder({run.out, source.files, run.resume}), trainer, record};
+    const RunFolder folder({run.out, source.files, run.resume});
+    for (const auto& [name, text] : CompanionFiles(history)) {
+      Require(exists(folder.checkpoint()) || !exists(run.out / name),
+              "the result would replace {}; give RunFolderOptions::path another folder",
+              (run.out / name).string());
+    }
+    return {folder, trainer, record};
   }
 
-  // The program comes last, so that it never stands beside the labels of another.
-  std::vector<std::string> ExportBest(const RunFolder& folder, const History& history) const {
-    const std::filesystem::path out = folder.program().parent_path();
-    WriteFile(out / "validation.csv", history.ToCsv());
+  // What the export has beside the model, by name.
+  std::map<std::string, std::string> CompanionFiles(const History& history) const {
     const ConfigFile config = Relabel(source.config_file, task->labels);
-    WriteFile(out / config.name, config.text);
-    if (source.configured.config.task == tasks::Task::kText) {
-      const Strings& all = task->labels;
-      WriteFile(out / "alphabet.txt",
-                Join(Strings(all.begin(), all.end() - (all.back() == " " ? 1 : 0)), "\n") + '\n');
-    }
+    std::map<std::string, std::string> files = {{config.name, config.text},
+                                                {"validation.csv", history.ToCsv()}};
+    if (source.configured.config.task != tasks::Task::kText) return files;
+    const Strings& all = task->labels;
+    files["alphabet.txt"] =
+        Join(Strings(all.begin(), all.end() - (all.back() == " " ? 1 : 0)), "\n") + '\n';
+    return files;
+  }
+
+  // The program comes last, so that it never stands without its labels.
+  std::vector<std::string> ExportBest(const RunFolder& folder, const History& history) const {
+    for (const auto& [name, text] : CompanionFiles(history))
+      WriteFile(folder.program().replace_filename(name), text);
     return Export(source.program, source.program.Outputs(), history.best_weights(),
                   folder.prefix());
   }
@@ -226,6 +254,7 @@ struct FineTuner::State {
   std::unique_ptr<TuningTask> task;
   std::vector<std::string> new_head;  // its weights, if it has classes that are new
   int64_t steps_per_epoch = 0;
+  uint64_t validation_checksum = 0;
   Objective objective;
 };
 
@@ -245,7 +274,7 @@ FineTuneResult FineTuner::Run(const FineTuneRun& run) const {
   Require(!run.out.empty(), "RunFolderOptions::path is needed: a folder for the result");
   Trainer trainer(s.objective.main, s.objective.startup, s.objective.loss,
                   {s.options.model.place, s.source.weights, execution});
-  History history;
+  History history(/*has_new_classes=*/!s.new_head.empty());
   std::optional<RunRecord> record;
   if (execution.group == nullptr || execution.group->rank() == 0) {
     record.emplace(s.OpenRecord(run, trainer, history));

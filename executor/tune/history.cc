@@ -1,6 +1,6 @@
 #include "executor/tune/history.h"
 
-#include <algorithm>
+#include <span>
 
 #include "executor/data/text.h"
 #include "framework/check.h"
@@ -12,10 +12,6 @@ namespace {
 constexpr const char* kValidationsNote = "the validations";
 constexpr std::string_view kBestPrefix = "@best/";
 
-std::pair<double, double> MeritOf(const Validation& validation) {
-  return {validation.score, -validation.character_error.value_or(0)};
-}
-
 }  // namespace
 
 void History::Add(const Validation& validation, const Scope& weights) {
@@ -24,14 +20,18 @@ void History::Add(const Validation& validation, const Scope& weights) {
 }
 
 const Validation& History::best() const {
-  const Validation& latest =
-      *std::ranges::max_element(validations_.rbegin(), validations_.rend(), {}, MeritOf);
-  return MeritOf(latest) > MeritOf(validations_.front()) ? latest : validations_.front();
+  const Validation* best = &validations_.front();
+  for (const Validation& later : std::span(validations_).subspan(1)) {
+    if (best->epoch == 0 ? has_new_classes_ || later.Beats(*best) : !best->Beats(later))
+      best = &later;
+  }
+  return *best;
 }
 
 std::string History::ToCsv() const {
-  std::string csv =
-      validations_.front().character_error ? "epoch,score,character_error\n" : "epoch,score\n";
+  std::string csv = !validations_.empty() && validations_.front().character_error
+                        ? "epoch,score,character_error\n"
+                        : "epoch,score\n";
   for (const auto& [epoch, score, character_error] : validations_)
     csv += character_error ? Format("{},{},{}\n", epoch, score, *character_error)
                            : Format("{},{}\n", epoch, score);

@@ -10,6 +10,9 @@ namespace skiff::train {
 
 class History {
  public:
+  // A model with new classes has not learnt them before training, whatever its score.
+  explicit History(bool has_new_classes) : has_new_classes_(has_new_classes) {}
+
   // `weights` are the model's own, without the optimiser's state.
   void Add(const Validation& validation, const Scope& weights);
 
@@ -25,6 +28,7 @@ class History {
   std::string ToCsv() const;
 
  private:
+  bool has_new_classes_;
   std::vector<Validation> validations_;
   Scope best_weights_;
 };

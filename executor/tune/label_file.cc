@@ -93,8 +93,12 @@ std::vector<LabelRow> ParseLabelFile(std::span<const std::string> lines) {
   };
   std::vector<LabelRow> parsed;
   parsed.reserve(rows.size());
-  for (const Cells& row : rows)
-    parsed.push_back({row.line, text_of(row.picture), text_of(row.label)});
+  for (const Cells& row : rows) {
+    const bool has_more_cells =
+        !Unquoted(row.label) &&
+        row.label.find(row.separator == ' ' ? '\t' : row.separator) != std::string_view::npos;
+    parsed.push_back({row.line, text_of(row.picture), text_of(row.label), has_more_cells});
+  }
   return parsed;
 }
 

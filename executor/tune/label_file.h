@@ -13,6 +13,7 @@ struct LabelRow {
   int64_t line;  // from 1
   std::string picture;
   std::string label;  // empty if the row has none
+  bool has_more_cells;
 };
 
 // A tab, a space, a comma or a semicolon follows the picture's name, which may itself hold any of

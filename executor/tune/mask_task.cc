@@ -23,6 +23,7 @@ cv::Mat ReadIds(const Example& example) {
   const std::filesystem::path file = ListedFile(*example.list, example.label);
   const std::string bytes = data::WithGreyPalette(ReadFile(file));
   return Within(file.string(), [&] {
+    Require(!bytes.starts_with("\xFF\xD8"), "it is a JPEG file, whose compression changes the ids");
     const LoDTensor pixels = data::DecodePixels(bytes, {.max_pixels = tasks::kDefaultMaxPixels});
     std::array<cv::Mat, 3> planes;
     cv::split(tasks::PictureMat(pixels), planes.data());
@@ -38,8 +39,6 @@ cv::Mat ReadIds(const Example& example) {
 class MaskTask : public TuningTask {
  public:
   explicit MaskTask(const TaskSetup& setup) : source_(setup.source) {
-    Require(setup.examples.front().list != nullptr && setup.examples.back().list != nullptr,
-            "a segmenter takes a list with a picture and its mask on each line, and no folder");
     old_classes = OwnClasses(setup);
     classes = ListedClasses(setup);
     std::mutex mutex;
@@ -60,7 +59,7 @@ class MaskTask : public TuningTask {
             "the masks have fewer than two classes. Number the classes from 0, since {} marks a "
             "pixel with no label",
             kUnlabelled);
-    if (classes.empty()) classes = ClassesForIds(setup, used);
+    if (classes.empty()) ChooseClassesForIds(setup, used, *this);
     labels = classes;
 
     const Dims& declared = tasks::ImageInput(source_.model).dims;

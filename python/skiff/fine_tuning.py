@@ -26,7 +26,9 @@ class FineTuning:
 
     @property
     def improved(self) -> bool:
-        return self.best.epoch > 0
+        best, before = self.best, self.before
+        fewer_errors = (best.character_error or 0) < (before.character_error or 0)
+        return best.score > before.score or (best.score == before.score and fewer_errors)
 
 
 def fine_tune(
@@ -53,8 +55,8 @@ def fine_tune(
     """Trains a classifier, a segmenter, a text detector or a recogniser, and exports the best.
 
     Args:
-        data, val: a label file, or a folder with a subfolder for each class. Without `val`, every
-            tenth picture is held out.
+        data, val: a label file, or a folder with a subfolder for each class. Without `val`, a
+            tenth of `data` is held out.
         out: a folder for the export, the checkpoint and the curves.
         labels: a text file with the names of the classes, or with another alphabet.
         config, preprocessing: as for `Predictor`.

@@ -106,6 +106,50 @@ TEST_F(TrainPicturesTest, KeepsTheOriginalIfNothingBeatsIt) {
   EXPECT_EQ(Read("out/inference.pdiparams"), Read("m/inference.pdiparams"));
 }
 
+TEST_F(TrainPicturesTest, HoldsOutSomeOfEachClassAndNeverExportsAnUntrainedHead) {
+  ExportClassifier();
+  WriteClasses({{"a", kRed}, {"b", kBlue}});
+  std::string list;
+  for (int i = 0; i < 10; ++i) list += fmt::format("data/b/{0}.png,b\ndata/a/{0}.png,a\n", i);
+  Write("list.txt", list);
+  // The new head answers "a" to everything.
+  EXPECT_EQ(
+      Report({"train", "m", "--data=list.txt", "--out=half", "--epochs=1"})["validation"]["before"],
+      0.5);
+  Write("val.txt", "data/a/0.png a");
+  EXPECT_EQ(Report(tune + Words{"--val=val.txt", "--lr=0.01"})["validation"]["before"], 1);
+  EXPECT_EQ(Predict("data/b/0.png")["classes"][0]["label"], "b");
+  EXPECT_TRUE(Contains(Skiff(tune + Words{"--val=data", "--resume"}).err, "validation data with"));
+}
+
+TEST_F(TrainPicturesTest, TellsIdsFromNames) {
+  ExportClassifier();
+  WriteClasses({{"0", kRed}, {"1", kBlue}});
+  EXPECT_TRUE(
+      Contains(Succeed(tune + Words{"--epochs=1"}), R"(The data has 10 of "0", 10 of "1".)"));
+  const auto says = [&](const std::string& rows, const std::string& part) {
+    fs::remove_all("out");
+    Write("list.txt", rows);
+    return Contains(Succeed(tune_on_list + Words{"--epochs=1"}), part);
+  };
+  EXPECT_TRUE(says("data/0/0.png 0\ndata/1/0.png 2", R"(0 of "green", 1 of "blue", 1 of "red")"));
+  EXPECT_TRUE(says("data/0/0.png 0\ndata/1/0.png 3", "4 classes, 3 of which keep"));
+  EXPECT_TRUE(says("data/0/0.png 0\ndata/1/0.png 1", "2 classes, 0 of which keep"));
+  Write("label.txt", "0\n10\n1\n");
+  EXPECT_TRUE(says("data/0/0.png 0\ndata/1/0.png 1", R"(0 of "1", 1 of "0", 1 of "10")"));
+}
+
+TEST_F(TrainPicturesTest, RefusesTheSlipsThatWouldTeachNonsenseOrLoseAFile) {
+  ExportClassifier();
+  WriteClasses({{"train", kRed}, {"val", kBlue}});
+  ExpectRefusal(tune, {"the parts of a data set"});
+  Write("list.txt", "file,class,checked\ndata/val/0.png,a,yes\n");
+  ExpectRefusal(tune_on_list, {"list.txt:2: it has more than two cells"});
+  Write("validation.csv", "data/val/0.png,a\ndata/train/0.png,b\n");
+  ExpectRefusal({"train", "m", "--data=validation.csv", "--val=validation.csv", "--out=."},
+                {"would replace ./validation.csv"});
+}
+
 TEST_F(TrainPicturesTest, ReportsEveryBadRowBeforeItStarts) {
   ExportClassifier();
   Write("sub/a.png", Swatch(1, 2, 3));
@@ -172,6 +216,7 @@ PostProcess: {name: CTCLabelDecode, character_dict: [r, x]})",
   Write("list.txt", list + "0.png\trrrrrrrr\n");
   EXPECT_TRUE(Contains(Skiff(tune_on_list).err, "list.txt:2: the alphabet lacks \"g\""));
 
+  ExpectRefusal({"train", "m", "--data=m", "--out=out"}, {"only a classifier learns from one"});
   Write("alphabet.txt", "g\nr\nb\n");
   const Result result = Skiff(tune_on_list + Words{"--alphabet=alphabet.txt", "--lr=0.01",
                                                    "--epochs=100", "--augment=false", "--json"});

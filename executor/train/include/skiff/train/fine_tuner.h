@@ -18,8 +18,8 @@
 namespace skiff::train {
 
 struct FineTuneOptions {
-  // A label file, or a folder with a subfolder for each class. Without `val`, every tenth picture
-  // of `data` is held out for validation.
+  // A label file, or a folder with a subfolder for each class. Without `val`, a tenth of
+  // `data` is held out for validation.
   std::filesystem::path data;
   std::filesystem::path val{};
   // The names of the classes, or a recogniser's alphabet, in place of the model's own.
@@ -71,6 +71,10 @@ struct Plan {
 };
 
 struct Validation {
+  bool Beats(const Validation& other) const {
+    return score != other.score ? score > other.score : character_error < other.character_error;
+  }
+
   int64_t epoch = 0;  // 0 is before training
   double score = 0;   // of `Plan::metric`: from 0 to 1, and higher is better
   std::optional<double> character_error{};
@@ -91,13 +95,11 @@ struct FineTuneRun {
 };
 
 struct FineTuneResult {
-  // Whether training beat the original model. If not, the export has the original's weights.
-  bool improved() const { return best.epoch > 0; }
-
   int64_t steps = 0;  // with those of the runs that it resumed
   LoopResult loop{};
   // The rest is set on rank 0 alone.
   std::vector<Validation> validations{};
+  // That of the exported weights. It is the first if none beats that, unless some classes are new.
   Validation best{};
   std::optional<double> first_loss{}, final_loss{};
   std::vector<std::string> not_in_paddle{};  // as from `Export`

@@ -19,10 +19,10 @@ from timing import median_ratio, milliseconds, print_header, print_row, take_tur
 BATCH, STEPS, LABEL = 8, 4, "12345678"
 
 
-def time_paddle(model: Path, threads: int) -> float:
+def time_paddle(model: Path, threads: int, onednn: bool) -> float:
     """The export's own program, with CTC and Adam appended, as skiff trains it.
 
-    With FLAGS_use_mkldnn, Paddle fails on it.
+    It is fastest with oneDNN for the convolutions alone. With oneDNN for everything, it fails.
     """
     import paddle
 
@@ -40,6 +40,8 @@ def time_paddle(model: Path, threads: int) -> float:
     for op in block.ops:  # Its gradients refuse test mode, so the same is said in other words.
         if op.has_attr("is_test"):
             op._set_attr("is_test", False)
+        if op.type in ("conv2d", "depthwise_conv2d"):
+            op._set_attr("use_mkldnn", onednn)
         if op.type == "batch_norm":
             op._set_attr("use_global_stats", True)
         if op.type == "dropout":
@@ -66,10 +68,10 @@ def time_paddle(model: Path, threads: int) -> float:
     return 1000 * statistics.median(times[1:])
 
 
-def in_a_process(model: Path, threads: int) -> float:
+def in_a_process(model: Path, threads: int, onednn: bool) -> float:
     source = (
         "import recogniser_step as s; "
-        f"print(s.time_paddle(s.Path({str(model.resolve())!r}), {threads}))"
+        f"print(s.time_paddle(s.Path({str(model.resolve())!r}), {threads}, {onednn}))"
     )
     environment = os.environ | {"OMP_NUM_THREADS": str(threads)}
     output = subprocess.check_output(
@@ -98,14 +100,16 @@ def main() -> None:
     parser.add_argument("--bin", type=Path, required=True, help=argparse.SUPPRESS)
     args = parser.parse_args()
     model = args.models / "ppocr_v4_rec"
-    print_header("threads", "skiff ms", "Paddle ms", "share of Paddle's time")
+    print_header("threads", "skiff ms", "Paddle ms", "with oneDNN", "share of Paddle's best")
     for threads in (1, 2):
         blocks = {
             "skiff": partial(time_skiff, args.bin / "skiff", model, threads),
-            "Paddle": partial(in_a_process, model, threads),
+            "plain": partial(in_a_process, model, threads, False),
+            "oneDNN": partial(in_a_process, model, threads, True),
         }
         times = take_turns(blocks, rounds=2)
-        share = f"{median_ratio(times['skiff'], times['Paddle']):.2f}"
+        best = map(min, times["plain"], times["oneDNN"])
+        share = f"{median_ratio(times['skiff'], best):.2f}"
         print_row([threads, *map(milliseconds, times.values()), share])
 
 

@@ -77,7 +77,7 @@ serve::Served LoadServed(std::vector<std::string> words,
     return loaded.model;
   };
   try {
-    const tasks::Predictor predictor(words.front(), options);
+    tasks::Predictor predictor(words.front(), options);
     *took_pictures = true;
     return predictor;
   } catch (const Error& error) {

@@ -78,8 +78,8 @@ bool SameBits(const LoDTensor& a, const LoDTensor& b) {
 bool IsWorthBatching(const Model& model, const Feeds& feeds, int64_t size,
                      const RunOptions& options) try {
   using Clock = std::chrono::steady_clock;
-  std::vector<Feeds> all;
-  for (int64_t i = 0; i < size; ++i) all.push_back(Varied(feeds, i));
+  std::vector<Feeds> all(size);
+  for (int64_t i = 0; i < size; ++i) all[i] = Varied(feeds, i);
   const std::vector<Tensors> together = RunTogether(model, all, options);  // which makes its plan
   Clock::duration alone = Clock::duration::max();
   for (size_t i = 0; i < all.size(); ++i) {

@@ -97,6 +97,7 @@ Route Service::RouteOf(const HttpRequest& head) {
   }
   if (path == "/v2/models/stats") {
     std::vector<std::string> models;
+    models.reserve(endpoints_.size());
     for (const Endpoint& one : endpoints_) models.push_back(one.statistics.Render(one.name));
     return Get(head, StatisticsOf(models));
   }

@@ -58,7 +58,7 @@ std::string Misfit(const Labels& alphabet, int64_t classes) {
 Labels ReadLabels(const fs::path& file) {
   std::vector<std::string> lines = ReadLines(file);
   std::ranges::transform(lines, lines.begin(), Trimmed);
-  const Labels labels = WithoutGaps(std::move(lines), file);
+  Labels labels = WithoutGaps(std::move(lines), file);
   Labels unnumbered{.file = file};
   for (const std::string& line : labels.names) {
     const size_t end = line.find_first_of(kBlanks);

@@ -51,7 +51,8 @@ LoopResult RunSteps(Trainer& trainer, const Batches& batches, const LoopOptions&
     Stopwatch::time_point start = Stopwatch::now();
     double loss = 0;
     try {
-      const Share share = (next.valid() ? std::move(next) : start_loading(trainer.steps())).get();
+      if (!next.valid()) next = start_loading(trainer.steps());
+      const Share share = next.get();
       if (trainer.steps() + 1 < options.steps) next = start_loading(trainer.steps() + 1);
       start = Stopwatch::now();
       loss = (share.samples > 0 ? trainer.Step(share.feeds) : trainer.Follow(share.feeds)).loss;

@@ -16,8 +16,9 @@ namespace {
 constexpr int64_t kMaxClassId = 99'999;
 
 std::optional<int64_t> AsClassId(const std::string& label) {
-  const std::optional id = ParseNumber<int64_t>(label);
-  return id >= 0 && id <= kMaxClassId && std::to_string(*id) == label ? id : std::nullopt;
+  const int64_t id = ParseNumber<int64_t>(label).value_or(-1);
+  return id >= 0 && id <= kMaxClassId && std::to_string(id) == label ? std::optional(id)
+                                                                     : std::nullopt;
 }
 
 class ClassesTask : public TuningTask {

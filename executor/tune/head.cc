@@ -177,7 +177,7 @@ Logits LogitsBehind(const Variable& output) {
   const OpDesc* source = SourceOf(net.main(), output);
   const bool is_choice = source != nullptr && source->type == "arg_max";
   const Variable scores = is_choice ? net.Var(source->Input("X").front()) : output;
-  const std::optional<TensorMeta> meta = scores.meta();
+  const std::optional<TensorMeta>& meta = scores.meta();
   if (!meta || !IsFloat(meta->dtype))
     Fail(ErrorKind::kUnsupported,
          "the model's output \"{}\" does not come from scores of a known rank", output.name());

@@ -28,8 +28,10 @@ std::optional<std::string> Unquoted(std::string_view cell) {
   if (cell.size() < 2 || cell.front() != '"' || cell.back() != '"') return std::nullopt;
   std::string text;
   for (size_t i = 1; i + 1 < cell.size(); ++i) {
-    if (cell[i] == '"' && (++i + 1 == cell.size() || cell[i] != '"')) return std::nullopt;
     text += cell[i];
+    if (cell[i] != '"') continue;
+    ++i;
+    if (i + 1 == cell.size() || cell[i] != '"') return std::nullopt;
   }
   return text;
 }

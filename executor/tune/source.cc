@@ -12,7 +12,8 @@ int64_t CountClasses(Program program) {
   Program startup;
   Builder net(program, startup);
   const auto [logits, axis] = LogitsBehind(net.Var(output));
-  const Dim classes = logits.meta()->shape.at(axis);
+  const std::optional<TensorMeta>& meta = logits.meta();
+  const Dim classes = meta ? meta->shape.at(axis) : Dim();
   if (!classes.known())
     Fail(ErrorKind::kUnsupported, "the model does not declare its number of classes");
   return classes.value();

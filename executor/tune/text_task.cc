@@ -50,7 +50,8 @@ Strings WithBlank(Strings alphabet) {
 
 class TextTask : public TuningTask {
  public:
-  explicit TextTask(const TaskSetup& setup) : source_(setup.source), line_(*source_.config.line) {
+  explicit TextTask(const TaskSetup& setup)
+      : source_(setup.source), line_(LineShapeOf(source_.config)) {
     labels = source_.config.labels.names;
     old_classes = WithBlank(labels);
     if (!setup.options.labels.empty()) {

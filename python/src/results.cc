@@ -99,8 +99,8 @@ tasks::Result ToResult(nb::handle object) {
     return tasks::Mask{ToTensor(object.attr("ids")),
                        ToItems(nb::list(object.attr("classes")), ToClass)};
   const nb::list items(object);
-  if (items.size() > 0 && nb::isinstance(items[0], types["Class"])) return ToItems(items, ToClass);
-  if (items.size() > 0 && nb::isinstance(items[0], types["Box"])) return ToItems(items, ToBox);
+  if (!items.empty() && nb::isinstance(items[0], types["Class"])) return ToItems(items, ToClass);
+  if (!items.empty() && nb::isinstance(items[0], types["Box"])) return ToItems(items, ToBox);
   return ToItems(items, ToLine);
 }
 

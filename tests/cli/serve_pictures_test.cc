@@ -34,8 +34,10 @@ class ServePicturesTest : public ServeTest {
   // Sends each body from a thread of its own, a few times over, and expects what it gets alone.
   void ExpectSameAnswersInACrowd(const std::vector<std::string>& bodies) const {
     std::vector<std::string> alone;
+    alone.reserve(bodies.size());
     for (const std::string& body : bodies) alone.push_back(Post(body).body);
     std::vector<std::future<void>> clients;
+    clients.reserve(bodies.size());
     for (size_t i = 0; i < bodies.size(); ++i) {
       clients.push_back(std::async(std::launch::async, [&, i] {
         for (int round = 0; round < 10; ++round) EXPECT_EQ(Post(bodies[i]).body, alone[i]);

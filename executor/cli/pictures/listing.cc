@@ -15,7 +15,7 @@ namespace fs = std::filesystem;
 
 class Lister {
  public:
-  explicit Lister(const fs::path& out) : out_(out) {}
+  explicit Lister(fs::path out) : out_(std::move(out)) {}
 
   void AddArgument(const fs::path& path) {
     if (std::error_code ignored; !fs::is_directory(path, ignored)) {

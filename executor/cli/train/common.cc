@@ -69,7 +69,7 @@ ProgressOptions StepProgress(int64_t done, int64_t total) {
 }
 
 std::string Describe(const train::Validation& validation) {
-  const std::string score = fmt::format("{:.1f}%", 100 * validation.score);
+  std::string score = fmt::format("{:.1f}%", 100 * validation.score);
   if (!validation.character_error) return score;
   return fmt::format("{} ({:.2f}% character errors)", score, 100 * *validation.character_error);
 }

@@ -125,6 +125,11 @@ TaskConfig TextConfig(const fs::path& path, const Model& model, Task task) {
   return config;
 }
 
+LineShape LineShapeOf(const TaskConfig& config) {
+  if (!config.line) Fail("the step RecResizeImg is missing");
+  return *config.line;
+}
+
 Colors ColorsOf(const TaskConfig& config) {
   Colors colors{.bgr = false, .normalize = {}};
   for (const Transform& transform : config.transforms) {

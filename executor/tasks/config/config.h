@@ -44,6 +44,9 @@ TaskConfig MakeConfig(const Preprocessing& preprocessing, const Model& model);
 // The file beside the model, which must be for `task`, or else PP-OCR's defaults.
 TaskConfig TextConfig(const std::filesystem::path& path, const Model& model, Task task);
 
+// Throws if the model does not read lines.
+LineShape LineShapeOf(const TaskConfig& config);
+
 // The colour steps among the transforms.
 Colors ColorsOf(const TaskConfig& config);
 

@@ -105,6 +105,7 @@ class PageReader {
     if (10 * std::ranges::count_if(regions_, is_long) >= 7 * std::ssize(regions_)) return false;
     std::vector<Region> voters;
     const size_t count = std::min(regions_.size(), kVoters);
+    voters.reserve(count);
     for (size_t i = 0; i < count; ++i) voters.push_back(regions_[i * regions_.size() / count]);
     const auto legibility = [&](int turn) {
       ForEach(voters, [&](Region& region) { ReadingOf(region, turn); });

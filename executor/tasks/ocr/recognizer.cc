@@ -22,14 +22,15 @@ int PaddedWidth(int width) {
 // the middle of the overlap at which both see a blank, so that no character is lost or doubled.
 void Stitch(std::vector<Frame>& line, std::span<const Frame> window, int64_t start) {
   const int64_t overlap = std::min(std::ssize(line) - start, std::ssize(window));
-  int64_t seam = std::max<int64_t>(overlap / 2, 0);
+  const int64_t middle = std::max<int64_t>(overlap / 2, 0);
+  int64_t seam = middle;
   double best = -HUGE_VAL;
   for (int64_t t = 0; t < overlap; ++t) {
     const Frame& left = line[start + t];
     const double blank =
         left.id == 0 && window[t].id == 0 ? left.probability * window[t].probability : 0;
     const double merit =
-        blank - std::abs(static_cast<double>(t - overlap / 2)) / static_cast<double>(overlap);
+        blank - static_cast<double>(std::abs(t - middle)) / static_cast<double>(overlap);
     if (merit > best) std::tie(best, seam) = std::pair(merit, t);
   }
   line.resize(start + seam, {0, 1});
@@ -65,7 +66,7 @@ LineRecognizer::LineRecognizer(const OcrOptions& options)
     : model_(options.load(options.rec, OnOneThread(options.model))) {
   TaskConfig config = TextConfig(options.rec, model_, Task::kText);
   colors_ = ColorsOf(config);
-  height_ = config.line->size.height;
+  height_ = LineShapeOf(config).size.height;
   Require(height_ <= 256, "the recogniser takes lines {} pixels high, expected at most 256",
           height_);
   if (!options.alphabet.empty()) config.labels = ReadAlphabet(options.alphabet);

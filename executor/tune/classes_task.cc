@@ -12,6 +12,8 @@
 namespace skiff::train {
 namespace {
 
+// A model with fewer weights has few features to spare, and must change more.
+constexpr int64_t kTinyModel = 1'000'000;
 // A larger number is a name, such as a product's code.
 constexpr int64_t kMaxClassId = 99'999;
 
@@ -23,7 +25,8 @@ std::optional<int64_t> AsClassId(const std::string& label) {
 
 class ClassesTask : public TuningTask {
  public:
-  explicit ClassesTask(const TaskSetup& setup) : source_(setup.source) {
+  explicit ClassesTask(const TaskSetup& setup)
+      : source_(setup.source), is_tiny_(setup.weights < kTinyModel) {
     if (source_.config.threshold && !source_.config.is_yes_or_no)
       Fail(ErrorKind::kUnsupported,
            "a classifier that gives several labels to a picture cannot be fine-tuned");
@@ -48,7 +51,7 @@ class ClassesTask : public TuningTask {
             .metric = "accuracy",
             .tally_size = 2,
             .batch_size = 16,
-            .rate = 2e-4F,
+            .rate = is_tiny_ ? 1e-3F : 2e-4F,
             .steps = 300};
   }
 
@@ -126,6 +129,7 @@ class ClassesTask : public TuningTask {
   }
 
   tasks::ConfiguredModel source_;
+  bool is_tiny_;
   std::map<std::string, int64_t> ids_;  // by label
 };
 

@@ -71,7 +71,11 @@ struct FineTuner::State {
       std::ranges::move(ReadExamples(options.val), std::back_inserter(training));
     CheckEach(training, options.model.execution.threads,
               [](Example& example) { example.size = example.Read().size(); });
-    task = MakeTask({source.configured, source.classes, training, given, options, plan.remarks});
+    int64_t weights = 0;
+    for (const std::string& name : source.weights.Names())
+      weights += source.weights.Get(name).numel();
+    task = MakeTask(
+        {source.configured, source.classes, weights, training, given, options, plan.remarks});
 
     std::vector<Example> all = std::exchange(training, {});
     const bool has_classes = source.configured.config.task == tasks::Task::kClasses;
@@ -111,7 +115,7 @@ struct FineTuner::State {
             "FineTuneOptions::batch_size is {}, expected at least 1", plan.batch_size);
     steps_per_epoch = (plan.pictures - 1) / plan.batch_size + 1;
     plan.epochs = options.epochs.value_or(
-        std::clamp<int64_t>((traits.steps - 1) / steps_per_epoch + 1, 2, 50));
+        std::clamp<int64_t>((traits.steps - 1) / steps_per_epoch + 1, 2, 100));
     Require(plan.epochs >= 1, "FineTuneOptions::epochs is {}, expected at least 1", plan.epochs);
     plan.steps = (Dim(steps_per_epoch) * plan.epochs).value();
     plan.rate = options.rate.value_or(traits.rate);

@@ -23,6 +23,7 @@ using Tally = std::vector<int64_t>;
 struct TaskSetup {
   const tasks::ConfiguredModel& source;
   int64_t classes;  // of the source's output
+  int64_t weights;  // the number of their elements
   // Those for training come first. A task gives a problem to each that it cannot use.
   std::span<Example> examples;
   size_t training_examples;

@@ -23,7 +23,7 @@ def inks(tmp_path):
 def test_a_classifier_learns_new_classes(real_models, inks, tmp_path):
     said, out = [], tmp_path / "out"
     model = real_models / "ppocr_v2_cls"
-    result = skiff.fine_tune(model, inks, out, epochs=15, batch_size=8, log=said.append)
+    result = skiff.fine_tune(model, inks, out, log=said.append)
     assert (result.metric, result.best.score, result.improved) == ("accuracy", 1, True)
     assert "192 by 48 pixels in BGR order" in " ".join(said)
     write_line(tmp_path / "new.png", "No. 999", "green")

@@ -120,7 +120,9 @@ def test_reads_the_small_print_of_a_poster(ocr):
 
 
 def test_reads_a_tall_screenshot_at_its_own_size(ocr):
-    texts = [(f"Departure {i} is on time", (20, 100 + 30 * i + 3000 * (i // 4))) for i in range(20)]
+    texts = [
+        (f"Departure {20 + i} is on time", (20, 100 + 30 * i + 3000 * (i // 4))) for i in range(20)
+    ]
     assert_reads(ocr.read(render((700, 14000), texts, 12)), [text for text, _ in texts])
 
 

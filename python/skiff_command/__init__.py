@@ -4,7 +4,8 @@ That program never uses the network, so the models that must be downloaded are f
 a package apart, because importing `skiff` and NumPy takes ten times as long as the program's start.
 """
 
-# ruff: noqa: PTH - pathlib is slow to import too
+# pathlib is slow to import too.
+# ruff: noqa: PTH110, PTH118, PTH120
 
 import os
 import signal

@@ -14,12 +14,12 @@ from pathlib import Path
 import exports
 import loops
 import release
-import training
 import zoo
 from case import CASES, Draw, Op, compare_op
 from isolation import isolated
 from skiff_cli import Skiff
 from tensors import Mismatch
+from training import harness
 
 HERE = Path(__file__).resolve().parent
 
@@ -55,7 +55,9 @@ def checks(options: argparse.Namespace) -> Iterator[tuple[str, Callable[[], floa
         for name in loops.MODELS:
             yield f"export/{name}", partial(loops.compare, skiff, name, draw_of(name, options))
     if release.MAJOR < 3:
-        yield "export/training", partial(training.compare, skiff, draw_of("training", options))
+        programs = importlib.import_module(f"training.paddle{release.MAJOR}").PROGRAMS
+        for name, build in programs.items():
+            yield f"train/{name}", partial(harness.compare, skiff, build, draw_of(name, options))
     for name, entry in zoo.MODELS.items():
         if (options.models / name).is_dir() and release.MAJOR in entry.majors:
             d = draw_of(name, options)

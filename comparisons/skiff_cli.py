@@ -14,6 +14,18 @@ import numpy as np
 from tensors import Mismatch, Tensor
 
 
+def feed_words(feeds: Mapping[str, Tensor], folder: Path) -> list[str]:
+    """Saves the feeds in `folder`, and returns the arguments that give them to a command."""
+    words = []
+    for position, (feed, tensor) in enumerate(feeds.items()):
+        np.save(folder / f"in{position}.npy", tensor.array)
+        words.append(f"{feed}={folder}/in{position}.npy")
+        if tensor.lod:
+            levels = "/".join(",".join(map(str, level)) for level in tensor.lod)
+            words.append(f"{feed}:lod={levels}")
+    return words
+
+
 @dataclass
 class Skiff:
     binary: Path
@@ -32,16 +44,11 @@ class Skiff:
         feeds: Mapping[str, Tensor],
         fetches: Sequence[str] = (),
         reference: bool = False,
+        flags: Sequence[str] = (),
     ) -> list[Tensor]:
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
-            words = ["--json", f"--out={folder}", "--threads=1"]
-            for position, (feed, tensor) in enumerate(feeds.items()):
-                np.save(folder / f"in{position}.npy", tensor.array)
-                words.append(f"{feed}={folder}/in{position}.npy")
-                if tensor.lod:
-                    levels = "/".join(",".join(map(str, level)) for level in tensor.lod)
-                    words.append(f"{feed}:lod={levels}")
+            words = ["--json", f"--out={folder}", "--threads=1", *flags, *feed_words(feeds, folder)]
             if fetches:
                 words.append("--fetch=" + ",".join(fetches))
             if reference:

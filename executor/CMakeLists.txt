@@ -12,6 +12,7 @@ skiff_add_layer(skiff_executor
   graph/graph.cc
   graph/import.cc
   graph/inference.cc
+  graph/paddle_training.cc
   graph/rewriter.cc
   graph/widening.cc
   model.cc
@@ -49,6 +50,7 @@ skiff_add_layer(skiff_executor
   run/compiled_graph.cc
   run/compiled_program.cc
   run/control/flow.cc
+  run/control/gradients.cc
   run/control/runtime_value.cc
   run/control/liveness.cc
   run/control/regroup.cc

@@ -4,15 +4,19 @@
 
 #include "executor/graph/import.h"
 #include "executor/graph/inference.h"
+#include "executor/graph/paddle_training.h"
 #include "framework/memory_meter.h"
+#include "framework/readers.h"
 
 namespace skiff {
 
 std::vector<std::string> UnsupportedOps(const Program& program, const OpRegistry& ops) {
   std::set<std::string> types;
-  for (const BlockDesc& block : program.desc().blocks) {
+  const std::optional<Program> adopted = AdoptTrainingProgram(program, ops);
+  for (const BlockDesc& block : (adopted ? *adopted : program).desc().blocks) {
     for (const OpDesc& op : block.ops) {
-      if (!op.IsFeedOrFetch() && ops.Find(op.type) == nullptr) types.insert(op.type);
+      if (!op.IsFeedOrFetch() && !IsReader(op) && ops.Find(op.type) == nullptr)
+        types.insert(op.type);
     }
   }
   return {types.begin(), types.end()};

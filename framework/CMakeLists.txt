@@ -5,13 +5,16 @@ else()
 endif()
 
 skiff_add_layer(skiff_framework
+  activity.cc
   attribute.cc
   backward.cc
   backward_program.cc
   builder.cc
+  builder_blocks.cc
   check.cc
   control_groups.cc
   device.cc
+  draft.cc
   dtype.cc
   emitter.cc
   footprint.cc
@@ -26,6 +29,8 @@ skiff_add_layer(skiff_framework
   paddle_attrs.cc
   program.cc
   recipe.cc
+  recurrent_loop.cc
+  reverse_sweep.cc
   schema.cc
   scope.cc
   shape.cc

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "framework/check.h"
+#include "framework/footprint.h"
 #include "framework/schema.h"
 #include "skiff/op_registry.h"
 
@@ -89,10 +90,13 @@ const std::optional<TensorMeta>& Variable::meta() const { return builder_->metas
 
 void Variable::SetStopGradient(bool stop) const {
   builder_->main_.Edit([&](ProgramDesc& desc) {
-    std::vector<VarDesc>& vars = desc.blocks[0].vars;
-    auto var = std::ranges::find(vars, name_, &VarDesc::name);
-    if (var == vars.end()) var = vars.insert(var, DeclarationOf(name_, meta()));
-    var->stop_gradient = stop;
+    for (BlockDesc& block : desc.blocks) {
+      const auto var = std::ranges::find(block.vars, name_, &VarDesc::name);
+      if (var == block.vars.end()) continue;
+      var->stop_gradient = stop;
+      return;
+    }
+    desc.blocks[0].vars.emplace_back(DeclarationOf(name_, meta())).stop_gradient = stop;
   });
 }
 
@@ -115,7 +119,8 @@ Variable Builder::Data(const std::string& name, const Dims& dims, DataOptions op
                   .dtype = options.dtype,
                   .dims = dims,
                   .lod_level = options.lod_level,
-                  .stop_gradient = true});
+                  .stop_gradient = true},
+                 0);
 }
 
 Variable Builder::Parameter(const std::string& name, const Dims& dims, ParameterOptions options) {
@@ -130,12 +135,19 @@ Variable Builder::Parameter(const std::string& name, const Dims& dims, Parameter
                     .dims = dims,
                     .persistable = true,
                     .stop_gradient = options.stop_gradient};
-  Variable parameter = Declare(var);
+  Variable parameter = Declare(var, 0);
   startup_.Edit([&](ProgramDesc& desc) {
     desc.blocks[0].vars.push_back(var);
     desc.blocks[0].ops.push_back(std::move(fill));
   });
   return parameter;
+}
+
+Variable Builder::Array(const std::string& name, const Dims& item_dims, DType dtype) {
+  Require(std::ranges::all_of(item_dims, [](int64_t extent) { return extent >= -1; }),
+          "the items of the array \"{}\" cannot have the shape {}", name, item_dims);
+  return Declare({.name = name, .kind = VarKind::kTensorArray, .dtype = dtype, .dims = item_dims},
+                 block_);
 }
 
 Variable Builder::Var(const std::string& name) {
@@ -154,10 +166,11 @@ std::vector<Variable> Builder::Append(OpDesc op) {
   OutputMetas metas;
   try {
     CheckSlots(def, op);
+    RequireInScope(op);
     attrs = DecodeAttrs(def, op);
     metas = Infer(ops_, def, attrs, op, metas_, main_.desc().version);
   } catch (const Error& error) {
-    throw error.In(OpLabel(op.type, main_.global_block().ops.size()));
+    throw error.In(OpLabel(op.type, main_.desc().blocks[block_].ops.size()));
   }
 
   std::vector<Variable> outputs;
@@ -166,21 +179,22 @@ std::vector<Variable> Builder::Append(OpDesc op) {
     for (const std::string& name : op.Output(def.outputs[i].name)) {
       const std::optional<TensorMeta> meta = MetaAt(metas[i], position++);
       if (name == kNoVariable) continue;
-      if (!metas_.contains(name)) Declare(DeclarationOf(name, meta));
-      if (Writes(def, attrs, def.outputs[i].name)) metas_[name] = meta;
+      if (!metas_.contains(name)) Declare(DeclarationOf(name, meta), block_);
+      if (Writes(def, attrs, def.outputs[i].name) && !Footprints::AddsToArray(op))
+        metas_[name] = meta;
       outputs.push_back({*this, name});
     }
   }
-  main_.Edit([&](ProgramDesc& desc) { desc.blocks[0].ops.push_back(std::move(op)); });
+  main_.Edit([&](ProgramDesc& desc) { desc.blocks[block_].ops.push_back(std::move(op)); });
   return outputs;
 }
 
-Variable Builder::Declare(const VarDesc& var) {
+Variable Builder::Declare(const VarDesc& var, size_t block) {
   Require(!var.name.empty(), "a variable needs a name");
   const TensorMeta meta{var.dtype, ToShape(var.dims), LoD::Unknown(var.lod_level)};
   Require(metas_.emplace(var.name, meta).second, "the variable \"{}\" is declared already",
           var.name);
-  main_.Edit([&](ProgramDesc& desc) { desc.blocks[0].vars.push_back(var); });
+  main_.Edit([&](ProgramDesc& desc) { desc.blocks[block].vars.push_back(var); });
   return {*this, var.name};
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "framework/check.h"
+#include "framework/readers.h"
 
 namespace skiff {
 namespace {
@@ -25,8 +26,18 @@ void AppendOnce(Footprints::Names& names, const Footprints::Names& more,
 
 Footprints::Footprints(const ProgramDesc& program, const OpRegistry& ops)
     : program_(program), ops_(ops), blocks_(program.blocks.size()) {
+  for (const BlockDesc& block : program.blocks) {
+    for (const VarDesc& var : block.vars) {
+      if (var.kind == VarKind::kTensorArray) arrays_.insert(var.name);
+    }
+  }
   blocks_[0].is_run = true;
   Survey(0, 0);
+}
+
+Footprints::Footprints(const ProgramDesc& program, const OpRegistry& ops, const OpDesc& owner)
+    : program_(program), ops_(ops), blocks_(program.blocks.size()) {
+  if (const std::optional<size_t> block = BlockOf(owner)) Adopt(owner, *block, 1);
 }
 
 void Footprints::Survey(size_t block, int depth) {
@@ -93,10 +104,19 @@ Footprints::Names Footprints::WrittenBy(const OpDesc& op) const {
   const std::any attrs = depends ? DecodeAttrs(*def, op) : std::any();
   Names written;
   for (const SlotDesc& slot : op.outputs) {
-    if (op.IsFeedOrFetch() || (depends && !Writes(*def, attrs, slot.name))) continue;
+    if (op.IsFeedOrFetch() || IsReader(op) || (depends && !Writes(*def, attrs, slot.name)))
+      continue;
     written.insert(written.end(), slot.vars.begin(), slot.vars.end());
   }
   return written;
+}
+
+std::string Footprints::TypeOf(const OpDesc& op) const {
+  const auto holds_array = [&](std::span<const std::string> slot) {
+    return slot.size() == 1 && IsArray(slot.front());
+  };
+  if (op.type != "slice" || !holds_array(op.Input("Input"))) return op.type;
+  return holds_array(op.Output("Out")) ? "slice_array" : "slice_array_dense";
 }
 
 bool Footprints::Asserts(const OpDesc& op) const {

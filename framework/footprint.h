@@ -33,6 +33,9 @@ class Footprints {
   // a tree.
   Footprints(const ProgramDesc& program, const OpRegistry& ops);
 
+  // For an operator that runs a block but is not in the program yet. Only that block is surveyed.
+  Footprints(const ProgramDesc& program, const OpRegistry& ops, const OpDesc& owner);
+
   // Returns the block that `op` runs, or null if it runs none.
   std::optional<size_t> BlockOf(const OpDesc& op) const;
 
@@ -40,7 +43,15 @@ class Footprints {
   // An operator that is not supported is taken to write all its outputs.
   Names WrittenBy(const OpDesc& op) const;
   // Whether a variable that `op` writes may keep all or part of its old value, or stay unset.
-  bool MayKeepOld(const OpDesc& op) const { return BlockOf(op) || op.type == "write_to_array"; }
+  bool MayKeepOld(const OpDesc& op) const { return BlockOf(op) || AddsToArray(op); }
+  static bool AddsToArray(const OpDesc& op) {
+    return op.type == "write_to_array" || op.type == "push_frame";
+  }
+
+  // Whether any block declares an array of this name.
+  bool IsArray(std::string_view name) const { return arrays_.contains(name); }
+  // The operator's type, except that a `slice` of an array has a type of its own.
+  std::string TypeOf(const OpDesc& op) const;
 
   // Whether it is an assert, or runs a block that holds one.
   bool Asserts(const OpDesc& op) const;
@@ -68,6 +79,7 @@ class Footprints {
   const ProgramDesc& program_;
   const OpRegistry& ops_;
   std::vector<Block> blocks_;
+  std::unordered_set<std::string_view> arrays_;
 };
 
 }  // namespace skiff

@@ -125,6 +125,7 @@ OpDef& OpRegistry::AddGrad(OpDef& forward, const GradSlots& slots) {
                     forward.default_attrs);
   forward.grad = &grad;
   grad.forward = &forward;
+  grad.control = forward.control;
   grad.types = forward.types;
   grad.attrs = forward.attrs;
   grad.ignored_attrs = forward.ignored_attrs;
@@ -151,7 +152,7 @@ OpDef& OpRegistry::AddGrad(OpDef& forward, const GradSlots& slots) {
     grad.outputs.push_back(GradientOf(forward.inputs[forward.InputIndex(name)], true));
   }
 
-  if (!has_all_inputs) return grad;
+  if (!has_all_inputs || forward.control) return grad;
   grad.infer = [&forward, of = slots.of](const std::any& attrs, InferContext& ctx) {
     CheckAgainstForward(forward, attrs, ctx);
     for (const std::string& name : of) {

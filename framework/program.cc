@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "framework/check.h"
+#include "framework/readers.h"
 #include "framework/schema.h"
 #include "framework/stamp.h"
 
@@ -49,6 +50,7 @@ std::unordered_set<std::string_view> Computed(const ProgramDesc& program) {
   std::unordered_set<std::string_view> computed;
   for (const BlockDesc& block : program.blocks) {
     for (const OpDesc& op : block.ops) {
+      if (IsReader(op)) continue;
       for (const std::string_view name : op.Reads()) read.insert(name);
       for (const SlotDesc& slot : op.outputs) {
         for (const std::string& var : slot.vars) {
@@ -63,7 +65,8 @@ std::unordered_set<std::string_view> Computed(const ProgramDesc& program) {
 // Whether an output slot exists only for the backward pass, and so is never a default result.
 bool IsBookkeeping(std::string_view slot) {
   return slot == "XShape" || slot == "Mask" || slot == "SavedMean" || slot == "SavedVariance" ||
-         slot == "ReserveSpace" || slot == "MeanOut" || slot == "VarianceOut";
+         slot == "ReserveSpace" || slot == "MeanOut" || slot == "VarianceOut" ||
+         slot == "StepScopes" || slot == "Scope";
 }
 
 }  // namespace
@@ -138,7 +141,7 @@ std::vector<std::string> Program::Outputs() const {
   // program.
   std::unordered_set<std::string_view> met = {kNoVariable};
   for (const OpDesc& op : std::views::reverse(block.ops)) {
-    if (op.IsFeedOrFetch()) continue;
+    if (op.IsFeedOrFetch() || IsReader(op)) continue;
     for (const SlotDesc& slot : std::views::reverse(op.outputs)) {
       for (const std::string& var : std::views::reverse(slot.vars)) {
         if (met.insert(var).second && !IsBookkeeping(slot.name)) outputs.push_back(var);

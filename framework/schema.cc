@@ -100,6 +100,11 @@ std::string OpLabel(std::string_view type, size_t index) {
   return Format("{} (op {})", type, index);
 }
 
+const SlotDef* FindSlot(const std::vector<SlotDef>& slots, std::string_view name) {
+  const auto found = std::ranges::find(slots, name, &SlotDef::name);
+  return found == slots.end() ? nullptr : &*found;
+}
+
 void CheckUndecodedAttr(const OpDef& def, const AttrDesc& attr) {
   const Attribute* neutral = DeclaredNeutralValue(def, attr.name);
   if (neutral != nullptr && def.unfuse) return;
@@ -196,6 +201,16 @@ OutputMetas InferOutputs(const OpDef& def, const std::any& attrs, const Operands
   InferContext context(def, inputs, paddle_version);
   def.infer(attrs, context);
   return context.TakeOutputs();
+}
+
+std::optional<TensorMeta> CommonMeta(std::optional<TensorMeta> a,
+                                     const std::optional<TensorMeta>& b) {
+  if (!a || !b || a->dtype != b->dtype || a->rank() != b->rank()) return std::nullopt;
+  for (size_t i = 0; i < a->shape.size(); ++i) {
+    if (!(a->shape[i] == b->shape[i])) a->shape[i] = Dim();
+  }
+  a->lod = LoD::Unknown(std::max(a->lod.levels(), b->lod.levels()));
+  return a;
 }
 
 bool HasGradient(const OpDef& def, std::string_view input) {

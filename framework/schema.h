@@ -19,6 +19,9 @@ namespace skiff {
 // `pixel_shuffle (op 12)`, which starts every error about an operator.
 std::string OpLabel(std::string_view type, size_t index);
 
+// Null if there is no such slot.
+const SlotDef* FindSlot(const std::vector<SlotDef>& slots, std::string_view name);
+
 // Decodes and checks the attributes, and returns the operator's attribute struct.
 std::any DecodeAttrs(const OpDef& def, const OpDesc& op);
 
@@ -57,6 +60,10 @@ OutputMetas InferOutputs(const OpDef& def, const std::any& attrs, const Operands
 inline std::optional<TensorMeta> MetaAt(const std::vector<TensorMeta>& slot, size_t position) {
   return position < slot.size() ? std::optional(slot[position]) : std::nullopt;
 }
+
+// The type and shape of a value that may be either `a` or `b`. Null if even their ranks differ.
+std::optional<TensorMeta> CommonMeta(std::optional<TensorMeta> a,
+                                     const std::optional<TensorMeta>& b);
 
 // Whether `<op>_grad` has an output for an input slot of `<op>`.
 bool HasGradient(const OpDef& def, std::string_view input);

@@ -1,8 +1,9 @@
 #include "framework/tape.h"
 
-#include <ranges>
+#include <set>
+#include <utility>
 
-#include "framework/footprint.h"
+#include "framework/readers.h"
 #include "framework/schema.h"
 #include "skiff/error.h"
 #include "skiff/op_registry.h"
@@ -11,62 +12,105 @@ namespace skiff {
 namespace {
 
 void DropUnwritten(OpDesc& op, const OpDef* def) {
-  if (op.IsFeedOrFetch()) op = {op.type};
+  if (op.IsFeedOrFetch() || IsReader(op)) op = {op.type};
   if (def == nullptr || !def->writes) return;
   const std::any attrs = DecodeAttrs(*def, op);
   std::erase_if(op.outputs, [&](const SlotDesc& slot) { return !Writes(*def, attrs, slot.name); });
 }
 
-// Lists in the slots of a loop or a branch every variable that its block reads or writes, which a
-// program need not do.
-void SpellOutBlock(OpDesc& op, const Footprints& footprints) {
-  if (!footprints.BlockOf(op)) return;
-  const Footprints::Names written = footprints.WrittenBy(op);
-  Footprints::Names read = footprints.ReadBy(op);
-  read.insert(read.end(), written.begin(), written.end());
-  const char* slot = op.type == "while" ? "X" : "Input";
-  SlotDesc all{slot, {read.begin(), read.end()}};  // copied before the erase frees some names
-  std::erase_if(op.inputs, [&](const SlotDesc& listed) { return listed.name == slot; });
-  op.inputs.push_back(std::move(all));
-  op.outputs = {{"Out", {written.begin(), written.end()}}};
+// Lists in an operator's slots what it reads and writes without saying so: the outer variables of
+// its block, or the array that it adds to.
+void SpellOut(OpDesc& op, const Footprints& footprints) {
+  op.type = footprints.TypeOf(op);
+  if (!footprints.MayKeepOld(op)) return;
+  const Footprints::Names names = footprints.WrittenBy(op);
+  const std::vector<std::string> written(names.begin(), names.end());
+  if (!footprints.BlockOf(op)) {
+    op.inputs.push_back({"Array", written});
+    return;
+  }
+  std::set<std::string> read(written.begin(), written.end());
+  for (const std::string_view name : footprints.ReadBy(op)) read.emplace(name);
+  op.inputs = {{"X", {read.begin(), read.end()}}};
+  op.outputs = {{"Out", written}};
 }
 
 }  // namespace
 
 // In this backward walk, a variable that appears before a write to it holds an earlier value, which
 // gets a name of its own.
-Tape::Tape(Builder& builder, const OpRegistry& ops) : ops_(builder.main().global_block().ops) {
-  const Footprints footprints(builder.main().desc(), ops);
-  std::unordered_map<std::string, size_t> next_write;
-  const auto rename = [&](std::string& name) {
-    const auto write = next_write.find(name);
-    if (write == next_write.end()) return;
-    const auto [source, is_new] = sources_.try_emplace(name);
-    if (is_new) {
-      source->second = builder.NewName(name + "@VERSION");
-      versions_[source->second] = {name, write->second};
-    }
-    name = source->second;
-  };
+Tape::Tape(Draft& draft, size_t block, const Tape* outer)
+    : draft_(draft), block_(block), outer_(outer), ops_(draft.source().blocks[block].ops) {
+  for (const VarDesc& var : draft.source().blocks[block].vars) {
+    if (block == 0 || var.persistable || draft.footprints().IsLocal(block, var.name))
+      declared_.emplace(var.name, &var);
+  }
   for (size_t i = ops_.size(); i-- > 0;) {
     OpDesc& op = ops_[i];
     try {
-      SpellOutBlock(op, footprints);
-      DropUnwritten(op, ops.Find(op.type));
+      SpellOut(op, draft.footprints());
+      DropUnwritten(op, draft.registry().Find(op.type));
+      for (SlotDesc& slot : op.outputs) {
+        for (std::string& name : slot.vars) {
+          if (name == kNoVariable) continue;
+          const std::string variable = name;
+          Rename(name);
+          sources_.erase(variable);
+          first_write_[variable] = i;
+        }
+      }
+      ForEachRead(op, [&](std::string& name) { Rename(name); });
+      if (const std::optional<size_t> inner = draft.footprints().BlockOf(op)) Enter(i, *inner);
     } catch (const Error& error) {
       throw error.In(OpLabel(op.type, i));
     }
-    for (SlotDesc& slot : op.outputs) {
-      for (std::string& name : slot.vars) {
-        if (name == kNoVariable) continue;
-        const std::string variable = name;
-        rename(name);
-        sources_.erase(variable);
-        next_write[variable] = i;
-      }
-    }
-    ForEachRead(op, rename);
   }
+  FindTensors();
+}
+
+void Tape::Rename(std::string& name) {
+  const auto write = first_write_.find(name);
+  if (write == first_write_.end()) return;
+  const auto [source, is_new] = sources_.try_emplace(name);
+  if (is_new) {
+    source->second = draft_.NewName(name + "@VERSION");
+    versions_[source->second] = {name, write->second};
+  }
+  name = source->second;
+}
+
+void Tape::Enter(size_t position, size_t block) {
+  const OpDesc& op = ops_[position];
+  Nested& nested = nested_[position];
+  nested.tape = std::make_unique<Tape>(draft_, block, this);
+  nested.is_loop = op.type == "while";
+  std::unordered_map<std::string, std::string> results;
+  for (const std::string& after : op.Output("Out")) results[VariableOf(after)] = after;
+  for (const std::string& before : op.Input("X")) {
+    const std::string variable = VariableOf(before);
+    Crossing crossing{variable, variable, before, results[variable]};
+    nested.tape->Rename(crossing.initial);
+    nested.crossings.push_back(std::move(crossing));
+  }
+}
+
+// Only control flow and `assign` can handle anything but a tensor.
+void Tape::FindTensors() {
+  for (const OpDesc& op : ops_) {
+    const OpDef* def = draft_.registry().Find(op.type);
+    if (def != nullptr && def->control) continue;
+    const std::vector<std::string_view> reads = op.Reads();
+    if (op.type == "assign" && (reads.empty() || !IsTensor(std::string(reads.front())))) continue;
+    for (const std::string_view name : reads) tensors_.emplace(name);
+    for (const SlotDesc& slot : op.outputs) tensors_.insert(slot.vars.begin(), slot.vars.end());
+  }
+}
+
+bool Tape::IsTensor(const std::string& value) const {
+  if (tensors_.contains(value)) return true;
+  const VarDesc* var = Declared(value);
+  if (var == nullptr || var->kind != VarKind::kLoDTensor) return false;
+  return var->persistable || (block_ == 0 && !first_write_.contains(var->name));
 }
 
 const Tape::Version* Tape::Find(const std::string& name) const {
@@ -82,6 +126,15 @@ std::string Tape::VariableOf(const std::string& name) const {
 std::string Tape::SourceOf(const std::string& variable) const {
   const auto found = sources_.find(variable);
   return found == sources_.end() ? variable : found->second;
+}
+
+const VarDesc* Tape::Declared(const std::string& value) const {
+  const std::string variable = VariableOf(value);
+  for (const Tape* tape = this; tape != nullptr; tape = tape->outer_) {
+    if (const auto found = tape->declared_.find(variable); found != tape->declared_.end())
+      return found->second;
+  }
+  return nullptr;
 }
 
 void ForEachRead(OpDesc& op, const std::function<void(std::string&)>& function) {

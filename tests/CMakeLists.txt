@@ -36,7 +36,8 @@ function(skiff_add_kernel_test name)
   endif()
 endfunction()
 
-skiff_add_test(framework_test framework/backward_test.cc framework/builder_test.cc framework/types_test.cc)
+skiff_add_test(framework_test framework/backward_test.cc framework/builder_test.cc
+               framework/control_gradient_test.cc framework/types_test.cc)
 skiff_add_test(proto_test proto/io_test.cc proto/pir_table_test.cc proto/pir_test.cc)
 add_library(tested_pir_table OBJECT ${PROJECT_SOURCE_DIR}/proto/pir/table.cc)  # which is not exported
 set_target_properties(tested_pir_table PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)

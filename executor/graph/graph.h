@@ -72,6 +72,10 @@ struct Node {
   Attrs* AsGradOf() {
     return def->forward != nullptr ? std::any_cast<Attrs>(&attrs) : nullptr;
   }
+  template <typename Attrs>
+  const Attrs* AsGradOf() const {
+    return def->forward != nullptr ? std::any_cast<Attrs>(&attrs) : nullptr;
+  }
 
   std::string Label() const;
 

@@ -5,12 +5,13 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "executor/graph/paddle_training.h"
 #include "framework/check.h"
 #include "framework/footprint.h"
 #include "framework/paddle_attrs.h"
+#include "framework/recurrent_loop.h"
 #include "framework/schema.h"
 #include "operators/control/control.h"
-#include "operators/control/recurrent.h"
 #include "skiff/analysis.h"
 
 namespace skiff {
@@ -92,23 +93,12 @@ struct Source {
       : program(whole),
         ops(registry),
         footprints(whole.desc(), registry),
-        paddle_version(PaddleVersionOf(whole.desc())) {
-    for (const BlockDesc& block : program.desc().blocks) {
-      for (const VarDesc& var : block.vars) {
-        if (var.kind == VarKind::kTensorArray) arrays.insert(var.name);
-      }
-    }
-  }
-
-  bool HoldsArray(std::span<const std::string> slot) const {
-    return slot.size() == 1 && arrays.contains(slot.front());
-  }
+        paddle_version(PaddleVersionOf(whole.desc())) {}
 
   const Program& program;
   const OpRegistry& ops;
   Footprints footprints;
   int64_t paddle_version;
-  Names arrays;
 };
 
 // Turns one block into a graph, giving each write of a variable a value of its own.
@@ -146,7 +136,7 @@ class Importer {
   };
 
   void Append(const OpDesc& op, size_t index, const OpDef* written_out_of = nullptr) {
-    const OpDef& def = DefinitionOf(op);
+    const OpDef& def = ops_.Get(source_.footprints.TypeOf(op));
     CheckSlots(def, op);
     Node node(def, DecodeAttrs(def, op), index);
     node.written_out_of = written_out_of;
@@ -164,17 +154,12 @@ class Importer {
     }
   }
 
-  const OpDef& DefinitionOf(const OpDesc& op) const {
-    if (op.type != "slice" || !source_.HoldsArray(op.Input("Input"))) return ops_.Get(op.type);
-    return ops_.Get(source_.HoldsArray(op.Output("Out")) ? "slice_array" : "slice_array_dense");
-  }
-
   // Whether the variable may be an array or have no value. `assign` then only gives it another
   // name.
   bool MayBeNoTensor(const std::string& name) const {
     const auto known = current_.find(name);
     if (known != current_.end()) return !tensors_.contains(known->second);
-    return block_ != 0 || source_.arrays.contains(name);
+    return block_ != 0 || source_.footprints.IsArray(name);
   }
 
   void AppendNode(const OpDesc& op, Node node) {
@@ -187,8 +172,7 @@ class Importer {
       }
     }
     node.asserts = source_.footprints.Asserts(op);
-    if (node.As<ops::WriteToArray>() != nullptr)
-      node.SetIn("Array", ReadIfSet(op.Output("Out").front()));
+    if (Footprints::AddsToArray(op)) node.SetIn("Array", ReadIfSet(op.Output("Out").front()));
     for (size_t slot = 0; slot < def.outputs.size(); ++slot) {
       if (!Writes(def, node.attrs, def.outputs[slot].name)) continue;
       for (const std::string& name : op.Output(def.outputs[slot].name)) {
@@ -308,8 +292,10 @@ std::vector<std::string> WrittenWeights(const Program& program, const OpRegistry
 }
 
 Graph Import(const Program& program, std::span<const std::string> wanted, const OpRegistry& ops) {
-  const std::optional<Program> with_loops = ops::WriteOutRecurrent(program);
-  const Source source(with_loops ? *with_loops : program, ops);
+  const std::optional<Program> adopted = AdoptTrainingProgram(program, ops);
+  const Program& runnable = adopted ? *adopted : program;
+  const std::optional<Program> with_loops = WriteOutRecurrent(runnable, ops);
+  const Source source(with_loops ? *with_loops : runnable, ops);
   Graph graph = Importer(source, 0).Run({wanted.begin(), wanted.end()});
   RefuseWritesAfterFetches(source.program.global_block(), source.footprints);
   return graph;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "executor/graph/application.h"
+#include "framework/schema.h"
 #include "operators/control/control.h"
 
 namespace skiff {
@@ -18,8 +19,7 @@ Dim Infer(Graph& graph, Loops loops);
 
 // The meta of a value that may be either `a` or `b`.
 std::optional<TensorMeta> Either(std::optional<TensorMeta> a, const std::optional<TensorMeta>& b) {
-  if (!a || !b || a->dtype != b->dtype || a->rank() != b->rank()) return std::nullopt;
-  if (b->lod.levels() > a->lod.levels()) a = b;
+  a = CommonMeta(std::move(a), b);
   ForgetExtents(a);
   return a;
 }

@@ -11,6 +11,7 @@
 #include "executor/train/paddle_needs.h"
 #include "framework/check.h"
 #include "framework/footprint.h"
+#include "framework/op_role.h"
 #include "framework/schema.h"
 #include "operators/layers/append.h"
 #include "proto/file.h"
@@ -80,6 +81,25 @@ void PruneBlocks(ProgramDesc& program) {
       program.blocks.back().parent = static_cast<int>(parent);
       op.SetAttr("sub_block", BlockRef{static_cast<int32_t>(program.blocks.size() - 1)});
     }
+  }
+}
+
+// Removes from loops and branches the operators that keep values for a gradient which is gone.
+void PruneFrames(ProgramDesc& program) {
+  for (size_t removed = 1; removed > 0;) {
+    Names read;
+    for (const BlockDesc& block : program.blocks) {
+      for (const OpDesc& op : block.ops) {
+        for (const std::string_view name : op.Reads()) read.emplace(name);
+      }
+    }
+    const auto is_unread = [&](const OpDesc& op) {
+      return (op.type == "push_frame" || op.type == "assign") && HasRole(op, kBackwardRole) &&
+             op.Output("Out").size() == 1 && !read.contains(op.Output("Out").front());
+    };
+    removed = 0;
+    for (BlockDesc& block : program.blocks | std::views::drop(1))
+      removed += std::erase_if(block.ops, is_unread);
   }
 }
 
@@ -186,6 +206,7 @@ Program ForInference(const Program& program, const std::vector<std::string>& out
   Names unset;
   desc.blocks[0].ops = NeededOps(program.desc(), sources, unset, CanKeepAsserts(program, outputs));
   PruneBlocks(desc);
+  PruneFrames(desc);
   PruneVars(desc.blocks[0], sources);
   for (size_t i = 0; i < desc.blocks.size(); ++i) {
     AdaptToInference(desc.blocks[i]);
@@ -221,9 +242,11 @@ Program ForTraining(Program program) {
       return std::ranges::count(inputs, var.name, &VarDesc::name) > 0;
     });
     vars.insert(vars.begin(), inputs.begin(), inputs.end());
-    for (VarDesc& var : vars) {
-      var.stop_gradient =
-          var.persistable && (IsNamedLikeConstant(var.name) || (var.stop_gradient && !all_marked));
+    for (BlockDesc& block : desc.blocks) {
+      for (VarDesc& var : block.vars) {
+        var.stop_gradient = var.persistable &&
+                            (IsNamedLikeConstant(var.name) || (var.stop_gradient && !all_marked));
+      }
     }
   });
   return program;

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "executor/graph/import.h"
+#include "executor/graph/paddle_training.h"
 #include "executor/train/data_parallel.h"
 #include "framework/check.h"
 #include "skiff/executor.h"
@@ -88,6 +89,8 @@ struct Trainer::State {
         options(given.execution),
         executor(place, options) {
     const OpRegistry& ops = options.ops != nullptr ? *options.ops : BuiltinOps();
+    if (std::optional<Program> adopted = AdoptTrainingProgram(main, ops))
+      main = *std::move(adopted);
     RequireUpdates(main, ops);
     if (std::holds_alternative<CUDAPlace>(place)) probe = AppendProbe(main, ops);
     if (options.group != nullptr) distributed = WithSummedGradients(main, loss);

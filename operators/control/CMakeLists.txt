@@ -1,4 +1,4 @@
 skiff_add_operators(
   control.cc
-  pieces.cc
-  recurrent.cc)
+  gradients.cc
+  pieces.cc)

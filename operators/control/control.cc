@@ -1,7 +1,10 @@
 // The schemas of the control-flow and tensor-array operators, which executor/run/control/ executes.
+// Only a builder uses their shape rules. It gives an array the shape of its items.
 
 #include "operators/control/control.h"
 
+#include "framework/schema.h"
+#include "operators/common/axes.h"
 #include "operators/control/family.h"
 
 namespace skiff::ops {
@@ -10,6 +13,23 @@ namespace {
 constexpr SlotOptions kAnyNumber{.optional = true, .list = true};
 // The slots in which Paddle keeps a block's local variables.
 constexpr SlotOptions kScopes{.optional = true, .use = Use::kNone};
+
+constexpr SlotOptions kInt64{.types = Types<int64_t>{}};
+
+void InferSelectInput(const SelectInput& /*attrs*/, InferContext& ctx) {
+  std::optional<TensorMeta> meta = ctx.InList("X").front();
+  for (const Operand& x : ctx.InList("X")) meta = CommonMeta(meta, x);
+  if (meta) ctx.Output("Out", *meta);
+}
+
+void InferArrayToTensor(const ArrayToTensor& attrs, InferContext& ctx) {
+  const Operand& item = ctx.In("X");
+  Shape shape = item.shape;
+  const int axis = NormalizeAxis("axis", attrs.axis, item.rank() + (attrs.use_stack ? 1 : 0));
+  if (attrs.use_stack) shape.insert(shape.begin() + axis, 1);
+  shape[static_cast<size_t>(axis)] = Dim();
+  ctx.Output("Out", {item.dtype, shape});
+}
 
 void RegisterBranchesAndLoops(OpRegistry& ops) {
   ops.Define<While>("while",
@@ -39,13 +59,16 @@ void RegisterBranchesAndLoops(OpRegistry& ops) {
   }
 
   ops.Define<SelectInput>("select_input", "X[Mask]. The other variables of X may have no value.")
-      .In("X", {.list = true})
+      .In("X", {.types = kAllTypes, .list = true})
       .In("Mask", {.types = kIndices})
       .Out("Out")
-      .Control();
+      .Infer(InferSelectInput)
+      .Control()
+      .Grad({.of = {"X"}, .reads = {"X", "Mask"}});
 
   // The schema omits sub_block. The slots already name everything that the operator reads and
-  // writes, and the block's variables only share their names with outer ones. See recurrent.h.
+  // writes, and the block's variables only share their names with outer ones. See
+  // framework/recurrent_loop.h.
   ops.Define("recurrent",
              "Runs the block sub_block for each item along the first axis of the inputs, last "
              "first with reverse, and stacks the outputs. The variables that ex_states names start "
@@ -90,43 +113,50 @@ void RegisterSteps(OpRegistry& ops) {
     return ops.Define<Regrouping>(type, summary, {kind}).Control();
   };
   const auto with_table = [&](const char* type, Regrouping::Kind kind, const char* summary) {
-    return define(type, kind, summary).In("X").In("RankTable").Out("Out");
+    return define(type, kind, summary).In("X").In("RankTable", kInt64).Out("Out");
   };
+  const GradSlots by_table{.of = {"X"}, .reads = {"X", "RankTable"}};
   const Range levels = Between(0, 64);
   define("lod_rank_table", kRankTable,
          "The index and the length of each sequence at a level of X's LoD, longest first.")
       .In("X")
-      .Out("Out")
+      .Out("Out", kInt64)
       .Attr("level", &Regrouping::level, 0, levels);
   define("max_sequence_len", kLongest, "The first length in RankTable, as int64[1].")
-      .In("RankTable")
-      .Out("Out");
+      .In("RankTable", kInt64)
+      .Out("Out", kInt64);
   with_table("lod_tensor_to_array", kToSteps,
              "An array whose item t has step t of each sequence that has one, in RankTable's "
-             "order.");
-  with_table("array_to_lod_tensor", kFromSteps, "The inverse of lod_tensor_to_array.");
+             "order.")
+      .Grad(by_table);
+  with_table("array_to_lod_tensor", kFromSteps, "The inverse of lod_tensor_to_array.")
+      .Grad(by_table);
   with_table("shrink_rnn_memory", kShrink,
              "The first rows or sequences of X, one for each length in RankTable above I.")
-      .In("I", {.types = kIndices});
+      .In("I", {.types = kIndices})
+      .Grad({.of = {"X"}, .reads = {"X", "RankTable", "I"}});
   with_table("reorder_lod_tensor_by_rank", kReorder,
-             "The rows or sequences of X in RankTable's order.");
+             "The rows or sequences of X in RankTable's order.")
+      .Grad(by_table);
 
   define("split_lod_tensor", kSplit, "The rows or sequences of X where Mask holds, and the others.")
       .In("X")
       .In("Mask", {.types = Types<bool>{}})
       .Out("OutTrue")
       .Out("OutFalse")
-      .Attr("level", &Regrouping::level, 0, levels);
+      .Attr("level", &Regrouping::level, 0, levels)
+      .Grad({.of = {"X"}, .reads = {"X", "Mask"}, .from = {"OutTrue", "OutFalse"}});
   for (const char* type : {"merge_lod_tensor", "merge_lod_tensor_infer"}) {
     define(type, kMerge,
            "The inverse of split_lod_tensor. X gives the levels of the LoD above level. An input "
            "that Mask never chooses may have no value.")
-        .In("X")
+        .In("X", {.use = Use::kShape})
         .In("Mask", {.types = Types<bool>{}})
         .In("InTrue")
         .In("InFalse")
         .Out("Out")
-        .Attr("level", &Regrouping::level, 0, levels);
+        .Attr("level", &Regrouping::level, 0, levels)
+        .Grad({.of = {"InTrue", "InFalse"}, .reads = {"X", "Mask", "InTrue", "InFalse"}});
   }
 }
 
@@ -137,15 +167,23 @@ void RegisterTensorArrays(OpRegistry& ops) {
       .In("I", {.types = kIndices})
       .In("Array", {.optional = true, .internal = true})
       .Out("Out")
-      .Control();
+      .Control()
+      .Grad({.of = {"X", "Array"}, .reads = {"X", "I"}});
   ops.Define<ReadFromArray>("read_from_array", "Item I of the array X.")
       .In("X")
       .In("I", {.types = kIndices})
       .Out("Out")
-      .Control();
+      .Infer(
+          [](const ReadFromArray& /*attrs*/, InferContext& ctx) { ctx.Output("Out", ctx.In("X")); })
+      .Control()
+      .Grad({.of = {"X"}, .reads = {"I"}})
+      .In("Sum");  // the gradient that other readers of the array have given it
   ops.Define<ArrayLength>("lod_array_length", "The number of items in the array X, as int64[1].")
       .In("X")
-      .Out("Out")
+      .Out("Out", kInt64)
+      .Infer([](const ArrayLength& /*attrs*/, InferContext& ctx) {
+        ctx.Output("Out", {DType::kInt64, {1}});
+      })
       .Control();
 
   for (const bool dense : {false, true}) {
@@ -166,7 +204,8 @@ void RegisterTensorArrays(OpRegistry& ops) {
         .Ignore("axes")
         .Ignore("decrease_axis")
         .Ignore("infer_flags")
-        .Control();
+        .Control()
+        .Grad({.of = {"Input"}, .reads = {"Input"}});
   }
 
   ops.Define<ArrayToTensor>("tensor_array_to_tensor",
@@ -177,7 +216,9 @@ void RegisterTensorArrays(OpRegistry& ops) {
       .Out("OutIndex", {.types = Types<int32_t>{}, .optional = true})
       .Attr("axis", &ArrayToTensor::axis, 0)
       .Attr("use_stack", &ArrayToTensor::use_stack, false)
-      .Control();
+      .Infer(InferArrayToTensor)
+      .Control()
+      .Grad({.of = {"X"}, .reads = {"X"}});
 }
 
 }  // namespace

@@ -26,6 +26,12 @@ struct ArrayToTensor {
   bool use_stack;
 };
 
+// The operators with which skiff differentiates loops and branches.
+struct PushFrame {};
+struct PopFrame {};
+struct SumGradients {};
+struct ZeroGradient {};
+
 // The operators of DynamicRNN and IfElse, which regroup rows or sequences.
 struct Regrouping {
   enum class Kind : uint8_t {

@@ -5,7 +5,11 @@
 namespace skiff::ops {
 
 void RegisterControlFlow(OpRegistry& ops);
+void RegisterControlGradients(OpRegistry& ops);
 
-inline void RegisterControlFamily(OpRegistry& ops) { RegisterControlFlow(ops); }
+inline void RegisterControlFamily(OpRegistry& ops) {
+  RegisterControlFlow(ops);
+  RegisterControlGradients(ops);
+}
 
 }  // namespace skiff::ops

@@ -1,6 +1,7 @@
 skiff_add_operators(
   append.cc
   arithmetic.cc
+  control_flow.cc
   freeze.cc
   initializers.cc
   layers.cc

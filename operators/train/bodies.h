@@ -27,12 +27,17 @@ struct UniformBody {
 // The Box-Muller transform.
 struct GaussianBody {
   double mean, deviation;
+  bool truncated;  // to two deviations, by drawing again
 
   template <typename T>
   SKIFF_HOST_DEVICE void operator()(int64_t i, T* out, const int64_t* key) const {
-    const double radius = std::sqrt(-2 * std::log(1 - UnitRandom(*key, 2 * i)));
-    const double angle = 2 * std::numbers::pi * UnitRandom(*key, 2 * i + 1);
-    out[i] = static_cast<T>(mean + deviation * radius * std::cos(angle));
+    double normal = 0;
+    for (int64_t draw = i;; draw += int64_t{1} << 48) {
+      const double radius = std::sqrt(-2 * std::log(1 - UnitRandom(*key, 2 * draw)));
+      normal = radius * std::cos(2 * std::numbers::pi * UnitRandom(*key, 2 * draw + 1));
+      if (!truncated || std::fabs(normal) <= 2) break;
+    }
+    out[i] = static_cast<T>(mean + deviation * normal);
   }
 };
 

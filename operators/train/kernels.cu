@@ -1,4 +1,5 @@
 #include "operators/cuda/kernel.cuh"
+#include "operators/train/adaptive_bodies.h"
 #include "operators/train/bodies.h"
 
 namespace skiff::cuda {
@@ -9,6 +10,8 @@ void AddTrainKernels(KernelTable& table) {
   Add<IncrementBody>(table, kNumbers);
   Add<SgdBody, MomentumBody, AdamTermsBody, AdamBody, BlockSquaresBody, TotalBody, ClipByNormBody>(
       table, kFloats);
+  Add<AdagradBody, AdadeltaBody, AdamaxBody, RmsPropBody, FtrlBody, LarsBody, LambDirectionBody,
+      LambStepBody, NextPowerBody>(table, kFloats);
 }
 
 }  // namespace skiff::cuda

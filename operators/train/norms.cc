@@ -3,15 +3,12 @@
 #include "operators/common/arithmetic.h"
 #include "operators/common/reduce.h"
 #include "operators/train/bodies.h"
-#include "operators/train/family.h"
 #include "operators/train/optimizer_simd.h"
+#include "operators/train/update.h"
 
 namespace skiff::ops {
-namespace {
 
-// Stores the sum of the squares of X in `total`.
-void EmitSquares(Emitter& emit, const Operand& total, bool tuned) {
-  const Operand& x = emit.In("X");
+void EmitSquares(Emitter& emit, const Operand& x, const Operand& total, bool tuned) {
   const int64_t count = x.numel();
   if (tuned && emit.target().device != nullptr) {
     EmitGpuProducts(emit, {1, 1, count}, {x}, {x}, 1, total);
@@ -35,18 +32,20 @@ void EmitSquares(Emitter& emit, const Operand& total, bool tuned) {
   emit.Map(kFloats, 1, TotalBody{blocks}, total, sums);
 }
 
+namespace {
+
 void InferSquaredNorm(const NoAttrs& /*attrs*/, InferContext& ctx) {
   ctx.Output("Out", {ctx.In("X").dtype, {1}});
 }
 
 template <bool kTuned>
 void EmitSquaredNorm(const NoAttrs& /*attrs*/, Emitter& emit) {
-  EmitSquares(emit, emit.Out("Out"), kTuned);
+  EmitSquares(emit, emit.In("X"), emit.Out("Out"), kTuned);
 }
 
 bool EmitFastSquaredNorm(const NoAttrs& /*attrs*/, Emitter& emit) {
   if (emit.In("X").dtype != DType::kFloat32) return false;
-  EmitSquares(emit, emit.Out("Out"), /*tuned=*/true);
+  EmitSquares(emit, emit.In("X"), emit.Out("Out"), /*tuned=*/true);
   return true;
 }
 
@@ -58,7 +57,7 @@ template <bool kTuned>
 void EmitClipByNorm(const ClipByNormBody& attrs, Emitter& emit) {
   const Operand& x = emit.In("X");
   const Operand squares = emit.Scratch(DType::kFloat64, {1});
-  EmitSquares(emit, squares, kTuned);
+  EmitSquares(emit, emit.In("X"), squares, kTuned);
   emit.Map(kFloats, x.numel(), attrs, x, squares.As<double>(), emit.Out("Out"));
 }
 

@@ -38,8 +38,9 @@ void EmitUniform(const Random& attrs, Emitter& emit) {
              UniformBody{attrs.min, attrs.max, attrs.diag_num, attrs.diag_step, attrs.diag_val});
 }
 
+template <bool kTruncated>
 void EmitGaussian(const Random& attrs, Emitter& emit) {
-  EmitRandom(attrs, emit, GaussianBody{attrs.mean, attrs.deviation});
+  EmitRandom(attrs, emit, GaussianBody{attrs.mean, attrs.deviation, kTruncated});
 }
 
 OpDefiner<Random> DefineRandom(OpRegistry& ops, const char* type, const std::string& summary) {
@@ -70,7 +71,13 @@ void RegisterRandom(OpRegistry& ops) {
   DefineRandom(ops, "gaussian_random", "Normally distributed.")
       .Attr("mean", &Random::mean, 0)
       .Attr("std", &Random::deviation, 1, AtLeast(0))
-      .Kernel(EmitGaussian);
+      .Kernel(EmitGaussian<false>);
+
+  DefineRandom(ops, "truncated_gaussian_random",
+               "Normally distributed, within 2 × std of the mean.")
+      .Attr("mean", &Random::mean, 0)
+      .Attr("std", &Random::deviation, 1, AtLeast(0))
+      .Kernel(EmitGaussian<true>);
 }
 
 }  // namespace skiff::ops

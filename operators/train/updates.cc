@@ -1,10 +1,9 @@
-// The optimisers' steps, and the counter of steps. Programs name the same variable as an input and
-// as its output.
+// The optimisers that have tuned kernels, and the counter of steps.
 
 #include "operators/common/axes.h"
 #include "operators/train/bodies.h"
-#include "operators/train/family.h"
 #include "operators/train/optimizer_simd.h"
+#include "operators/train/update.h"
 
 namespace skiff::ops {
 namespace {
@@ -22,27 +21,6 @@ struct Adam {
   float rate_ratio = 1, coefficient = 0;  // of adamw
   bool with_decay = false;
 };
-
-// Checks that Grad and each of `states` match Param. A state's output slot is its name plus "Out".
-void InferUpdate(InferContext& ctx, std::initializer_list<std::string> states) {
-  const Operand& param = ctx.In("Param");
-  if (IsHalf(param.dtype)) {
-    Fail(ErrorKind::kType, "{} is {}, in which small updates would be lost; train it in float32",
-         param, param.dtype);
-  }
-  const auto require_like_param = [&](const Operand& other) {
-    const bool scalars = Numel(param.shape).Is(1) && Numel(other.shape).Is(1);
-    Require(scalars || MayBeEqual(other.shape, param.shape), "{} has the shape {}, but {} has {}",
-            other, other.shape, param, param.shape);
-  };
-  require_like_param(ctx.In("Grad"));
-  RequireNumel(ctx.In("LearningRate"), 1);
-  ctx.Output("ParamOut", param);
-  for (const std::string& slot : states) {
-    require_like_param(ctx.In(slot));
-    ctx.Output(slot + "Out", ctx.In(slot));
-  }
-}
 
 // Emits `kernel(begin, end, pointers...)` over the elements of `param`, unless it is not float32.
 template <typename Kernel, typename... Rest>
@@ -128,17 +106,6 @@ void InferIncrement(const IncrementBody& /*attrs*/, InferContext& ctx) {
 
 void EmitIncrement(const IncrementBody& attrs, Emitter& emit) {
   emit.Map(kNumbers, 1, attrs, emit.In("X"), emit.Out("Out"));
-}
-
-template <typename Attrs>
-OpDefiner<Attrs> DefineUpdate(OpRegistry& ops, const char* type, const char* summary) {
-  return ops.Define<Attrs>(type, summary)
-      .Types(kFloats)
-      .In("Param")
-      .In("Grad")
-      .In("LearningRate")
-      .Out("ParamOut")
-      .Ignore("multi_precision");  // It concerns float16 weights alone.
 }
 
 OpDefiner<Adam> DefineAdam(OpRegistry& ops, const char* type, const char* summary) {

@@ -1,4 +1,5 @@
 add_executable(operators_test
+  adaptive_updates_test.cc
   composite_test.cc
   conv_test.cc
   coverage.cc
@@ -19,10 +20,10 @@ add_executable(operators_test
   loss_test.cc
   math_test.cc
   matmul_test.cc
+  metrics_test.cc
   narrow_types_test.cc
   norm_test.cc
   optimized_test.cc
-  parts_test.cc
   quantize_test.cc
   random_test.cc
   outlines_test.cc

@@ -174,6 +174,8 @@ TEST(Random, TakesItsShapeAndType) {
   ExpectOut("gaussian_random", {{"ShapeTensor", Vector({2}, kI32)}},
             {{"mean", 3.0f}, {"std", 0.0f}, {"dtype", static_cast<int>(kF64)}},
             Vector({3, 3}, kF64));
+  ExpectOut("truncated_gaussian_random", {}, {{"shape", Dims{1}}, {"mean", 3.0f}, {"std", 0.0f}},
+            Vector({3}));
   ExpectRefused("uniform_random", {}, {{"min", 2.0f}}, "above max");
   ExpectRefused("gaussian_random", {}, {{"dtype", static_cast<int>(kI32)}}, "dtype",
                 ErrorKind::kType);
@@ -204,6 +206,9 @@ TEST(Random, FollowsItsDistribution) {
                      [](double x) { return (x + 1) / 4; });
   ExpectDistribution(Draw("gaussian_random", {{"mean", 1.0f}, {"std", 2.0f}})[0],
                      [](double x) { return std::erfc((1 - x) / 2 / std::numbers::sqrt2) / 2; });
+  ExpectDistribution(Draw("truncated_gaussian_random", {})[0], [](double x) {
+    return (1 + std::erf(x / std::numbers::sqrt2) / std::erf(std::numbers::sqrt2)) / 2;
+  });
 }
 
 TEST(Random, DependsOnTheSeedAlone) {

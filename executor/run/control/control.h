@@ -31,6 +31,18 @@ using RunRegion = std::function<std::vector<RuntimeValue>(std::vector<RuntimeVal
 std::vector<RuntimeValue> RunControl(ControlCall call, const RunRegion& run_region);
 std::vector<RuntimeValue> RunArrayOperator(ControlCall& call);
 std::vector<RuntimeValue> Regroup(const ops::Regrouping& attrs, ControlCall& call);
+std::vector<RuntimeValue> RunGradient(ControlCall& call);
+
+// Returns the item at the call's input I, adding empty items up to it. Throws if that would be more
+// than `max_gap` before it.
+RuntimeValue& GrowTo(RuntimeValue::Array& items, ControlCall& call, int64_t max_gap);
+
+// The items [first, last) that a slice takes from an array of `length` items. A dense slice has
+// only `first`, which may be out of range.
+struct ItemRange {
+  int64_t first, last;
+};
+ItemRange RangeOf(const ops::SliceArray& attrs, ControlCall& call, int64_t length);
 
 // Returns an item of the array `name`. Throws if the index is out of range or the item was never
 // written.

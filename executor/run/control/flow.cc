@@ -57,7 +57,10 @@ std::vector<RuntimeValue> RunControl(ControlCall call, const RunRegion& run_regi
             call.Name("Cond"));
     return {};
   }
-  return RunArrayOperator(call);
+  const bool is_gradient = call.node.def->forward != nullptr ||
+                           call.node.As<ops::SumGradients>() != nullptr ||
+                           call.node.As<ops::ZeroGradient>() != nullptr;
+  return is_gradient ? RunGradient(call) : RunArrayOperator(call);
 }
 
 }  // namespace skiff

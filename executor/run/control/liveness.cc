@@ -64,6 +64,11 @@ std::vector<size_t> TraceFates(const Graph& graph) {
   };
   for (size_t i = 0; i < graph.outputs.size(); ++i) add(graph.outputs[i], i);
   for (const Node& node : std::views::reverse(graph.nodes)) {
+    if (node.As<ops::PushFrame>() != nullptr) {  // so that a run without gradients keeps no frames
+      for (const ValueId id : node.inputs[0]) add(id, kRead);
+      add(node.In("Array"), fates[node.result()]);
+      continue;
+    }
     if (node.As<ops::ConditionalBlock>() == nullptr) {
       for (const ValueId id : node.AllInputs()) add(id, kRead);
       continue;

@@ -28,6 +28,7 @@ class RuntimeValue {
   bool MayOverwrite() const { return writable_ && tensor_.use_count() == 1; }
 
   bool is_set() const { return borrowed_ != nullptr || tensor_ || items_; }
+  bool is_array() const { return items_ != nullptr; }
 
   const LoDTensor& Tensor(std::string_view name) const;
   // Returns the only element of a tensor, such as a condition or an index.

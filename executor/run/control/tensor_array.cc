@@ -16,14 +16,8 @@ constexpr int64_t kMaxGap = int64_t{1} << 16;
 
 RuntimeValue Write(ControlCall& call) {
   call.In("X").Tensor(call.Name("X"));  // throws unless X is a tensor
-  const int64_t index = call.Integer("I");
   RuntimeValue::Array items = call.In("Array").ReleaseItems(call.Name("Array"));
-  Require(index >= 0 && index - std::ssize(items) <= kMaxGap,
-          "input I \"{}\" is {}, which is out of reach of an array of {} items; the gap may be {}, "
-          "which is a fixed limit",
-          call.Name("I"), index, items.size(), kMaxGap);
-  items.resize(std::max(items.size(), static_cast<size_t>(index) + 1));
-  items[static_cast<size_t>(index)] = std::move(call.In("X"));
+  GrowTo(items, call, kMaxGap) = std::move(call.In("X"));
   return RuntimeValue(std::move(items));
 }
 
@@ -39,12 +33,29 @@ int64_t Bound(ControlCall& call, const std::string& which, const Dims& attribute
 
 RuntimeValue Slice(const ops::SliceArray& attrs, ControlCall& call) {
   const RuntimeValue::Array& items = call.In("Input").Items(call.Name("Input"));
-  const int64_t length = std::ssize(items);
-  const int64_t start = Bound(call, "Starts", attrs.starts, length);
-  if (attrs.dense) return ItemAt(items, start, call.Name("Input"));
-  const int64_t first = std::clamp<int64_t>(start, 0, length);
-  const int64_t last = std::clamp(Bound(call, "Ends", attrs.ends, length), first, length);
+  const auto [first, last] = RangeOf(attrs, call, std::ssize(items));
+  if (attrs.dense) return ItemAt(items, first, call.Name("Input"));
   return RuntimeValue(RuntimeValue::Array(items.begin() + first, items.begin() + last));
+}
+
+RuntimeValue Push(ControlCall& call) {
+  RuntimeValue::Array frames = call.In("Array").ReleaseItems(call.Name("Array"));
+  frames.emplace_back(std::move(call.inputs[0]));
+  return RuntimeValue(std::move(frames));
+}
+
+std::vector<RuntimeValue> Pop(ControlCall& call) {
+  const std::string& name = call.Name("X");
+  RuntimeValue::Array frames = call.In("X").ReleaseItems(name);
+  Require(!frames.empty(), "the array \"{}\" has no frame left", name);
+  RuntimeValue::Array values = frames.back().ReleaseItems(name);
+  frames.pop_back();
+  const size_t wanted = call.node.outputs.back().size();
+  Require(wanted == 0 || values.size() == wanted,
+          "the frame has {} values, but Out has {} variables", values.size(), wanted);
+  const RuntimeValue more(LoDTensor::From<bool>({1}, {!frames.empty()}));
+  values.insert(values.begin(), {RuntimeValue(std::move(frames)), more});
+  return values;
 }
 
 std::vector<RuntimeValue> Join(const ops::ArrayToTensor& attrs, ControlCall& call) {
@@ -84,6 +95,23 @@ std::vector<RuntimeValue> Join(const ops::ArrayToTensor& attrs, ControlCall& cal
 
 }  // namespace
 
+RuntimeValue& GrowTo(RuntimeValue::Array& items, ControlCall& call, int64_t max_gap) {
+  const int64_t index = call.Integer("I");
+  Require(index >= 0 && index - std::ssize(items) <= max_gap,
+          "input I \"{}\" is {}, which is out of reach of an array of {} items; the gap may be {}, "
+          "which is a fixed limit",
+          call.Name("I"), index, items.size(), max_gap);
+  items.resize(std::max(items.size(), static_cast<size_t>(index) + 1));
+  return items[static_cast<size_t>(index)];
+}
+
+ItemRange RangeOf(const ops::SliceArray& attrs, ControlCall& call, int64_t length) {
+  const int64_t start = Bound(call, "Starts", attrs.starts, length);
+  if (attrs.dense) return {start, start};
+  const int64_t first = std::clamp<int64_t>(start, 0, length);
+  return {first, std::clamp(Bound(call, "Ends", attrs.ends, length), first, length)};
+}
+
 const RuntimeValue& ItemAt(const RuntimeValue::Array& items, int64_t index,
                            const std::string& name) {
   Require(index >= 0 && index < std::ssize(items), "the array \"{}\" has {} items, and none at {}",
@@ -97,6 +125,8 @@ std::vector<RuntimeValue> RunArrayOperator(ControlCall& call) {
   const Node& node = call.node;
   if (const auto* regrouping = node.As<ops::Regrouping>()) return Regroup(*regrouping, call);
   if (node.As<ops::WriteToArray>() != nullptr) return {Write(call)};
+  if (node.As<ops::PushFrame>() != nullptr) return {Push(call)};
+  if (node.As<ops::PopFrame>() != nullptr) return Pop(call);
   if (const auto* slice = node.As<ops::SliceArray>()) return {Slice(*slice, call)};
   if (const auto* join = node.As<ops::ArrayToTensor>()) return Join(*join, call);
   if (node.As<ops::ReadFromArray>() != nullptr)

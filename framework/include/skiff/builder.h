@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "skiff/program.h"
@@ -76,12 +77,21 @@ class Builder {
   // Declares a persistable variable, which the startup program fills.
   Variable Parameter(const std::string& name, const Dims& dims, ParameterOptions options = {});
 
+  // Declares an empty tensor array. `item_dims` is the shape that is assumed for its items.
+  Variable Array(const std::string& name, const Dims& item_dims, DType dtype = DType::kFloat32);
+
   // A variable that is declared already.
   Variable Var(const std::string& name);
 
   // Appends any operator. Outputs are declared as needed, and each required output that `op` leaves
   // out gets a new variable. Returns the outputs in the order of the operator's slots.
   std::vector<Variable> Append(OpDesc op);
+
+  // Appends a `while` or a `conditional_block` with a new block, into which all that `body` appends
+  // goes. The block may read and overwrite outer variables, and the builder lists those in `op`.
+  // Its own variables end with it, except those that `body` returns, which this returns too.
+  // `WhileLoop` and `Cond` in layers.h cover the usual cases.
+  std::vector<Variable> AppendBlock(OpDesc op, const std::function<std::vector<Variable>()>& body);
 
   // A name that no variable has: `prefix`, a number, and `suffix`.
   std::string NewName(const std::string& prefix, const std::string& suffix = "");
@@ -90,9 +100,11 @@ class Builder {
 
  private:
   friend class Variable;
-  friend class BackwardProgram;
+  friend class Draft;
 
-  Variable Declare(const VarDesc& var);
+  Variable Declare(const VarDesc& var, size_t block);
+  void RequireInScope(const OpDesc& op) const;
+  void CloseBlock(OpDesc& op, const std::vector<Variable>& kept);
   void InferUndeclared();
 
   Program& main_;
@@ -100,6 +112,8 @@ class Builder {
   const OpRegistry& ops_;
   std::unordered_map<std::string, std::optional<TensorMeta>> metas_;
   std::unordered_map<std::string, int> name_counts_;
+  size_t block_ = 0;                       // the open one
+  std::unordered_set<std::string> ended_;  // the local variables of closed blocks
 };
 
 }  // namespace skiff

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -211,6 +212,30 @@ Variable FillConstant(Builder& builder, const Dims& dims, float value,
                       DType dtype = DType::kFloat32);
 // Overwrites `target`, which may be a parameter.
 void Assign(const Variable& x, const Variable& target);
+// Returns the slices of `x` along its first axis at the indices in the vector `index`.
+Variable Gather(const Variable& x, const Variable& index);
+
+// Loops and branches. A condition is a bool tensor with one element.
+
+using Variables = std::vector<Variable>;
+
+Variable LessThan(const Variable& x, const Variable& y);
+Variable Equal(const Variable& x, const Variable& y);
+
+// Replaces the state with `body(state)` while `condition(state)` holds, and returns the last state.
+// Both functions are called as the program is built, and append their operators to it.
+Variables WhileLoop(const std::function<Variable(const Variables&)>& condition,
+                    const std::function<Variables(const Variables&)>& body,
+                    const Variables& initial_state);
+// Returns the results of one of the two functions. Only the operators of that one run.
+Variables Cond(const Variable& condition, const std::function<Variables()>& if_true,
+               const std::function<Variables()>& if_false);
+
+// These take an array from `Builder::Array`, and an integer index with one element.
+void ArrayWrite(const Variable& x, const Variable& index, const Variable& array);
+Variable ArrayRead(const Variable& array, const Variable& index);
+Variable ArrayLength(const Variable& array);
+Variable ArrayStack(const Variable& array, int axis = 0);
 
 }  // namespace skiff::layers
 

@@ -1,4 +1,4 @@
-#include "operators/control/recurrent.h"
+#include "framework/recurrent_loop.h"
 
 #include <algorithm>
 #include <utility>
@@ -7,13 +7,13 @@
 #include "framework/check.h"
 #include "framework/footprint.h"
 
-namespace skiff::ops {
+namespace skiff {
 namespace {
 
 using Variables = std::vector<std::string>;
 
-OpDesc Step(const char* type, std::vector<SlotDesc> inputs, const std::string& out,
-            std::vector<AttrDesc> attrs = {}) {
+OpDesc OneOutput(const char* type, std::vector<SlotDesc> inputs, const std::string& out,
+                 std::vector<AttrDesc> attrs = {}) {
   return {type, std::move(inputs), {{"Out", {out}}}, std::move(attrs)};
 }
 
@@ -21,12 +21,13 @@ OpDesc Step(const char* type, std::vector<SlotDesc> inputs, const std::string& o
 // holding one time step. So the loop refers to the full tensors by new names.
 class RecurrentLoop {
  public:
-  RecurrentLoop(const OpDesc& op, BlockDesc& outer, BlockDesc& body, int32_t block)
+  RecurrentLoop(const OpDef& def, const OpDesc& op, BlockDesc& outer, BlockDesc& body,
+                int32_t block)
       : outer_(outer), body_(body), block_(block) {
     for (const AttrDesc& attr : op.attrs) {
       if (attr.name != "ex_states" && attr.name != "states" && attr.name != "reverse" &&
           attr.name != "sub_block") {
-        CheckUndecodedAttr(BuiltinOps().Get(op.type), attr);
+        CheckUndecodedAttr(def, attr);
       }
     }
     Require(!op.Input("inputs").empty(),
@@ -48,9 +49,9 @@ class RecurrentLoop {
   std::vector<OpDesc> Finish() {
     body_.ops.insert(body_.ops.begin(), start_.begin(), start_.end());
     body_.ops.insert(body_.ops.end(), end_.begin(), end_.end());
-    body_.ops.push_back(Step("increment", {{"X", {iteration_}}}, iteration_));
-    body_.ops.push_back(
-        before_.emplace_back(Step("less_than", {{"X", {iteration_}}, {"Y", {count_}}}, more_)));
+    body_.ops.push_back(OneOutput("increment", {{"X", {iteration_}}}, iteration_));
+    body_.ops.push_back(before_.emplace_back(
+        OneOutput("less_than", {{"X", {iteration_}}, {"Y", {count_}}}, more_)));
     before_.push_back({"while", {{"Condition", {more_}}}, {}, {{"sub_block", BlockRef{block_}}}});
     before_.insert(before_.end(), after_.begin(), after_.end());
     return std::move(before_);
@@ -66,37 +67,38 @@ class RecurrentLoop {
 
   void Count(const std::string& input, bool reverse) {
     const Dims zero = {0};
-    before_ = {Step("shape", {{"Input", {input}}}, count_),
-               Step("slice", {{"Input", {count_}}}, count_,
-                    {{"axes", zero}, {"starts", zero}, {"ends", Dims{1}}}),
-               Step("fill_zeros_like", {{"X", {count_}}}, iteration_)};
+    before_ = {OneOutput("shape", {{"Input", {input}}}, count_),
+               OneOutput("slice", {{"Input", {count_}}}, count_,
+                         {{"axes", zero}, {"starts", zero}, {"ends", Dims{1}}}),
+               OneOutput("fill_zeros_like", {{"X", {count_}}}, iteration_)};
     Local(index_);
     if (!reverse) {
-      start_ = {Step("assign", {{"X", {iteration_}}}, index_)};
+      start_ = {OneOutput("assign", {{"X", {iteration_}}}, index_)};
       return;
     }
-    start_ = {Step("elementwise_sub", {{"X", {count_}}, {"Y", {iteration_}}}, index_),
-              Step("increment", {{"X", {index_}}}, index_, {{"step", -1.0f}})};
+    start_ = {OneOutput("elementwise_sub", {{"X", {count_}}, {"Y", {iteration_}}}, index_),
+              OneOutput("increment", {{"X", {index_}}}, index_, {{"step", -1.0f}})};
   }
 
   // A gather, unlike a slice, needs no new plan for each step.
   void ReadSteps(const std::string& name) {
-    before_.push_back(Step("assign", {{"X", {name}}}, Name(name)));
-    start_.push_back(Step("gather", {{"X", {Name(name)}}, {"Index", {index_}}}, Local(name)));
-    start_.push_back(Step("squeeze2", {{"X", {name}}}, name, {{"axes", Dims{0}}}));
+    before_.push_back(OneOutput("assign", {{"X", {name}}}, Name(name)));
+    start_.push_back(OneOutput("gather", {{"X", {Name(name)}}, {"Index", {index_}}}, Local(name)));
+    start_.push_back(OneOutput("squeeze2", {{"X", {name}}}, name, {{"axes", Dims{0}}}));
   }
 
   void Carry(const std::string& first, const std::string& old, const std::string& next) {
-    before_.push_back(Step("assign", {{"X", {first}}}, Name(old)));
-    start_.push_back(Step("assign", {{"X", {Name(old)}}}, Local(old)));
-    end_.push_back(Step("assign", {{"X", {next}}}, Name(old)));
+    before_.push_back(OneOutput("assign", {{"X", {first}}}, Name(old)));
+    start_.push_back(OneOutput("assign", {{"X", {Name(old)}}}, Local(old)));
+    end_.push_back(OneOutput("assign", {{"X", {next}}}, Name(old)));
   }
 
   void CollectSteps(const std::string& name) {
     const std::string array = Name(name + "@STEPS");
     outer_.vars.push_back({.name = array, .kind = VarKind::kTensorArray});
-    end_.push_back(Step("write_to_array", {{"X", {Local(name)}}, {"I", {index_}}}, array));
-    after_.push_back(Step("tensor_array_to_tensor", {{"X", {array}}}, name, {{"use_stack", true}}));
+    end_.push_back(OneOutput("write_to_array", {{"X", {Local(name)}}, {"I", {index_}}}, array));
+    after_.push_back(
+        OneOutput("tensor_array_to_tensor", {{"X", {array}}}, name, {{"use_stack", true}}));
   }
 
   BlockDesc &outer_, &body_;
@@ -111,7 +113,7 @@ bool IsRecurrent(const OpDesc& op) { return op.type == "recurrent"; }
 
 }  // namespace
 
-std::optional<Program> WriteOutRecurrent(const Program& program) {
+std::optional<Program> WriteOutRecurrent(const Program& program, const OpRegistry& registry) {
   const auto has_one = [](const BlockDesc& block) {
     return std::ranges::any_of(block.ops, IsRecurrent);
   };
@@ -126,8 +128,9 @@ std::optional<Program> WriteOutRecurrent(const Program& program) {
         const int32_t body = AttrOr(op, "sub_block", BlockRef{-1}).index;
         Require(std::cmp_greater(body, at) && body < std::ssize(desc.blocks),
                 "attribute sub_block is {}, expected a block after its own", body);
-        std::ranges::move(RecurrentLoop(op, block, desc.blocks[body], body).Finish(),
-                          std::back_inserter(ops));
+        std::ranges::move(
+            RecurrentLoop(registry.Get(op.type), op, block, desc.blocks[body], body).Finish(),
+            std::back_inserter(ops));
       });
     }
     block.ops = std::move(ops);
@@ -135,4 +138,4 @@ std::optional<Program> WriteOutRecurrent(const Program& program) {
   return Program(std::move(desc));
 }
 
-}  // namespace skiff::ops
+}  // namespace skiff

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <optional>
+
+#include "skiff/op_registry.h"
+#include "skiff/program.h"
+
+namespace skiff {
+
+// Returns a training program of Paddle's in the form that skiff runs, or null if it has that form
+// already. An optimiser of several weights becomes one for each. A backward pass that skiff cannot
+// run as it is, such as one through a loop, becomes the one that skiff derives for the same loss.
+std::optional<Program> AdoptTrainingProgram(const Program& program, const OpRegistry& ops);
+
+}  // namespace skiff

@@ -203,6 +203,13 @@ bool TryTunedMatMul(Emitter& emit, const MatMulBody& body, const MatMulOperands&
   return true;
 }
 
+void EmitMatrixProduct(Emitter& emit, const MatMulBody& body, const MatMulOperands& operands,
+                       bool tuned) {
+  if (tuned && TryTunedMatMul(emit, body, operands)) return;
+  emit.Map(kFloats, body.batch.count() * body.rows * body.columns, body, operands.x, operands.y,
+           operands.epilogue.bias, operands.out);
+}
+
 void RegisterMatMuls(OpRegistry& ops) {
   DefineGrad(WithFusions(
       DefineMatMul(ops, "matmul_v2", "numpy.matmul, after transposing the last two axes as asked.")

@@ -40,6 +40,11 @@ bool TryLibraryMatMul(Emitter& emit, MatMulBody body, const MatMulOperands& oper
 // Calls whichever of those two kernels the plan's place has.
 bool TryTunedMatMul(Emitter& emit, const MatMulBody& body, const MatMulOperands& operands);
 
+// For an operator that contains a product of floats, with at most a bias for its epilogue. With
+// `tuned` it tries `TryTunedMatMul`, and otherwise it emits the reference kernel.
+void EmitMatrixProduct(Emitter& emit, const MatMulBody& body, const MatMulOperands& operands,
+                       bool tuned);
+
 // The methods of an operator that multiplies its X and Y as `matmul_of(attrs)` says.
 template <typename Attrs>
 std::vector<TunedMethod<Attrs>> MatMulMethods(const MatMul& (*matmul_of)(const Attrs&),

@@ -3,18 +3,10 @@
 #include <cstdint>
 
 #include "operators/common/arithmetic.h"
+#include "operators/common/random.h"
 #include "operators/recurrent/cell.h"
 
 namespace skiff::ops {
-
-// The rows of a batch that one sequence visits. Tracks are sorted longest first, so the tracks that
-// are still active at a time step come first.
-struct Track {
-  int64_t sequence;  // its row in the states
-  int64_t first, stride, length;
-
-  SKIFF_HOST_DEVICE int64_t RowAt(int64_t step) const { return first + step * stride; }
-};
 
 // Computes some `columns` of p = h W + bias for each track. `weight` holds those columns alone.
 struct StateProductBody {
@@ -43,18 +35,20 @@ struct ResetBody {
 
   template <typename T>
   SKIFF_HOST_DEVICE void operator()(int64_t i, T* scaled, const T* h, const T* x, const T* p,
-                                    const Track* tracks) const {
+                                    const Track* tracks, T* gates) const {
     const Track& track = tracks[i / cell.size];
+    const int64_t row = track.RowAt(step);
     const int64_t at = track.sequence * cell.size + i % cell.size;
     const int64_t reset = cell.order.reset * cell.size + i % cell.size;
-    const T sum =
-        x[track.RowAt(step) * cell.width() + reset] + p[track.sequence * cell.width() + reset];
-    scaled[at] = h[at] * Squashed(cell.gate, sum);
+    const T gate = Squashed(
+        cell.gate, x[row * cell.width() + reset] + p[track.sequence * cell.width() + reset]);
+    scaled[at] = h[at] * gate;
+    if (gates != nullptr) gates[row * cell.saved_width() + reset] = gate;
   }
 };
 
-// Advances one element of a track's states by a time step, and records it in `hiddens` and `cells`
-// if they are present.
+// Advances one element of a track's states by a time step, and records it in `hiddens`, and in
+// `cells` and `gates` if they are present.
 struct CellBody {
   Cell cell;
   int64_t step;
@@ -65,12 +59,20 @@ struct CellBody {
     const Cell::Order& order = cell.order;
     const auto x = [&](int gate) { return rows.x[gate * cell.size]; };
     const auto p = [&](int gate) { return rows.p[gate * cell.size]; };
+    const auto save = [&](int position, T value) {
+      if (rows.gates != nullptr) rows.gates[position * cell.size] = value;
+      return value;
+    };
     const auto gate = [&](int position, int peephole = 0) {
       const T seen = rows.peepholes != nullptr ? rows.peepholes[peephole * cell.size] * *rows.c : 0;
-      return Squashed(cell.gate, x(position) + p(position) + seen);
+      return save(position, Squashed(cell.gate, x(position) + p(position) + seen));
     };
-    const T reset = cell.kind == Cell::Kind::kGru ? gate(order.reset) : 1;
-    const T candidate = Squashed(cell.candidate, x(order.candidate) + reset * p(order.candidate));
+    T product = p(order.candidate);
+    if (cell.kind == Cell::Kind::kGru) {
+      product = gate(order.reset) * save(Cell::kSavedProduct, product);
+    }
+    const T candidate =
+        save(order.candidate, Squashed(cell.candidate, x(order.candidate) + product));
     if (cell.kind == Cell::Kind::kPlain) {
       *rows.h = candidate;
     } else if (cell.kind == Cell::Kind::kLstm) {
@@ -84,17 +86,30 @@ struct CellBody {
 
   template <typename T>
   SKIFF_HOST_DEVICE void operator()(int64_t i, T* h, T* c, const T* x, const T* p,
-                                    const T* peepholes, const Track* tracks, T* hiddens,
-                                    T* cells) const {
+                                    const T* peepholes, const Track* tracks, T* hiddens, T* cells,
+                                    T* gates) const {
     const Track& track = tracks[i / cell.size];
     const int64_t j = i % cell.size;
     const int64_t row = track.RowAt(step);
     const int64_t at = track.sequence * cell.size + j;
     Advance<T>({x + row * cell.width() + j, p + track.sequence * cell.width() + j,
-                peepholes != nullptr ? peepholes + j : nullptr, h + at,
-                c != nullptr ? c + at : nullptr});
+                AdvanceIfAny(peepholes, j), h + at, AdvanceIfAny(c, at),
+                AdvanceIfAny(gates, row * cell.saved_width() + j)});
     hiddens[row * hidden_stride + j] = h[at];
     if (cells != nullptr) cells[row * cell.size + j] = c[at];
+  }
+};
+
+// The dropout between two layers, which is also its own gradient. `first` counts the elements of
+// the layers below, so that each layer draws other numbers from the one key.
+struct LayerDropoutBody {
+  float probability;
+  int64_t first;
+
+  template <typename T>
+  SKIFF_HOST_DEVICE void operator()(int64_t i, T* out, const T* x, const int64_t* key) const {
+    const bool stays = UnitRandom(*key, first + i) >= probability;
+    out[i] = stays ? x[i] / (1 - static_cast<T>(probability)) : 0;
   }
 };
 

@@ -22,6 +22,17 @@ SKIFF_HOST_DEVICE T Squashed(Squash squash, T x) {
   }
 }
 
+// The derivative of a squashing function, given its result.
+template <typename T>
+SKIFF_HOST_DEVICE T SlopeAt(Squash squash, T y) {
+  switch (squash) {
+    case Squash::kIdentity: return 1;
+    case Squash::kRelu: return y > 0 ? 1 : 0;
+    case Squash::kSigmoid: return y * (1 - y);
+    default: return 1 - y * y;
+  }
+}
+
 struct Cell {
   enum class Kind : uint8_t {
     kPlain,       // h = candidate
@@ -47,7 +58,27 @@ struct Cell {
     return kind == Kind::kPlain ? 1 : (kind == Kind::kLstm ? 4 : 3);
   }
   SKIFF_HOST_DEVICE int64_t width() const { return gates() * size; }
+
+  // For the gradient, a step saves its squashed gates. `kGru` saves the candidate's p after them.
+  static constexpr int kSavedProduct = 3;
+  SKIFF_HOST_DEVICE int saved_gates() const { return gates() + (kind == Kind::kGru ? 1 : 0); }
+  SKIFF_HOST_DEVICE int64_t saved_width() const { return saved_gates() * size; }
 };
+
+// The rows of a batch that one sequence visits. Tracks are sorted longest first, so the tracks that
+// are still active at a time step come first.
+struct Track {
+  int64_t sequence;  // its row in the states
+  int64_t first, stride, length;
+
+  SKIFF_HOST_DEVICE int64_t RowAt(int64_t step) const { return first + step * stride; }
+};
+
+// For an array that may be absent.
+template <typename T>
+SKIFF_HOST_DEVICE T* AdvanceIfAny(T* pointer, int64_t elements) {
+  return pointer != nullptr ? pointer + elements : nullptr;
+}
 
 // The rows that a step of one sequence works on. Only an LSTM has `c`, and it may have peepholes:
 // the weights of c in the input, forget and output gates.
@@ -55,6 +86,7 @@ template <typename T>
 struct CellRows {
   const T *x, *p, *peepholes;
   T *h, *c;
+  T* gates;  // where to save them, or null
 };
 
 }  // namespace skiff::ops

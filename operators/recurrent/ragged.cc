@@ -4,6 +4,7 @@
 #include "operators/common/strided_copy.h"
 #include "operators/recurrent/family.h"
 #include "operators/recurrent/recurrence.h"
+#include "operators/recurrent/recurrence_grad.h"
 #include "operators/sequence/sequences.h"
 
 namespace skiff::ops {
@@ -40,6 +41,7 @@ void InferRagged(const Ragged& attrs, InferContext& ctx) {
   RequireShape(ctx.In("H0"), states);
   const TensorMeta out{x.dtype, {x.dim(0), size}, x.lod};
   ctx.Output("Hidden", out);
+  ctx.Output("BatchGate", x);
   if (!attrs.is_lstm) return;
   RequireShape(ctx.In("C0"), states);
   ctx.Output("Cell", out);
@@ -49,24 +51,30 @@ Dim CountRaggedFlops(const Ragged& /*attrs*/, const InferContext& ctx, const Ten
   return out.shape[0] * Numel(ctx.In("Weight").shape) * 2;
 }
 
-Recurrence PrepareRagged(const Ragged& attrs, Emitter& emit) {
+// What the operator and its gradient share: the tracks, the weights and copies of the first states.
+Recurrence StartRagged(const Ragged& attrs, Emitter& emit) {
   const Operand& x = emit.In("Input");
   const int64_t size = emit.In("Weight").size(0);
   Recurrence r{.cell = attrs.CellOf(size),
-               .x = x,
                .weight = emit.In("Weight"),
                .bias = emit.In("Bias"),
-               .hiddens = emit.Out("Hidden"),
                .hidden_stride = size};
   for (const Interval& rows : SequencesOf(x)) {
     r.tracks.push_back(TrackOf(std::ssize(r.tracks), rows.begin, 1, rows.size(), attrs.is_reverse));
   }
   const TensorMeta states{x.dtype, {std::ssize(r.tracks), size}};
   r.h = EmitFirstState(emit, emit.In("H0"), {}, states);
-  if (!attrs.is_lstm) return r;
-  r.c = EmitFirstState(emit, emit.In("C0"), {}, states);
-  r.cells = emit.Out("Cell");
+  if (attrs.is_lstm) r.c = EmitFirstState(emit, emit.In("C0"), {}, states);
   if (attrs.use_peepholes) r.peepholes = Advance(r.bias, r.cell.width());
+  return r;
+}
+
+Recurrence PrepareRagged(const Ragged& attrs, Emitter& emit) {
+  Recurrence r = StartRagged(attrs, emit);
+  r.x = emit.In("Input");
+  r.hiddens = emit.Out("Hidden");
+  r.gates = emit.Out("BatchGate");
+  if (attrs.is_lstm) r.cells = emit.Out("Cell");
   return r;
 }
 
@@ -87,9 +95,31 @@ std::optional<LoDTensor> TryPack(const Ragged& attrs, const LoDTensor& weight) {
   return PackRecurrentWeight(cell, weight);
 }
 
-// The outputs whose names start with Batch are what Paddle keeps for its gradient.
+template <bool kTuned>
+void EmitRaggedGrad(const Ragged& attrs, Emitter& emit) {
+  const Operand& x = emit.In("Input");
+  RecurrenceGrad g{.forward = StartRagged(attrs, emit),
+                   .d_hiddens = emit.In("Hidden@GRAD"),
+                   .d_x = emit.Out("Input@GRAD"),
+                   .d_weight = emit.Out("Weight@GRAD"),
+                   .d_bias = emit.Out("Bias@GRAD")};
+  Recurrence& r = g.forward;
+  r.hiddens = SavedInput(emit, "Hidden");
+  r.gates = SavedInput(emit, "BatchGate");
+  if (!g.d_x) g.d_x = emit.Scratch(x.dtype, x.sizes());
+  g.d_h = EmitFirstState(emit, {}, emit.Out("H0@GRAD"), r.h);
+  if (attrs.is_lstm) {
+    r.cells = SavedInput(emit, "Cell");
+    g.d_cells = emit.In("Cell@GRAD");
+    g.d_c = EmitFirstState(emit, {}, emit.Out("C0@GRAD"), r.c);
+  }
+  if (attrs.use_peepholes) g.d_peepholes = AdvanceIfAny(g.d_bias, r.cell.width());
+  EmitRecurrenceGrad(emit, g, kTuned);
+}
+
+// Paddle's gradient needs all the outputs whose names start with Batch, and skiff's only one.
 bool WritesSlot(const Ragged& /*attrs*/, std::string_view slot) {
-  return !slot.starts_with("Batch");
+  return slot == "BatchGate" || !slot.starts_with("Batch");
 }
 
 using Squashes = std::initializer_list<std::pair<const char*, Squash>>;
@@ -121,33 +151,50 @@ OpDefiner<Ragged> DefineRagged(OpRegistry& ops, std::string type, std::string su
       .Flops(CountRaggedFlops);
 }
 
+void DefineRaggedGrad(OpDefiner<Ragged> forward, const GradSlots& slots) {
+  forward.Grad(slots)
+      .Kernel(EmitRaggedGrad<false>)
+      .Fast(Always<EmitRaggedGrad<true>>)
+      .Gpu(Always<EmitRaggedGrad<true>>);
+}
+
 }  // namespace
 
 void RegisterRaggedRecurrences(OpRegistry& ops) {
-  DefineRagged(
-      ops, "gru",
-      "A GRU over each sequence of Input, whose columns are for the update gate, the reset "
-      "gate and the candidate. Weight holds a matrix [D, 2 D] for the gates, and then one "
-      "[D, D]. With origin_mode, the update gate is the share of the old state.",
-      /*is_lstm=*/false)
-      .Out("BatchGate", kOptional)
-      .Out("BatchResetHiddenPrev", kOptional)
-      .Out("BatchHidden", kOptional)
-      .Choice("activation", &Ragged::candidate, kStateNames)
-      .Attr("origin_mode", &Ragged::origin_mode, false);
+  const OpDefiner<Ragged> gru =
+      DefineRagged(
+          ops, "gru",
+          "A GRU over each sequence of Input, whose columns are for the update gate, the reset "
+          "gate and the candidate. Weight holds a matrix [D, 2 D] for the gates, and then one "
+          "[D, D]. With origin_mode, the update gate is the share of the old state.",
+          /*is_lstm=*/false)
+          .Out("BatchGate", kOptional)
+          .Out("BatchResetHiddenPrev", kOptional)
+          .Out("BatchHidden", kOptional)
+          .Choice("activation", &Ragged::candidate, kStateNames)
+          .Attr("origin_mode", &Ragged::origin_mode, false);
+  DefineRaggedGrad(gru, {.of = {"Input", "Weight", "Bias", "H0"},
+                         .reads = {"Weight", "Bias", "H0", "Hidden", "BatchGate"},
+                         .shapes = {"Input"}});
 
-  DefineRagged(ops, "lstm",
-               "An LSTM over each sequence of Input, whose columns are for the candidate and the "
-               "input, forget and output gates. With use_peepholes, Bias goes on with the weights "
-               "of the cell in those three gates.",
-               /*is_lstm=*/true)
-      .In("C0", {.rank = 2, .optional = true})
-      .Out("Cell", kOptional)
-      .Out("BatchGate", kOptional)
-      .Out("BatchCellPreAct", kOptional)
-      .Choice("candidate_activation", &Ragged::candidate, kStateNames)
-      .Choice("cell_activation", &Ragged::state, kStateNames)
-      .Attr("use_peepholes", &Ragged::use_peepholes, true);
+  const OpDefiner<Ragged> lstm =
+      DefineRagged(
+          ops, "lstm",
+          "An LSTM over each sequence of Input, whose columns are for the candidate and the "
+          "input, forget and output gates. With use_peepholes, Bias goes on with the weights "
+          "of the cell in those three gates.",
+          /*is_lstm=*/true)
+          .In("C0", {.rank = 2, .optional = true})
+          .Out("Cell", kOptional)
+          .Out("BatchGate", kOptional)
+          .Out("BatchCellPreAct", kOptional)
+          .Choice("candidate_activation", &Ragged::candidate, kStateNames)
+          .Choice("cell_activation", &Ragged::state, kStateNames)
+          .Attr("use_peepholes", &Ragged::use_peepholes, true);
+  DefineRaggedGrad(lstm, {.of = {"Input", "Weight", "Bias", "H0", "C0"},
+                          .reads = {"Weight", "Bias", "H0", "C0", "Hidden", "Cell", "BatchGate"},
+                          .shapes = {"Input"},
+                          .from = {"Hidden", "Cell"}});
 }
 
 }  // namespace skiff::ops

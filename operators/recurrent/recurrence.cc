@@ -18,6 +18,15 @@ std::vector<Track> LongestFirst(std::vector<Track> tracks) {
   return tracks;
 }
 
+std::span<const Track> ActiveAt(std::span<const Track> sorted, int64_t step) {
+  const auto reaches = [step](const Track& track) { return track.length > step; };
+  return {sorted.begin(), std::ranges::partition_point(sorted, reaches)};
+}
+
+Operand AdvanceIfAny(const Operand& operand, int64_t elements) {
+  return operand ? Advance(operand, elements) : operand;
+}
+
 Operand EmitFirstState(Emitter& emit, const Operand& first, Operand state, const TensorMeta& meta) {
   if (!state) state = emit.Scratch(meta.dtype, ToDims(meta.shape));
   if (state.numel() == 0) return state;
@@ -44,14 +53,15 @@ void EmitRecurrence(Emitter& emit, const Recurrence& recurrence) {
              Advance(r.weight, part.offset), r.bias, tracks);
   };
   for (int64_t step = 0; !sorted.empty() && step < sorted.front().length; ++step) {
-    while (sorted[active - 1].length <= step) --active;
+    active = std::ssize(ActiveAt(sorted, step));
     multiply(r.h, parts.front());
     if (cell.kind == Cell::Kind::kResetFirst) {
-      emit.Map(kFloats, active * cell.size, ResetBody{cell, step}, scaled, r.h, r.x, p, tracks);
+      emit.Map(kFloats, active * cell.size, ResetBody{cell, step}, scaled, r.h, r.x, p, tracks,
+               r.gates);
       multiply(scaled, parts.back());
     }
     emit.Map(kFloats, active * cell.size, CellBody{cell, step, r.hidden_stride}, r.h, r.c, r.x, p,
-             r.peepholes, tracks, r.hiddens, r.cells);
+             r.peepholes, tracks, r.hiddens, r.cells, r.gates);
   }
 }
 

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "operators/recurrent/bodies.h"
@@ -24,6 +25,7 @@ struct Recurrence {
   // The states after each row. The rows of `hiddens` are `hidden_stride` apart.
   Operand hiddens{}, cells{};
   int64_t hidden_stride = 0;
+  Operand gates{};  // [rows, saved width], if a gradient needs them
 };
 
 // The track of `length` rows that are `stride` apart.
@@ -43,6 +45,12 @@ std::vector<WeightPart> PartsOfWeight(const Cell& cell);
 
 // The tracks, longest first.
 std::vector<Track> LongestFirst(std::vector<Track> tracks);
+
+// Of tracks in that order, those that reach a step.
+std::span<const Track> ActiveAt(std::span<const Track> sorted, int64_t step);
+
+// `Advance` for an operand that may be absent.
+Operand AdvanceIfAny(const Operand& operand, int64_t elements);
 
 // Sets a state to `first`, or to zeros if that is absent. An absent `state` becomes scratch memory.
 Operand EmitFirstState(Emitter& emit, const Operand& first, Operand state, const TensorMeta& meta);

@@ -3,44 +3,14 @@
 #include "operators/common/strided_copy.h"
 #include "operators/matmul/matmul.h"
 #include "operators/recurrent/family.h"
-#include "operators/recurrent/recurrence.h"
+#include "operators/recurrent/rnn_grad.h"
+#include "operators/recurrent/rnn_layers.h"
 #include "operators/sequence/sequences.h"
 
 namespace skiff::ops {
 namespace {
 
-struct Rnn {
-  Cell cell;  // with no size set
-  int64_t hidden_size, num_layers;
-  bool is_bidirec, is_test;
-  float dropout_prob;
-
-  int64_t directions() const { return is_bidirec ? 2 : 1; }
-  // Each direction of each layer is a pass.
-  int64_t passes() const { return num_layers * directions(); }
-  size_t states() const { return cell.kind == Cell::Kind::kLstm ? 2 : 1; }
-};
-
-// WeightList has the two matrices of each pass, and then the two biases of each.
-struct PassWeights {
-  PassWeights(const OpContext& ctx, int64_t pass) {
-    const std::span<const Operand> list = ctx.InList("WeightList");
-    const auto matrices = list.begin() + 2 * pass;
-    const auto biases = matrices + std::ssize(list) / 2;
-    input = matrices[0];
-    state = matrices[1];
-    input_bias = biases[0];
-    state_bias = biases[1];
-  }
-
-  Operand input, state, input_bias, state_bias;
-};
-
 void InferRnn(const Rnn& attrs, InferContext& ctx) {
-  if (!attrs.is_test && attrs.dropout_prob > 0 && attrs.num_layers > 1) {
-    Fail(ErrorKind::kUnsupported,
-         "training with dropout between layers is not supported; set is_test");
-  }
   const Operand& x = ctx.In("Input");
   const Dim size = attrs.hidden_size;
   const Dim width = size * attrs.cell.gates();
@@ -49,7 +19,7 @@ void InferRnn(const Rnn& attrs, InferContext& ctx) {
           "WeightList has {} variables, expected {}", ctx.InList("WeightList").size(),
           4 * attrs.passes());
   for (int64_t pass = 0; pass < attrs.passes(); ++pass) {
-    const PassWeights weights(ctx, pass);
+    const PassWeights weights(attrs, ctx.InList("WeightList"), pass);
     RequireShape(weights.input, {width, pass < attrs.directions() ? x.dim(2) : outputs});
     RequireShape(weights.state, {width, size});
     RequireNumel(weights.input_bias, width);
@@ -65,6 +35,7 @@ void InferRnn(const Rnn& attrs, InferContext& ctx) {
     ctx.Output("State", {x.dtype, states});
   }
   ctx.Output("Out", {x.dtype, {x.dim(0), x.dim(1), outputs}});
+  ctx.Output("Reserve", {DType::kUint8, {Reserve::CountBytes(attrs, x)}});
 }
 
 Dim CountRnnFlops(const Rnn& /*attrs*/, const InferContext& ctx, const TensorMeta& out) {
@@ -83,58 +54,40 @@ Operand EmitProjected(Emitter& emit, const Operand& x, const PassWeights& weight
                         .transpose_y = true,
                         .alpha = 1};
   Operand out = emit.Scratch(x.dtype, {body.rows, body.columns});
-  if (tuned) {
-    EmitFastMatMul(emit, body, {x, weights.input, out, {weights.input_bias}});
-  } else {
-    emit.Map(kFloats, out.numel(), body, x, weights.input, weights.input_bias, out);
-  }
+  EmitMatrixProduct(emit, body, {x, weights.input, out, {weights.input_bias}}, tuned);
   return out;
 }
 
-// The states of all passes, which start as PreState and end as State.
-std::vector<Operand> EmitFirstStates(Emitter& emit) {
-  std::vector<Operand> states;
-  const std::span<const Operand> wanted = emit.OutList("State");
-  for (const Operand& first : emit.InList("PreState")) {
-    const size_t i = states.size();
-    states.push_back(EmitFirstState(emit, first, i < wanted.size() ? wanted[i] : Operand(), first));
-  }
-  return states;
+// Draws the key of the dropout, and saves it for the gradient.
+Typed<int64_t> EmitDropoutKey(const Rnn& attrs, Emitter& emit, const Reserve& reserve) {
+  if (!attrs.has_dropout()) return {};
+  const Typed<int64_t> key = attrs.seed != 0 ? emit.Table(Dims{attrs.seed}) : emit.RandomKey();
+  if (reserve) EmitCopy(emit, Gather(key.address, {1}, {1}), reserve.Key());
+  return key;
 }
 
 void EmitLayers(const Rnn& attrs, Emitter& emit, bool tuned) {
   Operand x = emit.In("Input");
   const Operand& out = emit.Out("Out");
-  const int64_t steps = x.size(0);
-  const int64_t batch = x.size(1);
-  const int64_t size = attrs.hidden_size;
-  const Dims lengths =
-      FindLengths(emit, "SequenceLength", batch, steps).value_or(Dims(batch, steps));
-  const std::vector<Operand> states = EmitFirstStates(emit);
+  const std::vector<Operand> states =
+      EmitRnnStates(emit, emit.InList("PreState"), emit.OutList("State"));
   if (out.numel() == 0) return;
 
+  const bool is_padded = std::ranges::min(RnnLengths(emit)) < x.size(0);
+  const Reserve reserve(attrs, x, emit.Out("Reserve"));
+  const Typed<int64_t> key = EmitDropoutKey(attrs, emit, reserve);
   for (int64_t layer = 0; layer < attrs.num_layers; ++layer) {
-    const Operand y = layer + 1 < attrs.num_layers ? emit.Scratch(x.dtype, out.sizes()) : out;
-    if (std::ranges::min(lengths) < steps) EmitZeros(emit, y);
+    const bool is_last = layer + 1 == attrs.num_layers;
+    Operand y = is_last ? out : reserve.Output(layer);
+    if (!y) y = emit.Scratch(x.dtype, out.sizes());
+    if (is_padded) EmitZeros(emit, y);
     for (int64_t direction = 0; direction < attrs.directions(); ++direction) {
       const int64_t pass = layer * attrs.directions() + direction;
-      const PassWeights weights(emit, pass);
-      Recurrence r{.cell = attrs.cell,
-                   .x = EmitProjected(emit, x, weights, tuned),
-                   .weight = weights.state,
-                   .transposed = true,
-                   .bias = weights.state_bias,
-                   .h = Advance(states.front(), pass * batch * size),
-                   .c = states.size() > 1 ? Advance(states.back(), pass * batch * size) : Operand(),
-                   .hiddens = Advance(y, direction * size),
-                   .hidden_stride = out.size(2)};
-      r.cell.size = size;
-      for (int64_t i = 0; i < batch; ++i) {
-        r.tracks.push_back(TrackOf(i, i, batch, lengths[i], direction == 1));
-      }
+      Recurrence r = RecurrenceOfPass(attrs, emit, pass, states, y, reserve);
+      r.x = EmitProjected(emit, x, PassWeights(attrs, emit.InList("WeightList"), pass), tuned);
       (tuned ? EmitFastRecurrence : EmitRecurrence)(emit, r);
     }
-    x = y;
+    if (!is_last) x = EmitLayerDropout(attrs, emit, key, layer, y);
   }
 }
 
@@ -146,10 +99,8 @@ bool TryFastRnn(const Rnn& attrs, Emitter& emit) {
   return true;
 }
 
-// The other two outputs are what Paddle saves for its gradient.
-bool WritesSlot(const Rnn& /*attrs*/, std::string_view slot) {
-  return slot == "Out" || slot == "State";
-}
+// DropoutState is the state of cuDNN's generator, which skiff has no use for.
+bool WritesSlot(const Rnn& /*attrs*/, std::string_view slot) { return slot != "DropoutState"; }
 
 }  // namespace
 
@@ -163,7 +114,8 @@ void RegisterRnn(OpRegistry& ops) {
          "rnn",
          "Recurrent layers over [steps, batch, features], with cuDNN's cells. WeightList "
          "has the input's and the state's matrix of each direction of each layer, and then "
-         "their biases. Beyond SequenceLength, Out is zero and State stays.")
+         "their biases. Beyond SequenceLength, Out is zero and State stays. Unless is_test is set, "
+         "dropout follows each layer but the last; a seed other than 0 fixes it.")
       .Types(kFloats)
       .In("Input", {.rank = 3})
       .In("PreState", {.rank = 3, .list = true})
@@ -183,13 +135,20 @@ void RegisterRnn(OpRegistry& ops) {
       .Attr("is_bidirec", &Rnn::is_bidirec, false)
       .Attr("is_test", &Rnn::is_test, false)
       .Attr("dropout_prob", &Rnn::dropout_prob, 0, Between(0, 1))
+      .Attr("seed", &Rnn::seed, 0)
       .Ignore("input_size")
-      .Ignore("seed")
+      .Random()
       .Writes(WritesSlot)
       .Infer(InferRnn)
       .Kernel(EmitRnn)
       .Fast(TryFastRnn)
-      .Flops(CountRnnFlops);
+      .Flops(CountRnnFlops)
+      .Grad({.of = {"Input", "PreState", "WeightList"},
+             .reads = {"Input", "PreState", "WeightList", "Out", "Reserve"},
+             .from = {"Out", "State"}})
+      .Kernel(EmitRnnGrad)
+      .Fast(Always<EmitTunedRnnGrad>)
+      .Gpu(Always<EmitTunedRnnGrad>);
 }
 
 }  // namespace skiff::ops

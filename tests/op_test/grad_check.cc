@@ -208,7 +208,9 @@ Subject SubjectOf(const OpCase& test, const OpDef& def) {
   subject.test.outputs.clear();
   for (const SlotDef& slot : def.outputs) {
     if (std::ranges::count(def.grad->inputs, slot.name + "@GRAD", &SlotDef::name) == 0) continue;
-    subject.test.outputs.push_back({slot.name, {}});
+    const auto named = std::ranges::count(test.outputs, slot.name, &SlotValue::slot);
+    subject.test.outputs.insert(subject.test.outputs.end(), std::max<size_t>(named, 1),
+                                {slot.name, {}});
   }
   return subject;
 }

@@ -92,6 +92,15 @@ inline void ExpectOutput(const OpCase& test) {
   EXPECT_TRUE(CheckDoubleGrad(test));
 }
 
+// The same for an operator with a first derivative only. The second must be refused by name.
+inline void ExpectFirstOrder(const OpCase& test) {
+  EXPECT_TRUE(CheckOutput(test));
+  EXPECT_TRUE(CheckGrad(test));
+  const std::string refusal = CheckDoubleGrad(test).message();
+  EXPECT_NE(refusal.find(test.type + "_grad (op"), std::string::npos) << refusal;
+  EXPECT_NE(refusal.find("it has no gradient"), std::string::npos) << refusal;
+}
+
 // For an operator whose only output of interest is Out.
 inline void ExpectOut(const std::string& type, const Inputs& inputs, const Attrs& attrs,
                       const LoDTensor& out, std::optional<Tolerance> tolerance = {}) {

@@ -37,6 +37,19 @@ TEST(Composite, GruUnit) {
        {{"Hidden", hidden}, {"Gate", gates}, {"ResetHiddenPrev", Tabulate(kF32, {3, 2}, reset)}}});
 }
 
+TEST(Composite, GruUnitHasGradientsForEachActivation) {
+  for (const int activation : {0, 1, 2, 3}) {
+    EXPECT_TRUE(CheckGrad({"gru_unit",
+                           {{"Input", RandomTensor(kF32, {2, 9}).WithLengths({2})},
+                            {"HiddenPrev", RandomTensor(kF32, {2, 3}, 1)},
+                            {"Weight", RandomTensor(kF32, {3, 9}, 2)},
+                            {"Bias", RandomTensor(kF32, {1, 9}, 3)}},
+                           {{"activation", activation},
+                            {"gate_activation", 3 - activation},
+                            {"origin_mode", activation % 2 == 1}}}));
+  }
+}
+
 TEST(Composite, LstmUnit) {
   // The gates are 1/2, 3/4 and 1/4.
   const double third = std::log(3.0);

@@ -2,7 +2,9 @@
 
 #include <functional>
 #include <map>
+#include <utility>
 
+#include "skiff/skiff.h"
 #include "tests/operators/sequences.h"
 
 namespace skiff::op_test {
@@ -61,6 +63,8 @@ const std::vector<RaggedCase> kRaggedCases = {
     {{2, 4, 3}, 37, true, true, true},
     {{6}, 16, false, true, false, "sigmoid", "relu", "sigmoid"},
     {{1, 2}, 3, true, false, true, "tanh", "identity", "relu", kF64},
+    {{3, 1}, 3, false, true, true, "sigmoid", "tanh", "tanh", kF64},
+    {{2, 3}, 4, false, false, true, "tanh", "identity", "relu"},
     {Dims(101, 2), 2},
     {{0, 0}, 2}};
 
@@ -91,7 +95,8 @@ void ExpectRagged(const RaggedCase& c, OpCase test, const Step& step) {
   test.attrs.push_back({"gate_activation", c.gate});
   test.outputs = {{"Hidden", output(all.h)}};
   if (has_cell) test.outputs.push_back({"Cell", output(all.c)});
-  ExpectOutput(test);
+  if (c.dtype == kF32 && x.numel() > 0) test.method = "tuned";
+  ExpectFirstOrder(test);
 }
 
 TEST(Gru, RunsOverEachSequence) {
@@ -185,6 +190,7 @@ struct RnnCase {
   int64_t gates, layers, directions, size, steps;
   Dims lengths;
   DType dtype = kF32;
+  bool drops_all = false;  // between the layers
 };
 
 // Runs one sequence through the layers. `states` has those of each pass.
@@ -203,11 +209,13 @@ std::vector<Doubles> RunLayers(const RnnCase& c, const std::vector<LoDTensor>& l
       }
     }
     rows = next;
+    if (!c.drops_all || layer + 1 == c.layers) continue;
+    for (Doubles& row : rows) std::ranges::fill(row, 0);
   }
   return rows;
 }
 
-void ExpectRnn(const RnnCase& c) {
+OpCase CaseOf(const RnnCase& c) {
   const int64_t batch = std::ssize(c.lengths);
   const int64_t passes = c.layers * c.directions;
   const int64_t outputs = c.directions * c.size;
@@ -258,19 +266,138 @@ void ExpectRnn(const RnnCase& c) {
   if (Total(c.lengths) < c.steps * batch) {
     test.inputs.push_back({"SequenceLength", LoDTensor::From({batch}, c.lengths)});
   }
-  ExpectOutput(test);
+  if (c.drops_all) test.attrs.push_back({"dropout_prob", 1.0f});
+  if (c.dtype == kF32 && x.numel() > 0) test.method = "tuned";
+  return test;
 }
 
 TEST(Rnn, RunsEachModeOverEachSequence) {
   for (const RnnCase& c : std::vector<RnnCase>{{"LSTM", 4, 2, 2, 5, 4, {2, 4, 0, 1}},
                                                {"GRU", 3, 1, 2, 19, 3, {3, 2}},
                                                {"GRU", 3, 2, 1, 2, 2, {2, 2}, kF64},
+                                               {"LSTM", 4, 3, 1, 17, 3, {3, 3}},
+                                               {"LSTM", 4, 1, 2, 2, 3, {1, 3}, kF64},
+                                               {"GRU", 3, 2, 2, 3, 2, Dims(101, 2)},
                                                {"RNN_TANH", 1, 1, 1, 4, 3, {3}},
+                                               {"RNN_TANH", 1, 2, 2, 2, 2, {0, 0}},
                                                {"RNN_RELU", 1, 2, 1, 3, 3, {1, 2}},
                                                {"LSTM", 4, 1, 1, 2, 0, {0, 0}},
                                                {"GRU", 3, 1, 1, 2, 2, {}}}) {
-    ExpectRnn(c);
+    ExpectFirstOrder(CaseOf(c));
   }
+}
+
+TEST(Rnn, DropsBetweenLayersUnlessItIsATest) {
+  ExpectFirstOrder(CaseOf({"LSTM", 4, 2, 2, 3, 3, {3, 2}, kF32, /*drops_all=*/true}));
+  OpCase test = CaseOf({"GRU", 3, 2, 1, 3, 3, {3, 2}});
+  test.attrs.insert(test.attrs.end(), {{"dropout_prob", 0.5f}, {"is_test", true}});
+  ExpectFirstOrder(test);
+}
+
+TEST(Rnn, HasTheGradientOfTheDropoutThatItDrew) {
+  for (const DType dtype : {kF32, kF64}) {
+    OpCase test = CaseOf({"LSTM", 4, 3, 2, 4, 3, {3, 2}, dtype});
+    test.attrs.insert(test.attrs.end(), {{"dropout_prob", 0.4f}, {"seed", 7}});
+    EXPECT_TRUE(CheckGrad(test));
+  }
+}
+
+// A program of one case's operator and its gradients, for the sum of its first output.
+struct Differentiated {
+  explicit Differentiated(const OpCase& test) {
+    Program startup;
+    Builder net(program, startup);
+    OpDesc op{.type = test.type, .attrs = test.attrs};
+    std::vector<Variable> floats;
+    for (const auto& [slot, tensor] : test.inputs) {
+      const Variable input =
+          net.Data(net.NewName(slot), tensor.dims(),
+                   {.dtype = tensor.dtype(), .lod_level = tensor.lod().levels()});
+      feeds[input.name()] = tensor;
+      if (op.Input(slot).empty()) op.inputs.push_back({slot, {}});
+      std::ranges::find(op.inputs, slot, &SlotDesc::name)->vars.push_back(input);
+      if (IsFloat(tensor.dtype())) floats.push_back(input);
+    }
+    const Variable out = net.Append(op).front();
+    fetches = {out};
+    for (const Variable& gradient : Gradients({out}, floats)) fetches.push_back(gradient);
+  }
+
+  Program program;
+  Feeds feeds;
+  std::vector<std::string> fetches;  // the output, and then the gradients
+};
+
+TEST(Rnn, DrawsEachLayersDropoutAnewInEachRun) {
+  // Each layer passes its input on, so Out is the product of two masks, and so is Input@GRAD.
+  constexpr int64_t kBatch = 4000;
+  OpCase test{
+      "rnn",
+      {{"Input", Tensor({1, kBatch, 1}, Doubles(kBatch, 1))}, {"PreState", Zeros({3, kBatch, 1})}},
+      {{"mode", "RNN_RELU"}, {"hidden_size", 1}, {"num_layers", 3}, {"dropout_prob", 0.75f}}};
+  test.inputs.resize(8, {"WeightList", Tensor({1, 1}, {1})});
+  test.inputs.resize(14, {"WeightList", Zeros({1})});
+  const Differentiated net(test);
+  Executor executor(CPUPlace{});
+  Doubles before;
+  for (int run = 0; run < 2; ++run) {
+    const std::vector<LoDTensor> got = executor.Run(net.program, net.feeds, net.fetches);
+    const Doubles out = Elements(got[0]);
+    const auto kept = std::ranges::count(out, 16);
+    EXPECT_EQ(kept + std::ranges::count(out, 0), kBatch);
+    EXPECT_NEAR(static_cast<double>(kept), kBatch / 16.0, 90);  // six standard deviations
+    EXPECT_EQ(Elements(got[1]), out);
+    EXPECT_NE(std::exchange(before, out), out);
+  }
+}
+
+TEST(RecurrentGradients, AreTunedAndHaveTheSameBitsOnAnyThreads) {
+  constexpr int64_t kSize = 70;
+  const Dims lengths = {9, 2, 7, 9, 1, 5, 8, 0, 3, 9, 6};
+  for (const OpCase& test : std::vector<OpCase>{CaseOf({"LSTM", 4, 2, 2, kSize, 9, lengths}),
+                                                CaseOf({"GRU", 3, 1, 1, kSize, 9, lengths}),
+                                                {"gru",
+                                                 {{"Input", Ragged(lengths, {3 * kSize})},
+                                                  {"Weight", Weight(kF32, {kSize, 3 * kSize}, 1)}}},
+                                                {"lstm",
+                                                 {{"Input", Ragged(lengths, {4 * kSize})},
+                                                  {"Weight", Weight(kF32, {kSize, 4 * kSize}, 1)},
+                                                  {"Bias", Weight(kF32, {1, 7 * kSize}, 2)}}}}) {
+    const Differentiated net(test);
+    std::vector<OpTiming> profile;
+    const auto run = [&](int threads) {
+      return Model(net.program, {}, {.fetches = net.fetches, .execution = {.threads = threads}})
+          .Run(net.feeds, {.profile = &profile});
+    };
+    const std::vector<LoDTensor> alone = run(1);
+    const auto timing = std::ranges::find(profile, test.type + "_grad", &OpTiming::type);
+    ASSERT_NE(timing, profile.end());
+    EXPECT_EQ(timing->method, "tuned");
+    for (const int threads : {2, 5}) {
+      for (size_t i = 0; const LoDTensor& result : run(threads)) {
+        EXPECT_TRUE(Near(result, alone[i++], kExact)) << test.type << " on " << threads;
+      }
+    }
+  }
+}
+
+TEST(RecurrentGradients, NeedWhatTheForwardOperatorSaved) {
+  const LoDTensor hidden = Ragged({1, 2}, {2});
+  Inputs inputs = {{"Input", Ragged({1, 2}, {6})},
+                   {"Weight", Zeros({2, 6})},
+                   {"Hidden", hidden},
+                   {"Hidden@GRAD", hidden}};
+  ExpectRefused("gru_grad", inputs, {}, "input BatchGate is missing", ErrorKind::kNotFound);
+  inputs.push_back({"BatchGate", hidden});
+  ExpectRefused("gru_grad", inputs, {}, "expected [3, 6]");
+
+  OpCase test = CaseOf({"RNN_TANH", 1, 1, 1, 2, 3, {3}});
+  const LoDTensor& out = test.outputs[0].tensor;
+  test.inputs.insert(test.inputs.end(), {{"Out", out}, {"Out@GRAD", out}});
+  ExpectRefused("rnn_grad", test.inputs, test.attrs, "input Reserve is missing",
+                ErrorKind::kNotFound);
+  test.inputs.push_back({"Reserve", Zeros({8}, DType::kUint8)});
+  ExpectRefused("rnn_grad", test.inputs, test.attrs, "has the shape [8]");
 }
 
 TEST(Rnn, RefusesWhatDoesNotFit) {
@@ -281,8 +408,6 @@ TEST(Rnn, RefusesWhatDoesNotFit) {
   const AttrDesc one = {"hidden_size", 1};
   ExpectRefused("rnn", inputs, {plain, {"hidden_size", 2}}, "expected [2, ");
   ExpectRefused("rnn", inputs, {plain, one, {"is_bidirec", true}}, "4 variables, expected 8");
-  ExpectRefused("rnn", inputs, {plain, one, {"num_layers", 2}, {"dropout_prob", 0.5f}}, "is_test",
-                ErrorKind::kUnsupported);
   inputs.push_back({"SequenceLength", Vector({3}, kI32)});
   ExpectRefused("rnn", inputs, {plain, one}, "holds 3, expected 0 to 2");
   inputs.back() = inputs[1];

@@ -4,6 +4,7 @@ skiff_add_operators(
   conv_grad.cc
   cudnn_conv.cc
   deformable_conv.cc
+  deformable_conv_grad.cc
   depthwise_conv.cc
   fast_conv.cc
   filter_grad.cc

@@ -1,23 +1,16 @@
 // deformable_conv and deformable_conv_v1: the windows are sampled, and then multiplied.
 
-#include <array>
+#include "operators/conv/deformable_conv.h"
 
-#include "operators/conv/deformable_body.h"
+#include <array>
+#include <string>
+#include <vector>
+
 #include "operators/conv/family.h"
 #include "operators/matmul/matmul.h"
 
 namespace skiff::ops {
 namespace {
-
-struct DeformableConv {
-  bool has_mask = false;
-  Dims strides{}, paddings{}, dilations{};
-  int64_t groups = 1, deformable_groups = 1;
-};
-
-Operand MaskOf(const DeformableConv& attrs, const OpContext& ctx) {
-  return attrs.has_mask ? ctx.In("Mask") : Operand();
-}
 
 void InferDeformable(const DeformableConv& attrs, InferContext& ctx) {
   const Operand& x = ctx.In("Input");
@@ -54,32 +47,15 @@ Dim CountFlops(const DeformableConv& /*attrs*/, const InferContext& ctx, const T
 
 template <bool kTuned>
 void EmitDeformable(const DeformableConv& attrs, Emitter& emit) {
-  const Operand& x = emit.In("Input");
-  const Operand& filter = emit.In("Filter");
-  const Operand& out = emit.Out("Output");
-  const auto window = [&](int axis) {
-    return Window{filter.size(2 + axis), attrs.strides[axis], attrs.dilations[axis],
-                  attrs.paddings[axis]};
-  };
-  const DeformedWindowsBody sample{
-      ImageOf(x, Layout::kNCHW),          window(0), window(1), out.size(2), out.size(3),
-      x.size(1) / attrs.deformable_groups};
-  const Operand windows =
-      emit.Scratch(x.dtype, {x.numel(0, 2), filter.numel(2, 4), out.numel(2, 4)});
-  emit.Map(kFloats, windows.numel() / sample.members, sample, windows, x, emit.In("Offset"),
-           MaskOf(attrs, emit));
+  const Operand windows = EmitWindowScratch(emit);
+  EmitDeformedWindows(attrs, emit, windows);
+  EmitMatrixProduct(emit, FilterProductOf(attrs, emit),
+                    {emit.In("Filter"), windows, emit.Out("Output")}, kTuned);
+}
 
-  const std::array<Walk::Axis, 2> batch = {{{x.size(0), 0, attrs.groups}, {attrs.groups, 1, 1}}};
-  const MatMulBody product{.batch = Walk::Over(batch),
-                           .rows = filter.size(0) / attrs.groups,
-                           .depth = filter.numel(1, 4),
-                           .columns = out.numel(2, 4),
-                           .transpose_x = false,
-                           .transpose_y = false,
-                           .alpha = 1};
-  if (!kTuned || !TryTunedMatMul(emit, product, {filter, windows, out})) {
-    emit.Map(kFloats, out.numel(), product, filter, windows, Operand(), out);
-  }
+template <bool kTuned>
+void EmitDeformableGrad(const DeformableConv& attrs, Emitter& emit) {
+  EmitDeformableConvGrad(attrs, emit, kTuned);
 }
 
 OpDefiner<DeformableConv> DefineDeformable(OpDefiner<DeformableConv> op) {
@@ -101,18 +77,70 @@ OpDefiner<DeformableConv> DefineDeformable(OpDefiner<DeformableConv> op) {
       .Flops(CountFlops);
 }
 
+void DefineDeformableGrad(OpDefiner<DeformableConv> forward,
+                          const std::vector<std::string>& inputs) {
+  forward.Grad({.of = inputs, .reads = inputs})
+      .Kernel(EmitDeformableGrad<false>)
+      .Fast(Always<EmitDeformableGrad<true>>)
+      .Gpu(Always<EmitDeformableGrad<true>>);
+}
+
 }  // namespace
 
+Operand MaskOf(const DeformableConv& attrs, const OpContext& ctx) {
+  return attrs.has_mask ? ctx.In("Mask") : Operand();
+}
+
+DeformedTaps TapsOf(const DeformableConv& attrs, const OpContext& ctx) {
+  const Operand& x = ctx.In("Input");
+  const Operand& offset = ctx.In("Offset");
+  const auto window = [&](int axis) {
+    return Window{ctx.In("Filter").size(2 + axis), attrs.strides[axis], attrs.dilations[axis],
+                  attrs.paddings[axis]};
+  };
+  return {ImageOf(x, Layout::kNCHW),          window(0), window(1), offset.size(2), offset.size(3),
+          x.size(1) / attrs.deformable_groups};
+}
+
+Operand EmitWindowScratch(Emitter& emit) {
+  const Operand& x = emit.In("Input");
+  return emit.Scratch(
+      x.dtype, {x.numel(0, 2), emit.In("Filter").numel(2, 4), emit.In("Offset").numel(2, 4)});
+}
+
+void EmitDeformedWindows(const DeformableConv& attrs, Emitter& emit, const Operand& windows) {
+  const Operand& offset = emit.In("Offset");
+  emit.Map(kFloats, offset.numel() / 2, DeformedWindowsBody{TapsOf(attrs, emit)}, windows,
+           emit.In("Input"), offset, MaskOf(attrs, emit));
+}
+
+MatMulBody FilterProductOf(const DeformableConv& attrs, const OpContext& ctx) {
+  const Operand& filter = ctx.In("Filter");
+  const std::array<Walk::Axis, 2> batch = {
+      {{ctx.In("Input").size(0), 0, attrs.groups}, {attrs.groups, 1, 1}}};
+  return {.batch = Walk::Over(batch),
+          .rows = filter.size(0) / attrs.groups,
+          .depth = filter.numel(1, 4),
+          .columns = ctx.In("Offset").numel(2, 4),
+          .transpose_x = false,
+          .transpose_y = false,
+          .alpha = 1};
+}
+
 void RegisterDeformableConvolutions(OpRegistry& ops) {
-  DefineDeformable(
-      ops.Define<DeformableConv>(
-          "deformable_conv",
-          "A conv2d whose taps sample Input bilinearly, each moved by its (y, x) in "
-          "Offset and weighted by Mask. Each deformable group of channels has its own.",
-          {.has_mask = true}))
-      .In("Mask", {.rank = 4, .optional = true});
-  DefineDeformable(
+  const OpDefiner<DeformableConv> masked =
+      DefineDeformable(
+          ops.Define<DeformableConv>(
+              "deformable_conv",
+              "A conv2d whose taps sample Input bilinearly, each moved by its (y, x) in "
+              "Offset and weighted by Mask. Each deformable group of channels has its own.",
+              {.has_mask = true}))
+          .In("Mask", {.rank = 4, .optional = true});
+  DefineDeformableGrad(masked, {"Input", "Filter", "Offset", "Mask"});
+
+  const OpDefiner<DeformableConv> plain = DefineDeformable(
       ops.Define<DeformableConv>("deformable_conv_v1", "As deformable_conv, without a mask."));
+  DefineDeformableGrad(plain, {"Input", "Filter", "Offset"});
 }
 
 }  // namespace skiff::ops

@@ -1,5 +1,5 @@
 #include "operators/conv/bodies.h"
-#include "operators/conv/deformable_body.h"
+#include "operators/conv/deformable_bodies.h"
 #include "operators/conv/gpu_bodies.h"
 #include "operators/cuda/kernel.cuh"
 
@@ -9,7 +9,7 @@ void AddConvKernels(KernelTable& table) {
   using namespace ops;
   Add<ConvBody, ConvTransposeBody, FilterGradBody, ReframeBody>(table, kFloatsAndHalf);
   Add<DirectConvBody<true>, DirectConvBody<false>>(table, kFloatAndHalf);
-  Add<DeformedWindowsBody>(table, kFloats);
+  Add<DeformedWindowsBody, DeformedInputGradBody, DeformedOffsetGradBody>(table, kFloats);
 }
 
 }  // namespace skiff::cuda

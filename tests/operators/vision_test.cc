@@ -212,18 +212,45 @@ TEST(DeformableConv, SamplesEachTapWhereItsOffsetSays) {
       return sum;
     });
     if (masked) inputs.push_back({"Mask", mask});
-    ExpectOutput(
-        {masked ? "deformable_conv" : "deformable_conv_v1", inputs, attrs, {{"Output", out}}});
+    ExpectFirstOrder({.type = masked ? "deformable_conv" : "deformable_conv_v1",
+                      .inputs = inputs,
+                      .attrs = attrs,
+                      .outputs = {{"Output", out}},
+                      .method = "tuned"});
   }
-  ExpectOutput({"deformable_conv",
-                {{"Input", Row({1, 2, 3})},
-                 {"Filter", Row({1})},
-                 {"Offset", Tensor({1, 2, 1, 3}, {kNaN, 1e30, 0, 0, 0, -kInfinity})}},
-                {},
-                {{"Output", Row({0, 0, 0})}}});
+  ExpectFirstOrder({"deformable_conv",
+                    {{"Input", Row({1, 2, 3})},
+                     {"Filter", Row({1})},
+                     {"Offset", Tensor({1, 2, 1, 3}, {kNaN, 1e30, 0, 0, 0, -kInfinity})}},
+                    {},
+                    {{"Output", Row({0, 0, 0})}}});
   inputs[2].tensor = mask;
   ExpectRefused("deformable_conv", inputs, attrs, "expected [2, 24, 2, 3]");
   ExpectRefused("deformable_conv", inputs, {}, "4 channels in 1 groups");
+}
+
+TEST(DeformableConv, HasGradientsForAnyBatchAndChannels) {
+  for (const auto& [batch, dtype] : {std::pair(0, kF32), {1, kF64}, {3, kF32}}) {
+    EXPECT_TRUE(CheckGrad({"deformable_conv",
+                           {{"Input", RandomTensor(dtype, {batch, 22, 4, 5})},
+                            {"Filter", RandomTensor(dtype, {3, 22, 3, 2}, 1)},
+                            {"Offset", RandomTensor(dtype, {batch, 24, 2, 4}, 2, -2, 2)},
+                            {"Mask", RandomTensor(dtype, {batch, 12, 2, 4}, 3)}},
+                           {{"deformable_groups", 2}}}));
+  }
+}
+
+// Training starts with offsets of zero. The places are (0, -1) to (0, 3), and then (-1, 1).
+TEST(DeformableConv, TakesTheRightHandSlopeOnAPixelAndNoneOffTheImage) {
+  const LoDTensor offset = Tensor({1, 2, 1, 6}, {0, 0, 0, 0, 0, -1, 0, 0, 0, 0, 0, -3});
+  EXPECT_TRUE(CheckGrad(
+      {.type = "deformable_conv_v1",
+       .inputs = {{"Input", Row({1, 3, 7, 15})}, {"Filter", Row({2})}, {"Offset", offset}},
+       .attrs = {{"paddings", Ints{0, 1}}},
+       .gradients = {{"Input", Row({2, 2, 2, 2})},
+                     {"Filter", Row({26})},
+                     {"Offset", Tensor(offset.dims(), {0, -2, -6, -14, -30, 0,  //
+                                                       0, 4, 8, 16, -30, 0})}}}));
 }
 
 }  // namespace

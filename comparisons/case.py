@@ -75,9 +75,11 @@ class Op:
     inputs: Mapping[str, Tensor | Array | Sequence[Tensor | Array]]
     attrs: Mapping[str, object] = field(default_factory=dict)
     outputs: Sequence[str] = ("Out",)  # those to compare; a list slot is repeated for each tensor
-    grads: Sequence[str] = ()  # inputs for which the first output's gradient is compared
+    grads: Sequence[str] = ()  # inputs whose gradients are compared
     tolerance: float = 1e-5
     check_lod: bool = True
+    targets: int = 1  # how many of the first outputs are differentiated
+    saved: Sequence[str] = ()  # optional outputs that Paddle's gradient needs
 
 
 # By name: the major versions of Paddle that a case is for, and the case.
@@ -114,7 +116,7 @@ class OneOpProgram:
         # Paddle 1.8 leaves most outputs with the type that they are declared with.
         types = [tensor.array.dtype for tensor in self.feeds.values()]
         dtype = next((dtype for dtype in types if dtype.kind == "f"), "float32")
-        for position, slot in enumerate([*op.outputs, *needed]):
+        for position, slot in enumerate([*op.outputs, *needed, *op.saved]):
             self.fetches.append(self.block.create_var(name=f"{slot}.out{position}", dtype=dtype))
             outputs.setdefault(slot, []).append(self.fetches[-1])
         del self.fetches[len(op.outputs) :]
@@ -130,16 +132,20 @@ class OneOpProgram:
             stop_gradient=not differentiable,
         )
 
-    def differentiate(self, slots: Sequence[str], cotangent: Tensor) -> None:
-        output = self.fetches[0]
-        weights = self.feed("cotangent", cotangent)
-        self.block.var("cotangent").desc.set_shape(output.shape)
+    def differentiate(self, slots: Sequence[str], cotangents: Sequence[Tensor]) -> None:
+        outputs = self.fetches[: len(cotangents)]
+        weights = []
+        for i, (output, cotangent) in enumerate(zip(outputs, cotangents)):
+            weights.append(self.feed(f"cotangent.{i}", cotangent))
+            self.block.var(f"cotangent.{i}").desc.set_shape(output.shape)
         variables = [variable for slot in slots for variable in self.inputs[slot]]
         with fluid.program_guard(self.program):
-            self.fetches = fluid.backward.gradients([output], variables, [weights])
+            self.fetches = fluid.backward.gradients(outputs, variables, weights)
 
-    def compare(self, skiff: Skiff, tolerance: float, check_lod: bool) -> tuple[float, Tensor]:
-        """The largest error, and Paddle's first result."""
+    def compare(
+        self, skiff: Skiff, tolerance: float, check_lod: bool
+    ) -> tuple[float, list[Tensor]]:
+        """The largest error, and Paddle's results."""
         names = [variable.name for variable in self.fetches]
         with fluid.scope_guard(fluid.Scope()):
             expected = release.run(self.program.clone(), self.feeds, names)
@@ -153,7 +159,7 @@ class OneOpProgram:
                     names, skiff.run(file, self.feeds, names, reference), expected
                 ):
                     worst = max(worst, require_close(name, a, b, tolerance, check_lod))
-        return worst, expected[0]
+        return worst, expected
 
 
 def compare_op(skiff: Skiff, op: Op, d: Draw) -> float:
@@ -164,11 +170,14 @@ def compare_op(skiff: Skiff, op: Op, d: Draw) -> float:
     except Exception as error:  # Paddle raises many kinds
         raise Mismatch(f"Paddle refused {op.attrs}: {str(error).strip()[-600:]}") from None
     try:
-        forward, first = program.compare(skiff, op.tolerance, op.check_lod)
+        forward, results = program.compare(skiff, op.tolerance, op.check_lod)
         if not op.grads:
             return forward
-        cotangent = d.floats(first.array.shape, dtype=first.array.dtype.name)
-        program.differentiate(op.grads, Tensor(cotangent, first.lod))
+        cotangents = [
+            Tensor(d.floats(result.array.shape, dtype=result.array.dtype.name), result.lod)
+            for result in results[: op.targets]
+        ]
+        program.differentiate(op.grads, cotangents)
         return max(forward, program.compare(skiff, op.tolerance, check_lod=False)[0])
     except Mismatch as mismatch:
         given = ", ".join(f"{name}={tensor}" for name, tensor in program.feeds.items())

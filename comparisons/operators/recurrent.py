@@ -29,7 +29,7 @@ def gru(d: Draw) -> Op:
         "is_reverse": d.flag(),
         "origin_mode": d.flag(),
     }
-    return Op("gru", inputs, attrs, ["Hidden"])
+    return Op("gru", inputs, attrs, ["Hidden"], list(inputs))
 
 
 @case(1, 2)
@@ -50,7 +50,12 @@ def lstm(d: Draw) -> Op:
         "cell_activation": d.choice(*SQUASHES),
         "candidate_activation": d.choice(*SQUASHES),
     }
-    return Op("lstm", inputs, attrs, ["Hidden", "Cell"])
+    # In these two cases, Paddle's gradient is not the slope of its own result.
+    squashes = [attrs[f"{part}_activation"] for part in ("gate", "cell", "candidate")]
+    unusual_vectors = size % 8 == 0 and squashes != ["sigmoid", "tanh", "tanh"]
+    empty_with_states = "H0" in inputs and 0 in x.lod[0]
+    grads = [] if unusual_vectors or empty_with_states else list(inputs)
+    return Op("lstm", inputs, attrs, ["Hidden", "Cell"], grads)
 
 
 @case()
@@ -70,18 +75,23 @@ def rnn(d: Draw) -> Op:
         "PreState": [d.floats([passes, batch, size]) for _ in range(states)],
         "WeightList": [d.floats(shape, -0.4, 0.4) for shape in shapes],
     }
+    is_test = d.size(1, 4) == 1
+    grads = [] if is_test else list(inputs)  # In a test, Paddle saves nothing for a gradient.
     if d.flag():
         inputs["SequenceLength"] = [d.ints([batch], 1, steps, "int32")]
+        if directions == 2 and min(inputs["SequenceLength"][0]) < steps:
+            grads = []  # Paddle's gradient is then not the slope of its own result.
     attrs = {
         "mode": mode,
         "input_size": features,
         "hidden_size": size,
         "num_layers": layers,
         "is_bidirec": directions == 2,
-        "dropout_prob": d.choice(0.0, 0.5),
-        "is_test": True,
+        "dropout_prob": d.choice(0.0, 0.5) if is_test else d.choice(0.0, 0.0, 1.0),
+        "is_test": is_test,
     }
-    return Op("rnn", inputs, attrs, ["Out", *["State"] * states])
+    outputs = ["Out", *["State"] * states]
+    return Op("rnn", inputs, attrs, outputs, grads, targets=len(outputs), saved=["DropoutState"])
 
 
 @case(1, 2)
@@ -97,6 +107,18 @@ def crf_decoding(d: Draw) -> Op:
     if d.size() == 1:
         inputs["Label"] = labels
     return Op("crf_decoding", inputs, {}, ["ViterbiPath"])
+
+
+@case(1, 2)
+def linear_chain_crf(d: Draw) -> Op:
+    tags = d.size(2, 8)  # With one tag the loss is 0, and so has no relative error.
+    x = ragged(d, tags, least=1)
+    inputs = {
+        "Emission": x,
+        "Transition": Tensor(d.floats([tags + 2, tags])),
+        "Label": Tensor(d.ints([len(x.array), 1], 0, tags - 1), x.lod),
+    }
+    return Op("linear_chain_crf", inputs, {}, ["LogLikelihood"], ["Emission", "Transition"])
 
 
 @case()
@@ -121,14 +143,16 @@ def gru_unit(d: Draw) -> Op:
     if d.flag():
         inputs["Bias"] = d.floats([1, 3 * size])
     attrs = {"activation": d.size(0, 3), "gate_activation": d.size(0, 3), "origin_mode": d.flag()}
-    return Op("gru_unit", inputs, attrs, ["Hidden", "Gate", "ResetHiddenPrev"])
+    return Op("gru_unit", inputs, attrs, ["Hidden", "Gate", "ResetHiddenPrev"], list(inputs))
 
 
 @case(1)
 def lstm_unit(d: Draw) -> Op:
     rows, size = d.size(), d.size()
     inputs = {"X": d.floats([rows, 4 * size]), "C_prev": d.floats([rows, size])}
-    return Op("lstm_unit", inputs, {"forget_bias": d.real(0, 1)}, ["H", "C"])
+    return Op(
+        "lstm_unit", inputs, {"forget_bias": d.real(0, 1)}, ["H", "C"], list(inputs), targets=2
+    )
 
 
 @case(1, 2)

@@ -79,6 +79,8 @@ def deformable(kind: str, d: Draw) -> Op:
         "Offset": d.floats([len(x), 2 * points, *size], -2, 2),
         "Filter": d.floats([2 * d.size(), x.shape[1] // groups, *taps]),
     }
+    if d.size(1, 3) == 1:  # on the pixels, where training starts
+        inputs["Offset"] = inputs["Offset"].round()
     if kind == "deformable_conv":
         inputs["Mask"] = d.floats([len(x), points, *size], 0, 1)
     attrs = {
@@ -89,7 +91,7 @@ def deformable(kind: str, d: Draw) -> Op:
         "deformable_groups": deformable_groups,
         "im2col_step": 1,
     }
-    return Op(kind, inputs, attrs, ["Output"])
+    return Op(kind, inputs, attrs, ["Output"], list(inputs))
 
 
 def pooling(axes: int) -> Callable[[Draw], Op]:

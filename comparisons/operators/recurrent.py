@@ -50,11 +50,11 @@ def lstm(d: Draw) -> Op:
         "cell_activation": d.choice(*SQUASHES),
         "candidate_activation": d.choice(*SQUASHES),
     }
-    # In these two cases, Paddle's gradient is not the slope of its own result.
-    squashes = [attrs[f"{part}_activation"] for part in ("gate", "cell", "candidate")]
-    unusual_vectors = size % 8 == 0 and squashes != ["sigmoid", "tanh", "tanh"]
-    empty_with_states = "H0" in inputs and 0 in x.lod[0]
-    grads = [] if unusual_vectors or empty_with_states else list(inputs)
+    # Paddle's gradient is not the slope of its own result in float32 for a size that 8 divides, nor
+    # with first states and an empty sequence.
+    if size % 8 == 0:
+        inputs = {slot: Tensor(t.array.astype("float64"), t.lod) for slot, t in inputs.items()}
+    grads = [] if "H0" in inputs and 0 in x.lod[0] else list(inputs)
     return Op("lstm", inputs, attrs, ["Hidden", "Cell"], grads)
 
 

@@ -4,7 +4,7 @@
 #include <map>
 #include <utility>
 
-#include "skiff/skiff.h"
+#include "tests/operators/differentiated.h"
 #include "tests/operators/sequences.h"
 
 namespace skiff::op_test {
@@ -287,6 +287,10 @@ TEST(Rnn, RunsEachModeOverEachSequence) {
   }
 }
 
+TEST(Rnn, SavesFloat32ForTheGradientOfFloat16) {
+  EXPECT_TRUE(CheckGrad(CaseOf({"LSTM", 4, 2, 1, 3, 2, {2, 1}, kF16})));
+}
+
 TEST(Rnn, DropsBetweenLayersUnlessItIsATest) {
   ExpectFirstOrder(CaseOf({"LSTM", 4, 2, 2, 3, 3, {3, 2}, kF32, /*drops_all=*/true}));
   OpCase test = CaseOf({"GRU", 3, 2, 1, 3, 3, {3, 2}});
@@ -301,32 +305,6 @@ TEST(Rnn, HasTheGradientOfTheDropoutThatItDrew) {
     EXPECT_TRUE(CheckGrad(test));
   }
 }
-
-// A program of one case's operator and its gradients, for the sum of its first output.
-struct Differentiated {
-  explicit Differentiated(const OpCase& test) {
-    Program startup;
-    Builder net(program, startup);
-    OpDesc op{.type = test.type, .attrs = test.attrs};
-    std::vector<Variable> floats;
-    for (const auto& [slot, tensor] : test.inputs) {
-      const Variable input =
-          net.Data(net.NewName(slot), tensor.dims(),
-                   {.dtype = tensor.dtype(), .lod_level = tensor.lod().levels()});
-      feeds[input.name()] = tensor;
-      if (op.Input(slot).empty()) op.inputs.push_back({slot, {}});
-      std::ranges::find(op.inputs, slot, &SlotDesc::name)->vars.push_back(input);
-      if (IsFloat(tensor.dtype())) floats.push_back(input);
-    }
-    const Variable out = net.Append(op).front();
-    fetches = {out};
-    for (const Variable& gradient : Gradients({out}, floats)) fetches.push_back(gradient);
-  }
-
-  Program program;
-  Feeds feeds;
-  std::vector<std::string> fetches;  // the output, and then the gradients
-};
 
 TEST(Rnn, DrawsEachLayersDropoutAnewInEachRun) {
   // Each layer passes its input on, so Out is the product of two masks, and so is Input@GRAD.
@@ -363,21 +341,7 @@ TEST(RecurrentGradients, AreTunedAndHaveTheSameBitsOnAnyThreads) {
                                                  {{"Input", Ragged(lengths, {4 * kSize})},
                                                   {"Weight", Weight(kF32, {kSize, 4 * kSize}, 1)},
                                                   {"Bias", Weight(kF32, {1, 7 * kSize}, 2)}}}}) {
-    const Differentiated net(test);
-    std::vector<OpTiming> profile;
-    const auto run = [&](int threads) {
-      return Model(net.program, {}, {.fetches = net.fetches, .execution = {.threads = threads}})
-          .Run(net.feeds, {.profile = &profile});
-    };
-    const std::vector<LoDTensor> alone = run(1);
-    const auto timing = std::ranges::find(profile, test.type + "_grad", &OpTiming::type);
-    ASSERT_NE(timing, profile.end());
-    EXPECT_EQ(timing->method, "tuned");
-    for (const int threads : {2, 5}) {
-      for (size_t i = 0; const LoDTensor& result : run(threads)) {
-        EXPECT_TRUE(Near(result, alone[i++], kExact)) << test.type << " on " << threads;
-      }
-    }
+    ExpectTunedGradient(test);
   }
 }
 

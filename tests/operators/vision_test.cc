@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "tests/operators/cases.h"
+#include "tests/operators/differentiated.h"
 
 namespace skiff::op_test {
 namespace {
@@ -238,6 +239,14 @@ TEST(DeformableConv, HasGradientsForAnyBatchAndChannels) {
                             {"Mask", RandomTensor(dtype, {batch, 12, 2, 4}, 3)}},
                            {{"deformable_groups", 2}}}));
   }
+}
+
+TEST(DeformableConv, HasATunedGradientWithTheSameBitsOnAnyThreads) {
+  ExpectTunedGradient({"deformable_conv",
+                       {{"Input", RandomTensor(kF32, {2, 24, 18, 18})},
+                        {"Filter", RandomTensor(kF32, {20, 24, 3, 3}, 1)},
+                        {"Offset", RandomTensor(kF32, {2, 18, 16, 16}, 2, -3, 3)},
+                        {"Mask", RandomTensor(kF32, {2, 9, 16, 16}, 3)}}});
 }
 
 // Training starts with offsets of zero. The places are (0, -1) to (0, 3), and then (-1, 1).

@@ -9,6 +9,7 @@ nanobind_add_module(_core NB_SUPPRESS_WARNINGS
   src/arrays.cc
   src/attributes.cc
   src/builder.cc
+  src/control_flow.cc
   src/errors.cc
   src/fine_tuner.cc
   src/interrupt.cc

@@ -147,6 +147,8 @@ class Importer {
       current_[op.Output("Out").front()] = id;
     } else if (IsFused(def, op)) {
       WriteOut(op, node, def.unfuse);
+    } else if (def.kernel && def.forward != nullptr) {
+      AppendNode(WithoutBlankCotangents(op, node), node);
     } else if (def.kernel || def.fused || def.compute || def.control) {
       AppendNode(op, std::move(node));
     } else {
@@ -160,6 +162,25 @@ class Importer {
     const auto known = current_.find(name);
     if (known != current_.end()) return !tensors_.contains(known->second);
     return block_ != 0 || source_.footprints.IsArray(name);
+  }
+
+  // A kernel cannot be given a blank. So a slot that has only blanks is left out, and one in a list
+  // becomes zeros like another cotangent there, whose shape the rule then checks.
+  OpDesc WithoutBlankCotangents(OpDesc op, const Node& node) {
+    const auto is_given = [](const std::string& name) { return name != kNoVariable; };
+    for (SlotDesc& slot : op.inputs) {
+      if (!slot.name.ends_with("@GRAD") || std::ranges::all_of(slot.vars, is_given)) continue;
+      const auto given = std::ranges::find_if(slot.vars, is_given);
+      if (given == slot.vars.end()) {
+        slot.vars.clear();
+        continue;
+      }
+      const std::string zeros = Format("{}@STEP@{}", op.type, steps_++);
+      Append({"fill_any_like", {{"X", {*given}}}, {{"Out", {zeros}}}, {{"value", 0.0f}}},
+             node.index, node.def);
+      std::ranges::replace(slot.vars, kNoVariable, zeros);
+    }
+    return op;
   }
 
   void AppendNode(const OpDesc& op, Node node) {

@@ -123,7 +123,8 @@ std::string UnusedName(const BlockDesc& block, std::string name) {
 void AdaptToInference(BlockDesc& block) {
   for (size_t i = 0; i < block.ops.size(); ++i) {
     OpDesc& op = block.ops[i];
-    if (op.type.ends_with("batch_norm") || op.type == "dropout") op.SetAttr("is_test", true);
+    if (op.type.ends_with("batch_norm") || op.type == "dropout" || op.type == "rnn")
+      op.SetAttr("is_test", true);
     for (const std::string& slot : OutputsThatPaddleNeeds(op.type)) {
       if (!op.Output(slot).empty()) continue;
       const std::string name = UnusedName(block, Format("{}_{}.{}", op.type, i, slot));

@@ -18,10 +18,13 @@ from skiff._core import (
     Trainer,
     Variable,
     append_backward,
+    array_write,
+    cond,
     export,
     gradients,
     initialize,
     load,
+    while_loop,
 )
 from skiff.arrays import LoDArray
 from skiff.errors import Error
@@ -42,6 +45,8 @@ __all__ = [
     "Trainer",
     "Variable",
     "append_backward",
+    "array_write",
+    "cond",
     "draw",
     "errors",
     "export",
@@ -57,6 +62,7 @@ __all__ = [
     "page_text",
     "read_picture",
     "results",
+    "while_loop",
 ]
 
 

@@ -26,6 +26,7 @@ using namespace nb::literals;  // NOLINT(google-build-using-namespace)
 void BindErrors();
 void BindProgram(nb::module_& m);
 void BindBuilder(nb::module_& m);
+void BindControlFlow(nb::module_& m);
 void BindSchemas(nb::module_& m);
 void BindLayers(nb::module_& m);
 void BindOptimizers(nb::module_& m);

@@ -171,6 +171,14 @@ void BindBuilder(nb::module_& m) {
           "name"_a, "shape"_a, "dtype"_a = "float32", nb::kw_only(), "initializer"_a = nb::none(),
           "trainable"_a = true, "Declares a weight, which by default starts as zeros.")
       .def(
+          "array",
+          [](OwningBuilder& net, const std::string& name, const OpenDims& shape,
+             const DTypeLike& dtype) {
+            return HeldVariable(net.Array(name, ToOpenDims(shape), ToDType(dtype)));
+          },
+          "name"_a, "shape"_a, "dtype"_a = "float32",
+          "Declares an empty array of tensors of this shape.")
+      .def(
           "variable",
           [](OwningBuilder& net, const std::string& name) { return HeldVariable(net.Var(name)); },
           "name"_a, "A variable that is declared already.")

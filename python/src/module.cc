@@ -9,6 +9,7 @@ NB_MODULE(_core, m) {
   BindErrors();
   BindProgram(m);
   BindBuilder(m);
+  BindControlFlow(m);
   BindSchemas(m);
   BindLayers(m);
   BindOptimizers(m);

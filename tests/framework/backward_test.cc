@@ -49,6 +49,21 @@ class Backward : public testing::Test {
   Variable x = net.Data("x", {-1});
 };
 
+// With weights of zero, each gate is 1/2, so one step turns the cell c into c / 2.
+TEST_F(Backward, OneOfAListOfOutputsMayHaveNoCotangent) {
+  const Variable cell = layers::Reshape(x, {1, 2, 1});
+  const Variable zeros = layers::FillConstant(net, {1, 2, 1}, 0);
+  const Variable weight = layers::FillConstant(net, {4, 1}, 0);
+  const Variable bias = layers::FillConstant(net, {4}, 0);
+  net.Append({"rnn",
+              {{"Input", {zeros}},
+               {"PreState", {zeros, cell}},
+               {"WeightList", {weight, weight, bias, bias}}},
+              {{"State", {"h", "c"}}},
+              {{"mode", "LSTM"}, {"input_size", 1}, {"hidden_size", 1}}});
+  Expect(Gradients({net.Var("c")}, {x})[0], {0.5f, 0.5f});
+}
+
 TEST_F(Backward, WritesPaddlesOperatorsAndNames) {
   const Variable w = Parameter("w", 5);
   const Variable loss = Add(Multiply(x, w), layers::Relu(w));

@@ -307,6 +307,33 @@ TEST_F(ControlGradient, AParameterInALoopIsTrained) {
   EXPECT_EQ(Elements(executor.scope().Get("step")), Floats{0.5f});
 }
 
+TEST(ControlExample, TheRecurrentLayerOfTheManualLearns) {
+  Program main, startup;
+  Builder net(main, startup);
+  auto x = net.Data("x", {-1, 8});
+  auto steps = layers::Slice(layers::ShapeOf(x), {0}, {0}, {1});
+  auto count = [&](float n) { return layers::FillConstant(net, {1}, n, DType::kInt32); };
+  auto outputs = net.Array("outputs", {1, 16});
+  layers::WhileLoop([&](const Variables& s) { return layers::LessThan(s[0], steps); },
+                    [&](const Variables& s) {
+                      auto both = layers::Concat({layers::Gather(x, s[0]), s[1]}, 1);
+                      auto hidden = layers::Tanh(nn::Fc(both, 16));
+                      layers::ArrayWrite(hidden, s[0], outputs);
+                      return Variables{s[0] + count(1), hidden};
+                    },
+                    {count(0), layers::FillConstant(net, {1, 16}, 0)});
+  auto loss = layers::Mean(layers::Square(layers::ArrayStack(outputs) - 1));
+  Sgd(0.1f).Minimize(loss);
+
+  Trainer trainer(main, startup, loss);
+  const auto step = [&](int64_t rows) {
+    return trainer.Step({{"x", op_test::RandomTensor(DType::kFloat32, {rows, 8})}}).loss;
+  };
+  const double first = step(7);
+  while (trainer.steps() < 100) step(1 + trainer.steps() % 9);
+  EXPECT_LT(step(7), first / 10);
+}
+
 TEST_F(ControlGradient, AMistakeInABlockLeavesTheProgramAsItWas) {
   const Variable yes = layers::Equal(n, n);
   const OpDesc branch{"conditional_block", {{"Cond", {yes}}}, {}, {{"is_scalar_condition", true}}};

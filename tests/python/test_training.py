@@ -170,3 +170,30 @@ def test_initializes_and_freezes_layers():
 def test_the_example_refines_boxes(tmp_path):
     command = [sys.executable, ROOT / "examples/refine_boxes.py", tmp_path / "refiner"]
     assert "Mean IoU" in subprocess.check_output(command, text=True)
+
+
+def test_gradients_pass_through_a_loop_with_a_branch_and_an_array():
+    net = skiff.Builder()
+    x = net.data("x", [1])
+    powers = net.array("powers", [1])
+    two = ops.fill_constant(net, shape=[1], value=2, dtype="int64")
+
+    def body(state):
+        i, power = state
+        skiff.array_write(power, i, powers)
+        (factor,) = skiff.cond(ops.less_than(i, two), lambda: [x], lambda: [x * x])
+        return [i + 1, power * factor]
+
+    skiff.while_loop(lambda state: ops.less_than(state[0], two * 2), body, [two * 0, x])
+    stacked = ops.tensor_array_to_tensor(powers)
+    got = compute([stacked, *skiff.gradients([stacked], [x])], x=np.float32([2]))
+    assert_array_equal(got[0], [2, 4, 8, 32])
+    assert_array_equal(got[1], [1 + 2 * 2 + 3 * 4 + 5 * 16])
+
+
+def test_an_exception_in_a_branch_closes_its_block():
+    net = skiff.Builder()
+    x = net.data("x", [1])
+    with pytest.raises(ZeroDivisionError):
+        skiff.cond(ops.equal(x, x), lambda: [x * (1 / 0)], lambda: [x])
+    assert_array_equal(compute([x + 1], x=np.float32([2]))[0], [3])

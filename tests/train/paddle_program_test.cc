@@ -1,5 +1,6 @@
 // Training programs in the form that Paddle writes. comparisons/training/ has real ones.
 
+#include "skiff/analysis.h"
 #include "skiff/op_test.h"
 #include "skiff/skiff.h"
 #include "tests/support.h"

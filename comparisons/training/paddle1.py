@@ -88,6 +88,7 @@ def crnn(d: Draw) -> Training:
     features = L.pool2d(block(block(image, 8, 2), 16), 2, "max", 2)
     columns = L.im2sequence(features, filter_size=[4, 1])
     both = [L.dynamic_gru(L.fc(columns, 48), 16, is_reverse=back) for back in (False, True)]
+    # Paddle's gradient would be wrong for a number of units that 8 divides.
     states = L.dynamic_lstm(L.fc(both, 48), 48)[0]
     logits = L.fc(states, 7)
     loss = L.reduce_sum(L.warpctc(logits, label, blank=6, norm_by_times=True))

@@ -552,15 +552,15 @@ TEST_F(ControlTest, BlocksMustFormATreeAndALoopMustBeAbleToEnd) {
   EXPECT_TRUE(Refuses("y", 0, "sub_block is missing", ErrorKind::kNotFound));
 }
 
-TEST_F(ControlTest, AGradientThroughALoopIsRefusedByName) {
+TEST_F(ControlTest, AGradientPassesThroughALoopThatListsNoVariables) {
   Add({Unary("relu", "x", "y")});
-  AddLoop({Unary("sigmoid", "y", "y")});
-  Add({Unary("relu", "y", "z")});
+  AddLoop({Binary("elementwise_mul", "y", "x", "y")});
   Program main(desc);
   Program startup;
   Builder net(main, startup);
-  EXPECT_TRUE(
-      Throws(ErrorKind::kUnsupported, "while", [&] { Gradients({net.Var("z")}, {net.Var("x")}); }));
+  const std::string slope = Gradients({net.Var("y")}, {net.Var("x")})[0];
+  desc = main.desc();
+  EXPECT_EQ(Run(slope, {2, -3}, 3), (Floats{32, 0}));
 }
 
 }  // namespace

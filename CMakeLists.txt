@@ -58,8 +58,19 @@ if(SKIFF_INSTALL)
 endif()
 
 if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)
-  add_subdirectory(benchmarks)
+  if(NOT SKIFF_SANITIZE)
+    add_subdirectory(benchmarks)
+  endif()
   add_subdirectory(examples)
+endif()
+
+# With sanitizers, these take longer to optimise than all their tests take to run.
+if(SKIFF_SANITIZE AND NOT SKIFF_FUZZ)
+  foreach(target skiff skiff_proto skiff_toolkit)
+    if(TARGET ${target})
+      target_compile_options(${target} PRIVATE -O0)
+    endif()
+  endforeach()
 endif()
 
 if(SKIFF_BUILD_TESTS)

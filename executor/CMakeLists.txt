@@ -12,6 +12,8 @@ skiff_add_layer(skiff_executor
   graph/graph.cc
   graph/import.cc
   graph/inference.cc
+  graph/paddle_backward_pass.cc
+  graph/paddle_gradient_ops.cc
   graph/paddle_training.cc
   graph/rewriter.cc
   graph/widening.cc

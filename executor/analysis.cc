@@ -13,10 +13,19 @@ namespace skiff {
 std::vector<std::string> UnsupportedOps(const Program& program, const OpRegistry& ops) {
   std::set<std::string> types;
   const std::optional<Program> adopted = AdoptTrainingProgram(program, ops);
-  for (const BlockDesc& block : (adopted ? *adopted : program).desc().blocks) {
+  const std::vector<BlockDesc>& blocks = (adopted ? *adopted : program).desc().blocks;
+  // Paddle leaves blocks behind that nothing runs.
+  std::set<int32_t> seen = {0};
+  for (std::vector<int32_t> left = {0}; !left.empty();) {
+    const BlockDesc& block = blocks[static_cast<size_t>(left.back())];
+    left.pop_back();
     for (const OpDesc& op : block.ops) {
       if (!op.IsFeedOrFetch() && !IsReader(op) && ops.Find(op.type) == nullptr)
         types.insert(op.type);
+      const auto* inner = std::get_if<BlockRef>(op.FindAttr("sub_block"));
+      if (inner != nullptr && inner->index > 0 && inner->index < std::ssize(blocks) &&
+          seen.insert(inner->index).second)
+        left.push_back(inner->index);
     }
   }
   return {types.begin(), types.end()};

@@ -9,6 +9,7 @@
 namespace skiff {
 
 inline constexpr int32_t kBackwardRole = 1;
+inline constexpr int32_t kOptimizeRole = 2;
 inline constexpr int32_t kLossRole = 256;
 
 inline bool HasRole(const OpDesc& op, int32_t role) {

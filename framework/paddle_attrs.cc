@@ -15,7 +15,7 @@ namespace {
 constexpr auto kInertAttrs = std::to_array<std::string_view>({
     // Where an operator came from, and what it is for.
     "chunk_id", "op_callstack", "op_namescope", "op_role", "op_role_var", "origin_id",
-    "struct_name", "sym_shape_str",
+    "struct_name", "sym_shape_str", "grad_merge_cond_name",
     // Which device, library or algorithm runs it.
     "@ALL_KERNELS_MUST_COMPUTE_RUNTIME_SHAPE@", "@ENABLE_CACHE_RUNTIME_CONTEXT@",
     "exhaustive_search", "force_cpu", "inplace", "op_device", "place_type", "use_cudnn",

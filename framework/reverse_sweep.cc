@@ -77,6 +77,8 @@ class ReverseSweep {
     const OpDef& def = ops_.Get(op.type);
     if (!Footprints::AddsToArray(op)) CheckSlots(def, op);  // The tape gave those another input.
     const std::any attrs = DecodeAttrs(def, op);
+    if (def.control && def.grad == nullptr)
+      Fail(ErrorKind::kUnsupported, "loops, branches and arrays have no second derivative");
     if (op.type == "assign" && !tape_.IsTensor(op.Input("X").front())) {
       out_.AddPart(op.Input("X").front(), cotangents.front().vars.front());
     } else if (IsFused(def, op)) {

@@ -78,6 +78,13 @@ def reader(d: Draw) -> Training:
     return Training(loss, data.rows(d, 3), reader=loader)
 
 
+def quantised(d: Draw) -> Training:
+    """The transpiler rewires the backward pass, so that gradients skip the rounding."""
+    training = mlp(lambda: O.SGD(0.2), d)
+    fluid.contrib.QuantizeTranspiler().training_transpile()
+    return training
+
+
 def block(x: object, channels: int, stride: int = 1) -> Any:  # noqa: ANN401
     return L.batch_norm(L.conv2d(x, channels, 3, stride, 1, bias_attr=False), "relu")
 
@@ -187,6 +194,6 @@ def looping(build: Callable[[Draw], loops.Built], d: Draw) -> Training:
 
 PROGRAMS: dict[str, Callable[[Draw], Training]] = {
     **{f"mlp_{name}": partial(mlp, optimiser) for name, optimiser in OPTIMISERS.items()},
-    **{build.__name__: build for build in (reader, crnn, db, ssd, tagger, recommender)},
+    **{build.__name__: build for build in (reader, quantised, crnn, db, ssd, tagger, recommender)},
     **{name: partial(looping, build) for name, build in loops.MODELS.items()},
 }

@@ -8,8 +8,8 @@
 namespace skiff {
 
 // Returns a training program of Paddle's in the form that skiff runs, or null if it has that form
-// already. An optimiser of several weights becomes one for each. A backward pass that skiff cannot
-// run as it is, such as one through a loop, becomes the one that skiff derives for the same loss.
+// already. An optimiser of several weights becomes one for each. Gradients that skiff cannot
+// run as they are become the ones that it derives itself.
 std::optional<Program> AdoptTrainingProgram(const Program& program, const OpRegistry& ops);
 
 }  // namespace skiff

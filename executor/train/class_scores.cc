@@ -2,35 +2,19 @@
 
 #include <algorithm>
 #include <functional>
-#include <initializer_list>
 #include <optional>
 #include <span>
 #include <unordered_map>
 #include <utility>
 #include <vector>
 
+#include "executor/train/op_kinds.h"
 #include "framework/attr_or.h"
 #include "framework/check.h"
 #include "skiff/builder.h"
 
 namespace skiff::train {
 namespace {
-
-bool IsOneOf(const OpDesc& op, std::initializer_list<std::string_view> types) {
-  return std::ranges::count(types, op.type) > 0;
-}
-
-// Exporters often end a model with an operator that only copies its input.
-bool IsIdentity(const OpDesc& op) {
-  return IsOneOf(op, {"assign", "share_data"}) ||
-         (op.type == "scale" && op.Input("ScaleTensor").empty() && AttrOr(op, "scale", 1.0f) == 1 &&
-          AttrOr(op, "bias", 0.0f) == 0);
-}
-
-bool IsReshape(const OpDesc& op) {
-  return IsOneOf(op, {"flatten", "flatten2", "flatten_contiguous_range", "reshape", "reshape2",
-                      "sequence_reshape", "squeeze", "squeeze2", "unsqueeze", "unsqueeze2"});
-}
 
 bool IsTranspose(const OpDesc& op) {
   return IsOneOf(op, {"transpose", "transpose2"}) ||
@@ -67,15 +51,6 @@ std::string MainInputOf(const OpDesc& op) {
     if (!op.Input(slot).empty()) return op.Input(slot).front();
   }
   return "";
-}
-
-// The last operator before `end` that writes `name`.
-std::optional<size_t> WriterOf(const BlockDesc& block, const std::string& name, size_t end) {
-  const auto holds = [&](const SlotDesc& slot) { return std::ranges::count(slot.vars, name) > 0; };
-  while (end-- > 0) {
-    if (std::ranges::any_of(block.ops[end].outputs, holds)) return end;
-  }
-  return std::nullopt;
 }
 
 bool IsSoftmax(const OpDesc& op, const std::string& result) {

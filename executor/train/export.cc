@@ -35,7 +35,9 @@ std::vector<OpDesc> NeededOps(const ProgramDesc& program, Names& live, Names& un
   const Footprints footprints(program, BuiltinOps());
   std::vector<OpDesc> kept;
   for (const OpDesc& op : std::views::reverse(program.blocks[0].ops)) {
-    if (op.IsFeedOrFetch()) continue;
+    // An output that is computed after the optimiser reads its weights as they are.
+    if (op.IsFeedOrFetch() || HasRole(op, kOptimizeRole) || !op.Output("ParamOut").empty())
+      continue;
     Footprints::Names written = footprints.WrittenBy(op);
     for (const char* slot : {"MeanOut", "VarianceOut"}) {  // Inference does not write these.
       for (const std::string& name : op.Output(slot)) std::erase(written, name);

@@ -4,16 +4,13 @@
 #include <unordered_map>
 #include <vector>
 
+#include "executor/train/op_kinds.h"
 #include "framework/attr_or.h"
 
 namespace skiff {
 namespace {
 
 using Kind = LossForm::Kind;
-
-bool IsOneOf(const OpDesc& op, std::initializer_list<std::string_view> types) {
-  return std::ranges::count(types, op.type) > 0;
-}
 
 bool ReducesBatch(const BlockDesc& block, const OpDesc& op) {
   if (IsOneOf(op, {"mean", "squared_l2_norm"})) return true;
@@ -40,29 +37,54 @@ LossForm FormOfSum(const std::vector<LossForm>& terms) {
   return sum;
 }
 
+bool IsLinear(const OpDesc& op) {
+  return IsOneOf(op, {"assign", "cast", "mean", "reduce_mean", "reduce_sum", "reshape2", "scale",
+                      "squeeze2", "unsqueeze2"});
+}
+
+// For an operator that reads values of single samples. They may be divided by a sum over the batch
+// before they are added up, as in SSD's loss. Any other use of the whole batch differs by rank.
+LossForm FormOfSamples(const BlockDesc& block, const OpDesc& op,
+                       const std::vector<LossForm>& forms) {
+  const LossForm& x = forms.front();
+  const auto is_plain = [](const LossForm& form) {
+    return form.kind <= Kind::kPerSample && form.divisors.empty();
+  };
+  if (op.Input("X").size() == 1 &&
+      IsOneOf(op, {"mean", "reduce_mean", "reduce_sum", "squared_l2_norm"}) &&
+      ReducesBatch(block, op)) {
+    if (!is_plain(x))
+      return op.type == "reduce_sum" ? LossForm{Kind::kMean, x.divisors} : LossForm{Kind::kOther};
+    return op.type.ends_with("mean")
+               ? LossForm{Kind::kMean, {{op.Input("X").front(), /*is_value=*/false}}}
+               : LossForm{Kind::kSum};
+  }
+  if (std::ranges::all_of(forms, is_plain)) return {Kind::kPerSample};
+  if (op.type == "elementwise_div" && is_plain(x) && forms.back().kind == Kind::kSum &&
+      !op.Input("Y").empty())
+    return {Kind::kPerSample, {{op.Input("Y").front(), /*is_value=*/true}}};
+  const bool scales = IsLinear(op) || IsOneOf(op, {"elementwise_div", "elementwise_mul"});
+  const bool keeps_divisor = scales && x.kind == Kind::kPerSample &&
+                             AttrOr(op, "bias", 0.0f) == 0 &&
+                             std::all_of(forms.begin() + 1, forms.end(), is_plain);
+  return keeps_divisor ? x : LossForm{Kind::kOther};
+}
+
 // `forms` has the form of each input, with X first. At least one of them depends on the batch.
 LossForm FormOfResult(const BlockDesc& block, const OpDesc& op,
                       const std::vector<LossForm>& forms) {
-  const bool reduces = op.Input("X").size() == 1 &&
-                       IsOneOf(op, {"mean", "reduce_mean", "reduce_sum", "squared_l2_norm"});
   const LossForm& x = forms.front();
   const LossForm& y = forms.back();
   const bool divides = op.type == "elementwise_div" && op.Input("Y").size() == 1;
   if (divides && x.kind == Kind::kSum && y.kind != Kind::kConstant)
     return {Kind::kMean, {{op.Input("Y").front(), /*is_value=*/true}}};
-  if (std::ranges::count(forms, Kind::kPerSample, &LossForm::kind) > 0) {
-    if (!reduces || !ReducesBatch(block, op)) return {Kind::kPerSample};
-    return op.type.ends_with("mean")
-               ? LossForm{Kind::kMean, {{op.Input("X").front(), /*is_value=*/false}}}
-               : LossForm{Kind::kSum};
-  }
-  if (IsOneOf(op, {"fill_any_like", "shape"})) return {};
+  if (IsOneOf(op, {"fill_any_like", "shape"}) && x.kind != Kind::kPerSample) return {};
+  if (std::ranges::count(forms, Kind::kPerSample, &LossForm::kind) > 0)
+    return FormOfSamples(block, op, forms);
   if (IsOneOf(op, {"elementwise_add", "elementwise_sub", "sum"})) return FormOfSum(forms);
   if (op.type == "elementwise_mul" && x.kind == Kind::kConstant) return y;
   if ((divides || op.type == "elementwise_mul") && y.kind == Kind::kConstant) return x;
-  const bool is_linear = IsOneOf(op, {"assign", "cast", "mean", "reduce_mean", "reduce_sum",
-                                      "reshape2", "scale", "squeeze2", "unsqueeze2"});
-  return is_linear && x.kind != Kind::kConstant ? x : LossForm{Kind::kOther};
+  return IsLinear(op) && x.kind != Kind::kConstant ? x : LossForm{Kind::kOther};
 }
 
 }  // namespace

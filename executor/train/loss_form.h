@@ -28,7 +28,7 @@ struct LossForm {
   };
 
   Kind kind = Kind::kConstant;
-  std::vector<Divisor> divisors{};  // the distinct divisors of a `kMean`
+  std::vector<Divisor> divisors{};  // the distinct ones of a `kMean`, or that of each sample
 };
 
 // Follows the program from its inputs up to the first operator that writes `loss`.

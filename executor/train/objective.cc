@@ -10,6 +10,7 @@
 #include "executor/train/differentiable.h"
 #include "executor/train/freezing.h"
 #include "framework/check.h"
+#include "framework/schema.h"
 #include "skiff/export.h"
 #include "skiff/layers.h"
 #include "skiff/optimizer.h"
@@ -128,7 +129,10 @@ Variable AppendLosses(const Program& model, const std::string& loss, Builder& bu
   const std::vector<std::string> outputs = model.Outputs();
   if (outputs.empty()) Fail("the model has no output to apply {} to", loss);
   const Variable output = builder.Var(outputs.front());
-  const std::optional<TensorMeta>& meta = output.meta();
+  // A loop hides the rank from the builder, but an export declares it.
+  const VarDesc* declared = model.global_block().FindVar(output.name());
+  const std::optional<TensorMeta> meta =
+      output.meta() || declared == nullptr ? output.meta() : DeclaredMeta(*declared);
   if (!meta) Fail("the rank of the output \"{}\" is unknown; declare its dims", output.name());
   const auto label = data.find(kLabel);
   if (label == data.end()) Fail("the loss {} needs the labels as the input \"{}\"", loss, kLabel);
@@ -180,8 +184,18 @@ void RequireValidLoss(const Program& model, const std::string& loss) {
 }  // namespace
 
 bool HasOptimizer(const Program& program) {
-  return std::ranges::any_of(program.global_block().ops,
-                             [](const OpDesc& op) { return !op.Output("ParamOut").empty(); });
+  const auto updates = [](const OpDesc& op) { return !op.Output("ParamOut").empty(); };
+  return std::ranges::any_of(program.desc().blocks, [&](const BlockDesc& block) {
+    return std::ranges::any_of(block.ops, updates);
+  });
+}
+
+std::vector<VarDesc> ConstantRates(const Program& program) {
+  std::vector<VarDesc> rates = program.Weights();
+  std::erase_if(rates, [&](const VarDesc& var) {
+    return !var.name.starts_with("learning_rate") || Computes(program, var.name);
+  });
+  return rates;
 }
 
 std::vector<VarDesc> TrainingInputs(const Program& model, const std::string& loss) {

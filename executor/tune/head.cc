@@ -4,33 +4,14 @@
 #include <map>
 
 #include "executor/train/class_scores.h"
+#include "executor/train/op_kinds.h"
 #include "framework/attr_or.h"
 #include "skiff/layers.h"
 
 namespace skiff::train {
 namespace {
 
-bool HasType(const OpDesc& op, std::initializer_list<std::string_view> types) {
-  return std::ranges::count(types, op.type) > 0;
-}
-
-// The last one before `reader`, or of all if that is null.
-const OpDesc* LastWriter(const BlockDesc& block, const std::string& name, const OpDesc* reader) {
-  for (const OpDesc* op = reader != nullptr ? reader : block.ops.data() + block.ops.size();
-       op != block.ops.data();) {
-    --op;
-    for (const SlotDesc& slot : op->outputs) {
-      if (!op->IsFeedOrFetch() && std::ranges::count(slot.vars, name) > 0) return op;
-    }
-  }
-  return nullptr;
-}
-
-bool OnlyCopies(const OpDesc& op) {
-  return HasType(op, {"assign", "cast", "flatten2", "flatten_contiguous_range", "reshape2",
-                      "share_data", "squeeze2", "unsqueeze2"}) ||
-         (op.type == "scale" && AttrOr(op, "scale", 1.0F) == 1 && AttrOr(op, "bias", 0.0F) == 0);
-}
+bool OnlyCopies(const OpDesc& op) { return IsIdentity(op) || IsReshape(op) || op.type == "cast"; }
 
 // A weight that has an item for each class.
 struct ClassWeight {
@@ -49,20 +30,18 @@ class HeadFinder {
       : block_(program.global_block()), weights_(weights) {}
 
   void Follow(std::string name, Head& head) const {
-    for (const OpDesc* op = nullptr; (op = LastWriter(block_, name, op)) != nullptr;
-         name = op->Input("X").front()) {
-      head.ops.push_back(op - block_.ops.data());
-      if (HasType(*op, {"conv2d", "fc", "matmul", "matmul_v2", "mul"})) {
-        AddProduct(*op, head);
-        return;
+    for (size_t end = block_.ops.size(); const auto writer = WriterOf(block_, name, end);) {
+      const OpDesc& op = block_.ops[end = *writer];
+      head.ops.push_back(end);
+      if (IsOneOf(op, {"conv2d", "fc", "matmul", "matmul_v2", "mul"})) return AddProduct(op, head);
+      if (op.type == "elementwise_add") {
+        AddBias(end, head);
+      } else if (!OnlyCopies(op) && op.type.find("_interp") == std::string::npos &&
+                 !IsOneOf(op, {"arg_max", "dropout", "log_softmax", "pool2d", "softmax",
+                               "transpose2"})) {
+        Refuse(op);
       }
-      if (op->type == "elementwise_add") {
-        AddBias(*op, head);
-      } else if (!OnlyCopies(*op) && op->type.find("_interp") == std::string::npos &&
-                 !HasType(*op, {"arg_max", "dropout", "log_softmax", "pool2d", "softmax",
-                                "transpose2"})) {
-        Refuse(*op);
-      }
+      name = op.Input("X").front();
     }
     Fail(ErrorKind::kUnsupported,
          "the model cannot get other classes, since it has no last layer with weights");
@@ -72,18 +51,18 @@ class HeadFinder {
   [[noreturn]] static void Refuse(const OpDesc& op) {
     Fail(ErrorKind::kUnsupported,
          "the model cannot get other classes, since its output comes from {}, and not from one "
-         "linear "
-         "layer or convolution",
+         "linear layer or convolution",
          op.type);
   }
 
   // Paddle 3 reshapes a convolution's bias to [1, -1, 1, 1] first.
-  void AddBias(const OpDesc& op, Head& head) const {
+  void AddBias(size_t position, Head& head) const {
+    const OpDesc& op = block_.ops[position];
     std::string name = op.Input("Y").front();
-    if (const OpDesc* reshape = LastWriter(block_, name, &op);
-        reshape != nullptr && OnlyCopies(*reshape)) {
-      head.ops.push_back(reshape - block_.ops.data());
-      name = reshape->Input("X").front();
+    const std::optional<size_t> reshape = WriterOf(block_, name, position);
+    if (reshape && OnlyCopies(block_.ops[*reshape])) {
+      head.ops.push_back(*reshape);
+      name = block_.ops[*reshape].Input("X").front();
     }
     const LoDTensor* bias = weights_.Find(name);
     if (bias == nullptr || bias->rank() == 0) Refuse(op);
@@ -166,10 +145,11 @@ void Redeclare(BlockDesc& block, const Head& head, const Scope& weights, int64_t
 }  // namespace
 
 const OpDesc* SourceOf(const Program& program, const std::string& name) {
-  const OpDesc* op = LastWriter(program.global_block(), name, nullptr);
-  while (op != nullptr && OnlyCopies(*op))
-    op = LastWriter(program.global_block(), op->Input("X").front(), op);
-  return op;
+  const BlockDesc& block = program.global_block();
+  std::optional<size_t> writer = WriterOf(block, name, block.ops.size());
+  while (writer && OnlyCopies(block.ops[*writer]))
+    writer = WriterOf(block, block.ops[*writer].Input("X").front(), *writer);
+  return writer ? &block.ops[*writer] : nullptr;
 }
 
 Logits LogitsBehind(const Variable& output) {

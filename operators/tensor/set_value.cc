@@ -152,15 +152,16 @@ void InferSetValueGrad(const SetValue& attrs, InferContext& ctx) {
 
 void EmitSetValueGrad(const SetValue& attrs, Emitter& emit) {
   const Operand& cotangent = emit.In("Out@GRAD");
-  if (const Operand& d_input = emit.Out("Input@GRAD")) {
-    const Operand zero = emit.Constant(LoDTensor::From<double>({}, {0}).Cast(cotangent.dtype));
-    EmitReplacement<EmitCopy>(emit, attrs, cotangent, zero, d_input);
-  }
   if (const Operand& d_value = emit.Out("ValueTensor@GRAD")) {
     const Box box = BoxOf(attrs, emit, cotangent);
     const Operand part = emit.Scratch(cotangent.dtype, ToDims(box.sizes()));
     if (part.numel() > 0) EmitCopy(emit, box.From(cotangent), part);
     EmitSum(emit, {part.sizes(), ToDims(AlignValue(attrs, box, d_value.shape))}, part, d_value);
+  }
+  // This comes last, since it may overwrite the cotangent.
+  if (const Operand& d_input = emit.Out("Input@GRAD")) {
+    const Operand zero = emit.Constant(LoDTensor::From<double>({}, {0}).Cast(cotangent.dtype));
+    EmitReplacement<EmitCopy>(emit, attrs, cotangent, zero, d_input);
   }
 }
 

@@ -48,15 +48,17 @@ TEST_F(TrainTest, ClosedStreamsDoNotSpoilTheLog) {
   EXPECT_GT(Slope("a"), 1);
 }
 
+std::string FillOne(const std::string& name, const std::string& value) {
+  return Op("fill_constant", Out("Out", name) + R"(attrs { name: "shape" type: LONGS longs: 1 }
+      attrs { name: "value" type: FLOAT f: )" +
+                                 value + "}");
+}
+
 TEST_F(TrainTest, RunsAProgramThatHasItsOwnOptimiser) {
-  const auto fill = [](const std::string& name, const std::string& value) {
-    return Op("fill_constant", Out("Out", name) + R"(attrs { name: "shape" type: LONGS longs: 1 }
-        attrs { name: "value" type: FLOAT f: )" +
-                                   value + "}");
-  };
-  WriteProgram("startup.pbtxt", Weight("w", "1") + fill("w", "5"));
+  WriteProgram("startup.pbtxt", Weight("w", "1") + FillOne("w", "5"));
   WriteProgram("own.pbtxt", Var("x", "1") + Weight("w", "1") +
-                                Binary("elementwise_mul", "x", "w", "a<b") + fill("rate", "0.5") +
+                                Binary("elementwise_mul", "x", "w", "a<b") +
+                                FillOne("rate", "0.5") +
                                 Op("sgd", In("Param", "w") + In("Grad", "x") +
                                               In("LearningRate", "rate") + Out("ParamOut", "w")));
   const Words own = {"train", "own.pbtxt", "x=y.npy", "--batch_size=1", "--out=a"};
@@ -66,6 +68,30 @@ TEST_F(TrainTest, RunsAProgramThatHasItsOwnOptimiser) {
   Succeed(own + Words{"--loss=a<b", "--startup=startup.pbtxt"});
   EXPECT_EQ(Slope("a"), 5 - 0.5 * (3 + 6 - 3));
   EXPECT_TRUE(Contains(Read("a/loss.svg"), ">a&lt;b<"));
+}
+
+TEST_F(TrainTest, SetsTheConstantRateOfAProgramsOwnOptimiser) {
+  WriteProgram("startup.pbtxt", Weight("w", "1") + Weight("learning_rate_0", "1") +
+                                    FillOne("w", "5") + FillOne("learning_rate_0", "0"));
+  WriteProgram("own.pbtxt",
+               Var("x", "1") + Weight("w", "1") + Weight("learning_rate_0", "1") +
+                   Binary("elementwise_mul", "x", "w", "y") +
+                   Op("sgd", In("Param", "w") + In("Grad", "x") +
+                                 In("LearningRate", "learning_rate_0") + Out("ParamOut", "w")));
+  const Words own = {"train",
+                     "own.pbtxt",
+                     "x=y.npy",
+                     "--batch_size=1",
+                     "--out=a",
+                     "--loss=y",
+                     "--startup=startup.pbtxt"};
+  ExpectRefusal(own, {"is 0", "--lr"});
+  Succeed(own + Words{"--lr=0.5"});
+  EXPECT_EQ(Slope("a"), 5 - 0.5 * 6);
+  Succeed(own + Words{"--resume", "--epochs=2"});
+  EXPECT_EQ(Slope("a"), 5 - 0.5 * 12);
+  Succeed(own + Words{"--resume", "--epochs=3", "--lr=0.25"});
+  EXPECT_EQ(Slope("a"), 5 - 0.5 * 12 - 0.25 * 6);
 }
 
 TEST_F(TrainTest, RefusesAndLosesNothing) {

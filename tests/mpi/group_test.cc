@@ -124,6 +124,20 @@ TEST_F(GroupTest, AQuotientIsWeightedByItsDivisor) {
   ExpectSameAsAlone(loss);
 }
 
+TEST_F(GroupTest, SamplesMayBeDividedBeforeTheyAreAddedUp) {
+  const Variable weights = Exp(Slice(x, {1}, {0}, {2}));
+  const Variable loss = ReduceSum(Errors() / ReduceSum(weights) * weights * 3);
+  Sgd(0.02f).Minimize(loss);
+  ExpectSameAsAlone(loss);
+}
+
+TEST_F(GroupTest, RefusesSamplesThatDependOnTheWholeBatch) {
+  const Variable errors = Errors();
+  const Variable loss = Mean(Square(errors - Mean(errors)));
+  Sgd(0.1f).Minimize(loss);
+  ExpectRefused(loss, "no mean or sum");
+}
+
 TEST_F(GroupTest, MeansMayBeAddedToEachOtherAndToAPenalty) {
   const Variable errors = Errors();
   const Variable loss = Mean(Square(net.Var("fc_0.w_0"))) + Mean(errors) + Mean(Square(hidden));

@@ -52,7 +52,10 @@ Variable AddInput(Builder& net, Trial& trial, const SlotValue& input, size_t pos
   if (how.after_convolution && IsImage(tensor)) {
     return PassThroughConvolution(x, dims[1], trial.weights);
   }
-  return x;
+  // Adding -0 keeps the sign of a zero.
+  return how.as_temporaries && DTypeSet(kFloats).contains(tensor.dtype())
+             ? layers::Scale(x, 1, -0.0f)
+             : x;
 }
 
 }  // namespace
@@ -115,6 +118,9 @@ void Checker::RunInEveryWay() {
     Run("after a convolution, with weights, tuned for " + name, {.check_memory = true},
         {.feeds = 1, .after_convolution = true});
   });
+  auto reusing = Passes::None();
+  reusing.reuse_memory = true;
+  Run("in the memory of its inputs", {.threads = 1, .passes = reusing}, {.as_temporaries = true});
   Run("after a convolution, saved as binary", {}, {.after_convolution = true},
       ProgramFormat::kBinary);
   Run("with every input a weight, saved as text", {}, {.feeds = 0}, ProgramFormat::kText);

@@ -31,6 +31,7 @@ struct Arrangement {
   bool after_convolution = false;
   // Extents to declare as unknown, given the input's position and the axis.
   std::function<bool(size_t, size_t)> hidden{};
+  bool as_temporaries = false;  // which, unlike feeds, a kernel may overwrite
 };
 
 // A case and its derivatives. The results of order 0 are the outputs. Those of each later order are

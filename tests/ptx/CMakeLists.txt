@@ -27,3 +27,6 @@ target_link_libraries(unlaunched PRIVATE skiff_ptx)
 add_test(NAME unlaunched COMMAND unlaunched device_test.kernels operators_test.kernels
          WORKING_DIRECTORY ${CMAKE_BINARY_DIR})
 set_tests_properties(unlaunched PROPERTIES LABELS ptx FIXTURES_REQUIRED launches)
+
+add_executable(gpu_costs EXCLUDE_FROM_ALL gpu_costs.cc)
+target_link_libraries(gpu_costs PRIVATE skiff_ptx skiff::op_test fmt::fmt)

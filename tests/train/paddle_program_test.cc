@@ -51,6 +51,13 @@ class PaddleProgram : public testing::Test {
     Add({"foreign_grad", {{"Out@GRAD", {"loss@GRAD"}}}, {{"X@GRAD", gradients}}}, kBackward);
   }
 
+  // Marks the backward pass as one that goes through a block.
+  void AddGradientOfBlock() {
+    const auto block = static_cast<int32_t>(desc.blocks.size());
+    desc.blocks.push_back({.parent = 0});
+    Add({"while_grad", {}, {}, {{"sub_block", BlockRef{block}}}}, kBackward);
+  }
+
   void Descend(const std::string& name) {
     Add({"sgd",
          {{"Param", {name}}, {"Grad", {GradName(name)}}, {"LearningRate", {"rate"}}},
@@ -112,6 +119,7 @@ TEST_F(PaddleProgram, GradientsStopWherePaddleStoppedThem) {
   Multiply("detached", "a", "loss");
   StartBackward();
   Add({"fill_zeros_like", {{"X", {"detached"}}}, {{"Out", {"detached@GRAD"}}}}, kBackward);
+  AddGradientOfBlock();
   AddForeignGradient({"a@GRAD"});
   Descend("a");
   EXPECT_EQ(Step(), (Floats{2 - 4.0f / 8, 3}));
@@ -120,11 +128,45 @@ TEST_F(PaddleProgram, GradientsStopWherePaddleStoppedThem) {
 TEST_F(PaddleProgram, APassThatAltersAGradientIsNotReplaced) {
   Multiply("x", "a", "loss");
   StartBackward();
+  AddGradientOfBlock();
   AddForeignGradient({"a@GRAD"});
-  Add({"clip", {{"X", {"a@GRAD"}}}, {{"Out", {"a@GRAD"}}}, {{"min", 0.0f}, {"max", 0.5f}}},
+  const ProgramDesc unaltered = desc;
+  for (const OpDesc& alteration :
+       {OpDesc{"elementwise_mul", {{"X", {"a@GRAD"}}, {"Y", {"b"}}}, {{"Out", {"a@GRAD"}}}},
+        OpDesc{
+            "relu_grad", {{"X", {"b"}}, {"Out@GRAD", {"loss@GRAD"}}}, {{"X@GRAD", {"a@GRAD"}}}}}) {
+    desc = unaltered;
+    Add(alteration, kBackward);
+    Descend("a");
+    EXPECT_EQ(UnsupportedOps(Program(desc)), (Names{"foreign_grad", "while_grad"}));
+  }
+}
+
+// The loss is a + b (x - a). The gradients go where the operator says, here each to the other
+// weight.
+TEST_F(PaddleProgram, AMissingGradientIsDerivedFromItsForwardOperator) {
+  Add({"lerp", {{"X", {"a"}}, {"Y", {"x"}}, {"Weight", {"b"}}}, {{"Out", {"loss"}}}});
+  StartBackward();
+  Add({"lerp_grad",
+       {{"Weight", {"b"}}, {"Out@GRAD", {"grad/loss@GRAD"}}},
+       {{"X@GRAD", {"b@GRAD"}}, {"Weight@GRAD", {"a@GRAD"}}}},
       kBackward);
+  std::prev(desc.blocks[0].ops.end(), 2)->SetOutput("Out", {"grad/loss@GRAD"});
   Descend("a");
-  EXPECT_TRUE(Throws(ErrorKind::kUnsupported, "foreign_grad", [&] { Step(); }));
+  Descend("b");
+  EXPECT_EQ(Step(), (Floats{2 - (1 - 2.0f) / 8, 3 - (1 - 3.0f) / 8}));
+
+  desc.blocks[0].ops.insert(desc.blocks[0].ops.end() - 3,
+                            {"relu", {{"X", {"x"}}}, {{"Out", {"a"}}}});
+  EXPECT_EQ(UnsupportedOps(Program(desc)), Names{"lerp_grad"});
+}
+
+TEST_F(PaddleProgram, AnOutputAfterTheOptimiserIsExportedWithoutIt) {
+  Multiply("x", "a", "a@GRAD");
+  Descend("a");
+  Multiply("a", "b", "y");
+  const Program model = ForInference(Program(desc), {"y"});
+  EXPECT_EQ(Elements(Model(model, weights).Run({})[0]), Floats{6});
 }
 
 TEST_F(PaddleProgram, AMergedOptimiserUpdatesEachWeightInItsOwnWay) {

@@ -34,8 +34,9 @@ train::ObjectiveOptions ObjectiveOptionsFromFlags(const Program& model) {
   train::ObjectiveOptions options{.loss = FLAGS_loss, .ops = &OpsFromFlags()};
   if (!FLAGS_startup.empty()) options.startup = LoadStartup(FLAGS_startup, model);
   if (train::HasOptimizer(model)) {
-    for (const char* flag :
-         {"optimizer", "lr", "weight_decay", "clip_norm", "freeze", "unfreeze"}) {
+    Require(!IsGiven("lr") || !train::ConstantRates(model).empty(),
+            "the program holds its own optimiser and computes its rate, so --lr cannot apply");
+    for (const char* flag : {"optimizer", "weight_decay", "clip_norm", "freeze", "unfreeze"}) {
       Require(!IsGiven(flag),
               "the program holds its own optimiser, and is run as it is, so --{} cannot apply",
               flag);
@@ -91,6 +92,25 @@ Trainer MakeTrainer(const ModelSource& source, Scope weights, const train::Objec
   return trainer;
 }
 
+// A warm-up of Paddle 2 leaves a rate of 0 in the program, as its schedule stays behind in Python.
+void RequireRate(const Program& model, const Trainer& trainer) {
+  for (const VarDesc& var : train::ConstantRates(model)) {
+    const LoDTensor rate = trainer.scope().Get(var.name).Cast(DType::kFloat64);
+    Require(std::ranges::count(rate.data<double>(), 0) == 0,
+            "the program's learning rate \"{}\" is 0, so it would not train; give --lr", var.name);
+  }
+}
+
+void SetRate(const Program& model, float rate, Trainer& trainer) {
+  Checkpoint state = trainer.Snapshot();
+  for (const VarDesc& var : train::ConstantRates(model)) {
+    const LoDTensor& old = trainer.scope().Get(var.name);
+    state.variables.Set(
+        var.name, LoDTensor::From(old.dims(), std::vector(old.numel(), rate)).Cast(old.dtype()));
+  }
+  trainer.Restore(state);
+}
+
 // The variables that the exported model computes.
 std::vector<std::string> OutputsToExport(const Program& model, const ModelOptions& options) {
   if (!options.fetches.empty()) return options.fetches;
@@ -127,6 +147,8 @@ TrainReport TrainOnArrays(const Ranks& ranks, Arguments arguments, const Setting
   const Settings settings = CurrentSettings(data.samples(), data.checksum(), inputs);
   ranks.RequireSame("the data or a flag", DescribeShared(settings));
   Trainer trainer = MakeTrainer(source, std::move(weights), objective, options);
+  const bool sets_rate = train::HasOptimizer(source.program) && IsGiven("lr");
+  if (!sets_rate && earlier.empty()) RequireRate(source.program, trainer);
   std::optional<train::RunRecord> record;
   if (ranks.is_root()) {
     record.emplace(OpenRecord(source, settings, trainer));
@@ -134,6 +156,7 @@ TrainReport TrainOnArrays(const Ranks& ranks, Arguments arguments, const Setting
   } else if (FLAGS_resume) {
     trainer.Restore(trainer.Snapshot());
   }
+  if (sets_rate) SetRate(source.program, NonNegativeFloat("lr", FLAGS_lr), trainer);
 
   TrainReport report{.planned_steps = (Dim(data.steps_per_epoch()) * FLAGS_epochs).value()};
   Progress progress(StepProgress(trainer.steps(), report.planned_steps));

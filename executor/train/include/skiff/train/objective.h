@@ -38,6 +38,10 @@ struct Objective {
 // Whether the program updates its own weights, as Paddle's training programs do.
 bool HasOptimizer(const Program& program);
 
+// The weights in which such a program keeps a learning rate that it does not compute. Paddle 2 sets
+// them from Python.
+std::vector<VarDesc> ConstantRates(const Program& program);
+
 // Returns the inputs that training needs: those of `model`, and "label" if `loss` takes labels.
 std::vector<VarDesc> TrainingInputs(const Program& model, const std::string& loss);
 

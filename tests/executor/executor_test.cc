@@ -150,8 +150,10 @@ TEST_F(ExecutorTest, RefusesWrongFeedsAndFetches) {
 TEST_F(ExecutorTest, ListsEveryUnsupportedOperatorButRunsAroundThem) {
   const Variable y = layers::Relu(x);
   main.Edit([&](ProgramDesc& desc) {
-    desc.blocks[0].ops.push_back({"zeta", {{"X", {y}}}, {{"Out", {"z"}}}});
+    desc.blocks[0].ops.push_back(
+        {"zeta", {{"X", {y}}}, {{"Out", {"z"}}}, {{"sub_block", BlockRef{1}}}});
     desc.blocks.push_back({.parent = 0, .ops = {{"alpha"}, {"relu"}}});
+    desc.blocks.push_back({.parent = 0, .ops = {{"in_a_block_that_nothing_runs"}}});
   });
   EXPECT_EQ(UnsupportedOps(main), (Names{"alpha", "zeta"}));
   EXPECT_TRUE(Throws(ErrorKind::kUnsupported, "unsupported operators: alpha, zeta",

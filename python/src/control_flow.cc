@@ -1,5 +1,3 @@
-#include <nanobind/stl/function.h>
-
 #include "python/src/builder.h"
 #include "skiff/layers.h"
 
@@ -17,22 +15,39 @@ layers::Variables From(const Builder& builder, const HeldVariables& variables) {
   return {variables.begin(), variables.end()};
 }
 
-HeldVariables WhileLoopOf(const std::function<HeldVariable(HeldVariables)>& condition,
-                          const std::function<HeldVariables(HeldVariables)>& body,
-                          const HeldVariables& state) {
+using Test = nb::typed<nb::callable, HeldVariable(HeldVariables)>;
+using Body = nb::typed<nb::callable, HeldVariables(HeldVariables)>;
+using Branch = nb::typed<nb::callable, HeldVariables()>;
+
+// `what` names the function that returned `result`.
+layers::Variables Returned(const Builder& builder, const nb::object& result, const char* what) {
+  HeldVariables variables;
+  if (!nb::try_cast(result, variables))
+    Fail(ErrorKind::kType, "{} returned {}, expected a list of variables", what,
+         nb::repr(result).c_str());
+  return From(builder, variables);
+}
+
+HeldVariables WhileLoopOf(const Test& condition, const Body& body, const HeldVariables& state) {
   Require(!state.empty(), "the loop's state is empty, expected at least one variable");
   const Builder& builder = state.front().builder();
+  const auto test = [&](const layers::Variables& now) {
+    const nb::object result = condition(Held(now));
+    if (!nb::isinstance<HeldVariable>(result))
+      Fail(ErrorKind::kType, "condition returned {}, expected a variable",
+           nb::repr(result).c_str());
+    return From(builder, {nb::cast<HeldVariable>(result)}).front();
+  };
   return Held(layers::WhileLoop(
-      [&](const layers::Variables& now) { return From(builder, {condition(Held(now))}).front(); },
-      [&](const layers::Variables& now) { return From(builder, body(Held(now))); },
+      test,
+      [&](const layers::Variables& now) { return Returned(builder, body(Held(now)), "body"); },
       From(builder, state)));
 }
 
-HeldVariables CondOf(const HeldVariable& condition, const std::function<HeldVariables()>& if_true,
-                     const std::function<HeldVariables()>& if_false) {
+HeldVariables CondOf(const HeldVariable& condition, const Branch& if_true, const Branch& if_false) {
   return Held(layers::Cond(
-      condition, [&] { return From(condition.builder(), if_true()); },
-      [&] { return From(condition.builder(), if_false()); }));
+      condition, [&] { return Returned(condition.builder(), if_true(), "if_true"); },
+      [&] { return Returned(condition.builder(), if_false(), "if_false"); }));
 }
 
 }  // namespace

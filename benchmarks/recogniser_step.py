@@ -1,10 +1,7 @@
 """Times a training step of ppocr_v4_rec beside Paddle's. benchmarks/run sets it up."""
 
 import argparse
-import os
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 from functools import partial
@@ -13,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from command import call
+from command import call, in_a_process
 from timing import median_ratio, milliseconds, print_header, print_row, take_turns
 
 BATCH, STEPS, LABEL = 8, 4, "12345678"
@@ -68,16 +65,9 @@ def time_paddle(model: Path, threads: int, onednn: bool) -> float:
     return 1000 * statistics.median(times[1:])
 
 
-def in_a_process(model: Path, threads: int, onednn: bool) -> float:
-    source = (
-        "import recogniser_step as s; "
-        f"print(s.time_paddle(s.Path({str(model.resolve())!r}), {threads}, {onednn}))"
-    )
-    environment = os.environ | {"OMP_NUM_THREADS": str(threads)}
-    output = subprocess.check_output(
-        [sys.executable, "-c", source], cwd=Path(__file__).parent, env=environment
-    )
-    return float(output.split()[-1])
+def time_paddle_alone(model: Path, threads: int, onednn: bool) -> float:
+    expression = f"time_paddle(Path({str(model.resolve())!r}), {threads}, {onednn})"
+    return in_a_process("recogniser_step", expression, threads)
 
 
 def time_skiff(skiff: Path, model: Path, threads: int) -> float:
@@ -104,8 +94,8 @@ def main() -> None:
     for threads in (1, 2):
         blocks = {
             "skiff": partial(time_skiff, args.bin / "skiff", model, threads),
-            "plain": partial(in_a_process, model, threads, False),
-            "oneDNN": partial(in_a_process, model, threads, True),
+            "plain": partial(time_paddle_alone, model, threads, False),
+            "oneDNN": partial(time_paddle_alone, model, threads, True),
         }
         times = take_turns(blocks, rounds=2)
         best = map(min, times["plain"], times["oneDNN"])

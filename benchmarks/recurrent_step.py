@@ -1,10 +1,7 @@
 """Times a step of Paddle's own training programs for recurrent layers, in Paddle and in skiff."""
 
 import argparse
-import os
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 from functools import partial
@@ -12,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from command import call
+from command import call, in_a_process
 from timing import median_ratio, milliseconds, print_header, print_row, take_turns
 
 BATCH, LENGTH, SIZE, STEPS = 32, 40, 256, 12
@@ -50,16 +47,9 @@ def time_paddle(layer: str, folder: Path, threads: int) -> float:
     return 1000 * statistics.median(times[1:])
 
 
-def in_a_process(layer: str, folder: Path, threads: int) -> float:
-    source = (
-        "import recurrent_step as s; "
-        f"print(s.time_paddle({layer!r}, s.Path({str(folder)!r}), {threads}))"
-    )
-    environment = os.environ | {"OMP_NUM_THREADS": str(threads)}
-    output = subprocess.check_output(
-        [sys.executable, "-c", source], cwd=Path(__file__).parent, env=environment
-    )
-    return float(output.split()[-1])
+def time_paddle_alone(layer: str, folder: Path, threads: int) -> float:
+    expression = f"time_paddle({layer!r}, Path({str(folder)!r}), {threads})"
+    return in_a_process("recurrent_step", expression, threads)
 
 
 def time_skiff(skiff: Path, folder: Path, threads: int) -> float:
@@ -79,9 +69,9 @@ def main() -> None:
     for layer in LAYERS:
         for threads in (1, 2):
             with tempfile.TemporaryDirectory() as name:
-                in_a_process(layer, Path(name), threads)  # for the files
+                time_paddle_alone(layer, Path(name), threads)  # for the files
                 blocks = {
-                    "Paddle": partial(in_a_process, layer, Path(name), threads),
+                    "Paddle": partial(time_paddle_alone, layer, Path(name), threads),
                     "skiff": partial(time_skiff, args.bin / "skiff", Path(name), threads),
                 }
                 times = take_turns(blocks, rounds=2)
